@@ -1,0 +1,1 @@
+"""Quality control of crowd-labelled text."""
