@@ -1,1 +1,8 @@
-//! The Rust core of crowdsift.
+//! The Rust core of crowdsift. It sees integer codes and borrowed buffers, never frames or files.
+
+pub mod error;
+pub mod parallel;
+pub mod ragged;
+
+#[cfg(feature = "python")]
+mod python;

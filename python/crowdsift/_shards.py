@@ -1,0 +1,47 @@
+"""Who runs the shards. An algorithm is a few steps; a runner applies one step to every shard."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from tqdm.auto import tqdm
+
+from crowdsift._checks import thread_count
+
+Result = TypeVar("Result")
+
+
+class Runner(Protocol):
+    def map(
+        self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], *, title: str = ""
+    ) -> Iterator[Result]:
+        """Yields `step(*call, threads=...)` for each call, in order.
+
+        A step may run in another process, and more than once: it and its arguments pickle, and
+        it writes files atomically. With a `title`, a long step shows progress on request.
+        """
+
+
+@dataclass(frozen=True)
+class LocalRunner:
+    """Runs one shard at a time in this process, each on all of its threads."""
+
+    n_jobs: int | None = None
+    progress: bool = False
+
+    def map(
+        self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], *, title: str = ""
+    ) -> Iterator[Result]:
+        threads = thread_count(self.n_jobs)
+        if title and self.progress:
+            calls = tqdm(list(calls), desc=title, unit="shard", delay=1, leave=False)
+        return (step(*call, threads=threads) for call in calls)
+
+
+def make_runner(client: Any, n_jobs: int | None, progress: bool) -> Runner:
+    """The Dask runner for a `distributed.Client`, else the local one."""
+    if client is None:
+        return LocalRunner(n_jobs, progress)
+    from crowdsift._cluster import DaskRunner
+
+    return DaskRunner(client, n_jobs, progress)

@@ -1,0 +1,120 @@
+"""The folder where a run on files keeps its shards: temporary, or a checkpoint to resume from."""
+
+import errno
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from crowdsift.errors import CrowdsiftError, InputError
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Value = TypeVar("Value")
+
+CHECKPOINT_VERSION = 1
+_MANIFEST = "crowdsift-checkpoint.json"
+_PARTIAL = ".crowdsift-partial"
+
+
+@contextmanager
+def publishing(path: Path) -> Iterator[Path]:
+    """A path to write to, renamed to `path` when whole: a file that exists is finished."""
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remembered(path: Path, compute: Callable[[], Value]) -> Value:
+    """The JSON value that an earlier run left at `path`, or else a new one, left there."""
+    if not path.exists():
+        text = json.dumps(compute())
+        with publishing(path) as partial:
+            partial.write_text(text, encoding="utf-8")
+    value: Value = json.loads(path.read_text(encoding="utf-8"))
+    return value
+
+
+@contextmanager
+def workspace(
+    *,
+    temp_dir: StrPath | None,
+    checkpoint: StrPath | None,
+    files: Sequence[StrPath],
+    options: Mapping[str, Any],
+) -> Iterator[Path]:
+    """Yields the run's folder. A checkpoint stays, and belongs to these files and options."""
+    if checkpoint is not None:
+        folder = _open_checkpoint(Path(checkpoint).resolve(), files, options)
+    elif temp_dir is not None and not Path(temp_dir).is_dir():
+        raise InputError(f"the temporary folder {temp_dir} does not exist")
+    else:
+        folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=temp_dir)).resolve()
+    try:
+        yield folder
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            flag = "--temp-dir" if checkpoint is None else "--checkpoint"
+            message = f"no room left in {folder.parent}: free some, or name another with {flag}"
+            raise CrowdsiftError(message) from None
+        raise
+    finally:
+        if checkpoint is None:
+            _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    # Steps that are still running on a cluster can no longer add files once it is renamed.
+    doomed = folder.with_name(folder.name + _PARTIAL)
+    try:
+        folder.rename(doomed)
+    except OSError:
+        doomed = folder
+    shutil.rmtree(doomed, ignore_errors=True)
+
+
+def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[str, Any]) -> Path:
+    inputs = []
+    for file in map(Path, files):
+        if not file.is_file():
+            raise InputError(f"a checkpoint needs files that can be read again, unlike {file}")
+        inputs.append([str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns])
+    wanted = json.loads(
+        json.dumps({"version": CHECKPOINT_VERSION, "inputs": inputs, "options": dict(options)})
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = [entry for entry in folder.iterdir() if entry.suffix != _PARTIAL]
+    if entries and not (folder / _MANIFEST).exists():
+        raise InputError(f"{folder} is not a checkpoint and not empty: name a new folder")
+    try:
+        found = remembered(folder / _MANIFEST, lambda: wanted)
+        version = found["version"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"the checkpoint {folder} is damaged: remove it") from None
+    if version != CHECKPOINT_VERSION:
+        raise InputError(
+            f"the checkpoint {folder} has format version {version}, and this crowdsift reads "
+            f"version {CHECKPOINT_VERSION}: upgrade, or name a new folder"
+        )
+    if found["inputs"] != wanted["inputs"]:
+        raise InputError(
+            f"the checkpoint {folder} was made from other input, or the files have changed: "
+            "name a new folder"
+        )
+    for option in sorted({*found["options"], *wanted["options"]}):
+        before, now = found["options"].get(option), wanted["options"].get(option)
+        if before != now:
+            raise InputError(
+                f"the checkpoint {folder} was made with {option}={before!r}, not {now!r}: "
+                "name a new folder"
+            )
+    for partial in folder.glob(f"*{_PARTIAL}"):
+        partial.unlink(missing_ok=True)
+    return folder

@@ -1,0 +1,47 @@
+//! The crate's one error type. Variants carry a position so that Python can name the place.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Error {
+    /// The host asked to stop, as on Ctrl-C.
+    Interrupted,
+    /// A row's value is unusable. `problem` completes the sentence "row 7 ...".
+    Row { row: usize, problem: String },
+    /// A task is past a limit. `problem` completes the sentence "task 'a' ...".
+    Task { task: usize, problem: String },
+    /// Buffers that do not fit together, or a malformed configuration or stored state.
+    Invalid(String),
+}
+
+impl Error {
+    pub fn row(row: usize, problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self::Row { row, problem }
+    }
+
+    pub fn task(task: usize, problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self::Task { task, problem }
+    }
+}
+
+/// Fails with [`Error::Invalid`] unless `holds`.
+pub fn require(holds: bool, expectation: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Invalid(format!("expected {expectation}"))) }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Interrupted => write!(out, "interrupted"),
+            Self::Row { row, problem } => write!(out, "row {row} {problem}"),
+            Self::Task { task, problem } => write!(out, "task {task} {problem}"),
+            Self::Invalid(problem) => write!(out, "{problem}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,74 @@
+//! Errors, text columns and interruptible calls across the boundary.
+
+use std::sync::OnceLock;
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::create_exception;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::parallel::Pool;
+use crate::ragged::{Texts, TextsBuf};
+
+create_exception!(crowdsift._core, RowError, PyValueError, "args: the row and its problem");
+create_exception!(
+    crowdsift._core,
+    TaskError,
+    PyValueError,
+    "args: the task's code and its problem"
+);
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("RowError", module.py().get_type::<RowError>())?;
+    module.add("TaskError", module.py().get_type::<TaskError>())
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::Row { row, problem } => RowError::new_err((row, problem)),
+            Error::Task { task, problem } => TaskError::new_err((task, problem)),
+            Error::Invalid(problem) => PyValueError::new_err(problem),
+        }
+    }
+}
+
+/// Runs `work` without the GIL. An exception from a signal handler stops it and comes through.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    threads: usize,
+    work: impl FnOnce(&Pool) -> Result<T> + Send,
+) -> PyResult<T> {
+    let raised = OnceLock::new();
+    let result = py.detach(|| {
+        let should_stop = || {
+            // A daemon thread cannot attach while the interpreter shuts down.
+            if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
+                let _ = raised.set(error);
+            }
+            raised.get().is_some()
+        };
+        work(&Pool::interruptible(threads, &should_stop))
+    });
+    raised.into_inner().map_or_else(|| Ok(result?), Err)
+}
+
+/// The offsets and bytes of an Arrow `large_string` column.
+#[derive(FromPyObject)]
+pub struct TextsIn<'py>(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u8>);
+
+impl TextsIn<'_> {
+    pub fn view(&self) -> PyResult<Texts<'_>> {
+        Ok(Texts::new(self.0.as_slice()?, self.1.as_slice()?)?)
+    }
+}
+
+pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+pub type TextsOut<'py> = (Array<'py, i64>, Array<'py, u8>);
+
+pub fn texts_out(py: Python<'_>, texts: TextsBuf) -> TextsOut<'_> {
+    let (offsets, bytes) = texts.into_parts();
+    (offsets.into_pyarray(py), bytes.into_pyarray(py))
+}

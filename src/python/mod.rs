@@ -1,0 +1,12 @@
+//! The only PyO3 code: convert, release the GIL, call.
+
+mod convert;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    convert::register(module)?;
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! Checked offsets-and-values views: Arrow string columns, and rows grouped by a code.
+
+use std::ops::Range;
+
+use crate::error::{Error, Result, require};
+
+/// A borrowed Arrow `large_string` column, proven to be well formed.
+#[derive(Clone, Copy)]
+pub struct Texts<'a> {
+    offsets: &'a [i64],
+    /// The bytes from the first offset to the last.
+    joined: &'a str,
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(offsets: &'a [i64], bytes: &'a [u8]) -> Result<Self> {
+        let (&first, &last) = offsets.first().zip(offsets.last()).unwrap_or((&-1, &-1));
+        let in_bounds = first >= 0 && offsets.is_sorted() && last as u64 <= bytes.len() as u64;
+        require(in_bounds, "rising offsets within the text buffer")?;
+        let is_start = |&offset: &i64| offset == last || bytes[offset as usize] as i8 >= -0x40;
+        match simdutf8::basic::from_utf8(&bytes[first as usize..last as usize]) {
+            Ok(joined) if offsets.iter().all(is_start) => Ok(Self { offsets, joined }),
+            _ => {
+                let is_bad = |pair: &[i64]| {
+                    str::from_utf8(&bytes[pair[0] as usize..pair[1] as usize]).is_err()
+                };
+                let row = offsets.windows(2).position(is_bad).unwrap_or(0);
+                Err(Error::row(row, "is not valid UTF-8"))
+            }
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &'a str {
+        let position = |index: usize| (self.offsets[index] - self.offsets[0]) as usize;
+        &self.joined[position(row)..position(row + 1)]
+    }
+
+    /// A row's length in bytes, without touching them.
+    #[inline]
+    pub fn size(&self, row: usize) -> usize {
+        (self.offsets[row + 1] - self.offsets[row]) as usize
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a str> + use<'a> {
+        let texts = *self;
+        (0..self.len()).map(move |row| texts.get(row))
+    }
+}
+
+/// An owned Arrow `large_string` column.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TextsBuf {
+    offsets: Vec<i64>,
+    joined: String,
+}
+
+impl Default for TextsBuf {
+    fn default() -> Self {
+        let (offsets, joined) = (vec![0], String::new());
+        Self { offsets, joined }
+    }
+}
+
+impl TextsBuf {
+    pub fn push(&mut self, text: &str) {
+        self.push_with(|joined| joined.push_str(text));
+    }
+
+    /// Adds one row: whatever `append` pushes onto the string that it is given.
+    pub fn push_with(&mut self, append: impl FnOnce(&mut String)) {
+        append(&mut self.joined);
+        self.offsets.push(self.joined.len() as i64);
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        let shift = self.joined.len() as i64;
+        self.offsets.extend(other.offsets[1..].iter().map(|offset| offset + shift));
+        self.joined.push_str(&other.joined);
+    }
+
+    pub fn clear(&mut self) {
+        self.offsets.truncate(1);
+        self.joined.clear();
+    }
+
+    pub fn view(&self) -> Texts<'_> {
+        let (offsets, joined) = (&self.offsets, &self.joined);
+        Texts { offsets, joined }
+    }
+
+    pub fn into_parts(self) -> (Vec<i64>, Vec<u8>) {
+        (self.offsets, self.joined.into_bytes())
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for TextsBuf {
+    fn from_iter<I: IntoIterator<Item = S>>(texts: I) -> Self {
+        let mut column = Self::default();
+        texts.into_iter().for_each(|text| column.push(text.as_ref()));
+        column
+    }
+}
+
+/// Row numbers grouped by a code, such as the task's. Each group keeps row order.
+#[derive(Debug, Clone)]
+pub struct Groups {
+    starts: Vec<u32>,
+    rows: Vec<u32>,
+}
+
+impl Groups {
+    pub fn new(codes: &[u32], groups: usize) -> Result<Self> {
+        require(codes.len() < u32::MAX as usize, "under 2^32 rows")?;
+        require_codes(codes, groups)?;
+        let mut starts = vec![0u32; groups + 2];
+        codes.iter().for_each(|&code| starts[code as usize + 2] += 1);
+        (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        // Filling advances each group's start to its end, which is the next group's start.
+        let mut rows = vec![0; codes.len()];
+        for (row, &code) in codes.iter().enumerate() {
+            let next = &mut starts[code as usize + 1];
+            rows[*next as usize] = row as u32;
+            *next += 1;
+        }
+        starts.pop();
+        Ok(Self { starts, rows })
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Where a run of groups lies when all rows are listed group by group.
+    #[inline]
+    pub fn span(&self, groups: Range<usize>) -> Range<usize> {
+        self.starts[groups.start] as usize..self.starts[groups.end] as usize
+    }
+
+    #[inline]
+    pub fn rows(&self, group: usize) -> &[u32] {
+        &self.rows[self.span(group..group + 1)]
+    }
+
+    /// Puts values that are listed group by group back into row order.
+    pub fn to_row_order<T: Copy + Default>(&self, grouped: impl Iterator<Item = T>) -> Vec<T> {
+        let mut values = vec![T::default(); self.rows.len()];
+        for (&row, value) in self.rows.iter().zip(grouped) {
+            values[row as usize] = value;
+        }
+        values
+    }
+}
+
+pub fn require_codes(codes: &[u32], count: usize) -> Result<()> {
+    let highest = codes.iter().copied().max();
+    require(highest.is_none_or(|code| (code as usize) < count), "codes below their count")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sliced_column_reads_its_own_rows() {
+        let texts = Texts::new(&[2, 4, 4, 5], "..éx.".as_bytes()).unwrap();
+        assert_eq!(texts.iter().collect::<Vec<_>>(), ["é", "", "x"]);
+    }
+
+    #[test]
+    fn malformed_columns_are_refused() {
+        for offsets in [&[][..], &[-1, 0], &[2, 1], &[0, 9]] {
+            assert!(matches!(Texts::new(offsets, b"abc"), Err(Error::Invalid(_))));
+        }
+        let split_character = Texts::new(&[0, 1, 2, 3], "aé".as_bytes());
+        assert_eq!(split_character.err(), Some(Error::row(1, "is not valid UTF-8")));
+    }
+
+    #[test]
+    fn groups_keep_row_order() {
+        let groups = Groups::new(&[2, 0, 2, 0], 3).unwrap();
+        assert_eq!([groups.rows(0), groups.rows(1), groups.rows(2)], [&[1, 3][..], &[], &[0, 2]]);
+        assert_eq!(groups.to_row_order("abcd".chars()), ['c', 'a', 'd', 'b']);
+        assert!(Groups::new(&[3], 3).is_err());
+    }
+}
