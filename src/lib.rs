@@ -1,8 +1,11 @@
 //! The Rust core of crowdsift. It sees integer codes and borrowed buffers, never frames or files.
 
+pub mod aggregate;
 pub mod error;
 pub mod parallel;
 pub mod ragged;
+pub mod simd;
+pub mod text;
 
 #[cfg(feature = "python")]
 mod python;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result, require};
 
 /// A borrowed Arrow `large_string` column, proven to be well formed.
@@ -111,7 +113,7 @@ impl<S: AsRef<str>> FromIterator<S> for TextsBuf {
 }
 
 /// Row numbers grouped by a code, such as the task's. Each group keeps row order.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Groups {
     starts: Vec<u32>,
     rows: Vec<u32>,

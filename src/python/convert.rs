@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::parallel::Pool;
-use crate::ragged::{Texts, TextsBuf};
+use crate::ragged::{Groups, Texts, TextsBuf, require_codes};
 
 create_exception!(crowdsift._core, RowError, PyValueError, "args: the row and its problem");
 create_exception!(
@@ -62,6 +62,22 @@ pub struct TextsIn<'py>(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u8>);
 impl TextsIn<'_> {
     pub fn view(&self) -> PyResult<Texts<'_>> {
         Ok(Texts::new(self.0.as_slice()?, self.1.as_slice()?)?)
+    }
+}
+
+/// Each row's code, and how many codes there are.
+#[derive(FromPyObject)]
+pub struct CodesIn<'py>(PyReadonlyArray1<'py, u32>, usize);
+
+impl CodesIn<'_> {
+    pub fn view(&self) -> PyResult<(&[u32], usize)> {
+        require_codes(self.0.as_slice()?, self.1)?;
+        Ok((self.0.as_slice()?, self.1))
+    }
+
+    pub fn groups(&self) -> PyResult<Groups> {
+        let (codes, count) = (self.0.as_slice()?, self.1);
+        run(self.0.py(), 1, |_| Groups::new(codes, count))
     }
 }
 

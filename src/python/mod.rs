@@ -1,6 +1,10 @@
 //! The only PyO3 code: convert, release the GIL, call.
 
+mod consensus;
 mod convert;
+mod embedded;
+mod text;
+mod vectors;
 
 use pyo3::prelude::*;
 
@@ -8,5 +12,8 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     convert::register(module)?;
+    embedded::register(module)?;
+    consensus::register(module)?;
+    text::register(module)?;
     Ok(())
 }

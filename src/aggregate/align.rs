@@ -1,0 +1,140 @@
+//! The cheapest alignment of an answer's words to a sequence of slots.
+
+use crate::error::{Error, Result};
+use crate::parallel::Pool;
+
+/// About five hours of speech. The cost of one alignment is the square of this.
+pub const MAX_WORDS: usize = 50_000;
+/// A larger table is kept only in part, and the rest is computed again on the way back.
+const MOST_CELLS: usize = 1 << 20;
+
+pub fn check_length(task: usize, words: usize) -> Result<()> {
+    if words <= MAX_WORDS {
+        return Ok(());
+    }
+    let advice = "split it into shorter tasks";
+    Err(Error::task(
+        task,
+        format!("has a text of {words} words, and the limit is {MAX_WORDS}: {advice}"),
+    ))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    /// The next word goes into the next slot.
+    Place,
+    /// The next slot gets a gap.
+    Skip,
+    /// The next word opens a new slot.
+    Insert,
+}
+
+pub struct Costs<'a, F> {
+    pub words: usize,
+    /// By slot.
+    pub skip: &'a [u32],
+    /// If set, what a skip before the first word costs instead.
+    pub leading_skip: Option<u32>,
+    pub insert: u32,
+    /// `place(word, first, out)` writes the cost of putting a word in each slot from `first` on.
+    pub place: F,
+}
+
+#[derive(Default)]
+pub struct Aligner {
+    /// The rows of one band of words, and before them the row that the band starts from.
+    band: Vec<u32>,
+    band_starts: Vec<u32>,
+    placing: Vec<u32>,
+}
+
+impl Aligner {
+    /// Appends the steps to `path`. Looking back from the end, ties prefer placing, then skipping.
+    #[inline(always)]
+    pub fn align(
+        &mut self,
+        pool: &Pool,
+        costs: &Costs<impl Fn(usize, usize, &mut [u32])>,
+        path: &mut Vec<Step>,
+    ) -> Result<()> {
+        let height = (MOST_CELLS / (costs.skip.len() + 1)).max(costs.words.isqrt()).max(1);
+        self.align_in_bands(pool, costs, height, path)
+    }
+
+    /// [`Aligner::align`], keeping `height` rows of the table at a time.
+    #[inline(always)]
+    pub fn align_in_bands(
+        &mut self,
+        pool: &Pool,
+        costs: &Costs<impl Fn(usize, usize, &mut [u32])>,
+        height: usize,
+        path: &mut Vec<Step>,
+    ) -> Result<()> {
+        let (width, first_step) = (costs.skip.len() + 1, path.len());
+        let cells = (height.min(costs.words) + 1) * width;
+        self.band.resize(cells.max(self.band.len()), 0);
+        self.placing.resize(costs.skip.len(), 0);
+        self.band_starts.clear();
+        self.band_starts.push(0);
+        let mut skipped = 0;
+        self.band_starts.extend(costs.skip.iter().map(|&skip| {
+            skipped += costs.leading_skip.unwrap_or(skip);
+            skipped
+        }));
+        let bands = costs.words.div_ceil(height);
+        for band in 0..bands.saturating_sub(1) {
+            self.fill(pool, costs, band, height, width)?;
+            self.band_starts.extend_from_slice(&self.band[height * width..][..width]);
+        }
+        let (mut word, mut slot) = (costs.words, costs.skip.len());
+        for band in (0..bands).rev() {
+            self.fill(pool, costs, band, height, width)?;
+            while word > band * height {
+                let here = (word - band * height) * width + slot;
+                let mut step = Step::Insert;
+                if slot > 0 {
+                    let mut placing = [0];
+                    (costs.place)(word - 1, slot - 1, &mut placing);
+                    if self.band[here] == self.band[here - width - 1] + placing[0] {
+                        step = Step::Place;
+                    } else if self.band[here] == self.band[here - 1] + costs.skip[slot - 1] {
+                        step = Step::Skip;
+                    }
+                }
+                word -= usize::from(step != Step::Skip);
+                slot -= usize::from(step != Step::Insert);
+                path.push(step);
+            }
+        }
+        path.resize(path.len() + slot, Step::Skip);
+        path[first_step..].reverse();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn fill(
+        &mut self,
+        pool: &Pool,
+        costs: &Costs<impl Fn(usize, usize, &mut [u32])>,
+        band: usize,
+        height: usize,
+        width: usize,
+    ) -> Result<()> {
+        if costs.words * width > 1 << 16 {
+            pool.check()?;
+        }
+        self.band[..width].copy_from_slice(&self.band_starts[band * width..][..width]);
+        for (row, word) in (band * height..costs.words).take(height).enumerate() {
+            let (above, current) = self.band[row * width..][..2 * width].split_at_mut(width);
+            (costs.place)(word, 0, &mut self.placing);
+            let mut left = above[0] + costs.insert;
+            current[0] = left;
+            let entering = above.windows(2).zip(&self.placing).zip(costs.skip);
+            for (cell, ((above, placing), skip)) in current[1..].iter_mut().zip(entering) {
+                left = (above[0] + placing).min(above[1] + costs.insert).min(left + skip);
+                *cell = left;
+            }
+        }
+        Ok(())
+    }
+}

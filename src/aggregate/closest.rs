@@ -1,0 +1,64 @@
+//! Closest to average: each answer's distance to the plain mean of its task.
+
+use super::centre::{self, Given};
+use crate::error::{Error, Result, require};
+use crate::parallel::Pool;
+use crate::ragged::Groups;
+use crate::simd::Float;
+
+#[derive(Clone, Copy)]
+pub enum Distance {
+    Cosine,
+    Euclidean,
+    SquaredEuclidean,
+}
+
+impl std::str::FromStr for Distance {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "cosine" => Ok(Self::Cosine),
+            "euclidean" => Ok(Self::Euclidean),
+            "sqeuclidean" => Ok(Self::SquaredEuclidean),
+            _ => Err(Error::Invalid(format!("unknown distance {name:?}"))),
+        }
+    }
+}
+
+/// Each row's score. The centres, given or averaged, are written to `centres`.
+pub fn scores<T: Float>(
+    pool: &Pool,
+    vectors: &[&[T]],
+    groups: &Groups,
+    given: Given,
+    distance: Distance,
+    centres: &mut [T],
+) -> Result<Vec<f64>> {
+    let dimensions = centre::dimensions(vectors);
+    require(vectors.len() == groups.row_count(), "one vector a row")?;
+    given.check(dimensions)?;
+    let scores = centre::map_tasks(pool, groups, dimensions, centres, |centre, tasks, out| {
+        let mut scores = Vec::with_capacity(groups.span(tasks.clone()).len());
+        for (task, out) in tasks.zip(out.chunks_exact_mut(dimensions)) {
+            match given.get(task, dimensions) {
+                Some(values) => centre.set(values),
+                None => centre.set_mean(vectors, groups.rows(task)),
+            }
+            centre.write(out);
+            for &row in groups.rows(task) {
+                let measure = centre.measure(vectors[row as usize]);
+                if !centre::is_usable(measure.squared_norm) {
+                    centre::first_unusable(vectors)?;
+                }
+                scores.push(match distance {
+                    Distance::Cosine => measure.cosine_distance,
+                    Distance::Euclidean => measure.squared_distance.sqrt(),
+                    Distance::SquaredEuclidean => measure.squared_distance,
+                });
+            }
+        }
+        Ok(scores)
+    })?;
+    Ok(groups.to_row_order(scores.into_iter().flatten()))
+}

@@ -1,0 +1,137 @@
+//! In how many tasks each word and each pair of words occurs: a language model of the job itself.
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::task::Task;
+use crate::error::{Result, require};
+use crate::text::ngrams::mix;
+
+/// Stands for any task, so that its count is the size of the corpus.
+const ANY_TASK: u64 = 0x9e37_79b9_7f4a_7c14;
+const MOST: u64 = 0xffff;
+
+/// The key of two words in a row. The gap's hash stands for the start or the end of a text.
+pub fn pair_key(first: u64, second: u64) -> u64 {
+    mix(first.rotate_left(21) ^ second)
+}
+
+/// Numbers of tasks.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    /// Where any answer has it.
+    pub seen: u32,
+    /// Where most answers do.
+    pub agreed: u32,
+}
+
+/// What one task adds to the corpus.
+#[derive(Default)]
+pub struct Terms {
+    /// For each key, the last answer that had it and how many did.
+    answers_with: HashMap<u64, (u32, u32)>,
+    answers: u32,
+}
+
+impl Terms {
+    /// A large job counts a `share` of its tasks, chosen by their words, so the table is bounded.
+    pub fn load(&mut self, task: &Task, share: f64) {
+        self.answers_with.clear();
+        self.answers_with.shrink_to(1024);
+        self.answers = task.answers.len() as u32;
+        let Some(first) = task.answers.first() else { return };
+        if xxh3_64_with_seed(first.text.as_bytes(), 1) as f64 > share * u64::MAX as f64 {
+            return;
+        }
+        let mut index = 0;
+        for same in task.answers.chunk_by(|a, b| a.tokens == b.tokens) {
+            let mut add = |key: u64| {
+                let (last, count) = self.answers_with.entry(key).or_insert((u32::MAX, 0));
+                *count += if *last == index { 0 } else { same.len() as u32 };
+                *last = index;
+            };
+            let edge = task.vocabulary.words[0].hash;
+            let mut previous = edge;
+            for &word in &task.words[same[0].tokens.clone()] {
+                let hash = task.vocabulary.words[word as usize].hash;
+                add(hash);
+                add(pair_key(previous, hash));
+                previous = hash;
+            }
+            add(pair_key(previous, edge));
+            add(ANY_TASK);
+            index += 1;
+        }
+    }
+
+    fn is_agreed(&self, answers_with: u32) -> bool {
+        2 * answers_with > self.answers
+    }
+
+    /// Each key, with its lowest bit set if most answers have it.
+    pub fn sightings(&self) -> impl Iterator<Item = u64> {
+        let flagged = |(key, &(_, count)): (&u64, _)| key & !1 | u64::from(self.is_agreed(count));
+        self.answers_with.iter().map(flagged)
+    }
+
+    /// The share of this task's answers that have the key, if the task is counted.
+    fn own(&self, key: u64) -> Counts {
+        self.answers_with.get(&key).map_or_else(Counts::default, |&(_, count)| Counts {
+            seen: 1,
+            agreed: self.is_agreed(count).into(),
+        })
+    }
+}
+
+/// An open-addressed table that lives in a plain array, so that it travels without conversion.
+/// A cell holds 32 bits of its key and two 16-bit counts; zero is empty.
+#[derive(Clone, Copy)]
+pub struct Corpus<'a>(&'a [u64]);
+
+fn home(key: u64, cells: usize) -> usize {
+    (((key >> 33) * cells as u64) >> 31) as usize
+}
+
+fn tag(key: u64) -> u64 {
+    key >> 1 << 32
+}
+
+impl<'a> Corpus<'a> {
+    /// The table for the sorted `sightings` of every task.
+    pub fn build(sightings: &[u64]) -> Vec<u64> {
+        let runs = || sightings.chunk_by(|a, b| a >> 1 == b >> 1);
+        let mut cells = vec![0; 2 * runs().count() + 1];
+        let count = cells.len();
+        for run in runs() {
+            let agreed = run.iter().map(|sighting| sighting & 1).sum::<u64>().min(MOST);
+            let mut cell = home(run[0], count);
+            while cells[cell] != 0 {
+                cell = (cell + 1) % count;
+            }
+            cells[cell] = tag(run[0]) | (run.len() as u64).min(MOST) << 16 | agreed;
+        }
+        cells
+    }
+
+    pub fn new(cells: &'a [u64]) -> Result<Self> {
+        require(cells.contains(&0), "a corpus table with an empty cell")?;
+        Ok(Self(cells))
+    }
+
+    /// The counts over all tasks but the one that `own` describes.
+    pub fn elsewhere(&self, key: u64, own: &Terms) -> Counts {
+        let mut cell = home(key, self.0.len());
+        while self.0[cell] != 0 && self.0[cell] >> 32 << 32 != tag(key) {
+            cell = if cell + 1 == self.0.len() { 0 } else { cell + 1 };
+        }
+        let own = own.own(key);
+        Counts {
+            seen: ((self.0[cell] >> 16 & MOST) as u32).saturating_sub(own.seen),
+            agreed: ((self.0[cell] & MOST) as u32).saturating_sub(own.agreed),
+        }
+    }
+
+    pub fn other_tasks(&self, own: &Terms) -> u32 {
+        self.elsewhere(ANY_TASK, own).seen
+    }
+}

@@ -1,0 +1,210 @@
+//! A task's answers aligned into slots, each with its candidates.
+
+use std::ops::Range;
+
+use super::task::Task;
+use crate::aggregate::align::{Aligner, Costs, Step};
+use crate::aggregate::slots::{GAP, Slots};
+use crate::error::Result;
+use crate::parallel::Pool;
+use crate::simd::Arch;
+
+/// The cost of a word against a gap, and against an unlike word.
+const GAP_COST: f32 = 700.0;
+const WORD_COST: f32 = 1000.0;
+/// The overlap of signatures that unrelated words reach by chance.
+const CHANCE_OVERLAP: f32 = 0.25;
+
+#[derive(Clone, Copy)]
+pub struct Candidate {
+    pub word: u32,
+    /// Its share of the task's weight.
+    pub weight: f32,
+    pub probability: f32,
+}
+
+#[derive(Default)]
+pub struct Network {
+    /// Slot by slot, the heaviest first.
+    pub candidates: Vec<Candidate>,
+    candidate_starts: Vec<usize>,
+    /// By slot: the candidate that leads the vote or, after scoring, the likeliest.
+    pub winners: Vec<usize>,
+    /// Slot by slot, each word that was written there.
+    votes: Vec<Vote>,
+    vote_starts: Vec<usize>,
+    /// By answer and then by token: its slot.
+    positions: Vec<u32>,
+    position_starts: Vec<usize>,
+    pub slots: Slots,
+    aligner: Aligner,
+    path: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Vote {
+    pub answer: u32,
+    pub token: u32,
+    pub candidate: u32,
+}
+
+impl Network {
+    pub fn len(&self) -> usize {
+        self.winners.len()
+    }
+
+    pub fn candidates_of(&self, slot: usize) -> Range<usize> {
+        self.candidate_starts[slot]..self.candidate_starts[slot + 1]
+    }
+
+    /// In the order of the answers. Those with a gap here are absent.
+    pub fn votes_of(&self, slot: usize) -> &[Vote] {
+        &self.votes[self.vote_starts[slot]..self.vote_starts[slot + 1]]
+    }
+
+    /// The slots of an answer's words.
+    pub fn positions_of(&self, answer: usize) -> &[u32] {
+        &self.positions[self.position_starts[answer]..self.position_starts[answer + 1]]
+    }
+
+    pub fn winner(&self, slot: usize) -> u32 {
+        self.candidates[self.winners[slot]].word
+    }
+
+    pub fn winning_words(&self) -> Vec<u32> {
+        (0..self.len()).map(|slot| self.winner(slot)).filter(|&word| word != GAP).collect()
+    }
+
+    /// Aligns the most trusted answer first, and each next one against the weighted slots.
+    pub fn build(&mut self, pool: &Pool, task: &Task, weights: &[f32]) -> Result<()> {
+        let mut order: Vec<usize> = (0..weights.len()).collect();
+        order.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+        self.position_starts.clear();
+        self.position_starts.push(0);
+        for answer in &task.answers {
+            self.position_starts
+                .push(self.position_starts[self.position_starts.len() - 1] + answer.tokens.len());
+        }
+        // These hold entries until the slots have their final positions.
+        self.positions.resize(self.position_starts[weights.len()], 0);
+        self.slots.reset(task.vocabulary.words.len());
+        let arch = Arch::new();
+        for (index, answer) in order.into_iter().enumerate() {
+            if index % 256 == 255 {
+                pool.check()?;
+            }
+            arch.dispatch(
+                #[inline(always)]
+                || self.find_path(pool, task, task.words_of(answer)),
+            )?;
+            let mut next = self.position_starts[answer];
+            self.slots.add(task.words_of(answer), &self.path, weights[answer].into(), |entry| {
+                self.positions[next] = entry;
+                next += 1;
+            });
+        }
+        self.tally(task);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn find_path(&mut self, pool: &Pool, task: &Task, words: &[u32]) -> Result<()> {
+        let (slots, vocabulary) = (&self.slots, &task.vocabulary.words);
+        let total = slots.total_weight;
+        // Where the answer starts or ends as most others do, there is nothing to search.
+        let leads = |position: usize, word: u32| {
+            slots
+                .leader(position)
+                .is_some_and(|leader| leader.word == word && 2.0 * leader.weight > total)
+        };
+        let (count, most) = (slots.order.len(), slots.order.len().min(words.len()));
+        let head = (0..most).take_while(|&k| leads(k, words[k])).count();
+        let tail =
+            (1..=most - head).take_while(|&k| leads(count - k, words[words.len() - k])).count();
+        let words = &words[head..words.len() - tail];
+
+        let (filled, signatures): (Vec<f32>, Vec<u64>) = (head..count - tail)
+            .map(|position| {
+                let leader = slots.leader(position).map_or(GAP, |leader| leader.word);
+                let filled = 1.0 - slots.at(position).gap_weight / total;
+                (filled.max(0.0) as f32, vocabulary[leader as usize].signature)
+            })
+            .unzip();
+        let skip: Vec<u32> = filled.iter().map(|filled| (GAP_COST * filled) as u32).collect();
+        let cost = |filled: f32, likeness: f32| {
+            let against_gaps = GAP_COST * (1.0 - filled) * (0.95 - 0.35 * likeness);
+            (against_gaps + WORD_COST * filled * (1.0 - likeness)) as i32 as u32
+        };
+        self.path.clear();
+        self.path.resize(head, Step::Place);
+        // A closure takes an attribute only as an argument, and must be inlined to use SIMD.
+        let place = std::convert::identity(
+            #[inline(always)]
+            |word: usize, first: usize, out: &mut [u32]| {
+                let own = vocabulary[words[word] as usize].signature;
+                let columns = filled[first..].iter().zip(&signatures[first..]);
+                for (out, (&filled, &other)) in out.iter_mut().zip(columns) {
+                    let overlap =
+                        (own & other).count_ones() as f32 / (own | other).count_ones() as f32;
+                    *out = cost(filled, (overlap - CHANCE_OVERLAP).max(0.0));
+                }
+                slots.for_each_holding(words[word], |position, weight| {
+                    if let Some(out) = out.get_mut(position.wrapping_sub(head + first)) {
+                        let filled = filled[position - head];
+                        let share = ((weight / total) as f32 / filled).min(1.0);
+                        *out = cost(filled, 0.6 + 0.4 * share).min(*out);
+                    }
+                });
+            },
+        );
+        let insert = GAP_COST as u32;
+        let costs = Costs { words: words.len(), skip: &skip, leading_skip: None, insert, place };
+        self.aligner.align(pool, &costs, &mut self.path)?;
+        self.path.resize(self.path.len() + tail, Step::Place);
+        Ok(())
+    }
+
+    /// Lists candidates and votes slot by slot.
+    fn tally(&mut self, task: &Task) {
+        let Self { slots, candidates, candidate_starts, vote_starts, votes, positions, .. } = self;
+        let position =
+            |entry: u32| slots.slots[slots.entries[entry as usize].slot as usize].position;
+        let gaps = slots.slots.iter().filter(|slot| slot.gap_weight > 0.0);
+        let mut listed: Vec<(u32, f32, u32, u32)> = (slots.entries.iter().zip(0..))
+            .map(|(entry, id)| (position(id), entry.weight as f32, entry.word, id))
+            .chain(gaps.map(|slot| (slot.position, slot.gap_weight as f32, GAP, u32::MAX)))
+            .collect();
+        listed.sort_unstable_by_key(|&(slot, weight, word, _)| {
+            (u64::from(slot) << 32 | u64::from(!weight.to_bits()), !word)
+        });
+        let mut candidate_of = vec![0; slots.entries.len()];
+        candidates.clear();
+        candidate_starts.clear();
+        for (slot, weight, word, entry) in listed {
+            if candidate_starts.len() == slot as usize {
+                candidate_starts.push(candidates.len());
+            }
+            if word != GAP {
+                candidate_of[entry as usize] = candidates.len() as u32;
+            }
+            candidates.push(Candidate { word, weight, probability: weight.min(1.0) });
+        }
+        self.winners.clone_from(candidate_starts);
+        candidate_starts.push(candidates.len());
+
+        vote_starts.clear();
+        vote_starts.resize(slots.order.len() + 2, 0);
+        positions.iter().for_each(|&entry| vote_starts[position(entry) as usize + 2] += 1);
+        (2..vote_starts.len()).for_each(|slot| vote_starts[slot] += vote_starts[slot - 1]);
+        votes.resize(positions.len(), Vote::default());
+        let tokens = (task.answers.iter().zip(0..)).flat_map(|(answer, index)| {
+            answer.tokens.clone().map(move |token| (index, token as u32))
+        });
+        for (placed, (answer, token)) in positions.iter_mut().zip(tokens) {
+            let next = &mut vote_starts[position(*placed) as usize + 1];
+            votes[*next] = Vote { answer, token, candidate: candidate_of[*placed as usize] };
+            *next += 1;
+            *placed = position(*placed);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Answer aggregation. Every function works on one shard: some tasks, each with all its answers.
+
+pub mod align;
+pub mod centre;
+pub mod closest;
+pub mod consensus;
+pub mod local_skill;
+pub mod pairs;
+pub mod rasa;
+pub mod rover;
+pub mod slots;

@@ -1,0 +1,161 @@
+//! The passes of Consensus.
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use super::convert::{Array, CodesIn, TextsIn, TextsOut, run, texts_out};
+use crate::aggregate::consensus::corpus::Corpus;
+use crate::aggregate::consensus::explain::{Examples, Explanation};
+use crate::aggregate::consensus::judge::{self, Model};
+use crate::aggregate::consensus::{Findings, Shard, evidence, features};
+use crate::error::{Error, Result};
+use crate::parallel::Pool;
+use crate::ragged::TextsBuf;
+
+type Table<'py> = PyReadonlyArray1<'py, u64>;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("EVIDENCE_NAMES", evidence::NAMES)?;
+    module.add("EVIDENCE_SCALE", evidence::SCALE)?;
+    module.add("CANDIDATE_FEATURES", features::NAMES)?;
+    module.add("RISK_FEATURES", judge::RISK_NAMES)?;
+    module.add_class::<ConsensusModel>()?;
+    module.add_function(wrap_pyfunction!(build_corpus, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_survey, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_review, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_decide, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_explain, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_examples, module)?)
+}
+
+#[pyclass(frozen, module = "crowdsift._core")]
+struct ConsensusModel(Model);
+
+#[pymethods]
+impl ConsensusModel {
+    #[new]
+    fn new(json: &str) -> PyResult<Self> {
+        Ok(Self(Model::from_json(json)?))
+    }
+}
+
+#[derive(FromPyObject)]
+struct ShardIn<'py> {
+    texts: TextsIn<'py>,
+    tasks: CodesIn<'py>,
+    workers: PyReadonlyArray1<'py, u32>,
+    truth_of_task: PyReadonlyArray1<'py, u32>,
+    truths: TextsIn<'py>,
+    traits: PyReadonlyArray1<'py, f32>,
+    corpus_share: f64,
+    selects: bool,
+    threads: usize,
+}
+
+impl ShardIn<'_> {
+    fn run<T: Send>(&self, pass: impl FnOnce(&Pool, &Shard) -> Result<T> + Send) -> PyResult<T> {
+        let traits = bytemuck::try_cast_slice(self.traits.as_slice()?);
+        let shard = Shard {
+            texts: self.texts.view()?,
+            groups: &self.tasks.groups()?,
+            workers: self.workers.as_slice()?,
+            truth_of_task: self.truth_of_task.as_slice()?,
+            truths: self.truths.view()?,
+            traits: traits.map_err(|_| Error::Invalid("expected whole rows of traits".into()))?,
+            corpus_share: self.corpus_share,
+            selects: self.selects,
+        };
+        run(self.workers.py(), self.threads, |pool| pass(pool, &shard))
+    }
+}
+
+/// The sums of each worker, flattened.
+fn total_evidence(shard: &Shard, parts: &[Findings]) -> Vec<i64> {
+    let mut totals = vec![[0; evidence::NAMES.len()]; shard.traits.len()];
+    for (worker, sums) in parts.iter().flat_map(|part| &part.evidence) {
+        totals[*worker as usize]
+            .iter_mut()
+            .zip(sums)
+            .for_each(|(total, &sum)| *total += i64::from(sum));
+    }
+    totals.into_flattened()
+}
+
+#[pyfunction]
+fn build_corpus<'py>(py: Python<'py>, sorted_sightings: Table<'py>) -> PyResult<Array<'py, u64>> {
+    let sightings = sorted_sightings.as_slice()?;
+    Ok(run(py, 1, |_| Ok(Corpus::build(sightings)))?.into_pyarray(py))
+}
+
+/// The workers' evidence and the corpus sightings.
+#[pyfunction]
+fn consensus_survey<'py>(
+    py: Python<'py>,
+    shard: ShardIn<'py>,
+) -> PyResult<(Array<'py, i64>, Array<'py, u64>)> {
+    let (evidence, sightings) = shard.run(|pool, shard| {
+        let parts = shard.survey(pool)?;
+        let sightings: Vec<_> = parts.iter().map(|part| part.sightings.as_slice()).collect();
+        Ok((total_evidence(shard, &parts), sightings.concat()))
+    })?;
+    Ok((evidence.into_pyarray(py), sightings.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn consensus_review<'py>(py: Python<'py>, shard: ShardIn<'py>) -> PyResult<Array<'py, i64>> {
+    Ok(shard.run(|pool, shard| Ok(total_evidence(shard, &shard.review(pool)?)))?.into_pyarray(py))
+}
+
+/// The workers' evidence, and each task's text and confidence.
+#[pyfunction]
+fn consensus_decide<'py>(
+    py: Python<'py>,
+    shard: ShardIn<'py>,
+    corpus: Table<'py>,
+    model: &ConsensusModel,
+) -> PyResult<(Array<'py, i64>, TextsOut<'py>, Array<'py, f32>)> {
+    let corpus = Corpus::new(corpus.as_slice()?)?;
+    let (evidence, texts, confidences) = shard.run(|pool, shard| {
+        let parts = shard.decide(pool, corpus, &model.0)?;
+        let mut texts = TextsBuf::default();
+        parts.iter().for_each(|part| texts.append(&part.texts));
+        let confidences: Vec<f32> =
+            parts.iter().flat_map(|part| &part.confidences).copied().collect();
+        Ok((total_evidence(shard, &parts), texts, confidences))
+    })?;
+    Ok((evidence.into_pyarray(py), texts_out(py, texts), confidences.into_pyarray(py)))
+}
+
+/// The lists of an [`Explanation`].
+#[pyfunction]
+fn consensus_explain<'py>(
+    py: Python<'py>,
+    shard: ShardIn<'py>,
+    task: usize,
+    corpus: Table<'py>,
+    model: &ConsensusModel,
+) -> PyResult<Bound<'py, PyAny>> {
+    let corpus = Corpus::new(corpus.as_slice()?)?;
+    let Explanation { answers, words, candidates } =
+        shard.run(|pool, shard| shard.explain(pool, task, corpus, &model.0))?;
+    Ok((answers, words, candidates).into_pyobject(py)?.into_any())
+}
+
+/// The arrays of all [`Examples`], flattened.
+#[pyfunction]
+fn consensus_examples<'py>(
+    py: Python<'py>,
+    shard: ShardIn<'py>,
+    corpus: Table<'py>,
+    model: Option<&ConsensusModel>,
+) -> PyResult<(Array<'py, f32>, Array<'py, u32>, Array<'py, f32>)> {
+    let (corpus, mut all) = (Corpus::new(corpus.as_slice()?)?, Examples::default());
+    for part in
+        shard.run(|pool, shard| shard.examples(pool, corpus, model.map(|model| &model.0)))?
+    {
+        all.candidates.extend(part.candidates);
+        all.labels.extend(part.labels);
+        all.risks.extend(part.risks);
+    }
+    Ok((all.candidates.into_pyarray(py), all.labels.into_pyarray(py), all.risks.into_pyarray(py)))
+}

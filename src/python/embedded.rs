@@ -1,0 +1,179 @@
+//! Closest to average, RASA and HRRASA.
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::convert::{Array, CodesIn, TextsIn, run};
+use super::vectors::{Vectors, new_matrix, with_rows};
+use crate::aggregate::centre::{self, Given};
+use crate::aggregate::local_skill::{self, LocalSkill};
+use crate::aggregate::{closest, rasa};
+use crate::text::gleu::Reference;
+
+type Floats<'py> = PyReadonlyArray1<'py, f64>;
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Vectors>()?;
+    module.add_class::<Rasa>()?;
+    module.add_function(wrap_pyfunction!(closest_scores, module)?)?;
+    module.add_function(wrap_pyfunction!(winners, module)?)?;
+    module.add_function(wrap_pyfunction!(check_pair_limit, module)?)?;
+    module.add_function(wrap_pyfunction!(mean_gleu, module)?)
+}
+
+/// For each task its row among the given centres, and those centres, flattened.
+#[derive(FromPyObject)]
+struct GivenIn<'py>(PyReadonlyArray1<'py, u32>, Floats<'py>);
+
+impl GivenIn<'_> {
+    fn view(&self) -> PyResult<Given<'_>> {
+        Ok(Given { row_of_task: self.0.as_slice()?, vectors: self.1.as_slice()? })
+    }
+}
+
+/// The centres and each row's score.
+#[pyfunction]
+fn closest_scores<'py>(
+    py: Python<'py>,
+    vectors: &Vectors,
+    tasks: CodesIn<'py>,
+    given: GivenIn<'py>,
+    distance: &str,
+    threads: usize,
+) -> PyResult<(Bound<'py, PyAny>, Array<'py, f64>)> {
+    let (groups, given, distance) = (tasks.groups()?, given.view()?, distance.parse()?);
+    let shape = [groups.len(), vectors.dimensions];
+    let (centres, scores) = with_rows!(vectors, |rows| new_matrix(py, shape, |centres| {
+        run(py, threads, |pool| closest::scores(pool, rows, &groups, given, distance, centres))
+    }))?;
+    Ok((centres, scores.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn winners<'py>(py: Python<'py>, tasks: CodesIn<'py>, scores: Floats) -> PyResult<Array<'py, u32>> {
+    let (groups, scores) = (tasks.groups()?, scores.as_slice()?);
+    Ok(run(py, 1, |_| centre::winners(&groups, scores))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn check_pair_limit(tasks: CodesIn<'_>) -> PyResult<()> {
+    Ok(local_skill::check_task_sizes(&tasks.groups()?)?)
+}
+
+#[pyfunction]
+fn mean_gleu<'py>(
+    py: Python<'py>,
+    texts: TextsIn<'py>,
+    tasks: CodesIn<'py>,
+    workers: CodesIn<'py>,
+    against_characters: bool,
+    threads: usize,
+) -> PyResult<Array<'py, f64>> {
+    let (texts, groups, (workers, _)) = (texts.view()?, tasks.groups()?, workers.view()?);
+    let reference = if against_characters { Reference::Characters } else { Reference::Words };
+    let means =
+        run(py, threads, |pool| local_skill::mean_gleu(pool, texts, &groups, workers, reference))?;
+    Ok(means.into_pyarray(py))
+}
+
+#[pyclass(frozen, module = "crowdsift._core")]
+struct Rasa(rasa::Rasa);
+
+#[pymethods]
+impl Rasa {
+    #[staticmethod]
+    fn prepare(
+        py: Python<'_>,
+        vectors: &Vectors,
+        tasks: CodesIn<'_>,
+        workers: CodesIn<'_>,
+        truths: GivenIn<'_>,
+        local_skill: Option<(f64, Floats<'_>)>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (groups, truths) = (&tasks.groups()?, truths.view()?);
+        let (workers, worker_count) = workers.view()?;
+        let local_skill = match &local_skill {
+            Some((weight, term)) => {
+                Some(LocalSkill { embedding_weight: *weight, output_term: term.as_slice()? })
+            }
+            None => None,
+        };
+        let prepared = with_rows!(vectors, |vectors| {
+            let answers =
+                rasa::Answers { vectors, groups, workers, worker_count, truths, local_skill };
+            run(py, threads, |pool| rasa::Rasa::prepare(pool, &answers))
+        });
+        prepared.map(Self)
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, stored: &[u8]) -> PyResult<Self> {
+        run(py, 1, |_| rasa::Rasa::from_bytes(stored)).map(Self)
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &run(py, 1, |_| self.0.to_bytes())?))
+    }
+
+    fn direct_rows<'py>(&self, py: Python<'py>) -> Array<'py, u32> {
+        self.0.direct_rows().into_pyarray(py)
+    }
+
+    fn answer_counts<'py>(&self, py: Python<'py>) -> Array<'py, i64> {
+        self.0.answer_counts().into_pyarray(py)
+    }
+
+    fn local_skills<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+        self.0.local_skills().to_vec().into_pyarray(py)
+    }
+
+    /// Each worker's distances, how far the centres moved, and their size.
+    fn step<'py>(
+        &self,
+        py: Python<'py>,
+        direct: &Vectors,
+        skills: Floats<'py>,
+        previous: Floats<'py>,
+        threads: usize,
+    ) -> PyResult<(Array<'py, f64>, f64, f64)> {
+        let (skills, previous) = (skills.as_slice()?, previous.as_slice()?);
+        let sums = with_rows!(direct, |rows| {
+            run(py, threads, |pool| self.0.step(pool, rows, skills, previous))
+        })?;
+        Ok((sums.distances.into_pyarray(py), sums.moved, sums.size))
+    }
+
+    /// Each task's winning row, and each row's score and closeness to its centre.
+    fn finish<'py>(
+        &self,
+        py: Python<'py>,
+        direct: &Vectors,
+        skills: Floats<'py>,
+        with_closeness: bool,
+        threads: usize,
+    ) -> PyResult<(Array<'py, u32>, Array<'py, f64>, Array<'py, f64>)> {
+        let skills = skills.as_slice()?;
+        let rasa::Outcome { winners, scores, closeness } = with_rows!(direct, |rows| {
+            run(py, threads, |pool| self.0.finish(pool, rows, skills, with_closeness))
+        })?;
+        Ok((winners.into_pyarray(py), scores.into_pyarray(py), closeness.into_pyarray(py)))
+    }
+
+    fn centres<'py>(
+        &self,
+        py: Python<'py>,
+        vectors: &Vectors,
+        truths: GivenIn<'py>,
+        skills: Floats<'py>,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (truths, skills) = (truths.view()?, skills.as_slice()?);
+        let shape = [self.0.task_count(), vectors.dimensions];
+        let (centres, ()) = with_rows!(vectors, |rows| new_matrix(py, shape, |centres| {
+            run(py, threads, |pool| self.0.centres(pool, rows, truths, skills, centres))
+        }))?;
+        Ok(centres)
+    }
+}

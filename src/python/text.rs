@@ -1,0 +1,78 @@
+//! Functions over columns of text.
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use super::convert::{Array, CodesIn, TextsIn, TextsOut, run, texts_out};
+use super::vectors::new_matrix;
+use crate::aggregate::rover;
+use crate::text::{error_rate, intern, ngrams};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
+    module.add_function(wrap_pyfunction!(word_edits, module)?)?;
+    module.add_function(wrap_pyfunction!(factorize, module)?)?;
+    module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
+}
+
+/// Each row's code and each code's first row.
+#[pyfunction]
+fn factorize<'py>(
+    py: Python<'py>,
+    texts: TextsIn<'py>,
+    sorted: bool,
+) -> PyResult<(Array<'py, u32>, Array<'py, u32>)> {
+    let texts = texts.view()?;
+    let (codes, first_rows) = run(py, 1, |pool| intern::factorize(pool, texts, sorted))?;
+    Ok((codes.into_pyarray(py), first_rows.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn encode_ngrams<'py>(
+    py: Python<'py>,
+    texts: TextsIn<'py>,
+    dimensions: usize,
+    threads: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    let texts = texts.view()?;
+    let (matrix, ()) = new_matrix(py, [texts.len(), dimensions], |out| {
+        run(py, threads, |pool| ngrams::encode(pool, texts, dimensions, out))
+    })?;
+    Ok(matrix)
+}
+
+/// With `starts`, `texts` are tokens and `starts` gives each row's first. See [`rover::vote`].
+#[pyfunction]
+fn rover_vote<'py>(
+    py: Python<'py>,
+    texts: TextsIn<'py>,
+    starts: Option<PyReadonlyArray1<'py, i64>>,
+    tasks: CodesIn<'py>,
+    separator: Option<&str>,
+    threads: usize,
+) -> PyResult<(TextsOut<'py>, Array<'py, i64>)> {
+    let answers = match &starts {
+        Some(starts) => {
+            rover::Answers::Tokens { tokens: texts.view()?, starts: starts.as_slice()? }
+        }
+        None => rover::Answers::Texts(texts.view()?),
+    };
+    let groups = tasks.groups()?;
+    let (texts, counts) = run(py, threads, |pool| rover::vote(pool, answers, &groups, separator))?;
+    Ok((texts_out(py, texts), counts.into_pyarray(py)))
+}
+
+/// Each row's word edits, and its reference's length.
+#[pyfunction]
+fn word_edits<'py>(
+    py: Python<'py>,
+    references: TextsIn<'py>,
+    hypotheses: TextsIn<'py>,
+    normalize: bool,
+    threads: usize,
+) -> PyResult<(Array<'py, i64>, Array<'py, i64>)> {
+    let (references, hypotheses) = (references.view()?, hypotheses.view()?);
+    let (edits, lengths) =
+        run(py, threads, |pool| error_rate::word_edits(pool, references, hypotheses, normalize))?;
+    Ok((edits.into_pyarray(py), lengths.into_pyarray(py)))
+}

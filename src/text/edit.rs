@@ -1,0 +1,50 @@
+//! Edit distance between sequences of ids, 64 cells at a time (Myers 1999, doi:10.1145/316542.316550).
+
+use crate::error::Result;
+use crate::parallel::Pool;
+
+#[derive(Default)]
+pub struct EditDistance {
+    /// For each id, where it occurs in the current 64 rows. All zero between calls.
+    places: Vec<u64>,
+    /// For each column, whether the distance rises (bit 0) or falls (bit 1) along the last row.
+    slopes: Vec<u8>,
+}
+
+impl EditDistance {
+    /// Every id is below `ids`.
+    pub fn between(&mut self, pool: &Pool, a: &[u32], b: &[u32], ids: usize) -> Result<usize> {
+        let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+        let (a, b) = (&a[start..], &b[start..]);
+        let end = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
+        let (a, b) = (&a[..a.len() - end], &b[..b.len() - end]);
+        if a.is_empty() || b.is_empty() {
+            return Ok(a.len() + b.len());
+        }
+        if self.places.len() < ids {
+            self.places.resize(ids, 0);
+        }
+        self.slopes.clear();
+        self.slopes.resize(b.len(), 1);
+        for (block, rows) in a.chunks(64).enumerate() {
+            if block % 16 == 15 {
+                pool.check()?;
+            }
+            rows.iter().zip(0..).for_each(|(&id, bit)| self.places[id as usize] |= 1 << bit);
+            let last = rows.len() - 1;
+            let (mut rising, mut falling) = (u64::MAX, 0);
+            for (&id, slope) in b.iter().zip(&mut self.slopes) {
+                let (rises_above, falls_above) = (u64::from(*slope & 1), u64::from(*slope >> 1));
+                let equal = self.places[id as usize] | falls_above;
+                let level = ((equal & rising).wrapping_add(rising) ^ rising) | equal | falling;
+                let (rises, falls) = (falling | !(level | rising), rising & level);
+                *slope = ((rises >> last & 1) | (falls >> last & 1) << 1) as u8;
+                let (rises, falls) = (rises << 1 | rises_above, falls << 1 | falls_above);
+                (rising, falling) = (falls | !(level | rises), rises & level);
+            }
+            rows.iter().for_each(|&id| self.places[id as usize] = 0);
+        }
+        let count = |kind: u8| self.slopes.iter().filter(|&&slope| slope == kind).count();
+        Ok(a.len() + count(1) - count(2))
+    }
+}

@@ -1,0 +1,70 @@
+//! Word edit distances between two columns of text.
+
+use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
+
+use super::edit::EditDistance;
+use super::intern::Interner;
+use super::spelling::is_unspaced;
+use super::words;
+use crate::error::{Error, Result, require};
+use crate::parallel::{Pool, ranges_by_cost};
+use crate::ragged::Texts;
+
+/// The cost is the product of the two lengths, over 64.
+pub const MAX_WORDS: usize = 1_000_000;
+
+/// Lower case, with only word characters, apostrophes and white space. Each character of a
+/// script without spaces becomes a word.
+fn normalized(text: &str) -> String {
+    let mut kept = String::with_capacity(text.len());
+    let mut after_unspaced = false;
+    for character in text.to_lowercase().chars() {
+        let is_mark = !character.is_ascii()
+            && character.general_category_group() == GeneralCategoryGroup::Mark;
+        if is_mark {
+            kept.push(character);
+        } else if character.is_alphanumeric()
+            || "_'".contains(character)
+            || words::is_space(character)
+        {
+            if after_unspaced || is_unspaced(character) {
+                kept.push(' ');
+            }
+            after_unspaced = is_unspaced(character);
+            kept.push(character);
+        }
+    }
+    kept
+}
+
+/// For each row, the word edits between the two texts and the number of words in the reference.
+pub fn word_edits(
+    pool: &Pool,
+    references: Texts,
+    hypotheses: Texts,
+    normalize: bool,
+) -> Result<(Vec<i64>, Vec<i64>)> {
+    require(references.len() == hypotheses.len(), "equal columns")?;
+    let cost = |row| references.size(row) + hypotheses.size(row) + 16;
+    let runs = ranges_by_cost(references.len(), 1 << 17, cost).into_iter();
+    let parts = pool.map_with(runs, EditDistance::default, |edit, rows| {
+        let of_row = |row| {
+            let raw = [references.get(row), hypotheses.get(row)];
+            let cleaned = normalize.then(|| raw.map(normalized));
+            let mut interner = Interner::default();
+            let [reference, hypothesis] = [0, 1].map(|side| {
+                let text = cleaned.as_ref().map_or(raw[side], |cleaned| &cleaned[side]);
+                let mut ids = Vec::with_capacity(text.len() / 4);
+                words::for_each(text, |word| ids.push(interner.id(word)));
+                ids
+            });
+            if reference.len().max(hypothesis.len()) > MAX_WORDS {
+                return Err(Error::row(row, format!("has more than {MAX_WORDS} words")));
+            }
+            let edits = edit.between(pool, &reference, &hypothesis, interner.strings().len())?;
+            Ok((edits as i64, reference.len() as i64))
+        };
+        rows.map(of_row).collect::<Result<Vec<_>>>()
+    })?;
+    Ok(parts.into_iter().flatten().unzip())
+}

@@ -1,0 +1,9 @@
+//! Words, ids for strings, and measures between texts.
+
+pub mod edit;
+pub mod error_rate;
+pub mod gleu;
+pub mod intern;
+pub mod ngrams;
+pub mod spelling;
+pub mod words;
