@@ -1,0 +1,131 @@
+"""From a file's own column types to text, lists of labels and vectors."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift.tables._reader import TEXT, Chunk, is_blank
+
+
+def is_list(cells: Any) -> bool:
+    return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _cast_to_text(chunk: Chunk, cells: Any, flag: str) -> Any:
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    try:
+        return cells if cells.type == TEXT else cells.cast(TEXT)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise chunk.source.error(f"the column for {flag} does not hold text") from error
+
+
+def _text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> Any:
+    """Lists of text without blank items. A null list becomes an empty one."""
+    items = _cast_to_text(chunk, lists.flatten(), flag)
+    kept = pc.invert(is_blank(items))
+    ends = np.cumsum(pc.fill_null(pc.list_value_length(lists), 0).to_numpy())
+    kept_before = np.concatenate([[0], np.cumsum(kept.to_numpy(zero_copy_only=False))])
+    offsets = np.concatenate([[0], kept_before[ends]]).astype(np.int32)
+    items = items.filter(kept)
+    return pa.ListArray.from_arrays(offsets, pc.utf8_trim_whitespace(items) if trim else items)
+
+
+def texts(chunk: Chunk, column: int, flag: str) -> Any:
+    """A column as text. The items of a list become its lines."""
+    cells = chunk.columns[column]
+    if is_list(cells):
+        return pc.binary_join(_text_lists(chunk, cells, flag), pa.scalar("\n", TEXT))
+    return _cast_to_text(chunk, cells, flag)
+
+
+def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
+    """One id from one or more columns. Escapes keep different rows' ids different."""
+    parts = [texts(chunk, column, flag) for column in columns]
+    blank = is_blank(parts[0])
+    for part in parts[1:]:
+        blank = pc.and_(blank, is_blank(part))
+    chunk.refuse(blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}")
+    if len(parts) == 1:
+        return parts[0]
+    for special in "\\|":
+        parts = [pc.replace_substring(part, special, "\\" + special) for part in parts]
+    return pc.binary_join_element_wise(*parts, pa.scalar(" | ", TEXT), null_handling="replace")
+
+
+def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str | None]) -> Any:
+    """Text taken out of cells that hold JSON. `unpack` raises `ValueError` with the cause."""
+    values = cells.to_pylist()
+    for row, cell in enumerate(values):
+        if cell and not cell.isspace():
+            try:
+                value = unpack(cell)
+                values[row] = None if value is None else value.encode()
+            except (ValueError, RecursionError) as error:
+                raise chunk.error(row, f"cannot read the JSON in the answer: {error}") from error
+    return pa.array(values, TEXT)
+
+
+def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
+    cells = chunk.columns[column]
+    if is_list(cells):
+        return _text_lists(chunk, cells, "--label")
+    cells = _cast_to_text(chunk, cells, "--label")
+    if separator is not None:
+        return _text_lists(chunk, pc.split_pattern(cells, separator), "--label", trim=True)
+    return _text_lists(chunk, pa.FixedSizeListArray.from_arrays(cells, 1), "--label")
+
+
+_NOT_NUMBERS = "the embedding is not a list of numbers; check --embedding"
+
+
+def _parse_vectors(chunk: Chunk, cells: Any) -> Any:
+    """Split cells such as `[0.5, 1]` into their numbers, still as text."""
+    cells = pc.utf8_trim_whitespace(cells)
+    bracketed = pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
+    chunk.refuse(pc.invert(bracketed), _NOT_NUMBERS)
+    inner = pc.binary_slice(cells.view(pa.large_binary()), 1, -1).view(TEXT)
+    return pc.split_pattern(inner, ",")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return type(json.loads(text)) in (int, float)
+    except (ValueError, RecursionError):
+        return False
+
+
+def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any:
+    """A column as fixed-size lists, as wide as `width` or else as its first row."""
+    lists = chunk.columns[column]
+    if not is_list(lists):
+        cells = texts(chunk, column, "--embedding")
+        chunk.refuse(is_blank(cells), "the embedding is missing")
+        lists = _parse_vectors(chunk, cells)
+    chunk.refuse(lists.is_null(), "the embedding is missing")
+    lengths = pc.list_value_length(lists).to_numpy()
+    width = width or int(lengths[0])
+    if not width:
+        raise chunk.error(0, "the embedding is empty")
+    if (ragged := np.flatnonzero(lengths != width)).size:
+        row = int(ragged[0])
+        raise chunk.error(
+            row, f"the embedding has {lengths[row]} numbers, but the first has {width}"
+        )
+    items = lists.flatten()
+    if items.null_count:
+        row = pc.indices_nonzero(items.is_null())[0].as_py() // width
+        raise chunk.error(row, "the embedding has a missing number")
+    if items.type in (TEXT, pa.string()):
+        try:
+            items = pc.ascii_trim_whitespace(items).cast(item_type)
+        except pa.ArrowInvalid as error:
+            bad = next((n for n, item in enumerate(items) if not _is_number(item.as_py())), 0)
+            raise chunk.error(bad // width, _NOT_NUMBERS) from error
+    elif not (pa.types.is_floating(items.type) or pa.types.is_integer(items.type)):
+        raise chunk.error(0, _NOT_NUMBERS)
+    return pa.FixedSizeListArray.from_arrays(items.cast(item_type, safe=False), width)

@@ -1,0 +1,220 @@
+"""CSV and TSV.
+
+Text is read in blocks. Arrow parses a block only once it is known to be well formed, since
+Arrow forgives bad quoting and knows no line numbers. Any other block is read record by record.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, islice
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from crowdsift.errors import CrowdsiftWarning
+from crowdsift.tables import _grid
+from crowdsift.tables._names import Wanted, bare
+from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
+from crowdsift.tables._records import Grammar, Record, count_lines
+from crowdsift.tables._sources import Source, format_suffix
+from crowdsift.tables._summary import ReadSummary
+
+BLOCK_CHARACTERS = 4 << 20
+_SAMPLE_CHARACTERS = 256 << 10
+_SAMPLE_ROWS = 200
+_DELIMITERS = "\t,;|"
+# Mechanical Turk ends its rows before these.
+_OPTIONAL_LAST_COLUMNS = ("", "approve", "reject")
+
+
+def _sample(text: str, grammar: Grammar) -> list[Record]:
+    return list(islice(grammar.records(text, final=True), _SAMPLE_ROWS))
+
+
+def _read_block(stream: IO[str]) -> str:
+    """Read whole lines, and a few more if that closes a quote and so keeps the block fast."""
+    parts = [stream.read(BLOCK_CHARACTERS), stream.readline()]
+    quotes = sum(part.count('"') for part in parts if '"' in part)
+    while quotes % 2 and len(parts) < 50:
+        parts.append(stream.readline())
+        quotes += parts[-1].count('"')
+    return "".join(parts)
+
+
+def _find_delimiter(source: Source, text: str, quotes: bool | None, wanted: Wanted) -> str:
+    if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', text):
+        return declared[1]
+    scores = {}
+    for mark in _DELIMITERS:
+        records = [r for r in _sample(text, Grammar(mark, quotes)) if _grid.filled(r.cells)]
+        rows = [record.cells for record in records]
+        width = _grid.usual_width(rows)
+        names = max(map(wanted.count_names, rows[: _grid.HEADER_SEARCH_ROWS]), default=0)
+        if names > 1 or width > 1:
+            fitting = [r for r in records if len(r.cells) == width]
+            fitting = [r for r in fitting if mark == "\t" or not r.stray_quote]
+            scores[mark] = (names if names > 1 else 0, len(fitting) / len(rows))
+    best = [mark for mark, score in scores.items() if score == max(scores.values())]
+    if not best:
+        return "," if format_suffix(source.path) == ".csv" else "\t"
+    # Prose is full of commas, but tabs are seldom there by chance.
+    if len(best) > 1 and best[0] != "\t":
+        raise source.error(
+            f"cells could be separated by {' or '.join(map(repr, best))}; choose with --delimiter"
+        )
+    return best[0]
+
+
+class DelimitedReader(Reader):
+    def __init__(self, source: Source, options: Format, wanted: Wanted) -> None:
+        self.source = source
+        self._encoding = options.encoding
+        with source.text(options.encoding) as stream:
+            head = stream.read(_SAMPLE_CHARACTERS) + stream.readline()
+        if "\0" in head[:4]:
+            raise source.error("this is not text, or it needs --encoding, such as utf-16-le")
+        text = head.removeprefix("\ufeff")
+        delimiter = options.delimiter or _find_delimiter(source, text, options.quotes, wanted)
+        self._grammar = Grammar(delimiter, options.quotes)
+        records = _sample(text, self._grammar)
+        rows = [record.cells for record in records]
+        at = _grid.find_header(source, rows, options.header, wanted)
+        above = [] if at is None else records[: at + 1]
+        self._header = None if at is None else rows[at]
+        self.has_header = at is not None
+        self._start = len(head) - len(text) + (above[-1].end if above else 0)
+        self._first_line = 1 + sum(record.lines for record in above)
+        self._skipped = [_grid.filled(record.cells) > 0 for record in above[:-1]]
+        self._measure([row for row in rows[len(above) :] if _grid.filled(row)])
+
+    def _measure(self, rows: list[list[str]]) -> None:
+        """Settle the columns, and how many cells a row may have."""
+        self._usual_width = _grid.usual_width(rows)
+        least = most = self._usual_width if self._header is None else len(self._header)
+        # One row with a spare delimiter may have shifted cells; if all have it, it is a style.
+        if len(rows) > 1 and all(len(row) > most and not _grid.filled(row[most:]) for row in rows):
+            most = self._usual_width
+        self.names = _grid.column_names(self._header, most)
+        while least > 1 and bare(self.names[least - 1]) in _OPTIONAL_LAST_COLUMNS:
+            least -= 1
+        self._widths = range(least, most + 1)
+        if self._usual_width not in self._widths:
+            self._usual_width = most
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        for is_title in self._skipped:
+            summary.leave_out(_grid.ABOVE_HEADER if is_title else _grid.BLANK)
+        with self.source.text(self._encoding) as stream:
+            stream.read(self._start)
+            for chunk in self._blocks(stream):
+                yield _grid.data_rows(chunk, self._header, columns, summary)
+
+    def _blocks(self, stream: IO[str]) -> Iterator[Chunk]:
+        line, held_back, grammar = self._first_line, "", self._grammar
+        while True:
+            fresh = _read_block(stream)
+            text = held_back + fresh
+            if not text:
+                return
+            if (arrays := self._parse_block(text, grammar)) is not None:
+                used = len(text)
+            else:
+                records = list(grammar.records(text, final=not fresh, widths=self._widths))
+                if self._check(records, line, grammar):
+                    grammar = Grammar(grammar.delimiter, quotes=True)
+                arrays = self._to_arrays(records)
+                used = records[-1].end if records else 0
+            yield Chunk(self.source, dict(enumerate(arrays)), partial(self._place, text, line))
+            line += count_lines(text[:used])
+            held_back = text[used:]
+
+    def _place(self, text: str, first_line: int, row: int) -> str:
+        before = islice(self._grammar.records(text, final=True, widths=self._widths), row)
+        return f"line {first_line + sum(record.lines for record in before)}"
+
+    def _parse_block(self, text: str, grammar: Grammar) -> list[Any] | None:
+        """Parse with Arrow, or give `None` where it might read the block another way."""
+        # Arrow would drop a leading byte-order mark, and its vector scan stumbles on NUL.
+        if text[0] == "\ufeff" or "\0" in text or not grammar.delimiter.isascii():
+            return None
+        data = pa.py_buffer(text.encode())
+        if grammar.quotes is not False and '"' in text:
+            offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
+            whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
+            pattern = grammar.plain_pattern(self._widths.start)
+            if not pc.match_substring_regex(whole, pattern).true_count:
+                return None
+        names = [str(number) for number in range(self._usual_width)]
+        try:
+            table = csv.read_csv(
+                data,
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
+                csv.ParseOptions(
+                    delimiter=grammar.delimiter,
+                    quote_char=False if grammar.quotes is False else '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                ),
+                csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+            )
+        except pa.ArrowInvalid:
+            return None
+        arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        absent = range(len(self.names) - len(arrays))
+        return arrays + [pa.repeat(pa.scalar("", TEXT), len(table)) for _ in absent]
+
+    def _check(self, records: list[Record], first_line: int, grammar: Grammar) -> bool:
+        """Raise for a malformed row. Tell whether the user was warned of joined lines."""
+        warned = False
+        last_cells = {record.cells[-1] for record in records}
+        starts = accumulate((record.lines for record in records), initial=first_line)
+        for line, record in zip(starts, records, strict=False):
+            cells = record.cells
+            if record.stray_quote and self._is_bad_quoting(cells):
+                raise self.source.error(
+                    "a quoted cell is not closed properly; mend it, or pass --no-quotes "
+                    "if quote marks in this file are plain text",
+                    f"line {line}",
+                )
+            if len(cells) not in self._widths and _grid.filled(cells):
+                raise self.source.error(
+                    f"expected {len(self.names)} cells separated by {grammar.delimiter!r}, "
+                    f"found {len(cells)}; mend the row or its quoting, or pass --delimiter",
+                    f"line {line}",
+                )
+            if grammar.quotes is None and not warned and self._is_doubtful(record, last_cells):
+                doubt = self.source.error(
+                    f"a quoted cell runs on to line {line + record.lines - 1}, yet each line looks "
+                    "like a whole row; pass --quotes for one row or --no-quotes for several",
+                    f"line {line}",
+                )
+                # Quoting is the rule in CSV, but TSV is written both ways.
+                if grammar.delimiter == "\t":
+                    raise doubt
+                warnings.warn(f"{doubt} (read as one)", CrowdsiftWarning, stacklevel=2)
+                warned = True
+        return warned
+
+    def _is_doubtful(self, record: Record, last_cells: set[str]) -> bool:
+        mark = self._grammar.delimiter
+        if not record.joins_rows or mark == "\t" or len(record.cells) > 2:
+            return record.joins_rows
+        # One comma a line is common in prose, so ask also that the line ends as other rows do.
+        return mark.join(record.cells).splitlines()[0].rpartition(mark)[2] in last_cells
+
+    def _is_bad_quoting(self, cells: list[str]) -> bool:
+        if self._grammar.quotes:
+            return True
+        unclosed = any(cell[:1] == '"' and cell.count('"') % 2 for cell in cells)
+        return unclosed and self._grammar.delimiter != "\t"
+
+    def _to_arrays(self, records: list[Record]) -> list[Any]:
+        rows = [record.cells for record in records]
+        return [
+            pa.array([row[number] if number < len(row) else "" for row in rows], TEXT)
+            for number in range(len(self.names))
+        ]

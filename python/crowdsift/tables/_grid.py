@@ -1,0 +1,87 @@
+"""What delimited text and sheets share: finding the header, and rows that hold no data."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pyarrow.compute as pc
+
+from crowdsift.tables._names import Wanted, folded
+from crowdsift.tables._reader import Chunk, is_blank
+from crowdsift.tables._sources import Source
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables._terminal import listed
+
+BLANK = "blank row"
+ABOVE_HEADER = "above the header"
+HEADER_SEARCH_ROWS = 30
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> int:
+    widths = Counter(len(row) for row in rows if filled(row))
+    return widths.most_common(1)[0][0] if widths else 0
+
+
+def find_header(
+    source: Source, rows: Sequence[Sequence[str]], header: bool | None, wanted: Wanted
+) -> int | None:
+    """The header's index among the first rows, or `None` where they are all data."""
+    used = [index for index, row in enumerate(rows) if filled(row)][:HEADER_SEARCH_ROWS]
+    if not used:
+        raise source.error("the file is empty")
+    if header is False:
+        return None
+    first = next((index for index in used if filled(rows[index]) > 1), used[0])
+    best = max(used, key=lambda index: wanted.count_names(rows[index]))
+    if wanted.count_names(rows[best]) > 1:
+        return best
+    if header or wanted.names:
+        return first
+    if wanted.count_names(rows[first]) or _heads_numbers(rows[first], rows[first + 1 :]):
+        if wanted.by_number:
+            raise source.error(
+                f"cannot tell whether the row {listed(rows[first])} is a header; "
+                "pass --header or --no-header"
+            )
+        return first
+    return None
+
+
+def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a word stands above a column of numbers, as a name would."""
+    below = [other for other in below if len(other) == len(row) and filled(other)]
+    return bool(below) and any(
+        cell[:1].isalpha() and all(other[column].isdecimal() for other in below)
+        for column, cell in enumerate(row)
+    )
+
+
+def column_names(header: Sequence[str] | None, width: int) -> list[str]:
+    if header is None:
+        return [str(number + 1) for number in range(width)]
+    return [name.strip() for name in header] + [""] * (width - len(header))
+
+
+def data_rows(
+    chunk: Chunk, header: Sequence[str] | None, columns: Sequence[int], summary: ReadSummary
+) -> Chunk:
+    """Drop blank rows and repeats of the header, as left by joining files, then pick columns."""
+    blank = is_blank(chunk.columns[0])
+    for cells in list(chunk.columns.values())[1:]:
+        if blank.true_count:
+            blank = pc.and_(blank, is_blank(cells))
+    chunk = chunk.without(blank, BLANK, summary)
+    if header is not None:
+        # The last name is free of the byte-order mark that may start a joined file.
+        last = max(number for number, name in enumerate(header) if name.strip())
+        if pc.starts_with(chunk.columns[last], header[last]).true_count:
+            repeats = pc.is_valid(chunk.columns[last])
+            for number, name in enumerate(header):
+                cells = pc.utf8_trim(chunk.columns[number], '\ufeff" ')
+                same = pc.equal(cells, name.strip('\ufeff" ')) if folded(name) else is_blank(cells)
+                repeats = pc.and_(repeats, same)
+            chunk = chunk.without(repeats, "repeated header", summary)
+    return Chunk(chunk.source, {number: chunk.columns[number] for number in columns}, chunk.place)

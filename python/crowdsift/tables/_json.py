@@ -1,0 +1,192 @@
+"""JSON Lines, which is streamed, and JSON, which is read whole."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from crowdsift.tables import _label_studio
+from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
+from crowdsift.tables._sources import Source
+from crowdsift.tables._summary import ReadSummary
+
+BLOCK_CHARACTERS = 4 << 20
+_SAMPLE_RECORDS = 1000
+_CHUNK_RECORDS = 10_000
+
+Located = tuple[str, dict[str, Any]]
+
+
+class _Number(str):
+    """A number as it was written, since `1.0` and `1.00` may be different ids."""
+
+
+# NaN is how pandas and Python write a missing value.
+decode = json.JSONDecoder(
+    parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None
+).decode
+
+
+def _scalar(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _arrow_type(value: Any) -> Any:
+    """The type as which Arrow reads such a value without changing it, if there is one."""
+    if isinstance(value, _Number):
+        return pa.int64() if value.lstrip("-").isdecimal() else None
+    if isinstance(value, list) and value and (item := _arrow_type(value[0])) is not None:
+        return pa.list_(item)
+    return pa.string() if isinstance(value, str) else None
+
+
+def _wrapped_list(document: Any) -> Any:
+    """The records of `{"rows": [...]}`, or `None` for any other document."""
+    if not isinstance(document, dict) or _label_studio.is_task(document):
+        return None
+    lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _line_place(first_line: int, row: int) -> str:
+    return f"line {first_line + row}"
+
+
+class JsonReader(Reader):
+    def __init__(self, source: Source, options: Format, *, lines: bool) -> None:
+        self.source = source
+        self._encoding = options.encoding
+        self._lines = self._is_lines(lines)
+        self._nested = False
+        self._text_areas: dict[str, None] = {}
+        self._examples: dict[str, Any] = {}
+        for _, record in islice(self._records(), _SAMPLE_RECORDS if self._lines else None):
+            for name, value in record.items():
+                if self._examples.get(name) is None:
+                    self._examples[name] = value[:1] if isinstance(value, list) else value
+        self.names = list(self._examples)
+        self.answer_names = list(self._text_areas)
+        if not self.names:
+            raise source.error("the file holds no records")
+
+    def _is_lines(self, named_so: bool) -> bool:
+        with self.source.text(self._encoding) as stream:
+            lines = (line for line in stream if line.strip())
+            first = next(lines, "").lstrip("\ufeff \t")
+            if not first or first.startswith("["):
+                return not first
+            try:
+                document = decode(first)
+            except (ValueError, RecursionError):
+                return named_so
+            return named_so or next(lines, None) is not None or _wrapped_list(document) is None
+
+    def _decode(self, text: str, first_line: int) -> Any:
+        try:
+            return decode(text.removeprefix("\ufeff"))
+        except json.JSONDecodeError as error:
+            place = f"line {first_line + error.lineno - 1}"
+            raise self.source.error(f"not valid JSON: {error.msg}", place) from error
+        except RecursionError as error:
+            raise self.source.error("the JSON is nested too deeply") from error
+
+    def _flatten(self, place: str, record: Any) -> Iterator[Located]:
+        if not isinstance(record, dict):
+            raise self.source.error("expected a JSON object with a key for each column", place)
+        if not _label_studio.is_task(record):
+            yield place, record
+            return
+        self._nested = True
+        try:
+            self._text_areas |= dict.fromkeys(_label_studio.text_areas(record))
+            yield from ((place, flat) for flat in _label_studio.flatten(record))
+        except (AttributeError, KeyError, TypeError) as error:
+            raise self.source.error("a Label Studio annotation is malformed", place) from error
+
+    def _blocks(self) -> Iterator[tuple[int, str]]:
+        line = 1
+        with self.source.text(self._encoding) as stream:
+            while text := stream.read(BLOCK_CHARACTERS) + stream.readline():
+                if "\r" in text:
+                    text = text.replace("\r\n", "\n").replace("\r", "\n")
+                yield line, text
+                line += text.count("\n")
+
+    def _block_records(self, first_line: int, text: str) -> Iterator[Located]:
+        for number, line in enumerate(text.split("\n"), first_line):
+            if line.strip():
+                yield from self._flatten(f"line {number}", self._decode(line, number))
+
+    def _records(self) -> Iterator[Located]:
+        if self._lines:
+            for line, text in self._blocks():
+                yield from self._block_records(line, text)
+            return
+        with self.source.text(self._encoding) as stream:
+            document = self._decode(stream.read(), 1)
+        records = document if isinstance(document, list) else _wrapped_list(document) or [document]
+        for number, record in enumerate(records, 1):
+            yield from self._flatten(f"record {number}", record)
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        if not self._lines:
+            yield from self._gather(self._records(), columns)
+            return
+        for line, text in self._blocks():
+            if (arrays := self._parse_block(text, columns)) is not None:
+                yield Chunk(self.source, arrays, partial(_line_place, line))
+            else:
+                yield from self._gather(self._block_records(line, text), columns)
+
+    def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, Any] | None:
+        """Parse with Arrow, or give `None` unless each line is one object of the usual types."""
+        from pyarrow import json as arrow_json
+
+        names = [self.names[number] for number in columns]
+        types = {name: _arrow_type(self._examples[name]) for name in names}
+        for name in names:
+            example = self._examples[name]
+            if types[name] is None and isinstance(example, list) and example:
+                types[name] = pa.list_(pa.float64())
+        lines = text.count("\n") + (not text.endswith("\n"))
+        objects = text.count("}\n{") + text.startswith("{")
+        if self._nested or objects != lines or any(kind is None for kind in types.values()):
+            return None
+        data = pa.py_buffer(text.encode())
+        try:
+            table = arrow_json.read_json(
+                pa.BufferReader(data),
+                arrow_json.ReadOptions(use_threads=False, block_size=data.size + 1),
+                arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore"),
+            )
+            table.validate(full=True)
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != lines:
+            return None
+        return {number: table[self.names[number]].combine_chunks() for number in columns}
+
+    def _gather(self, records: Iterator[Located], columns: Sequence[int]) -> Iterator[Chunk]:
+        while located := list(islice(records, _CHUNK_RECORDS)):
+            places = [place for place, _ in located]
+            arrays = {number: self._column(located, self.names[number]) for number in columns}
+            yield Chunk(self.source, arrays, places.__getitem__)
+
+    def _column(self, located: list[Located], name: str) -> Any:
+        values = [record.get(name) for _, record in located]
+        cells: list[Any]
+        if any(isinstance(value, list) for value in values):
+            lists = [v if v is None or isinstance(v, list) else [v] for v in values]
+            cells = [None if v is None else list(map(_scalar, v)) for v in lists]
+            kind = pa.list_(TEXT)
+        else:
+            cells, kind = list(map(_scalar, values)), TEXT
+        try:
+            return pa.array(cells, kind)
+        except UnicodeEncodeError as error:
+            row = next(n for n, c in enumerate(cells) if error.object in (c, *(c or ())))
+            cause = "a string holds half of a surrogate pair, which is not text"
+            raise self.source.error(cause, located[row][0]) from error

@@ -1,0 +1,118 @@
+"""Columns by name or number, and the names that are recognised without a flag."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables._reader import Reader
+from crowdsift.tables._terminal import listed, shown
+
+Column: TypeAlias = str | int
+
+TASK = ("task", "taskid")
+TASK_LIKE = ("item", "itemid", "questionid", "hitid")
+WORKER = ("worker", "workerid", "annotator", "annotatorid", "performer", "rater", "raterid")
+ANSWER = (
+    *("text", "answer", "output", "response", "workeranswer"),
+    *("transcription", "transcript", "translation"),
+)
+TRUTH = ("truth", "gold", "trueanswer", "truetext", "groundtruth", "reference", "gt")
+DOCUMENT = ("tweet", "sentence", "utterance", "comment", "review", "content", "document", "query")
+LABEL = ("label", "labels")
+LABEL_LIKE = ("category", "class", "intent", "sentiment", "target", "tags")
+PLATFORM_PREFIXES = ("input:", "output:", "golden:", "assignment:", "input.", "answer.")
+
+_HEADER_WORDS = frozenset(
+    (*TASK, *TASK_LIKE, *WORKER, *ANSWER, *TRUTH, *DOCUMENT, *LABEL, *LABEL_LIKE, "id", "audio")
+)
+
+
+def folded(name: str) -> str:
+    return "".join(name.replace("\ufeff", "").casefold().split())
+
+
+def bare(name: str) -> str:
+    return folded(name).replace("_", "").replace("-", "")
+
+
+def as_number(column: Column) -> int | None:
+    if isinstance(column, int):
+        return column
+    return int(column) if column.strip().isdecimal() else None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that the user asked for, as evidence of which row is the header."""
+
+    names: frozenset[str]
+    by_number: bool
+
+    @classmethod
+    def of(cls, **columns: Column | None) -> "Wanted":
+        given = [column for column in columns.values() if column is not None]
+        for role, column in columns.items():
+            if isinstance(column, bool) or not isinstance(column, str | int | None):
+                raise InputTypeError(f"{role} must be a column's name or number, not {column!r}")
+        names = frozenset(bare(str(column)) for column in given if as_number(column) is None)
+        return cls(names, by_number=bool(given) and not names)
+
+    def count_names(self, row: Sequence[str]) -> int:
+        """How many different cells of the row read like column names."""
+        return sum(
+            name in _HEADER_WORDS or name in self.names or name.startswith(PLATFORM_PREFIXES)
+            for name in {bare(cell) for cell in row if len(cell) < 200}
+        )
+
+
+def named(reader: Reader, *tiers: Sequence[str]) -> list[int]:
+    """The columns that match the first tier of names that has any match."""
+    for tier in tiers:
+        if found := [number for number, name in enumerate(reader.names) if bare(name) in tier]:
+            return found
+    return []
+
+
+def prefixed(reader: Reader, prefix: str) -> list[int]:
+    return [number for number, name in enumerate(reader.names) if folded(name).startswith(prefix)]
+
+
+def choose(reader: Reader, flag: str, given: Column | None, candidates: Sequence[int] = ()) -> int:
+    """The column that the user gave, or else the only candidate."""
+    role = flag.removeprefix("--").replace("-", " ")
+    if given is not None:
+        number = as_number(given)
+        if number is not None:
+            if not 1 <= number <= len(reader.names):
+                raise reader.source.error(
+                    f"{flag} is {number}, but the columns are numbered 1 to {len(reader.names)}"
+                )
+            return number - 1
+        candidates = _matches(reader.names, str(given))
+        if not candidates:
+            raise _not_found(reader, f"no column {shown(str(given))} for {flag}", flag)
+    if not candidates:
+        raise _not_found(reader, f"cannot tell which column is the {role}", flag)
+    if len(candidates) > 1:
+        options = ", ".join(f"{shown(reader.names[n])} ({n + 1})" for n in candidates[:40])
+        raise reader.source.error(
+            f"several columns could be the {role}: {options}; choose one with {flag}"
+        )
+    return candidates[0]
+
+
+def _matches(names: Sequence[str], given: str) -> list[int]:
+    for spell in (str, folded, bare):
+        if found := [n for n, name in enumerate(names) if spell(name) == spell(given)]:
+            return found
+    return []
+
+
+def _not_found(reader: Reader, cause: str, flag: str) -> InputError:
+    if not reader.has_header:
+        return reader.source.error(
+            f"{cause}: no header was recognised; give {flag} a number from 1 to "
+            f"{len(reader.names)}, or a name if the first row is a header"
+        )
+    return reader.source.error(f"{cause}; give {flag} a number or one of {listed(reader.names)}")

@@ -1,0 +1,109 @@
+"""Parquet, streamed so that memory does not follow the size of a row group."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crowdsift.tables._reader import BATCH_BYTES, Chunk, Reader
+from crowdsift.tables._sources import Source
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables._terminal import printable
+
+_PROBE_ROWS = 256
+_MOST_BATCH_ROWS = 1 << 17
+
+
+def _place(rows_before: int, row: int) -> str:
+    return f"row {rows_before + row + 1}"
+
+
+class ParquetReader(Reader):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with self._open() as file:
+            self._schema = file.schema_arrow
+            counts = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+        self.names = self._schema.names
+        self._starts = list(accumulate(counts, initial=0))
+        self._groups = [group for group, rows in enumerate(counts) if rows]
+        self._known_sizes: dict[tuple[int, ...], dict[int, int]] = {}
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        where: Any = str(self.source.path)
+        if self.source.content is not None or self.source.gzipped:
+            with self.source.binary() as stream:
+                where = pa.BufferReader(stream.read())
+        try:
+            with pq.ParquetFile(where, buffer_size=1 << 20, pre_buffer=False) as file:
+                yield file
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+            cause = printable(str(error).strip())
+            raise self.source.error(f"the Parquet file is cut short or damaged: {cause}") from error
+
+    def _batches(self, file: Any, group: int, columns: Sequence[int], rows: int) -> Iterator[Any]:
+        names = [self.names[number] for number in columns]
+        if any(self.names.count(name) > 1 for name in names):
+            raise self.source.error("two columns have the same name; rename one")
+        yield from file.iter_batches(rows, [group], names, use_threads=False)
+
+    def _rows(self, group: int) -> int:
+        return int(self._starts[group + 1] - self._starts[group])
+
+    def _sizes(self, columns: Sequence[int]) -> dict[int, int]:
+        """Decoded bytes by row group. Metadata alone understates dictionary-coded columns."""
+        if not self._groups:
+            return {}
+        if tuple(columns) not in self._known_sizes:
+            names = {self.names[number] for number in columns}
+            with self._open() as file:
+                probe = next(self._batches(file, self._groups[0], columns, _PROBE_ROWS))
+                row_bytes = max(1, probe.nbytes // len(probe))
+                paths = [file.schema.column(n).path for n in range(file.metadata.num_columns)]
+                leaves = [n for n, p in enumerate(paths) if {p, p.partition(".list.")[0]} & names]
+                sizes = {}
+                for group in self._groups:
+                    about = file.metadata.row_group(group)
+                    stored = sum(about.column(leaf).total_uncompressed_size for leaf in leaves)
+                    sizes[group] = max(stored, row_bytes * about.num_rows)
+            self._known_sizes[tuple(columns)] = sizes
+        return self._known_sizes[tuple(columns)]
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        sizes = self._sizes(columns)
+        with self._open() as file:
+            for group in self._groups:
+                rows = min(_MOST_BATCH_ROWS, BATCH_BYTES * self._rows(group) // sizes[group]) or 1
+                before = self._starts[group]
+                for batch in self._batches(file, group, columns, rows):
+                    arrays = {number: batch.column(self.names[number]) for number in columns}
+                    yield Chunk(self.source, arrays, partial(_place, before))
+                    before += len(batch)
+
+    def size(self, columns: Sequence[int]) -> int:
+        return sum(self._sizes(columns).values())
+
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+        runs: list[dict[int, int]] = [{}]
+        held = 0
+        for group, size in self._sizes(columns).items():
+            if held and held + size > target_bytes:
+                runs.append({})
+                held = 0
+            runs[-1][group] = size
+            held += size
+        parts = [copy.copy(self) for _ in runs]
+        for part, run in zip(parts, runs, strict=True):
+            part._groups = list(run)
+            part._known_sizes = {tuple(columns): run}
+        return parts
+
+    def holds_float32(self, column: int) -> bool:
+        item = getattr(self._schema.field(column).type, "value_type", None)
+        return item in (pa.float16(), pa.float32())

@@ -1,0 +1,174 @@
+"""For answers, labelled texts and gold: which columns of a file to read, and which rows to keep."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift.tables import _cells, _names
+from crowdsift.tables._names import Column, choose, named, prefixed
+from crowdsift.tables._platforms import Layout, Unpack, choose_answer, recognise
+from crowdsift.tables._reader import Chunk, Reader, is_blank
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables._terminal import shown
+
+# Where a chunk keeps its converted columns, so that they are filtered along with the rest.
+_TEXT, _LABELS = -1, -2
+
+
+class Plan(ABC):
+    @abstractmethod
+    def columns(self, schema: Any) -> list[int]:
+        """The file's columns that it takes to fill `schema`."""
+
+    @abstractmethod
+    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+        """The arrays of `schema`, without the rows that are left out."""
+
+
+def _distinct(reader: Reader, roles: dict[str, int | None]) -> None:
+    flags: dict[int, str] = {}
+    for flag, column in roles.items():
+        if column is not None and flags.setdefault(column, flag) != flag:
+            raise reader.source.error(
+                f"{flags[column]} and {flag} are both the column {shown(reader.names[column])}"
+            )
+
+
+def _without_cancelled(chunk: Chunk, layout: Layout, summary: ReadSummary) -> Chunk:
+    if layout.status is not None:
+        for status, reason in layout.dropped.items():
+            cells = pc.utf8_trim_whitespace(_cells.texts(chunk, layout.status, "the status"))
+            chunk = chunk.without(pc.equal(pc.ascii_lower(cells), status), reason, summary)
+    return chunk
+
+
+def _present(*columns: int | None) -> list[int]:
+    return sorted({column for column in columns if column is not None})
+
+
+@dataclass(frozen=True)
+class AnswersPlan(Plan):
+    layout: Layout
+    task: list[int]
+    worker: int | None
+    text: int
+    unpack: Unpack | None
+    embedding: int | None
+
+    @classmethod
+    def of(
+        cls, reader: Reader, given: dict[str, Column | None], need_worker: bool
+    ) -> "AnswersPlan":
+        layout = recognise(reader)
+        if given["task"] is None and layout.joint_task:
+            task = layout.task
+        else:
+            task = [choose(reader, "--task", given["task"], layout.task)]
+        worker = embedding = None
+        if need_worker or given["worker"] is not None or len(layout.worker) == 1:
+            worker = choose(reader, "--worker", given["worker"], layout.worker)
+        if given["embedding"] is not None:
+            embedding = choose(reader, "--embedding", given["embedding"])
+        layout.text[:] = [n for n in layout.text if n not in (*task, worker, embedding)]
+        text, unpack = choose_answer(reader, layout, given["text"])
+        roles = {"--task": task[0], "--worker": worker, "--text": text, "--embedding": embedding}
+        _distinct(reader, roles)
+        return cls(layout, task, worker, text, unpack, embedding)
+
+    def columns(self, schema: Any) -> list[int]:
+        worker = self.worker if "worker" in schema.names else None
+        embedding = self.embedding if "embedding" in schema.names else None
+        return _present(*self.task, worker, self.text, embedding, self.layout.status)
+
+    def answered(self, chunk: Chunk, summary: ReadSummary) -> Chunk:
+        chunk = _without_cancelled(chunk, self.layout, summary)
+        text = _cells.texts(chunk, self.text, "--text")
+        if self.unpack is not None:
+            text = _cells.unpacked(chunk, text, self.unpack)
+        chunk.columns[_TEXT] = text
+        return chunk.without(is_blank(text), "empty answer", summary)
+
+    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+        chunk = self.answered(chunk, summary)
+        if not len(chunk):
+            return [pa.array([], kind) for kind in schema.types]
+        arrays = [_cells.ids(chunk, self.task, "--task")]
+        if self.worker is not None and "worker" in schema.names:
+            arrays.append(_cells.ids(chunk, [self.worker], "--worker"))
+        arrays.append(chunk.columns[_TEXT])
+        if self.embedding is not None and "embedding" in schema.names:
+            kind = schema.field("embedding").type
+            arrays.append(_cells.vectors(chunk, self.embedding, kind.value_type, kind.list_size))
+        return arrays
+
+
+@dataclass(frozen=True)
+class TextsPlan(Plan):
+    layout: Layout
+    text: int
+    label: int
+    separator: str | None
+    drop_missing: bool
+
+    @classmethod
+    def of(
+        cls, reader: Reader, given: dict[str, Column | None], separator: str | None, drop: bool
+    ) -> "TextsPlan":
+        layout = recognise(reader)
+        texts = named(reader, ["text", "data.text", "input:text", "input.text"], _names.DOCUMENT)
+        labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
+        text = choose(reader, "--text", given["text"], texts)
+        label = choose(reader, "--label", given["label"], labels)
+        _distinct(reader, {"--text": text, "--label": label})
+        return cls(layout, text, label, separator, drop)
+
+    def columns(self, schema: Any) -> list[int]:
+        return _present(self.text, self.label, self.layout.status)
+
+    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+        chunk = _without_cancelled(chunk, self.layout, summary)
+        chunk.columns[_TEXT] = _cells.texts(chunk, self.text, "--text")
+        chunk.columns[_LABELS] = _cells.labels(chunk, self.label, self.separator)
+        if not self.drop_missing:
+            advice = "is missing; pass --missing drop to leave such rows out"
+            chunk.refuse(is_blank(chunk.columns[_TEXT]), f"the text {advice}")
+            chunk.refuse(_unlabelled(chunk), f"the label {advice}")
+        chunk = chunk.without(is_blank(chunk.columns[_TEXT]), "missing text", summary)
+        chunk = chunk.without(_unlabelled(chunk), "missing label", summary)
+        return [chunk.columns[_TEXT], chunk.columns[_LABELS]]
+
+
+def _unlabelled(chunk: Chunk) -> Any:
+    return pc.equal(pc.list_value_length(chunk.columns[_LABELS]), 0)
+
+
+@dataclass(frozen=True)
+class GoldPlan(Plan):
+    task: list[int]
+    text: int
+
+    @classmethod
+    def of(cls, reader: Reader, given: dict[str, Column | None]) -> "GoldPlan":
+        inputs = sorted(prefixed(reader, "input:"), key=lambda n: _names.bare(reader.names[n]))
+        tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
+        texts = prefixed(reader, "golden:") or named(reader, _names.TRUTH, _names.ANSWER)
+        if not reader.has_header and len(reader.names) == 2:
+            tasks, texts = [0], [1]
+        if given["task"] is None and inputs:
+            task = inputs
+        else:
+            task = [choose(reader, "--gold-task", given["task"], tasks)]
+        text = choose(reader, "--gold-text", given["text"], texts or prefixed(reader, "output:"))
+        _distinct(reader, {"--gold-task": task[0], "--gold-text": text})
+        return cls(task, text)
+
+    def columns(self, schema: Any) -> list[int]:
+        return _present(*self.task, self.text)
+
+    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+        chunk.columns[_TEXT] = _cells.texts(chunk, self.text, "--gold-text")
+        chunk = chunk.without(is_blank(chunk.columns[_TEXT]), "empty answer", summary)
+        return [_cells.ids(chunk, self.task, "--gold-task"), chunk.columns[_TEXT]]

@@ -1,0 +1,111 @@
+"""What every file format offers to the layers above it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables._sources import Source
+from crowdsift.tables._summary import ReadSummary
+
+BATCH_BYTES = 16 << 20
+TEXT = pa.large_string()
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the user says that the files were saved. `None` means "as the file shows"."""
+
+    encoding: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    sheet: str | int | None = None
+    quotes: bool | None = None
+
+    def __post_init__(self) -> None:
+        kinds: dict[str, tuple[type, ...]] = {
+            "encoding": (str,),
+            "header": (bool,),
+            "delimiter": (str,),
+            "sheet": (str, int),
+            "quotes": (bool,),
+        }
+        for name, allowed in kinds.items():
+            value = getattr(self, name)
+            if value is not None and not isinstance(value, allowed):
+                expected = " or ".join(kind.__name__ for kind in allowed)
+                raise InputTypeError(f"{name} must be {expected}, not {type(value).__name__}")
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        mark = self.delimiter
+        if mark is not None and (len(mark) != 1 or mark in '"\r\n\0'):
+            raise InputError(f"--delimiter must be one character or 'tab', not {mark!r}")
+
+
+@dataclass
+class Chunk:
+    """Consecutive rows: arrays by column number, and a way to say where a row is in the file."""
+
+    source: Source
+    columns: dict[int, Any]
+    place: Callable[[int], str]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def error(self, row: int, cause: str) -> InputError:
+        return self.source.error(cause, self.place(row))
+
+    def refuse(self, rows: Any, cause: str) -> None:
+        """Raise for the first row that the mask marks."""
+        if rows.true_count:
+            raise self.error(pc.indices_nonzero(rows)[0].as_py(), cause)
+
+    def without(self, rows: Any, reason: str, summary: ReadSummary) -> "Chunk":
+        """Leave out, and count, the rows that the mask marks."""
+        if not rows.true_count:
+            return self
+        summary.leave_out(reason, rows.true_count)
+        kept = pc.indices_nonzero(pc.invert(pc.fill_null(rows, False)))
+        columns = {number: column.take(kept) for number, column in self.columns.items()}
+        return Chunk(self.source, columns, lambda row: self.place(kept[row].as_py()))
+
+
+class Reader(ABC):
+    """A file seen as named columns. It holds no open file, so it can be pickled."""
+
+    source: Source
+    names: list[str]
+    has_header = True
+    # The columns that hold answers, where the format itself says so.
+    answer_names: Sequence[str] = ()
+
+    @abstractmethod
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        """Read the given columns, counting in `summary` the rows that hold no data."""
+
+    def size(self, columns: Sequence[int]) -> int:
+        return self.source.size()
+
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence["Reader"]:
+        return [self]
+
+    def holds_float32(self, column: int) -> bool:
+        return False
+
+    def sample(self, column: int) -> list[Any]:
+        """The first cells of a column."""
+        for chunk in self.chunks([column], ReadSummary()):
+            if len(chunk):
+                return list(chunk.columns[column][:1000].to_pylist())
+        return []
+
+
+def is_blank(cells: Any) -> Any:
+    """Mark the cells that are null, empty or white space."""
+    empty = pc.invert(pc.cast(pc.binary_length(cells), pa.bool_()))
+    return pc.or_kleene(pc.is_null(cells), pc.or_(empty, pc.utf8_is_space(cells)))

@@ -1,0 +1,153 @@
+"""Files as a stream of record batches."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+import pyarrow as pa
+
+from crowdsift.errors import InputError
+from crowdsift.tables import _cells
+from crowdsift.tables._formats import open_reader
+from crowdsift.tables._names import Column, Wanted
+from crowdsift.tables._plans import AnswersPlan, GoldPlan, Plan, TextsPlan
+from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, Reader
+from crowdsift.tables._sources import Source, Sources, resolve
+from crowdsift.tables._summary import ReadSummary
+
+
+class FormatOptions(TypedDict, total=False):
+    encoding: str | None
+    header: bool | None
+    delimiter: str | None
+    sheet: str | int | None
+    quotes: bool | None
+
+
+class Scan:
+    """Record batches of about 16 MB at most, read afresh on each iteration.
+
+    `summary` describes the latest iteration, and is complete once that has ended.
+    """
+
+    def __init__(self, parts: Sequence[tuple[Reader, Plan]], schema: Any) -> None:
+        self._parts = list(parts)
+        self.schema = schema
+        self.summary = ReadSummary()
+
+    def __iter__(self) -> Iterator[Any]:
+        summary = self.summary = ReadSummary()
+        for reader, plan in self._parts:
+            for chunk in reader.chunks(plan.columns(self.schema), summary):
+                arrays = plan.convert(chunk, self.schema, summary)
+                batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+                summary.use(len(batch))
+                yield from _bounded(batch)
+
+    @property
+    def files(self) -> list[Path]:
+        return [reader.source.path for reader, _ in self._parts]
+
+    @property
+    def size(self) -> int:
+        """An estimate of the bytes once decoded."""
+        return sum(reader.size(plan.columns(self.schema)) for reader, plan in self._parts)
+
+    def pieces(self, target_bytes: int) -> list["Scan"]:
+        """Picklable scans that give the same rows in turn: a file, or Parquet row groups, each."""
+        return [
+            Scan([(piece, plan)], self.schema)
+            for reader, plan in self._parts
+            for piece in reader.split(plan.columns(self.schema), target_bytes)
+        ]
+
+    def without_embedding(self) -> "Scan":
+        """The same rows, without the cost of reading their embeddings."""
+        return Scan(self._parts, pa.schema([f for f in self.schema if f.name != "embedding"]))
+
+    def table(self) -> Any:
+        """All rows as one `pyarrow.Table`."""
+        return pa.Table.from_batches(list(self), self.schema)
+
+
+def _bounded(batch: Any) -> Iterator[Any]:
+    if len(batch) > 1 and batch.nbytes > BATCH_BYTES * 1.25:
+        yield from _bounded(batch.slice(0, len(batch) // 2))
+        yield from _bounded(batch.slice(len(batch) // 2))
+    elif len(batch):
+        yield batch
+
+
+def _readers(
+    sources: Sources, given: dict[str, Column | None], options: FormatOptions
+) -> list[Reader]:
+    saved_as, wanted = Format(**options), Wanted.of(**given)
+    return [open_reader(Source.at(path), saved_as, wanted) for path in resolve(sources)]
+
+
+def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:
+    """One type for all files and pieces: the first vector's width, and the widest float."""
+    columns = [(r, plan, plan.embedding) for r, plan in parts if plan.embedding is not None]
+    single = all(reader.holds_float32(column) for reader, _, column in columns)
+    item_type = pa.float32() if single else pa.float64()
+    for reader, plan, column in columns:
+        for chunk in reader.chunks(plan.columns(pa.schema({"embedding": TEXT})), ReadSummary()):
+            if len(answers := plan.answered(chunk, ReadSummary())):
+                return _cells.vectors(answers, column, item_type, None).type
+    return pa.list_(item_type, 1)
+
+
+def scan_answers(
+    sources: Sources,
+    *,
+    task: Column | None = None,
+    worker: Column | None = None,
+    text: Column | None = None,
+    embedding: Column | None = None,
+    need_worker: bool = True,
+    **options: Unpack[FormatOptions],
+) -> Scan:
+    """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`."""
+    given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
+    parts = [(r, AnswersPlan.of(r, given, need_worker)) for r in _readers(sources, given, options)]
+    fields = {"task": TEXT, "worker": TEXT, "text": TEXT}
+    if any(plan.worker is None for _, plan in parts):
+        del fields["worker"]
+    if embedding is not None:
+        fields["embedding"] = _embedding_type(parts)
+    return Scan(parts, pa.schema(fields))
+
+
+def scan_texts(
+    sources: Sources,
+    *,
+    text: Column | None = None,
+    label: Column | None = None,
+    label_separator: str | None = None,
+    missing: Literal["raise", "drop"] = "raise",
+    **options: Unpack[FormatOptions],
+) -> Scan:
+    """Scan `text` and `label`, which is always a list. See `read_texts`."""
+    if missing not in ("raise", "drop"):
+        raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
+    if label_separator is not None and not (isinstance(label_separator, str) and label_separator):
+        raise InputError(f"--label-separator must be some text, not {label_separator!r}")
+    given = {"text": text, "label": label}
+    parts = [
+        (reader, TextsPlan.of(reader, given, label_separator, missing == "drop"))
+        for reader in _readers(sources, given, options)
+    ]
+    return Scan(parts, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
+
+
+def scan_gold(
+    sources: Sources,
+    *,
+    task: Column | None = None,
+    text: Column | None = None,
+    **options: Unpack[FormatOptions],
+) -> Scan:
+    """Scan `task` and its true `text`. See `read_gold`."""
+    given = {"task": task, "text": text}
+    parts = [(reader, GoldPlan.of(reader, given)) for reader in _readers(sources, given, options)]
+    return Scan(parts, pa.schema({"task": TEXT, "text": TEXT}))

@@ -1,0 +1,158 @@
+"""From paths, globs, folders and standard input to files that can be read more than once."""
+
+import glob
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TypeAlias, cast
+
+from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables._terminal import printable
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Sources: TypeAlias = PathLike | Sequence[PathLike]
+
+STDIN = Path("-")
+_KNOWN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def format_suffix(path: Path) -> str:
+    """The extension in lower case, looking past `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def resolve(sources: Sources) -> list[Path]:
+    """List the files that a path, glob, folder, `-` or a sequence of them stands for.
+
+    Standard input is `Path("-")`. A file that is named twice is an error.
+    """
+    named = [sources] if isinstance(sources, str | os.PathLike) else sources
+    if not isinstance(named, Sequence) or not all(isinstance(s, str | os.PathLike) for s in named):
+        raise InputTypeError("sources must be a path, a glob, a folder, '-' or a list of them")
+    if not named:
+        raise InputError("no input file was given")
+    files: dict[object, Path] = {}
+    try:
+        for path in (path for source in named for path in _expand(os.fspath(source))):
+            status = None if path == STDIN else path.stat()
+            identity = (status.st_dev, status.st_ino) if status and status.st_ino else path
+            if identity in files:
+                raise InputError(f"{printable(str(path))}: the same file is given twice")
+            files[identity] = path
+    except OSError as error:
+        raise InputError(f"{printable(str(error.filename))}: {error.strerror}") from error
+    return list(files.values())
+
+
+def _expand(name: str) -> list[Path]:
+    if name == "-":
+        return [STDIN]
+    matches = [name] if os.path.exists(name) else _glob(os.path.expanduser(name))
+    if not matches:
+        raise InputError(f"{printable(name)}: no such file")
+    files = []
+    for path in map(Path, matches):
+        files += _walk(path) if path.is_dir() else [path.absolute() if path == STDIN else path]
+    if not files:
+        raise InputError(
+            f"{printable(name)}: no CSV, TSV, JSON, Parquet or xlsx file in the folder"
+        )
+    return files
+
+
+def _glob(pattern: str) -> list[str]:
+    matches = sorted(glob.glob(pattern, recursive=True))
+    if "**" in pattern:
+        # Such a pattern matches a folder and its files alike.
+        matches = [match for match in matches if not os.path.isdir(match)]
+    return [match for match in matches if os.path.basename(match) != "_SUCCESS"]
+
+
+def _walk(folder: Path) -> list[Path]:
+    files = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "_", "~$")):
+            continue
+        if path.is_dir():
+            files += _walk(path)
+        elif format_suffix(path) in _KNOWN_SUFFIXES:
+            files.append(path)
+    return files
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input. A pipe can be read only once, so its bytes are kept in `content`."""
+
+    path: Path
+    name: str
+    content: bytes | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, path: Path) -> "Source":
+        if path == STDIN:
+            return cls(path, "standard input", sys.stdin.buffer.read())
+        # Absolute, because another process may have another working folder.
+        source = cls(path.absolute(), printable(str(path)))
+        if path.is_file():
+            return source
+        with source._stored() as pipe:
+            return cls(source.path, source.name, pipe.read())
+
+    def error(self, cause: str, place: str = "") -> InputError:
+        return InputError(f"{self.name}{', ' if place else ''}{place}: {cause}")
+
+    @contextmanager
+    def _stored(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
+                yield file
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise self.error(f"the gzip data is cut short or damaged ({error})") from error
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror or error}") from error
+
+    @property
+    def gzipped(self) -> bool:
+        with self._stored() as file:
+            return file.read(2) == _GZIP_MAGIC
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        """The bytes, unpacked if they are gzip."""
+        with self._stored() as file, ExitStack() as stack:
+            if self.gzipped:
+                yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
+            else:
+                yield file
+
+    @contextmanager
+    def text(self, encoding: str | None, newline: str = "") -> Iterator[IO[str]]:
+        """The text, with its line ends as they are."""
+        with self.binary() as file:
+            try:
+                stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline=newline)
+            except LookupError as error:
+                raise InputError(f"--encoding {encoding!r} is not a text encoding") from error
+            try:
+                yield stream
+            except UnicodeError as error:
+                raise self.error(
+                    f"the text is not {encoding or 'UTF-8'}; name its encoding with --encoding, "
+                    "such as cp1252 or utf-16"
+                ) from error
+
+    def size(self) -> int:
+        """Bytes once unpacked. For gzip it is scaled up from the start of the file."""
+        stored = self.path.stat().st_size if self.content is None else len(self.content)
+        if not self.gzipped:
+            return stored
+        with self._stored() as file, gzip.GzipFile(fileobj=file) as unpacked:
+            return len(unpacked.read(4 << 20)) * stored // file.tell()

@@ -1,0 +1,26 @@
+"""The account of what became of each row."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class ReadSummary:
+    """Row counts. `read` is `used` plus all of `left_out`, whose keys are the reasons."""
+
+    read: int = 0
+    used: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+
+    def __add__(self, other: "ReadSummary") -> "ReadSummary":
+        left_out = Counter(self.left_out) + Counter(other.left_out)
+        return ReadSummary(self.read + other.read, self.used + other.used, dict(left_out))
+
+    def use(self, rows: int) -> None:
+        self.read += rows
+        self.used += rows
+
+    def leave_out(self, reason: str, rows: int = 1) -> None:
+        if rows:
+            self.read += rows
+            self.left_out[reason] = self.left_out.get(reason, 0) + rows

@@ -1,0 +1,119 @@
+"""Writing a result table, shard by shard."""
+
+import errno
+import gzip
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import IO, Any, Self, cast
+
+from crowdsift.errors import InputError
+from crowdsift.tables import _encoders
+from crowdsift.tables._outputs import atomic_path, is_special, output_error, write_error
+from crowdsift.tables._sources import PathLike, format_suffix
+from crowdsift.tables._terminal import listed, printable
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+
+
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _output_format(path: Path) -> str:
+    suffix = format_suffix(path)
+    if suffix in _TEXT_SUFFIXES or (suffix in (".parquet", ".xlsx") and not _is_gzip(path)):
+        return suffix
+    if is_special(path):
+        return ".tsv"
+    raise output_error(
+        path, "the name must end in .csv, .tsv or .jsonl (with or without .gz), .parquet or .xlsx"
+    )
+
+
+def check_table_path(path: PathLike | None) -> None:
+    """Refuse a path whose extension names no format that can be written."""
+    if path is not None:
+        _output_format(Path(path))
+
+
+class TableWriter:
+    """A context manager that writes `pyarrow.Table`s with the same columns to one file.
+
+    The extension sets the format, and `None` writes TSV to standard output. In CSV and TSV, text
+    that a spreadsheet would run gets a leading apostrophe unless `raw` is true.
+    """
+
+    def __init__(self, path: PathLike | None, raw: bool = False) -> None:
+        self._path = None if path is None else Path(path)
+        self._format = ".tsv" if self._path is None else _output_format(self._path)
+        self._name = "standard output" if path is None else printable(str(self._path))
+        self._raw = raw
+        self._columns: list[str] | None = None
+        self._encoder: _encoders.Encoder | None = None
+
+    @property
+    def guarded(self) -> int:
+        """How many cells were given an apostrophe."""
+        return self._encoder.guarded if self._encoder else 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            cleanup.push(self._name_failure)
+            file = self._open(cleanup)
+            if self._format == ".parquet":
+                self._encoder = _encoders.ParquetEncoder(file, cleanup)
+            elif self._format == ".xlsx":
+                self._encoder = _encoders.WorkbookEncoder(file, self._name, cleanup)
+            elif self._format in (".csv", ".tsv"):
+                delimiter = "," if self._format == ".csv" else "\t"
+                self._encoder = _encoders.DelimitedEncoder(file, delimiter, self._raw)
+            else:
+                self._encoder = _encoders.JsonLinesEncoder(file)
+            cleanup.push(self._finish)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def _open(self, cleanup: ExitStack) -> IO[bytes]:
+        if self._path is None:
+            sys.stdout.flush()
+            cleanup.callback(sys.stdout.buffer.flush)
+            return sys.stdout.buffer
+        target = cleanup.enter_context(atomic_path(self._path))
+        # Appending keeps what a shell's `>>` has put behind /dev/stdout.
+        file = cleanup.enter_context(target.open("ab" if is_special(self._path) else "wb"))
+        if not _is_gzip(self._path):
+            return file
+        # No name or time in the header, so that the same rows give the same bytes.
+        packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
+        return cast(IO[bytes], cleanup.enter_context(packed))
+
+    def write(self, table: Any) -> None:
+        """Add the rows of a `pyarrow.Table`."""
+        if self._encoder is None:
+            raise RuntimeError("TableWriter must be used in a with statement")
+        if self._columns is None:
+            self._columns = table.column_names
+        if table.column_names != self._columns:
+            raise InputError(f"{self._name}: the columns changed to {listed(table.column_names)}")
+        self._encoder.write(table)
+
+    def _finish(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None and self._encoder is not None:
+            self._encoder.finish()
+
+    def _name_failure(self, _: object, error: BaseException | None, __: object) -> None:
+        # A closed pipe, as after `| head`, is no mistake, and other errors may be the caller's.
+        if isinstance(error, OSError) and (
+            error.errno == errno.ENOSPC or (self._path and error.filename == str(self._path))
+        ):
+            raise write_error(self._name, error) from error
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._cleanup.__exit__(kind, error, traceback)

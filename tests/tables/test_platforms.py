@@ -1,0 +1,101 @@
+import json
+
+import pytest
+from crowdsift.errors import InputError
+from crowdsift.tables import read_answers, read_gold, read_texts
+
+
+def test_toloka(save):
+    content = (
+        "INPUT:b\tINPUT:a\tOUTPUT:text\tGOLDEN:text\tASSIGNMENT:worker_id\tASSIGNMENT:status\n"
+        "z\tx | y\tone\t\tw1\tAPPROVED\n\t\t\t\t\t\n"
+        "y | z\tx\ttwo\t2\tw2\tSUBMITTED\nz\tx\tspam\t\tw3\tREJECTED\n"
+    )
+    path = save(content, "a.tsv")
+    frame = read_answers(path)
+    assert frame.values.tolist() == [[r"x \| y | z", "w1", "one"], [r"x | y \| z", "w2", "two"]]
+    assert frame.attrs["summary"]["left_out"] == {"blank row": 1, "rejected": 1}
+    assert read_gold(path).values.tolist() == [[r"x | y \| z", "2"]]
+    with pytest.raises(InputError, match=r"'OUTPUT:text' \(3\), 'OUTPUT:note' \(4\).*--text"):
+        read_answers(save(content.replace("GOLDEN:text", "OUTPUT:note"), "a.tsv"))
+
+
+TURK = "HITId,WorkerId,AssignmentStatus,Input.text,Answer.{},Approve,Reject\n"
+
+
+@pytest.mark.parametrize("ending", ["", ",,"])
+def test_mechanical_turk(save, ending):
+    rows = f"h1,w1,Approved,in,out{ending}\nh1,w2,Rejected,in,spam\nh2,w1,Submitted,in,ok\n"
+    frame = read_answers(save(TURK.format("summary") + rows))
+    assert frame.values.tolist() == [["h1", "w1", "out"], ["h2", "w1", "ok"]]
+    assert frame.attrs["summary"]["left_out"] == {"rejected": 1}
+
+
+def test_mechanical_turk_forms(save):
+    header = TURK.format("taskAnswers")
+    path = save(header + 'h1,w1,Approved,in,"[{""said"":""hi"",""ok"":{""on"":true}}]"\n')
+    assert read_answers(path)["text"].tolist() == ["hi"]
+    path = save(header + 'h1,w1,Approved,in,"[{""said"":""hi"",""note"":""loud""}]"\n')
+    with pytest.raises(InputError, match=r"'said', 'note'.*--text"):
+        read_answers(path)
+    assert read_answers(path, text="note")["text"].tolist() == ["loud"]
+
+
+def test_label_studio_json(save):
+    result = [
+        {"from_name": "sentiment", "type": "choices", "value": {"choices": ["glad"]}},
+        {"from_name": "said", "type": "textarea", "value": {"text": ["one", "two"]}},
+    ]
+    annotations = [
+        {"completed_by": 3, "was_cancelled": False, "result": result},
+        {"completed_by": {"id": 4}, "result": result[1:]},
+        {"completed_by": 5, "was_cancelled": True, "result": []},
+    ]
+    tasks = [
+        {"id": 1, "data": {"text": "source"}, "annotations": annotations},
+        {"id": 2, "data": {"text": "untouched"}, "annotations": []},
+    ]
+    path = save(json.dumps(tasks), "a.json")
+    frame = read_answers(path)
+    assert frame.values.tolist() == [["1", "3", "one\ntwo"], ["1", "4", "one\ntwo"]]
+    assert frame.attrs["summary"]["left_out"] == {"cancelled": 1, "empty answer": 1}
+    assert read_texts(path, missing="drop").values.tolist() == [["source", "glad"]]
+
+
+def test_label_studio_csv(save):
+    content = (
+        "annotation_id,annotator,audio,id,lead_time,said\n"
+        '1,3,/data/a.wav,7,1.5,[noise] hi\n2,4,/data/a.wav,7,2,"{""text"":[""one"",""two""]}"\n'
+    )
+    rows = [["7", "3", "[noise] hi"], ["7", "4", "one\ntwo"]]
+    assert read_answers(save(content)).values.tolist() == rows
+    with pytest.raises(InputError, match=r"'text' \(3\), 'said' \(6\)"):
+        read_answers(save(content.replace("audio", "text").replace("/data/a.wav", "source")))
+
+
+@pytest.mark.filterwarnings("error::crowdsift.errors.CrowdsiftWarning")
+@pytest.mark.parametrize(
+    ("read", "name", "options", "rows"),
+    [
+        (read_answers, "crowdspeech/crowdspeech-dev-clean-crowd.tsv", {}, 18_921),
+        (read_answers, "crowdspeech/crowdspeech-dev-other-crowd.tsv", {}, 20_048),
+        (read_gold, "crowdspeech/crowdspeech-dev-clean-gt.txt", {}, 2_703),
+        (read_gold, "crowdspeech/crowdspeech-dev-other-gt.txt", {"task": 1, "text": 2}, 2_864),
+        (read_answers, "crowdwsa/*T1_label*", {"task": "sentence"}, 1_000),
+        (read_answers, "crowdwsa/*T2_label*", {"task": "sentence"}, 1_000),
+        (read_gold, "crowdwsa/*_gt.tsv", {}, 200),
+        (read_texts, "banking77/train.csv", {}, 10_003),
+        (
+            read_texts,
+            "goemotions/train.tsv",
+            {"text": 1, "label": 2, "label_separator": ","},
+            43_410,
+        ),
+        (read_texts, "afrisenti/hau-train.tsv", {}, 14_172),
+        (read_texts, "afrisenti/por-train.tsv", {}, 3_063),
+    ],
+)
+def test_real_data(data_dir, read, name, options, rows):
+    frame = read(data_dir / name, **options)
+    assert len(frame) == rows
+    assert frame.attrs["summary"] == {"read": rows, "used": rows, "left_out": {}}
