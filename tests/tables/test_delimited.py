@@ -186,3 +186,11 @@ def test_arrow_and_the_record_reader_agree(tmp_path_factory, rows):
     with mock.patch.object(_delimited.DelimitedReader, "_parse_block", return_value=None):
         expected = outcome(path)
     assert outcome(path) == expected
+
+
+def test_headerless_forms(save):
+    assert read_gold(save("t1,one,\nt2,two,\n")).values.tolist() == [["t1", "one"], ["t2", "two"]]
+    path = save("nice one,good\nreview,category\nawful,bad\n")
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read_texts(path, text=1, label=2)
+    assert len(read_texts(path, text=1, label=2, header=False)) == 3

@@ -99,3 +99,10 @@ def test_real_data(data_dir, read, name, options, rows):
     frame = read(data_dir / name, **options)
     assert len(frame) == rows
     assert frame.attrs["summary"] == {"read": rows, "used": rows, "left_out": {}}
+
+
+def test_rejected_work_is_left_out_of_an_edited_export(save):
+    content = (
+        "clip,OUTPUT:text,ASSIGNMENT:worker_id,ASSIGNMENT:status\n1,a,w,APPROVED\n2,b,w,REJECTED\n"
+    )
+    assert read_answers(save(content), task="clip").values.tolist() == [["1", "w", "a"]]

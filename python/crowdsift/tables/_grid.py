@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import pyarrow.compute as pc
 
+from crowdsift.errors import InputError
 from crowdsift.tables._names import Wanted, folded
 from crowdsift.tables._reader import Chunk, is_blank
 from crowdsift.tables._sources import Source
@@ -37,17 +38,24 @@ def find_header(
     first = next((index for index in used if filled(rows[index]) > 1), used[0])
     best = max(used, key=lambda index: wanted.count_names(rows[index]))
     if wanted.count_names(rows[best]) > 1:
+        # In a file without a header, a later row may happen to read like one.
+        data_above = first < best and filled(rows[first]) >= filled(rows[best])
+        if header is None and wanted.by_number and data_above:
+            raise _doubtful_header(source, rows[best])
         return best
     if header or wanted.names:
         return first
     if wanted.count_names(rows[first]) or _heads_numbers(rows[first], rows[first + 1 :]):
         if wanted.by_number:
-            raise source.error(
-                f"cannot tell whether the row {listed(rows[first])} is a header; "
-                "pass --header or --no-header"
-            )
+            raise _doubtful_header(source, rows[first])
         return first
     return None
+
+
+def _doubtful_header(source: Source, row: Sequence[str]) -> InputError:
+    return source.error(
+        f"cannot tell whether the row {listed(row)} is a header; pass --header or --no-header"
+    )
 
 
 def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

@@ -38,8 +38,12 @@ def _arrow_type(value: Any) -> Any:
     """The type as which Arrow reads such a value without changing it, if there is one."""
     if isinstance(value, _Number):
         return pa.int64() if value.lstrip("-").isdecimal() else None
-    if isinstance(value, list) and value and (item := _arrow_type(value[0])) is not None:
-        return pa.list_(item)
+    if isinstance(value, list) and value:
+        items = set(map(_arrow_type, value))
+        if None in items and all(isinstance(item, _Number) for item in value):
+            return pa.list_(pa.float64())
+        item = items.pop()
+        return None if item is None or items else pa.list_(item)
     return pa.string() if isinstance(value, str) else None
 
 
@@ -66,7 +70,7 @@ class JsonReader(Reader):
         for _, record in islice(self._records(), _SAMPLE_RECORDS if self._lines else None):
             for name, value in record.items():
                 if self._examples.get(name) is None:
-                    self._examples[name] = value[:1] if isinstance(value, list) else value
+                    self._examples[name] = value
         self.names = list(self._examples)
         self.answer_names = list(self._text_areas)
         if not self.names:
@@ -147,10 +151,6 @@ class JsonReader(Reader):
 
         names = [self.names[number] for number in columns]
         types = {name: _arrow_type(self._examples[name]) for name in names}
-        for name in names:
-            example = self._examples[name]
-            if types[name] is None and isinstance(example, list) and example:
-                types[name] = pa.list_(pa.float64())
         lines = text.count("\n") + (not text.endswith("\n"))
         objects = text.count("}\n{") + text.startswith("{")
         if self._nested or objects != lines or any(kind is None for kind in types.values()):

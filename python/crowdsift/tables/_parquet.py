@@ -82,6 +82,8 @@ class ParquetReader(Reader):
                 rows = min(_MOST_BATCH_ROWS, BATCH_BYTES * self._rows(group) // sizes[group]) or 1
                 before = self._starts[group]
                 for batch in self._batches(file, group, columns, rows):
+                    # The Parquet reader does not check that strings are UTF-8.
+                    batch.validate(full=True)
                     arrays = {number: batch.column(self.names[number]) for number in columns}
                     yield Chunk(self.source, arrays, partial(_place, before))
                     before += len(batch)

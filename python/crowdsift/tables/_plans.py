@@ -155,8 +155,9 @@ class GoldPlan(Plan):
         inputs = sorted(prefixed(reader, "input:"), key=lambda n: _names.bare(reader.names[n]))
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         texts = prefixed(reader, "golden:") or named(reader, _names.TRUTH, _names.ANSWER)
-        if not reader.has_header and len(reader.names) == 2:
-            tasks, texts = [0], [1]
+        if not reader.has_header and None in given.values():
+            used = [number for number in range(len(reader.names)) if any(reader.sample(number))]
+            tasks, texts = (used[:1], used[1:]) if len(used) == 2 else ([], [])
         if given["task"] is None and inputs:
             task = inputs
         else:

@@ -37,20 +37,20 @@ class Layout:
 
 
 def recognise(reader: Reader) -> Layout:
-    if prefixed(reader, "input:") and prefixed(reader, "output:"):
+    if sum(bool(prefixed(reader, kind)) for kind in ("input:", "output:", "assignment:")) > 1:
         return Layout(
             # Sorted, so that files with another column order give the same ids.
             task=sorted(prefixed(reader, "input:"), key=lambda n: bare(reader.names[n])),
             worker=named(reader, ["assignment:workerid"]),
             text=prefixed(reader, "output:"),
-            joint_task=True,
+            joint_task=bool(prefixed(reader, "input:")),
             status=next(iter(named(reader, ["assignment:status"])), None),
             dropped={status: status for status in ("rejected", "skipped", "expired")},
         )
-    if named(reader, ["hitid"]) and named(reader, ["workerid"]):
+    if named(reader, ["assignmentstatus"]) or len(named(reader, ["hitid", "workerid"])) > 1:
         return Layout(
-            task=named(reader, ["hitid"]),
-            worker=named(reader, ["workerid"]),
+            task=named(reader, ["hitid"], _names.TASK),
+            worker=named(reader, ["workerid"], _names.WORKER),
             text=prefixed(reader, "answer.") or named(reader, _names.ANSWER),
             status=next(iter(named(reader, ["assignmentstatus"])), None),
             dropped={"rejected": "rejected"},

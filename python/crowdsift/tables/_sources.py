@@ -134,11 +134,11 @@ class Source:
                 yield file
 
     @contextmanager
-    def text(self, encoding: str | None, newline: str = "") -> Iterator[IO[str]]:
+    def text(self, encoding: str | None) -> Iterator[IO[str]]:
         """The text, with its line ends as they are."""
         with self.binary() as file:
             try:
-                stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline=newline)
+                stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
             except LookupError as error:
                 raise InputError(f"--encoding {encoding!r} is not a text encoding") from error
             try:
