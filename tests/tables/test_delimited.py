@@ -17,6 +17,7 @@ FORMS = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
+    "space after commas": CLEAN.replace(",", ", ").replace("NA", '"NA"'),
     "declared delimiter": "sep=;\n" + CLEAN.replace(",", ";"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -194,3 +195,9 @@ def test_headerless_forms(save):
     with pytest.raises(InputError, match="--header or --no-header"):
         read_texts(path, text=1, label=2)
     assert len(read_texts(path, text=1, label=2, header=False)) == 3
+
+
+def test_ordinary_quoting_stays_on_the_fast_path(save):
+    path = save(CLEAN + '8,d,"one, two, three\r\n"\n9,e,5" tall\n')
+    with mock.patch.object(_delimited.DelimitedReader, "_to_arrays", side_effect=AssertionError):
+        assert read_answers(path)["text"].tolist()[3:] == ["one, two, three\r\n", '5" tall']

@@ -7,6 +7,7 @@ Arrow forgives bad quoting and knows no line numbers. Any other block is read re
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
 from typing import IO, Any
@@ -69,6 +70,12 @@ def _find_delimiter(source: Source, text: str, quotes: bool | None, wanted: Want
     return best[0]
 
 
+def _is_padded(records: list[Record]) -> bool:
+    """Whether a space follows the first delimiter of every row, the header included."""
+    seconds = [r.cells[1] for r in records if len(r.cells) > 1 and r.cells[1].strip()]
+    return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)
+
+
 class DelimitedReader(Reader):
     def __init__(self, source: Source, options: Format, wanted: Wanted) -> None:
         self.source = source
@@ -81,6 +88,9 @@ class DelimitedReader(Reader):
         delimiter = options.delimiter or _find_delimiter(source, text, options.quotes, wanted)
         self._grammar = Grammar(delimiter, options.quotes)
         records = _sample(text, self._grammar)
+        if delimiter != "\t" and _is_padded(records):
+            self._grammar = replace(self._grammar, padded=True)
+            records = _sample(text, self._grammar)
         rows = [record.cells for record in records]
         at = _grid.find_header(source, rows, options.header, wanted)
         above = [] if at is None else records[: at + 1]
@@ -120,16 +130,17 @@ class DelimitedReader(Reader):
             text = held_back + fresh
             if not text:
                 return
-            if (arrays := self._parse_block(text, grammar)) is not None:
-                used = len(text)
-            else:
+            used, lines = len(text), count_lines(text) + (text[-1] not in "\r\n")
+            arrays = self._parse_block(text, grammar)
+            if arrays is None or self._may_join_rows(arrays, lines, grammar):
                 records = list(grammar.records(text, final=not fresh, widths=self._widths))
                 if self._check(records, line, grammar):
-                    grammar = Grammar(grammar.delimiter, quotes=True)
+                    grammar = replace(grammar, quotes=True)
                 arrays = self._to_arrays(records)
                 used = records[-1].end if records else 0
+                lines -= count_lines(text[used:])
             yield Chunk(self.source, dict(enumerate(arrays)), partial(self._place, text, line))
-            line += count_lines(text[:used])
+            line += lines
             held_back = text[used:]
 
     def _place(self, text: str, first_line: int, row: int) -> str:
@@ -139,14 +150,15 @@ class DelimitedReader(Reader):
     def _parse_block(self, text: str, grammar: Grammar) -> list[Any] | None:
         """Parse with Arrow, or give `None` where it might read the block another way."""
         # Arrow would drop a leading byte-order mark, and its vector scan stumbles on NUL.
-        if text[0] == "\ufeff" or "\0" in text or not grammar.delimiter.isascii():
+        if text[0] == "\ufeff" or "\0" in text:
+            return None
+        if grammar.padded or not grammar.delimiter.isascii():
             return None
         data = pa.py_buffer(text.encode())
         if grammar.quotes is not False and '"' in text:
             offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
             whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
-            pattern = grammar.plain_pattern(self._widths.start)
-            if not pc.match_substring_regex(whole, pattern).true_count:
+            if not pc.match_substring_regex(whole, grammar.well_formed_pattern()).true_count:
                 return None
         names = [str(number) for number in range(self._usual_width)]
         try:
@@ -166,6 +178,18 @@ class DelimitedReader(Reader):
         arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         absent = range(len(self.names) - len(arrays))
         return arrays + [pa.repeat(pa.scalar("", TEXT), len(table)) for _ in absent]
+
+    def _may_join_rows(self, arrays: list[Any], lines: int, grammar: Grammar) -> bool:
+        if grammar.quotes is not None or len(arrays[0]) >= lines:
+            return False
+        arrays = arrays[: self._usual_width]
+        for cells in arrays:
+            broken = pc.indices_nonzero(pc.match_substring_regex(cells, r"[\r\n]"))
+            for row in zip(*(other.take(broken).to_pylist() for other in arrays), strict=True):
+                saved = (f'"{cell}"' if count_lines(cell) else cell for cell in row)
+                if grammar.looks_like_rows(grammar.delimiter.join(saved), self._widths):
+                    return True
+        return False
 
     def _check(self, records: list[Record], first_line: int, grammar: Grammar) -> bool:
         """Raise for a malformed row. Tell whether the user was warned of joined lines."""

@@ -1,5 +1,6 @@
 """Tables as CSV, TSV, JSON Lines, Parquet and xlsx."""
 
+import io
 import json
 import math
 import tempfile
@@ -151,7 +152,9 @@ class WorkbookEncoder(Encoder):
         self._name = name
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="crowdsift-"))
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        self._book = xlsxwriter.Workbook(file, options)
+        # Zipped in memory: after a failed write, a ZipFile prints a traceback when collected.
+        self._file, self._zipped = file, io.BytesIO()
+        self._book = xlsxwriter.Workbook(self._zipped, options)
         self._sheet = self._book.add_worksheet()
         cleanup.enter_context(self._sheet.row_data_fh)
         self._rows = 0
@@ -203,6 +206,7 @@ class WorkbookEncoder(Encoder):
             self._book.close()
         except FileCreateError as error:
             raise error.args[0] from None
+        self._file.write(self._zipped.getbuffer())
 
 
 def _fits_number_cell(value: object) -> bool:

@@ -39,24 +39,28 @@ def _unquote(cell: str) -> str:
 class Grammar:
     delimiter: str
     quotes: bool | None
+    # A space follows each delimiter, as in files typed by hand.
+    padded: bool = False
 
     def records(self, text: str, *, final: bool, widths: range | None = None) -> Iterator[Record]:
         """Split text that ends at a line end. Unless `final`, stop before an open quoted cell."""
         mark = re.escape(self.delimiter)
         cell = rf'(?:{_QUOTED}|[^"{mark}\r\n][^{mark}\r\n]*+|)'
-        well_formed = re.compile(rf"({cell}(?:{mark}{cell})*+)(?:\r\n|\n|\r|\Z)").match
-        left_open = re.compile(rf'(?:{cell}{mark})*+"(?:[^"]++|"")*+\Z').match
-        split = re.compile(rf"({cell}){mark}").findall
+        gap = f"{mark} ?+" if self.padded else mark
+        well_formed = re.compile(rf"({cell}(?:{gap}{cell})*+)(?:\r\n|\n|\r|\Z)").match
+        left_open = re.compile(rf'(?:{cell}{gap})*+"(?:[^"]++|"")*+\Z').match
+        split = re.compile(rf"({cell}){gap}").findall
         start = 0
         while start < len(text) and (line := _LINE.match(text, start)):
             if self.quotes is False or '"' not in line[1]:
-                record = Record(line[1].split(self.delimiter), line.end())
+                record = Record(self._split(line[1]), line.end())
             elif whole := well_formed(text, start):
                 cells = split(whole[1] + self.delimiter)
                 cells = [_unquote(cell) if cell[:1] == '"' else cell for cell in cells]
                 record = Record(cells, whole.end())
                 if whole.end() > line.end():
-                    record = self._several_lines(record, whole[1], widths)
+                    joins_rows = widths is not None and self.looks_like_rows(whole[1], widths)
+                    record = record._replace(lines=count_lines(whole[1]) + 1, joins_rows=joins_rows)
                 if widths and len(cells) not in widths and self.delimiter == "\t":
                     literal = self._literal(line)
                     record = literal if len(literal.cells) in widths else record
@@ -68,28 +72,23 @@ class Grammar:
             yield record
 
     def _literal(self, line: re.Match[str]) -> Record:
-        cells = line[1].split(self.delimiter)
+        cells = self._split(line[1])
         cells = [_unquote(cell) if _WHOLE_QUOTED.fullmatch(cell) else cell for cell in cells]
         return Record(cells, line.end(), stray_quote=True)
 
-    def _several_lines(self, record: Record, text: str, widths: range | None) -> Record:
-        lines = [line for line in re.split(r"[\r\n]+", text) if line.strip()]
-        joins_rows = widths is not None and all(
-            line.count(self.delimiter) + 1 in widths for line in lines
-        )
-        return record._replace(lines=count_lines(text) + 1, joins_rows=joins_rows)
+    def _split(self, line: str) -> list[str]:
+        cells = line.split(self.delimiter)
+        if self.padded:
+            cells[1:] = [cell.removeprefix(" ") for cell in cells[1:]]
+        return cells
 
-    def plain_pattern(self, width: int) -> str:
-        """An RE2 pattern for text in which no record has a stray quote or joins rows.
+    def looks_like_rows(self, text: str, widths: range) -> bool:
+        """Whether each line would be a whole row if quotes meant nothing."""
+        lines = (line for line in re.split(r"[\r\n]+", text) if line.strip())
+        return all(line.count(self.delimiter) + 1 in widths for line in lines)
 
-        A cell that swallows a row holds a row's worth of delimiters as well as a line end.
-        """
+    def well_formed_pattern(self) -> str:
+        """An RE2 pattern for text in which every quoted cell is closed properly."""
         mark = rf"\x{{{ord(self.delimiter):x}}}"
-        if self.quotes:
-            quoted = '"(?:[^"]|"")*"'
-        else:
-            run = f'(?:[^"{mark}]|"")*'
-            marks = max(0, min(width - 2, 4))
-            quoted = rf'"(?:[^"\r\n]|"")*"|"{run}(?:{mark}{run}){{0,{marks}}}"'
-        cell = rf'(?:{quoted}|[^"{mark}\r\n][^{mark}\r\n]*|)'
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'
         return rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"
