@@ -1,1 +1,37 @@
-"""Quality control of crowd-labelled text."""
+"""Fast quality control of crowd-labelled text: answer aggregation and lexical artifacts."""
+
+from crowdsift._core import VERSION
+from crowdsift.aggregation._closest import ClosestToAverage
+from crowdsift.aggregation._consensus import Alignment, Consensus
+from crowdsift.aggregation._encoders import NgramEncoder
+from crowdsift.aggregation._error_rate import word_error_rate
+from crowdsift.aggregation._rasa import HRRASA, RASA
+from crowdsift.aggregation._rover import ROVER
+from crowdsift.aggregation._text_rasa import TextHRRASA, TextRASA
+from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError, InputTypeError
+from crowdsift.tables import read_answers, read_gold, read_texts
+
+__version__ = VERSION
+__all__ = [
+    "HRRASA",
+    "RASA",
+    "ROVER",
+    "Alignment",
+    "ClosestToAverage",
+    "Consensus",
+    "CrowdsiftError",
+    "CrowdsiftWarning",
+    "InputError",
+    "InputTypeError",
+    "NgramEncoder",
+    "TextHRRASA",
+    "TextRASA",
+    "read_answers",
+    "read_gold",
+    "read_texts",
+    "word_error_rate",
+]
+
+# Pickles name a class by its module, and must keep opening when private modules move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from tqdm.auto import tqdm
-
 from crowdsift._checks import thread_count
 
 Result = TypeVar("Result")
@@ -34,6 +32,8 @@ class LocalRunner:
     ) -> Iterator[Result]:
         threads = thread_count(self.n_jobs)
         if title and self.progress:
+            from tqdm.auto import tqdm
+
             calls = tqdm(list(calls), desc=title, unit="shard", delay=1, leave=False)
         return (step(*call, threads=threads) for call in calls)
 

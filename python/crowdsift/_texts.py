@@ -93,6 +93,11 @@ def to_buffers(texts: pa.Array | pa.ChunkedArray) -> TextBuffers:
     return np.require(offsets, requirements="A"), np.frombuffer(data or b"", np.uint8)
 
 
+def text_bytes(texts: pa.Array) -> int:
+    offsets, _ = to_buffers(texts)
+    return int(offsets[-1] - offsets[0])
+
+
 def from_buffers(buffers: TextBuffers) -> pa.LargeStringArray:
     offsets, data = buffers
     return pa.LargeStringArray.from_buffers(

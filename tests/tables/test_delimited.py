@@ -127,10 +127,15 @@ def test_message_names_the_cause(save, content, options, message):
 def test_first_row_is_never_lost_as_a_header(save):
     rows = [["t1", "one"], ["t2", "two"]]
     path = save("t1\tone\nt2\ttwo\n", "gold.txt")
-    assert read_gold(path).values.tolist() == rows
-    assert read_gold(path, task=1, text="2").values.tolist() == rows
-    assert read_gold(path, task=1, text=2, header=True).values.tolist() == rows[1:]
-    assert read_gold(save("task,truth\nt1,one\nt2,two\n"), task=1, text=2).values.tolist() == rows
+    assert read_gold(path).reset_index().values.tolist() == rows
+    assert read_gold(path, task=1, text="2").reset_index().values.tolist() == rows
+    assert read_gold(path, task=1, text=2, header=True).reset_index().values.tolist() == rows[1:]
+    assert (
+        read_gold(save("task,truth\nt1,one\nt2,two\n"), task=1, text=2)
+        .reset_index()
+        .values.tolist()
+        == rows
+    )
     doubtful = save("t1\tanswer\nt2\ttwo\n", "gold.txt")
     with pytest.raises(InputError, match="--header or --no-header"):
         read_gold(doubtful, task=1, text=2)
@@ -190,7 +195,10 @@ def test_arrow_and_the_record_reader_agree(tmp_path_factory, rows):
 
 
 def test_headerless_forms(save):
-    assert read_gold(save("t1,one,\nt2,two,\n")).values.tolist() == [["t1", "one"], ["t2", "two"]]
+    assert read_gold(save("t1,one,\nt2,two,\n")).reset_index().values.tolist() == [
+        ["t1", "one"],
+        ["t2", "two"],
+    ]
     path = save("nice one,good\nreview,category\nawful,bad\n")
     with pytest.raises(InputError, match="--header or --no-header"):
         read_texts(path, text=1, label=2)

@@ -15,7 +15,7 @@ def test_toloka(save):
     frame = read_answers(path)
     assert frame.values.tolist() == [[r"x \| y | z", "w1", "one"], [r"x | y \| z", "w2", "two"]]
     assert frame.attrs["summary"]["left_out"] == {"blank row": 1, "rejected": 1}
-    assert read_gold(path).values.tolist() == [[r"x | y \| z", "2"]]
+    assert read_gold(path).reset_index().values.tolist() == [[r"x | y \| z", "2"]]
     with pytest.raises(InputError, match=r"'OUTPUT:text' \(3\), 'OUTPUT:note' \(4\).*--text"):
         read_answers(save(content.replace("GOLDEN:text", "OUTPUT:note"), "a.tsv"))
 

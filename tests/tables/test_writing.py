@@ -35,7 +35,9 @@ def write(path, *tables, **options):
 @pytest.mark.parametrize("name", NAMES)
 def test_shards_come_back_exactly(tmp_path, name):
     assert write(tmp_path / name, TABLE[:0], TABLE[:3], TABLE[3:], raw=True).guarded == 0
-    assert read_gold(tmp_path / name).values.tolist() == [["007", text] for text in TEXTS]
+    assert read_gold(tmp_path / name).reset_index().values.tolist() == [
+        ["007", text] for text in TEXTS
+    ]
     assert os.listdir(tmp_path) == [name]
 
 

@@ -2,6 +2,7 @@
 
 from crowdsift.tables._frames import read_answers, read_gold, read_texts
 from crowdsift.tables._outputs import atomic_path, check_outputs
+from crowdsift.tables._plans import one_text_each
 from crowdsift.tables._scan import FormatOptions, Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import resolve
 from crowdsift.tables._summary import ReadSummary
@@ -16,6 +17,7 @@ __all__ = [
     "atomic_path",
     "check_outputs",
     "check_table_path",
+    "one_text_each",
     "printable",
     "read_answers",
     "read_gold",

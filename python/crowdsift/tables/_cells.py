@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,14 @@ def texts(chunk: Chunk, column: int, flag: str) -> Any:
     return _cast_to_text(chunk, cells, flag)
 
 
+def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
+    return reduce(pc.and_, (is_blank(texts(chunk, column, flag)) for column in columns))
+
+
 def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     """One id from one or more columns. Escapes keep different rows' ids different."""
     parts = [texts(chunk, column, flag) for column in columns]
-    blank = is_blank(parts[0])
-    for part in parts[1:]:
-        blank = pc.and_(blank, is_blank(part))
+    blank = lacks_id(chunk, columns, flag)
     chunk.refuse(blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}")
     if len(parts) == 1:
         return parts[0]

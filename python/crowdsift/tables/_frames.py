@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal
 
 from crowdsift.tables._names import Column
+from crowdsift.tables._plans import one_text_each
 from crowdsift.tables._scan import Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import Sources
 
@@ -139,7 +140,7 @@ def read_gold(
     delimiter: str | None = None,
     sheet: str | int | None = None,
     quotes: bool | None = None,
-) -> "pd.DataFrame":
+) -> "pd.Series[str]":
     """Read the true answers to tasks.
 
     Columns are given by name, blind to case and spaces, or by number from 1.
@@ -156,11 +157,11 @@ def read_gold(
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        The text columns `task` and `text`. `attrs["summary"]` has the counts `read`, `used`
-        and `left_out`.
+        The texts by task, as `true_objects` takes them. `attrs["summary"]` has the counts
+        `read`, `used` and `left_out`.
 
     Raises:
-        InputError: A file is missing, malformed or ambiguous.
+        InputError: A file is missing, malformed or ambiguous, or a task has two true texts.
     """
     scan = scan_gold(
         sources,
@@ -172,4 +173,6 @@ def read_gold(
         sheet=sheet,
         quotes=quotes,
     )
-    return _frame(scan.table(), scan)
+    texts = _frame(one_text_each(scan.table()), scan).set_index("task")["text"]
+    texts.attrs["summary"] = asdict(scan.summary)
+    return texts

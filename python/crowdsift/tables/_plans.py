@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift.errors import InputError
 from crowdsift.tables import _cells, _names
 from crowdsift.tables._names import Column, choose, named, prefixed
 from crowdsift.tables._platforms import Layout, Unpack, choose_answer, recognise
@@ -57,6 +58,8 @@ class AnswersPlan(Plan):
     text: int
     unpack: Unpack | None
     embedding: int | None
+    # Whether an empty answer leaves a row with only its task, so that the task is not lost.
+    marks_empty: bool = False
 
     @classmethod
     def of(
@@ -83,16 +86,30 @@ class AnswersPlan(Plan):
         embedding = self.embedding if "embedding" in schema.names else None
         return _present(*self.task, worker, self.text, embedding, self.layout.status)
 
-    def answered(self, chunk: Chunk, summary: ReadSummary) -> Chunk:
+    def _not_cancelled(self, chunk: Chunk, summary: ReadSummary) -> Chunk:
         chunk = _without_cancelled(chunk, self.layout, summary)
         text = _cells.texts(chunk, self.text, "--text")
         if self.unpack is not None:
             text = _cells.unpacked(chunk, text, self.unpack)
         chunk.columns[_TEXT] = text
-        return chunk.without(is_blank(text), "empty answer", summary)
+        return chunk
+
+    def answered(self, chunk: Chunk, summary: ReadSummary) -> Chunk:
+        chunk = self._not_cancelled(chunk, summary)
+        return chunk.without(is_blank(chunk.columns[_TEXT]), "empty answer", summary)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
-        chunk = self.answered(chunk, summary)
+        chunk = self._not_cancelled(chunk, summary)
+        empty = is_blank(chunk.columns[_TEXT])
+        arrays = self._arrays(chunk.without(empty, "empty answer", summary), schema)
+        if not (self.marks_empty and empty.true_count):
+            return arrays
+        unmarked = pc.or_(pc.invert(empty), _cells.lacks_id(chunk, self.task))
+        tasks = _cells.ids(chunk.without(unmarked, "", ReadSummary()), self.task, "--task")
+        marks = [tasks, *(pa.nulls(len(tasks), kind) for kind in schema.types[1:])]
+        return [pa.concat_arrays(pair) for pair in zip(arrays, marks, strict=True)]
+
+    def _arrays(self, chunk: Chunk, schema: Any) -> list[Any]:
         if not len(chunk):
             return [pa.array([], kind) for kind in schema.types]
         arrays = [_cells.ids(chunk, self.task, "--task")]
@@ -173,3 +190,11 @@ class GoldPlan(Plan):
         chunk.columns[_TEXT] = _cells.texts(chunk, self.text, "--gold-text")
         chunk = chunk.without(is_blank(chunk.columns[_TEXT]), "empty answer", summary)
         return [_cells.ids(chunk, self.task, "--gold-task"), chunk.columns[_TEXT]]
+
+
+def one_text_each(gold: Any) -> Any:
+    """A gold table without repeats, which exports have once for each worker."""
+    distinct = gold.to_pandas().drop_duplicates()
+    for task in distinct["task"][distinct["task"].duplicated()]:
+        raise InputError(f"the gold gives the task {shown(task)} two different texts; keep one")
+    return gold.take(distinct.index.to_numpy(dtype="int64"))

@@ -1,6 +1,7 @@
 """Files as a stream of record batches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -41,7 +42,7 @@ class Scan:
             for chunk in reader.chunks(plan.columns(self.schema), summary):
                 arrays = plan.convert(chunk, self.schema, summary)
                 batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
-                summary.use(len(batch))
+                summary.use(len(batch) - batch["text"].null_count)
                 yield from _bounded(batch)
 
     @property
@@ -105,11 +106,16 @@ def scan_answers(
     text: Column | None = None,
     embedding: Column | None = None,
     need_worker: bool = True,
+    marks_empty: bool = False,
     **options: Unpack[FormatOptions],
 ) -> Scan:
-    """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`."""
+    """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`.
+
+    With `marks_empty`, an empty answer leaves a row that is null but for its task.
+    """
     given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
     parts = [(r, AnswersPlan.of(r, given, need_worker)) for r in _readers(sources, given, options)]
+    parts = [(reader, replace(plan, marks_empty=marks_empty)) for reader, plan in parts]
     fields = {"task": TEXT, "worker": TEXT, "text": TEXT}
     if any(plan.worker is None for _, plan in parts):
         del fields["worker"]

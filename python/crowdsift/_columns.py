@@ -1,0 +1,155 @@
+"""Frames of pandas, Polars or Arrow to columns, and columns of ids to integer codes."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._checks import naming
+from crowdsift._texts import by_position, text_column, to_buffers
+from crowdsift.errors import InputError, InputTypeError
+
+Codes: TypeAlias = NDArray[np.uint32]
+Floats: TypeAlias = NDArray[np.float64]
+# A pandas Series or an Arrow chunked array.
+Column: TypeAlias = Any
+
+
+class Frame:
+    """Columns by name. Rows count by position; a pandas index is ignored."""
+
+    def __init__(self, data: Any) -> None:
+        if isinstance(data, pa.Table | pa.RecordBatch):
+            self._names = data.schema.names
+        elif isinstance(data, pd.DataFrame) or hasattr(data, "get_column"):
+            self._names = list(data.columns)
+        elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+            data = pa.table(data)
+            self._names = data.schema.names
+        else:
+            kind = type(data).__name__
+            raise InputTypeError(f"data must be a pandas, Polars or Arrow frame, not {kind}")
+        self._data = data
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self._names:
+                found = ", ".join(map(repr, self._names[:20])) or "none"
+                raise InputError(f"the column {name!r} is missing; the columns are {found}")
+            if self._names.count(name) > 1:
+                raise InputError(f"the column {name!r} occurs more than once")
+
+    def __getitem__(self, name: str) -> Column:
+        self.require(name)
+        column = self._data[name]
+        if isinstance(column, pd.Series):
+            return column
+        if str(getattr(column, "dtype", "")) == "Object":
+            # Polars hands Arrow the addresses of Python objects, not the objects.
+            return pd.Series(column.to_list(), dtype=object)
+        return by_position(column, name)
+
+
+@dataclass(frozen=True)
+class Ids:
+    """Each row's code. Codes follow the sorted ids, which `index` lists."""
+
+    codes: Codes
+    count: int
+    _make_index: Callable[[], "pd.Index[Any]"]
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        return self._make_index()
+
+    @property
+    def coded(self) -> tuple[Codes, int]:
+        return self.codes, self.count
+
+
+def factorize(column: Column, name: str) -> Ids:
+    """Codes for ids of any hashable kind. The index is named `name` and keeps their type."""
+    if isinstance(column, pa.ChunkedArray) and not _holds_strings(column):
+        column = _to_pandas(column)
+    if isinstance(column, pa.ChunkedArray) or _holds_strings(column):
+        # pandas would merge strings that differ only after a NUL.
+        texts = text_column(column, f"the column {name!r}")
+        with naming(lambda row: f"the column {name!r}, row {row}"):
+            codes, first_rows = _core.factorize(to_buffers(texts), True)
+        distinct = take(column, first_rows)
+        return Ids(codes, len(first_rows), lambda: _index(distinct, name))
+    try:
+        positions, ids = _factorize_objects(column)
+    except TypeError:
+        row = next(row for row, value in enumerate(column) if not pd.api.types.is_hashable(value))
+        kind = type(column.iloc[row]).__name__
+        raise InputTypeError(f"the column {name!r}, row {row}: a {kind} cannot be an id") from None
+    if (positions < 0).any():
+        raise InputError(f"the column {name!r}, row {int(np.argmax(positions < 0))} is null")
+    return Ids(positions.astype(np.uint32), len(ids), lambda: ids.rename(name))
+
+
+def _to_pandas(column: pa.ChunkedArray) -> "pd.Series[Any]":
+    series: pd.Series[Any] = column.to_pandas()
+    return series
+
+
+def _holds_strings(column: Column) -> bool:
+    if isinstance(column, pa.ChunkedArray):
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        return kind in (pa.string(), pa.large_string(), pa.string_view())
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    return pd.api.types.infer_dtype(column, skipna=True) == "string"
+
+
+def _factorize_objects(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+    with suppress(TypeError):
+        return column.factorize(sort=True)
+    # Ids that cannot be compared still get an order that the rows' order does not affect.
+    positions, ids = column.factorize()
+    order = np.argsort([repr(value) for value in ids])
+    return np.where(positions < 0, -1, np.argsort(order)[positions]), ids[order]
+
+
+def take(column: Column, rows: Codes) -> "pd.Series[Any]":
+    """Some rows of a column, as a Series of its own type."""
+    if isinstance(column, pd.Series):
+        return pd.Series(column.array.take(rows.astype(np.intp)), dtype=column.dtype, copy=False)
+    if _holds_strings(column):
+        column = text_column(column, "", allow_null=True)
+    return _to_pandas(column.take(rows))
+
+
+def _index(values: "pd.Series[Any]", name: str) -> "pd.Index[Any]":
+    # Inferring the type matches the index that pandas itself would give these ids.
+    return pd.Index(values.to_numpy() if values.dtype == object else values.array, name=name)
+
+
+def align_by_id(values: Any, ids: "pd.Index[Any]", name: str) -> tuple[Codes, "pd.Series[Any]"]:
+    """The values of a Series or mapping that belong to `ids` and are not missing, with the
+    codes of their ids."""
+    if isinstance(values, dict):
+        keys = pd.Index(list(values), tupleize_cols=False)
+        values = pd.Series(np.fromiter(values.values(), object, len(values)), keys, dtype=object)
+    if not isinstance(values, pd.Series):
+        raise InputTypeError(f"{name} must be a Series or a dict, not {type(values).__name__}")
+    keys = values.index.to_flat_index()
+    if keys.has_duplicates:
+        raise InputError(f"{name} has {keys[keys.duplicated()].tolist()[0]!r} more than once")
+    positions = ids.get_indexer(keys)
+    wanted = (positions >= 0) & values.notna().to_numpy()
+    return positions[wanted].astype(np.uint32), values[wanted]

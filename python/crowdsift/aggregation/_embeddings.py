@@ -1,0 +1,134 @@
+"""Embeddings in any of the forms that users hold, as rows that Rust reads in place."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._columns import Codes
+from crowdsift._texts import by_position, is_null
+from crowdsift.errors import InputError, InputTypeError
+
+Matrix: TypeAlias = NDArray[np.floating[Any]]
+Objects: TypeAlias = NDArray[np.object_]
+NameRow: TypeAlias = Callable[[int], str]
+
+
+def objects(values: Any) -> Objects:
+    """One object for each item, where NumPy would stack them."""
+    return np.fromiter(values, object, len(values))
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    vectors: _core.Vectors
+    # The given rows, each as one array.
+    arrays: Callable[[Codes], Objects]
+
+    def select(self, rows: Codes) -> "Embeddings":
+        return Embeddings(self.vectors.select(rows), lambda wanted: self.arrays(rows[wanted]))
+
+
+def read_embeddings(values: Any, name: str, name_row: NameRow | None = None) -> Embeddings:
+    """Contiguous f32 and f64 are borrowed. The kernels find NaNs as they read."""
+    name_row = name_row or (lambda row: f"{name}, row {row}")
+    if isinstance(values, pd.DataFrame) or (hasattr(values, "__array__") and _is_tensor(values)):
+        values = np.asarray(values)
+    column = by_position(values, name)
+    if isinstance(column, pa.ChunkedArray):
+        return from_matrices(_arrow_matrices(column, name_row))
+    if isinstance(column, np.ndarray) and column.dtype != object and len(column):
+        _check_vector(column[0], name_row(0))
+        return from_matrices([column])
+    # The copy is of references only. It keeps later changes to the frame out of the results.
+    rows = column.copy() if isinstance(column, np.ndarray) and column.ndim == 1 else objects(column)
+    vectors = _core.Vectors.borrow(rows, 1)
+    if vectors is None:
+        return from_matrices([_stacked(rows, name_row)])
+    return Embeddings(vectors, rows.__getitem__)
+
+
+def _is_tensor(values: Any) -> bool:
+    return len(getattr(values, "shape", ())) == 2
+
+
+def from_matrices(matrices: Sequence[NDArray[Any]]) -> Embeddings:
+    kind = _float_type(*(matrix.dtype for matrix in matrices))
+    plain = [np.require(matrix, kind, ["C", "A", "E"]) for matrix in matrices]
+    vectors = _core.Vectors.borrow(objects(plain), 2)
+    if vectors is None:
+        raise InputError("the embeddings must all have the same number of values, and at least one")
+    starts = np.cumsum([0, *map(len, plain)])
+
+    def arrays(rows: Codes) -> Objects:
+        parts = np.searchsorted(starts, rows, "right") - 1
+        places = zip(parts.tolist(), (rows - starts[parts]).tolist(), strict=True)
+        return np.fromiter((plain[part][row] for part, row in places), object, len(rows))
+
+    return Embeddings(vectors, arrays)
+
+
+def _float_type(*kinds: np.dtype[Any]) -> type[np.floating[Any]]:
+    return np.float32 if np.result_type(np.float32, *kinds).itemsize == 4 else np.float64
+
+
+def _check_vector(value: Any, place: str) -> NDArray[Any]:
+    if is_null(value):
+        raise InputError(f"{place} is null")
+    try:
+        vector = np.asarray(value)
+        if vector.dtype == object and vector.ndim == 1:
+            vector = vector.astype(np.float64)
+    except (TypeError, ValueError):
+        vector = np.asarray("")
+    if vector.ndim != 1 or vector.dtype.kind not in "fiub":
+        found = type(value).__name__ + (f" of shape {vector.shape}" if vector.ndim > 1 else "")
+        raise InputTypeError(f"{place}: expected a flat vector of real numbers, found {found}")
+    if len(vector) == 0:
+        raise InputError(f"{place} has no values")
+    return vector
+
+
+def _ragged(place: str, found: int, expected: int) -> InputError:
+    return InputError(f"{place} has {found} values, and the first has {expected}")
+
+
+def _stacked(rows: Objects, name_row: NameRow) -> NDArray[Any]:
+    try:
+        matrix = np.array(rows.tolist())
+        if matrix.ndim == 2 and matrix.dtype.kind in "fiub" and matrix.size:
+            return matrix
+    except (TypeError, ValueError):
+        pass
+    vectors: list[NDArray[Any]] = []
+    for row, value in enumerate(rows):
+        vectors.append(_check_vector(value, name_row(row)))
+        if len(vectors[row]) != len(vectors[0]):
+            raise _ragged(name_row(row), len(vectors[row]), len(vectors[0]))
+    return np.array(vectors)
+
+
+def _arrow_matrices(column: pa.ChunkedArray, name_row: NameRow) -> list[NDArray[Any]]:
+    matrices: list[NDArray[Any]] = []
+    start = 0
+    for chunk in (chunk for chunk in column.chunks if len(chunk)):
+        chunk = getattr(chunk, "storage", chunk)
+        if chunk.null_count:
+            raise InputError(f"{name_row(start + pc.index(chunk.is_null(), True).as_py())} is null")
+        if not matrices:
+            width = len(_check_vector(chunk[0].as_py(), name_row(0)))
+        if not pa.types.is_fixed_size_list(chunk.type):
+            lengths = pc.list_value_length(chunk).to_numpy()
+            if (lengths != width).any():
+                row = int(np.argmax(lengths != width))
+                raise _ragged(name_row(start + row), int(lengths[row]), width)
+        # Unlike `.values`, `.flatten()` respects slicing.
+        matrices.append(chunk.flatten().to_numpy(zero_copy_only=False).reshape(-1, width))
+        start += len(chunk)
+    return matrices

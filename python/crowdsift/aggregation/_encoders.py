@@ -1,0 +1,130 @@
+"""Texts to embeddings, by the built-in encoder or by whatever the user brings."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._checks import naming, thread_count, whole_number
+from crowdsift._texts import text_column, to_buffers
+from crowdsift.aggregation._embeddings import Embeddings, Matrix, from_matrices, read_embeddings
+from crowdsift.aggregation._shard import Answers, Given, row_of_task
+from crowdsift.errors import InputError, InputTypeError
+
+_BATCH = 256
+
+
+class NgramEncoder:
+    """Hashed character 3- and 4-grams, scaled to length one. It needs no model or download.
+
+    It is blind to case, to ASCII punctuation and to the amount of white space, and a blank text
+    gives zeros. A text's vector is the same on every platform and in every release.
+    """
+
+    def __init__(self, dimensions: int = 384, *, n_jobs: int | None = None) -> None:
+        self.dimensions = whole_number("dimensions", dimensions, 1, 1 << 20)
+        self.n_jobs = n_jobs
+
+    def encode(self, texts: Any) -> NDArray[np.float32]:
+        """A row for each of `texts`, or a vector for one string."""
+        if isinstance(texts, str):
+            return self.encode([texts]).ravel()
+        buffers = to_buffers(text_column(texts, "texts"))
+        with naming(lambda row: f"texts, row {row}"):
+            return _core.encode_ngrams(buffers, self.dimensions, thread_count(self.n_jobs))
+
+    __call__ = encode
+
+    def __repr__(self) -> str:
+        return f"NgramEncoder(dimensions={self.dimensions})"
+
+
+def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
+    if isinstance(encoder, str | os.PathLike):
+        from crowdsift.aggregation._onnx import load_model
+
+        return load_model(os.fspath(encoder), threads).encode
+    if getattr(encoder, "__name__", "") == "encode" and hasattr(encoder, "__self__"):
+        return _batch_or_each(encoder)
+    if not isinstance(encoder, bytes) and callable(getattr(encoder, "encode", None)):
+        return _batch_or_each(encoder.encode)
+    if callable(encoder):
+        return lambda texts: [encoder(text) for text in texts]
+    raise InputTypeError(
+        f"encoder must be a model's name or folder, have encode, or be callable, unlike {encoder!r}"
+    )
+
+
+def _batch_or_each(encode: Callable[[Any], Any]) -> Callable[[list[str]], Any]:
+    """crowd-kit calls `encode` with one string, so a working program may have one that takes
+    nothing else. Only a method that gives a row for each text of a list is used in batches."""
+    takes_lists: bool | None = None
+
+    def call(texts: list[str]) -> Any:
+        nonlocal takes_lists
+        if takes_lists is None:
+            try:
+                rows = encode(texts)
+                takes_lists = len(rows) == len(texts) and np.ndim(rows[0]) > 0
+            except (TypeError, AttributeError, KeyError):
+                takes_lists = False
+            if takes_lists:
+                return rows
+        return encode(texts) if takes_lists else [encode(text) for text in texts]
+
+    return call
+
+
+def encode_distinct(texts: pa.Array, encoder: Any, threads: int, progress: bool) -> Matrix:
+    if encoder is None or type(encoder) is NgramEncoder:
+        return NgramEncoder(getattr(encoder, "dimensions", 384), n_jobs=threads).encode(texts)
+    from tqdm.auto import tqdm
+
+    encode = batch_function(encoder, threads)
+    # A model pads each batch to its longest text.
+    order = np.argsort(np.diff(to_buffers(texts)[0]), kind="stable")
+    matrix: Matrix = np.zeros((0, 1), np.float32)
+    with tqdm(total=len(texts), desc="Encoding", unit="text", disable=not progress) as bar:
+        for start in range(0, len(texts), _BATCH):
+            rows = order[start : start + _BATCH]
+            batch = texts.take(rows).to_pylist()
+            encoded = _checked(encode(batch), batch, matrix.shape[1] if start else None)
+            if start == 0:
+                matrix = np.empty((len(texts), encoded.shape[1]), encoded.dtype)
+            elif encoded.itemsize > matrix.itemsize:
+                matrix = matrix.astype(encoded.dtype)
+            matrix[rows] = encoded
+            bar.update(len(rows))
+    return matrix
+
+
+def _checked(encoded: Any, batch: list[str], dimensions: int | None) -> Matrix:
+    def name_row(row: int) -> str:
+        return f"the encoder's vector for {batch[min(row, len(batch) - 1)][:60]!r}"
+
+    vectors = read_embeddings(encoded, "the encoder's result", name_row).vectors
+    if len(vectors) != len(batch):
+        raise InputError(f"the encoder gave {len(vectors)} vectors for {len(batch)} texts")
+    if dimensions not in (None, vectors.dimensions):
+        raise InputError(f"{name_row(0)} has {vectors.dimensions} values, and others {dimensions}")
+    with naming(name_row):
+        vectors.check()
+    return vectors.to_matrix()
+
+
+def encode_answers(
+    answers: Answers, encoder: Any, threads: int, progress: bool = False
+) -> tuple[Embeddings, Given]:
+    """The embeddings of the answers and of the true texts."""
+    count, truths = len(answers.tasks.codes), answers.truths
+    texts = pa.chunked_array([*answers.texts().chunks, *truths.texts.chunks], pa.large_string())
+    with naming(lambda row: f"the column 'text', row {row}"):
+        codes, first_rows = _core.factorize(to_buffers(texts), False)
+    matrix = encode_distinct(texts.take(first_rows).combine_chunks(), encoder, threads, progress)
+    centres = matrix[codes[count:]].astype(np.float64).ravel()
+    given = (row_of_task(truths.tasks, answers.tasks.count), centres)
+    return from_matrices([matrix]).select(codes[:count]), given

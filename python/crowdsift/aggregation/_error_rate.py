@@ -1,0 +1,84 @@
+"""Word error rate."""
+
+from typing import Any, Literal, overload
+
+import numpy as np
+import pandas as pd
+
+from crowdsift import _core
+from crowdsift._checks import naming, one_of, thread_count
+from crowdsift._columns import align_by_id
+from crowdsift._texts import text_column, to_buffers
+from crowdsift.errors import InputError
+
+
+@overload
+def word_error_rate(
+    references: Any,
+    hypotheses: Any,
+    *,
+    average: Literal["words", "tasks"] = ...,
+    normalize: bool = ...,
+    n_jobs: int | None = ...,
+) -> float: ...
+@overload
+def word_error_rate(
+    references: Any,
+    hypotheses: Any,
+    *,
+    average: None,
+    normalize: bool = ...,
+    n_jobs: int | None = ...,
+) -> "pd.Series[float]": ...
+def word_error_rate(
+    references: Any,
+    hypotheses: Any,
+    *,
+    average: Literal["words", "tasks"] | None = "words",
+    normalize: bool = False,
+    n_jobs: int | None = None,
+) -> "float | pd.Series[float]":
+    """Word edits over the number of words in the reference, as a fraction.
+
+    Two Series are paired by their index, and every reference needs a hypothesis. Other sequences
+    are paired by position. An empty reference counts as one word.
+
+    Args:
+        average: `"words"` is all edits over all words, as jiwer gives. `"tasks"` is the mean of
+            the tasks' rates. `None` gives a Series with each task's rate.
+        normalize: Compare in lower case, with only word characters and apostrophes, and scripts
+            without spaces by character.
+    """
+    if average is not None:
+        one_of("average", average, ("words", "tasks"))
+    references, hypotheses = (
+        [it] if isinstance(it, str) else it for it in (references, hypotheses)
+    )
+    index = references.index if isinstance(references, pd.Series) else None
+    if (
+        index is not None
+        and isinstance(hypotheses, pd.Series)
+        and not index.equals(hypotheses.index)
+    ):
+        hypotheses = _paired(hypotheses, index.to_flat_index())
+    truths, found = text_column(references, "references"), text_column(hypotheses, "hypotheses")
+    if len(truths) != len(found):
+        raise InputError(f"there are {len(truths)} references and {len(found)} hypotheses")
+    with naming(lambda row: f"row {row}"):
+        threads = thread_count(n_jobs)
+        edits, words = _core.word_edits(to_buffers(truths), to_buffers(found), normalize, threads)
+    rates = edits / np.maximum(words, 1)
+    if average is None:
+        return pd.Series(rates, index, name="wer")
+    if len(rates) == 0:
+        raise InputError("there are no references")
+    return float(rates.mean() if average == "tasks" else edits.sum() / max(words.sum(), 1))
+
+
+def _paired(hypotheses: "pd.Series[Any]", tasks: "pd.Index[Any]") -> "pd.Series[Any]":
+    if tasks.has_duplicates:
+        raise InputError(f"references has {tasks[tasks.duplicated()].tolist()[0]!r} more than once")
+    positions, found = align_by_id(hypotheses, tasks, "hypotheses")
+    if len(positions) < len(tasks):
+        raise InputError(f"hypotheses has no text for {tasks.delete(positions).tolist()[0]!r}")
+    return found.iloc[np.argsort(positions)]

@@ -1,0 +1,107 @@
+"""What the four RASA and HRRASA classes share: their parameters, one fit, and its results."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from crowdsift._checks import non_negative, thread_count, whole_number
+from crowdsift._columns import Floats, Ids, take
+from crowdsift._shards import LocalRunner
+from crowdsift.aggregation._embeddings import Embeddings
+from crowdsift.aggregation._estimator import Estimator
+from crowdsift.aggregation._iteration import LocalSkill, Settings, Skills, finish, fit_skills
+from crowdsift.aggregation._results import result_frames
+from crowdsift.aggregation._shard import Answers, Given, MemoryShard
+from crowdsift.errors import InputError, InputTypeError
+
+
+class ReliabilityEstimator(Estimator):
+    n_iter: int
+    tol: float
+    alpha: float
+    n_jobs: int | None
+
+    embeddings_and_outputs_: pd.DataFrame
+    scores_: pd.DataFrame
+    aggregated_embeddings_: "pd.Series[Any]"
+    skills_: "pd.Series[float]"
+    prior_skills_: "pd.Series[float]"
+    loss_history_: list[float]
+    n_iter_: int
+
+    def _settings(self) -> Settings:
+        thread_count(self.n_jobs)
+        if not 0 < non_negative("alpha", self.alpha) <= 1:
+            raise InputError(f"alpha must be above 0 and at most 1, not {self.alpha}")
+        n_iter = whole_number("n_iter", self.n_iter, 0)
+        return Settings(n_iter, non_negative("tol", self.tol), float(self.alpha))
+
+    def _fit(self, answers: Answers, workers: Ids, embeddings: Embeddings, truths: Given) -> None:
+        settings, threads = self._settings(), thread_count(self.n_jobs)
+        shard = MemoryShard(answers, embeddings, truths)
+        skills = fit_skills([shard], LocalRunner(threads), settings)
+        local_skills = shard.prepared().rasa.local_skills()
+        if settings.n_iter == 0 and settings.local_skill is not None:
+            # Local skills enter with the first iteration. Before it the centres are plain means.
+            shard = MemoryShard(answers, embeddings, truths)
+            fit_skills([shard], LocalRunner(threads), replace(settings, local_skill=None))
+        with_ranks = bool(getattr(self, "calculate_ranks", False))
+        winners, scores, closeness = finish(shard, skills.used, with_ranks, threads=threads)
+        centres = shard.prepared().rasa.centres(embeddings.vectors, truths, skills.used, threads)
+
+        tasks, outputs = answers.tasks, answers.outputs
+        on_use = result_frames(tasks, outputs, embeddings, centres, scores, winners)
+        on_use["skills_"] = lambda: pd.Series(skills.final, workers.index)
+        on_use["prior_skills_"] = lambda: _prior_series(skills, workers)
+        if settings.local_skill is not None:
+            on_use["weights_"] = lambda: _weights(tasks, workers, skills.used, local_skills)
+        if with_ranks:
+            ranks = skills.final[workers.codes] * closeness + local_skills
+            on_use["ranks_"] = lambda: _ranks(answers, ranks)
+        self._fitted(on_use, loss_history_=skills.losses, n_iter_=skills.iterations)
+
+
+class HybridEstimator(ReliabilityEstimator):
+    lambda_emb: float
+    lambda_out: float
+    calculate_ranks: bool
+    output_similarity: Callable[[Any, Any], float] | None
+    _gleu_against_characters: ClassVar[bool] = False
+
+    weights_: pd.DataFrame
+    ranks_: pd.DataFrame
+
+    def _settings(self) -> Settings:
+        if not (self.output_similarity is None or callable(self.output_similarity)):
+            raise InputTypeError(
+                f"output_similarity must be callable, not {self.output_similarity!r}"
+            )
+        local_skill = LocalSkill(
+            non_negative("lambda_emb", self.lambda_emb),
+            non_negative("lambda_out", self.lambda_out),
+            self.output_similarity,
+            self._gleu_against_characters,
+        )
+        return replace(super()._settings(), local_skill=local_skill)
+
+
+def _prior_series(skills: Skills, workers: Ids) -> "pd.Series[float]":
+    # Ties fall as value_counts leaves them, which is crowd-kit's order.
+    order = pd.Series(workers.codes).value_counts().index.to_numpy()
+    order = order[np.argsort(-skills.counts[order], kind="stable")]
+    return pd.Series(skills.prior[order], workers.index.take(order), name="count")
+
+
+def _weights(tasks: Ids, workers: Ids, skills: Floats, local_skills: Floats) -> pd.DataFrame:
+    levels, codes = [tasks.index, workers.index], [tasks.codes, workers.codes]
+    index = pd.MultiIndex(levels, codes, names=["task", "worker"], verify_integrity=False)
+    return pd.DataFrame({"weight": skills[workers.codes] * local_skills}, index)
+
+
+def _ranks(answers: Answers, ranks: Floats) -> pd.DataFrame:
+    outputs = take(answers.outputs, np.arange(len(ranks), dtype=np.uint32))
+    tasks = answers.tasks.index.take(answers.tasks.codes)
+    return pd.DataFrame({"task": tasks, "output": outputs, "rank": ranks})

@@ -1,0 +1,111 @@
+"""RASA and HRRASA on raw text."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import pandas as pd
+
+from crowdsift import _core
+from crowdsift._checks import thread_count
+from crowdsift._columns import Frame
+from crowdsift.aggregation._encoders import encode_answers
+from crowdsift.aggregation._reliability import HybridEstimator, ReliabilityEstimator
+from crowdsift.aggregation._shard import Answers, Truths, read_ids
+
+
+class _OnTexts(ReliabilityEstimator):
+    encoder: Any
+    progress: bool
+
+    texts_: "pd.Series[str]"
+    _on_use: dict[str, Callable[[], Any]]
+
+    def fit(self, data: Any, true_objects: "pd.Series[str] | None" = None) -> Self:
+        """Estimates skills from `data`, which has `task`, `worker` and `text`.
+
+        The embeddings of `true_objects`, texts by task, fix those tasks' centres.
+        """
+        settings, frame = self._settings(), Frame(data)
+        tasks, workers = read_ids(frame)
+        answers = Answers(tasks, workers.coded, frame["text"], Truths.read(true_objects, tasks))
+        answers = replace(answers, outputs=answers.texts())
+        if settings.local_skill is not None:
+            # Before encoding, which may take long.
+            with answers.naming("the column 'text'"):
+                _core.check_pair_limit(tasks.coded)
+        threads = thread_count(self.n_jobs)
+        self._fit(answers, workers, *encode_answers(answers, self.encoder, threads, self.progress))
+        winners = self._on_use["embeddings_and_outputs_"]
+        self._on_use["texts_"] = lambda: winners()["output"].rename("agg_text")
+        return self
+
+    def fit_predict(
+        self, data: Any, true_objects: "pd.Series[str] | None" = None
+    ) -> "pd.Series[str]":
+        """Fits, and returns `texts_`: each task's winning answer."""
+        return self.fit(data, true_objects).texts_
+
+    def fit_predict_scores(
+        self, data: Any, true_objects: "pd.Series[str] | None" = None
+    ) -> pd.DataFrame:
+        """Fits, and returns `scores_`."""
+        return self.fit(data, true_objects).scores_
+
+
+class TextRASA(_OnTexts):
+    """`RASA` on raw text. Each distinct text is encoded once.
+
+    Args:
+        encoder: `None` for the built-in `NgramEncoder`; a model's name or folder (extra `encode`);
+            an object with a batch `encode`, or that bound method; or a function of one string.
+        progress: Whether to show a progress bar while a model or function encodes.
+
+    The other arguments and attributes are `RASA`'s, plus `texts_`.
+    """
+
+    def __init__(
+        self,
+        encoder: Any = None,
+        n_iter: int = 100,
+        tol: float = 1e-5,
+        alpha: float = 0.05,
+        *,
+        progress: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.encoder = encoder
+        self.n_iter = n_iter
+        self.tol = tol
+        self.alpha = alpha
+        self.progress = progress
+        self.n_jobs = n_jobs
+
+
+class TextHRRASA(HybridEstimator, _OnTexts):
+    """`HRRASA` on raw text, with `TextRASA`'s `encoder`, `progress` and `texts_`."""
+
+    def __init__(
+        self,
+        encoder: Any = None,
+        n_iter: int = 100,
+        tol: float = 1e-5,
+        lambda_emb: float = 0.5,
+        lambda_out: float = 0.5,
+        alpha: float = 0.05,
+        calculate_ranks: bool = False,
+        output_similarity: Callable[[Any, Any], float] | None = None,
+        *,
+        progress: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.encoder = encoder
+        self.n_iter = n_iter
+        self.tol = tol
+        self.lambda_emb = lambda_emb
+        self.lambda_out = lambda_out
+        self.alpha = alpha
+        self.calculate_ranks = calculate_ranks
+        self.output_similarity = output_similarity
+        self.progress = progress
+        self.n_jobs = n_jobs

@@ -1,0 +1,79 @@
+"""From the sums that a pass of Consensus gathers to what is believed of each worker."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._columns import Floats
+
+# A row for each worker, with the fields of the core's `Traits`.
+Traits: TypeAlias = NDArray[np.float32]
+
+# A worker starts with this many imagined answers of average quality.
+_SHRINKAGE = 3.0
+# Agreement with others is biased where they share mistakes, and more of it does not mend that.
+# So it counts for at most this many answers beside those checked against a known text.
+_MOST_UNCHECKED = 40.0
+_CHECKED_WORTH = 4.0
+# Assumed, with the same shrinkage, of a job that says little about itself.
+_USUAL_ERROR_RATE = 0.15
+
+
+class Evidence:
+    def __init__(self, totals: NDArray[np.int64]) -> None:
+        columns = totals.reshape(-1, len(_core.EVIDENCE_NAMES)).T / _core.EVIDENCE_SCALE
+        self._sums: dict[str, Floats] = dict(zip(_core.EVIDENCE_NAMES, columns, strict=True))
+
+    @classmethod
+    def none(cls, workers: int) -> "Evidence":
+        return cls(np.zeros(workers * len(_core.EVIDENCE_NAMES), np.int64))
+
+    def _overall(self, name: str, over: str = "judged", usual: float = 0.0) -> float:
+        total, count = self._sums[name].sum(), self._sums[over].sum()
+        return float((total + _SHRINKAGE * usual) / (count + _SHRINKAGE))
+
+    def _shrunk(self, name: str, over: str = "judged") -> Floats:
+        start = _SHRINKAGE * self._overall(name, over)
+        return (self._sums[name] + start) / (self._sums[over] + _SHRINKAGE)
+
+    def _trusting_truth(self, name: str, start: float) -> Floats:
+        known, known_sum = self._sums["known"], self._sums[f"known_{name}"]
+        unchecked = self._sums["judged"] - known
+        most = np.where(known > 0, _MOST_UNCHECKED, np.inf)
+        worth = np.minimum(1, most / np.maximum(unchecked, 1))
+        total = _CHECKED_WORTH * known_sum + worth * (self._sums[name] - known_sum)
+        count = _CHECKED_WORTH * known + worth * unchecked
+        result: Floats = (total + _SHRINKAGE * start) / (count + _SHRINKAGE)
+        return result
+
+    def answers(self) -> NDArray[np.int64]:
+        return self._sums["answers"].astype(np.int64)
+
+    def log_errors(self) -> Floats:
+        return self._trusting_truth("log_error", 0.0)
+
+    def error_rates(self) -> Floats:
+        return self._trusting_truth("error", self._overall("error", usual=_USUAL_ERROR_RATE))
+
+    def uncertainties(self) -> Floats:
+        """The standard error of each rate, with the worker's variance shrunk to the job's."""
+        judged, error = self._sums["judged"], self._sums["error"]
+        mean = self._overall("error", usual=_USUAL_ERROR_RATE)
+        overall = self._overall("squared_error", usual=2 * _USUAL_ERROR_RATE**2) - mean**2
+        own = np.maximum(self._sums["squared_error"] - error**2 / np.maximum(judged, 1), 0)
+        count = judged + _SHRINKAGE
+        return np.sqrt((own + _SHRINKAGE * max(overall, 0)) / count / count)
+
+    def traits(self, priors: Floats) -> Traits:
+        columns = (
+            priors,
+            self.log_errors(),
+            self.error_rates(),
+            self._shrunk("dropping"),
+            self._shrunk("lone_words"),
+            self._shrunk("copied", over="wrong"),
+            self._sums["judged"],
+        )
+        return np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")

@@ -1,0 +1,206 @@
+"""Fits the trees of Consensus on CrowdSpeech's two dev sets, and cross-validates them by task.
+
+    make model            prints the cross-validated figures, then rewrites consensus_model.json
+    make cross-validate   only prints them
+
+The model holds thresholds and scores for features that name no word, worker or task.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import catboost
+import crowdsift
+import numpy as np
+import pandas as pd
+from crowdsift import _core
+from crowdsift._columns import Frame
+from crowdsift._shards import LocalRunner
+from crowdsift._texts import from_buffers, text_bytes
+from crowdsift.aggregation._consensus_passes import NativeShard, State, fit_state
+from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("CROWDSIFT_DATA", ROOT.parent / "shared" / "data"))
+MODEL = ROOT / "python" / "crowdsift" / "aggregation" / "consensus_model.json"
+SETS = ("dev-clean", "dev-other")
+FOLDS = 5
+VOTE_POWER = 1.0
+CANDIDATE_TREES = {"iterations": 400, "depth": 5, "learning_rate": 0.08, "l2_leaf_reg": 10}
+RISK_TREES = {"iterations": 120, "depth": 4, "learning_rate": 0.07, "l2_leaf_reg": 10}
+# More support never lowers a candidate's score, nor more doubt a task's risk.
+RISING = {"weight", "votes", "local_weight", "distinct_weight", "engaged_weight", "supporters"}
+RISING |= {"weight_lead", "doubt", "disagreement", "least_distance"}
+RISING |= {"best_error_rate", "mean_error_rate", "unseen_words"}
+
+
+@dataclass
+class Job:
+    """Answers as a user might bring them, run up to the last pass without their truth."""
+
+    answers: Answers
+    state: State
+    truth: "pd.Series[str]"
+    folds: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, data: pd.DataFrame, truth: "pd.Series[str]", folds: "pd.Series[int]") -> "Job":
+        tasks, workers = read_ids(Frame(data))
+        answers = Answers(tasks, workers.coded, data["text"])
+        size = text_bytes(answers.texts())
+        state = fit_state(
+            [MemoryShard(answers)], LocalRunner(), np.ones(workers.count), size, False
+        )
+        return cls(answers, state, truth[tasks.index], folds[tasks.index].to_numpy())
+
+    def examples(self, model: _core.ConsensusModel | None = None) -> tuple[Any, Any, Any]:
+        own = self.answers
+        labelled = Answers(own.tasks, own.workers, own.outputs, Truths.read(self.truth, own.tasks))
+        native = NativeShard.of(labelled, self.state, os.cpu_count() or 1)
+        rows, labels, risks = _core.consensus_examples(native, self.state.corpus, model)
+        rows = rows.reshape(-1, len(_core.CANDIDATE_FEATURES))
+        return rows, labels.reshape(-1, 3), risks.reshape(-1, len(_core.RISK_FEATURES))
+
+    def judge(self, model: _core.ConsensusModel) -> tuple[Any, Any]:
+        """Each task's true word error rate and confidence."""
+        native = NativeShard.of(self.answers, self.state, os.cpu_count() or 1)
+        _, texts, confidence = _core.consensus_decide(native, self.state.corpus, model)
+        rates = crowdsift.word_error_rate(
+            self.truth, from_buffers(texts), average=None, normalize=True
+        )
+        return rates.to_numpy(), confidence
+
+
+def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
+    """The whole set first. Then small jobs with fewer answers, which users also bring."""
+    data = crowdsift.read_answers(DATA / "crowdspeech" / f"crowdspeech-{name}-crowd.tsv")
+    truth = crowdsift.read_gold(DATA / "crowdspeech" / f"crowdspeech-{name}-gt.txt")
+    folds = pd.Series(random.permutation(len(truth)) % FOLDS, truth.index)
+    yield Job.of(data, truth, folds)
+    tasks, start = random.permutation(truth.index.to_numpy()), 0
+    for size in [1] * 40 + [5] * 20 + [30] * 8 + [200] * 3 + [len(tasks)]:
+        part = data[data["task"].isin(tasks[start : start + size])].sample(
+            frac=1, random_state=random
+        )
+        kept = pd.Series(random.choice([1, 2, 2, 3, 3, 3, 4, 5, 5, 7], len(truth)), truth.index)
+        yield Job.of(part[part.groupby("task").cumcount() < part["task"].map(kept)], truth, folds)
+        start += size
+
+
+def fit_forest(pool: catboost.Pool, names: list[str], **settings: Any) -> dict[str, Any]:
+    rising = [int(name in RISING) for name in names]
+    fixed = {"random_seed": 0, "verbose": False, "allow_writing_files": False, "border_count": 32}
+    booster = catboost.CatBoost(
+        fixed | {"monotone_constraints": rising, "model_shrink_rate": 0} | settings
+    )
+    booster.fit(pool)
+    with tempfile.TemporaryDirectory() as folder:
+        booster.save_model(f"{folder}/model.json", format="json")
+        saved = json.loads(Path(folder, "model.json").read_text())
+    trees = [
+        {
+            "splits": [
+                [it["float_feature_index"], float(f"{it['border']:.6g}")]
+                for it in tree["splits"] or []
+            ],
+            "leaves": [round(value, 4) for value in tree["leaf_values"]],
+        }
+        for tree in saved["oblivious_trees"]
+    ]
+    return {"features": names, "bias": round(saved["scale_and_bias"][1][0], 4), "trees": trees}
+
+
+def fit_candidates(jobs: list[Job], held_out: int | None) -> dict[str, Any]:
+    """A softmax over each slot's candidates. As in the measure, short tasks count for more."""
+    rows, is_true, slots, weights = [], [], [], []
+    for number, job in enumerate(jobs):
+        features, labels, _ = job.examples()
+        task, slot, label = labels.astype(np.int64).T
+        key = (number << 44) | (task << 20) | slot
+        has_truth = np.isin(key, key[label == 1])
+        kept = has_truth & (job.folds[task] != held_out)
+        words = job.truth.str.split().str.len().to_numpy()[task]
+        rows.append(features[kept])
+        is_true.append(label[kept])
+        slots.append(key[kept])
+        weights.append(np.sqrt(20 / words[kept]))
+    features = np.concatenate(rows)
+    pool = catboost.Pool(
+        features,
+        np.concatenate(is_true),
+        group_id=np.concatenate(slots),
+        group_weight=np.concatenate(weights),
+        baseline=VOTE_POWER * np.log(features[:, _core.CANDIDATE_FEATURES.index("weight")]),
+    )
+    return fit_forest(
+        pool, _core.CANDIDATE_FEATURES, loss_function="QuerySoftMax", **CANDIDATE_TREES
+    )
+
+
+def fit(jobs: list[Job], held_out: int | None = None) -> dict[str, Any]:
+    no_risk = {"features": _core.RISK_FEATURES, "bias": 0, "trees": []}
+    model = {
+        "vote_power": VOTE_POWER,
+        "candidates": fit_candidates(jobs, held_out),
+        "risk": no_risk,
+    }
+    native = _core.ConsensusModel(json.dumps(model))
+    risks = np.concatenate([job.examples(native)[2][job.folds != held_out] for job in jobs])
+    rates = np.concatenate([job.judge(native)[0][job.folds != held_out] for job in jobs])
+    pool = catboost.Pool(risks, np.minimum(rates, 1))
+    return model | {
+        "risk": fit_forest(pool, _core.RISK_FEATURES, loss_function="RMSE", **RISK_TREES)
+    }
+
+
+def report(title: str, name: str, rates: Any, confidence: Any) -> None:
+    spearman = pd.Series(rates).corr(pd.Series(-confidence), method="spearman")
+    riskiest = rates[np.argsort(confidence)[: len(rates) // 5]].sum() / rates.sum()
+    print(
+        f"{title:<18}{name}  WER {100 * rates.mean():.2f}"
+        f"  expected {100 - 100 * confidence.mean():.2f}"
+        f"  Spearman {spearman:.3f}  error in the least confident fifth {riskiest:.0%}",
+        flush=True,
+    )
+
+
+def cross_validate(jobs: dict[str, list[Job]]) -> None:
+    everything = [job for name in SETS for job in jobs[name]]
+    results = {name: np.zeros((2, len(jobs[name][0].folds))) for name in SETS}
+    for fold in range(FOLDS):
+        model = _core.ConsensusModel(json.dumps(fit(everything, fold)))
+        for name in SETS:
+            held_out = jobs[name][0].folds == fold
+            results[name][:, held_out] = np.array(jobs[name][0].judge(model))[:, held_out]
+    for name in SETS:
+        report("cross-validated", name, *results[name])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="rewrite the model in the package")
+    parser.add_argument("--no-cross-validation", action="store_true")
+    arguments = parser.parse_args()
+    random = np.random.default_rng(0)
+    jobs = {name: list(read_jobs(name, random)) for name in SETS}
+    if not arguments.no_cross_validation:
+        cross_validate(jobs)
+        for name, other in (SETS, SETS[::-1]):
+            model = _core.ConsensusModel(json.dumps(fit(jobs[other])))
+            report("from the other set", name, *jobs[name][0].judge(model))
+    if arguments.write:
+        text = json.dumps(fit([job for name in SETS for job in jobs[name]]), separators=(",", ":"))
+        MODEL.write_text(text.replace('{"splits"', '\n{"splits"') + "\n", encoding="utf-8")
+        for name in SETS:
+            report("fitted", name, *jobs[name][0].judge(_core.ConsensusModel(text)))
+
+
+if __name__ == "__main__":
+    main()
