@@ -1,0 +1,33 @@
+"""Self-contained HTML reports of an aggregation and of an audit."""
+
+from crowdsift._report._aggregation import MOST_TASKS, render_aggregation
+from crowdsift._report._audit import MOST_ARTIFACTS, MOST_EXAMPLES, MOST_LABELS, render_audit
+from crowdsift._report._page import require_jinja
+from crowdsift._report._views import (
+    AggregationReport,
+    AnswerView,
+    ArtifactView,
+    AuditReport,
+    Example,
+    LabelView,
+    Slot,
+    TaskView,
+)
+
+__all__ = [
+    "MOST_ARTIFACTS",
+    "MOST_EXAMPLES",
+    "MOST_LABELS",
+    "MOST_TASKS",
+    "AggregationReport",
+    "AnswerView",
+    "ArtifactView",
+    "AuditReport",
+    "Example",
+    "LabelView",
+    "Slot",
+    "TaskView",
+    "render_aggregation",
+    "render_audit",
+    "require_jinja",
+]

@@ -1,0 +1,100 @@
+"""What a report is made from. All text is raw: the renderer clips and escapes it."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The winner of one aligned column. `word` is empty where the gap wins."""
+
+    word: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class AnswerView:
+    """One answer. A cell is (slot index, spelling, agrees); an absent slot is a gap."""
+
+    worker: str
+    weight: float
+    cells: list[tuple[int, str, bool]]
+
+
+@dataclass(frozen=True)
+class TaskView:
+    """One task's result, and the answers aligned with it."""
+
+    task: str
+    text: str
+    certainty: float
+    slots: list[Slot]
+    answers: list[AnswerView]
+
+
+@dataclass(frozen=True)
+class AggregationReport:
+    """An aggregation run.
+
+    `histogram` counts tasks in equal bins of certainty over 0..1. `workers` has the columns
+    `worker`, `answers` and `error_rate`, and may have `uncertainty` (a standard error) and
+    `skill`. `tasks` starts with the least certain.
+    """
+
+    sources: list[str]
+    method: str
+    facts: list[tuple[str, str]]
+    certainty_name: str
+    certainty_note: str
+    histogram: list[int]
+    workers: pd.DataFrame
+    tasks: list[TaskView]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A text whose match is `text[start:end]`."""
+
+    text: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class ArtifactView:
+    """A token under one label: `count` of the `token_count` texts that hold it have the label."""
+
+    token: str
+    value: float
+    count: int
+    token_count: int
+    npmi: float
+    log_odds_z: float
+    q_value: float
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class LabelView:
+    """A label and its artifacts, strongest first."""
+
+    label: str
+    texts: int
+    artifacts: list[ArtifactView]
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    """An audit, ranked by the column `measure`.
+
+    `predictability` is (held-out accuracy, majority baseline, held-out texts). `labels` may be
+    fewer than `total_labels`.
+    """
+
+    sources: list[str]
+    facts: list[tuple[str, str]]
+    measure: str
+    predictability: tuple[float, float, int] | None
+    total_labels: int
+    labels: list[LabelView]

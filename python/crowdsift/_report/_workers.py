@@ -1,0 +1,95 @@
+"""Any number of workers, reduced to a chart and a table of bounded size."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crowdsift._report._charts import Axis, Patch, density, linear_axis, log_axis
+
+_MOST_DOTS = 1200
+_MOST_PER_RANKING = 200
+_MOST_SUSPECTS = 5
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    answers: float
+    error_rate: float
+    uncertainty: float
+    skill: float
+
+
+@dataclass(frozen=True)
+class WorkerChart:
+    """Dots while they can be told apart, and patches of density beyond that."""
+
+    x: Axis
+    y: Axis
+    dots: list[Worker]
+    patches: list[Patch]
+    average: float
+    suspects: list[Worker]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class WorkerSection:
+    total: int
+    rows: list[Worker]
+    chart: WorkerChart | None
+
+
+def worker_section(frame: pd.DataFrame) -> WorkerSection:
+    if frame.empty:
+        return WorkerSection(0, [], None)
+    answers, errors, uncertainty, skill = (
+        frame[name].to_numpy(dtype=float, na_value=math.nan)
+        if name in frame
+        else np.full(len(frame), math.nan)
+        for name in ("answers", "error_rate", "uncertainty", "skill")
+    )
+    names = frame["worker"]
+
+    def workers(rows: np.ndarray) -> list[Worker]:
+        return [
+            Worker(str(names.iat[row]), answers[row], errors[row], uncertainty[row], skill[row])
+            for row in rows.tolist()
+        ]
+
+    worst_first = np.lexsort((-answers, -errors))
+    listed = np.full(len(frame), len(frame) <= 2 * _MOST_PER_RANKING)
+    listed[worst_first[:_MOST_PER_RANKING]] = True
+    listed[np.argsort(-answers, kind="stable")[:_MOST_PER_RANKING]] = True
+
+    chart = None
+    rated = np.flatnonzero(np.isfinite(errors) & (answers >= 1))
+    if len(rated):
+        average = float(np.average(errors[rated], weights=answers[rated]))
+        suspects = rated[_suspects(answers[rated], errors[rated], uncertainty[rated], average)]
+        listed[suspects] = True
+        x = log_axis(answers[rated].max())
+        y = linear_axis(0, max(errors[rated].max(), 0.05), shares=True)
+        few = len(rated) <= _MOST_DOTS
+        chart = WorkerChart(
+            x=x,
+            y=y,
+            dots=workers(rated) if few else [],
+            patches=[] if few else density(x.place_all(answers[rated]), y.place_all(errors[rated])),
+            average=average,
+            suspects=workers(suspects),
+            left_out=len(frame) - len(rated),
+        )
+    return WorkerSection(len(frame), workers(worst_first[listed[worst_first]]), chart)
+
+
+def _suspects(
+    answers: np.ndarray, errors: np.ndarray, uncertainty: np.ndarray, average: float
+) -> np.ndarray:
+    """Those clearly worse than average, ranked by how many errors that adds."""
+    margin = np.fmax(2 * uncertainty, max(average / 2, 0.02))
+    clearly_worse = np.flatnonzero((errors - average > margin) & (answers >= 5))
+    added = ((errors - average) * answers)[clearly_worse]
+    return clearly_worse[np.argsort(-added, kind="stable")[:_MOST_SUSPECTS]]
