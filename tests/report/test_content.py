@@ -123,6 +123,11 @@ def test_an_example_is_cut_around_its_match():
     assert re.search(r"…😀+\\t&lt;b&gt; <mark>needle</mark> &amp;x+…</p>", html)
 
 
+def test_a_label_may_break_at_underscores_and_is_still_escaped():
+    html = render_audit(audit(labels=[LabelView("<i>late_delivery", 1, [])]))
+    assert "<bdi>&lt;i&gt;late_<wbr>delivery</bdi>" in html
+
+
 def test_a_measure_that_has_a_column_is_not_repeated():
     headings = re.findall("<button>(.*?)<", render_audit(audit(measure="npmi")))
     assert headings[:6] == ["Token", "Texts", "Share", "NPMI", "z", "q"]

@@ -6,7 +6,7 @@ const articleOf = (link) => document.getElementById(link.hash.slice(1));
 function showLabel() {
   const chosen = links.find((link) => link.hash === location.hash) ?? links[0];
   for (const link of links) {
-    articleOf(link).classList.toggle("resting", link !== chosen);
+    articleOf(link).classList.toggle("chosen", link === chosen);
     link.removeAttribute("aria-current");
   }
   chosen.setAttribute("aria-current", "true");
