@@ -33,12 +33,18 @@ MODEL = ROOT / "python" / "crowdsift" / "aggregation" / "consensus_model.json"
 SETS = ("dev-clean", "dev-other")
 FOLDS = 5
 VOTE_POWER = 1.0
-CANDIDATE_TREES = {"iterations": 400, "depth": 5, "learning_rate": 0.08, "l2_leaf_reg": 10}
-RISK_TREES = {"iterations": 120, "depth": 4, "learning_rate": 0.07, "l2_leaf_reg": 10}
-# More support never lowers a candidate's score, nor more doubt a task's risk.
-RISING = {"weight", "votes", "local_weight", "distinct_weight", "engaged_weight", "supporters"}
-RISING |= {"weight_lead", "doubt", "disagreement", "least_distance"}
-RISING |= {"best_error_rate", "mean_error_rate", "unseen_words"}
+CANDIDATE_TREES = {
+    "loss_function": "QuerySoftMax",
+    "iterations": 400,
+    "depth": 5,
+    "learning_rate": 0.08,
+    "l2_leaf_reg": 10,
+    "rsm": 0.3,
+    "leaf_estimation_iterations": 1,
+    "leaf_estimation_method": "Newton",
+}
+RISK_TREES = {"loss_function": "RMSE", "iterations": 200, "depth": 4, "learning_rate": 0.04}
+CALIBRATION_EDGES = [0.05, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995]
 
 
 @dataclass
@@ -94,12 +100,12 @@ def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
         start += size
 
 
-def fit_forest(pool: catboost.Pool, names: list[str], **settings: Any) -> dict[str, Any]:
-    rising = [int(name in RISING) for name in names]
+def fit_forest(
+    pool: catboost.Pool, names: list[str], **settings: Any
+) -> tuple[dict[str, Any], Any]:
+    """The forest in the core's form, and its scores for the rows that it learned from."""
     fixed = {"random_seed": 0, "verbose": False, "allow_writing_files": False, "border_count": 32}
-    booster = catboost.CatBoost(
-        fixed | {"monotone_constraints": rising, "model_shrink_rate": 0} | settings
-    )
+    booster = catboost.CatBoost(fixed | settings)
     booster.fit(pool)
     with tempfile.TemporaryDirectory() as folder:
         booster.save_model(f"{folder}/model.json", format="json")
@@ -114,7 +120,8 @@ def fit_forest(pool: catboost.Pool, names: list[str], **settings: Any) -> dict[s
         }
         for tree in saved["oblivious_trees"]
     ]
-    return {"features": names, "bias": round(saved["scale_and_bias"][1][0], 4), "trees": trees}
+    bias = round(saved["scale_and_bias"][1][0], 4)
+    return {"features": names, "bias": bias, "trees": trees}, booster.predict(pool)
 
 
 def fit_candidates(jobs: list[Job], held_out: int | None) -> dict[str, Any]:
@@ -139,25 +146,31 @@ def fit_candidates(jobs: list[Job], held_out: int | None) -> dict[str, Any]:
         group_weight=np.concatenate(weights),
         baseline=VOTE_POWER * np.log(features[:, _core.CANDIDATE_FEATURES.index("weight")]),
     )
-    return fit_forest(
-        pool, _core.CANDIDATE_FEATURES, loss_function="QuerySoftMax", **CANDIDATE_TREES
-    )
+    return fit_forest(pool, _core.CANDIDATE_FEATURES, **CANDIDATE_TREES)[0]
+
+
+def fit_risk(risks: Any, rates: Any) -> dict[str, Any]:
+    """Trees for a task's rank by error, and the curve from that rank to its expected error."""
+    ranks = pd.Series(rates).rank(pct=True)
+    forest, predicted = fit_forest(catboost.Pool(risks, ranks), _core.RISK_FEATURES, **RISK_TREES)
+    groups = np.searchsorted(np.quantile(predicted, CALIBRATION_EDGES), predicted)
+    means = pd.DataFrame({"rank": predicted, "rate": np.minimum(rates, 1)}).groupby(groups).mean()
+    # The small slope keeps neighbouring groups apart where their rates happen to be level.
+    means["rate"] = means["rate"].cummax() + 1e-4 * np.arange(len(means))
+    return {"risk": forest, "calibration": [[0, 0], *means.round(5).to_numpy().tolist()]}
 
 
 def fit(jobs: list[Job], held_out: int | None = None) -> dict[str, Any]:
-    no_risk = {"features": _core.RISK_FEATURES, "bias": 0, "trees": []}
     model = {
         "vote_power": VOTE_POWER,
         "candidates": fit_candidates(jobs, held_out),
-        "risk": no_risk,
+        "risk": {"features": _core.RISK_FEATURES, "bias": 0, "trees": []},
+        "calibration": [[0, 0], [1, 1]],
     }
     native = _core.ConsensusModel(json.dumps(model))
     risks = np.concatenate([job.examples(native)[2][job.folds != held_out] for job in jobs])
     rates = np.concatenate([job.judge(native)[0][job.folds != held_out] for job in jobs])
-    pool = catboost.Pool(risks, np.minimum(rates, 1))
-    return model | {
-        "risk": fit_forest(pool, _core.RISK_FEATURES, loss_function="RMSE", **RISK_TREES)
-    }
+    return model | fit_risk(risks, rates)
 
 
 def report(title: str, name: str, rates: Any, confidence: Any) -> None:

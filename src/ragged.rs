@@ -160,6 +160,11 @@ impl Groups {
         &self.rows[self.span(group..group + 1)]
     }
 
+    /// Where each group starts among the rows, and the rows, group by group.
+    pub fn into_parts(self) -> (Vec<u32>, Vec<u32>) {
+        (self.starts, self.rows)
+    }
+
     /// Puts values that are listed group by group back into row order.
     pub fn to_row_order<T: Copy + Default>(&self, grouped: impl Iterator<Item = T>) -> Vec<T> {
         let mut values = vec![T::default(); self.rows.len()];

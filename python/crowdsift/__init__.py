@@ -8,6 +8,7 @@ from crowdsift.aggregation._error_rate import word_error_rate
 from crowdsift.aggregation._rasa import HRRASA, RASA
 from crowdsift.aggregation._rover import ROVER
 from crowdsift.aggregation._text_rasa import TextHRRASA, TextRASA
+from crowdsift.aggregation.files._job import Aggregation, aggregate_files
 from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError, InputTypeError
 from crowdsift.tables import read_answers, read_gold, read_texts
 
@@ -16,6 +17,7 @@ __all__ = [
     "HRRASA",
     "RASA",
     "ROVER",
+    "Aggregation",
     "Alignment",
     "ClosestToAverage",
     "Consensus",
@@ -26,6 +28,7 @@ __all__ = [
     "NgramEncoder",
     "TextHRRASA",
     "TextRASA",
+    "aggregate_files",
     "read_answers",
     "read_gold",
     "read_texts",

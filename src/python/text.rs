@@ -11,6 +11,7 @@ use crate::text::{error_rate, intern, ngrams};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
+    module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
 }
@@ -75,4 +76,16 @@ fn word_edits<'py>(
     let (edits, lengths) =
         run(py, threads, |pool| error_rate::word_edits(pool, references, hypotheses, normalize))?;
     Ok((edits.into_pyarray(py), lengths.into_pyarray(py)))
+}
+
+/// The rows in the order of their ids' buckets, and where each bucket starts and the last ends.
+#[pyfunction]
+fn order_by_bucket<'py>(
+    py: Python<'py>,
+    ids: TextsIn<'py>,
+    buckets: u32,
+) -> PyResult<(Array<'py, u32>, Array<'py, u32>)> {
+    let ids = ids.view()?;
+    let (starts, rows) = run(py, 1, |_| intern::buckets(ids, buckets))?.into_parts();
+    Ok((rows.into_pyarray(py), starts.into_pyarray(py)))
 }

@@ -5,10 +5,11 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges};
-use crate::ragged::Texts;
+use crate::ragged::{Groups, Texts};
 
 /// Numbers distinct strings in the order of their first appearance.
 #[derive(Default)]
@@ -76,6 +77,12 @@ pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, V
         first_rows = order.iter().map(|&code| first_rows[code as usize]).collect();
     }
     Ok((codes, first_rows))
+}
+
+/// Groups rows by a hash of their id that is the same in every process and release.
+pub fn buckets(ids: Texts, count: u32) -> Result<Groups> {
+    let bucket = |id: &str| (((xxh3_64(id.as_bytes()) >> 32) * u64::from(count)) >> 32) as u32;
+    Groups::new(&ids.iter().map(bucket).collect::<Vec<_>>(), count as usize)
 }
 
 /// Ids tend to share a long prefix, such as a URL. The eight bytes after it settle most

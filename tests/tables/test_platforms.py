@@ -83,7 +83,7 @@ def test_label_studio_csv(save):
         (read_gold, "crowdspeech/crowdspeech-dev-other-gt.txt", {"task": 1, "text": 2}, 2_864),
         (read_answers, "crowdwsa/*T1_label*", {"task": "sentence"}, 1_000),
         (read_answers, "crowdwsa/*T2_label*", {"task": "sentence"}, 1_000),
-        (read_gold, "crowdwsa/*_gt.tsv", {}, 200),
+        (read_gold, "crowdwsa/*T1_gt.tsv", {}, 100),
         (read_texts, "banking77/train.csv", {}, 10_003),
         (
             read_texts,

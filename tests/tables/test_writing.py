@@ -15,7 +15,7 @@ from crowdsift.tables import (
     check_outputs,
     check_table_path,
     printable,
-    read_gold,
+    read_answers,
 )
 
 TEXTS = ["=1+1", " @SUM(A1)", '"a", b\tc\nd', "-5", "<r><t>x & y</t></r>", "\x1b[2J 中文", "None"]
@@ -35,7 +35,7 @@ def write(path, *tables, **options):
 @pytest.mark.parametrize("name", NAMES)
 def test_shards_come_back_exactly(tmp_path, name):
     assert write(tmp_path / name, TABLE[:0], TABLE[:3], TABLE[3:], raw=True).guarded == 0
-    assert read_gold(tmp_path / name).reset_index().values.tolist() == [
+    assert read_answers(tmp_path / name, need_worker=False).values.tolist() == [
         ["007", text] for text in TEXTS
     ]
     assert os.listdir(tmp_path) == [name]

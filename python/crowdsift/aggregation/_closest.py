@@ -29,7 +29,8 @@ _NATIVE = ("cosine", "euclidean", "sqeuclidean")
 
 def closest(shard: Shard, distance: str, *, threads: int) -> tuple[Matrix, Floats, Codes]:
     """The one step: centres, scores and winning rows."""
-    answers, (vectors, given) = shard.answers(), shard.embed(threads)
+    answers = shard.answers()
+    vectors, given = shard.embed(answers, threads)
     with answers.naming("the column 'embedding'"):
         centres, scores = _core.closest_scores(
             vectors, answers.tasks.coded, given, distance, threads

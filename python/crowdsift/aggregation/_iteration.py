@@ -86,7 +86,7 @@ def prepare(shard: Shard, local: LocalSkill | None, *, threads: int) -> NDArray[
         answers, terms = shard.answers(), None
         if local is not None:
             terms = (local.lambda_emb, local.lambda_out * _similarities(answers, local, threads))
-        vectors, truths = shard.embed(threads)
+        vectors, truths = shard.embed(answers, threads)
         with answers.naming("the column 'embedding'"):
             tasks, workers = answers.tasks.coded, answers.workers
             rasa = _core.Rasa.prepare(vectors, tasks, workers, truths, terms, threads)

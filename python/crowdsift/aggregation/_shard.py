@@ -73,7 +73,7 @@ class Prepared(NamedTuple):
 class Shard(Protocol):
     def answers(self) -> Answers: ...
 
-    def embed(self, threads: int) -> tuple[_core.Vectors, Given]:
+    def embed(self, answers: Answers, threads: int) -> tuple[_core.Vectors, Given]:
         """The answers' embeddings and the true ones."""
 
     def prepared(self, prepare: Callable[[], Prepared] | None = None) -> Prepared:
@@ -90,7 +90,7 @@ class MemoryShard:
     def answers(self) -> Answers:
         return self._answers
 
-    def embed(self, threads: int) -> tuple[_core.Vectors, Given]:
+    def embed(self, answers: Answers, threads: int) -> tuple[_core.Vectors, Given]:
         if self.embeddings is None:
             raise TypeError("this shard has no embeddings")
         return self.embeddings.vectors, self.given

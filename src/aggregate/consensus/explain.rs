@@ -2,6 +2,7 @@
 
 use super::corpus::Corpus;
 use super::judge::{Judge, Model};
+use super::risk::Risk;
 use super::{Shard, features, wording};
 use crate::aggregate::align::{Aligner, Costs, Step};
 use crate::aggregate::slots::GAP;
@@ -91,7 +92,9 @@ impl Shard<'_> {
             }
             if let Some(model) = model {
                 judge.score(model);
-                found.risks.extend(judge.risk(self, corpus));
+                found
+                    .risks
+                    .extend_from_slice(bytemuck::cast_slice(&[Risk::of(judge, self, corpus)]));
             }
             Ok(())
         })

@@ -16,16 +16,19 @@ const MOST_CANDIDATES: usize = 10;
 /// How many slots on each side show whether an answer is sound at this point.
 const WINDOW: usize = 3;
 
+/// A struct of `f32` that can be read as a row, and the `NAMES` of its columns.
 macro_rules! features {
-    ($($name:ident,)*) => {
+    ($row:ident: $($name:ident,)*) => {
         #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
         #[repr(C)]
-        pub struct Features { $(pub $name: f32,)* }
+        pub struct $row { $(pub $name: f32,)* }
         pub const NAMES: &[&str] = &[$(stringify!($name),)*];
     };
 }
+pub(super) use features;
 
 features! {
+    Features:
     // The vote. `local` weighs answers by their soundness nearby; `distinct` discounts copies.
     weight, votes, local_weight, distinct_weight, engaged_weight, supporters, weight_lead,
     // The supporters.

@@ -9,22 +9,11 @@ use super::corpus::{Corpus, Terms};
 use super::features::{self, Describer, Scene, WIDTH};
 use super::forest::Forest;
 use super::network::Network;
+use super::risk::{self, Risk};
 use super::task::Task;
 use super::trust::Trust;
-use crate::aggregate::slots::GAP;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::parallel::Pool;
-
-pub const RISK_NAMES: [&str; 8] = [
-    "doubt",
-    "disagreement",
-    "least_distance",
-    "words",
-    "answers",
-    "best_error_rate",
-    "mean_error_rate",
-    "unseen_words",
-];
 
 /// The fitted part of Consensus.
 #[derive(Deserialize)]
@@ -33,8 +22,11 @@ pub struct Model {
     /// flat outside their data; this term keeps a far heavier candidate ahead.
     vote_power: f32,
     candidates: Forest,
-    /// Predicts a task's word error rate.
+    /// Predicts where a task's word error rate ranks among tasks, which a few hopeless tasks
+    /// cannot dominate as they would the rate itself.
     risk: Forest,
+    /// Rising pairs of that rank and the mean rate that goes with it.
+    calibration: Vec<(f32, f32)>,
 }
 
 impl Model {
@@ -42,14 +34,21 @@ impl Model {
         let model: Self =
             serde_json::from_str(json).map_err(|error| Error::Invalid(error.to_string()))?;
         model.candidates.check(features::NAMES)?;
-        model.risk.check(&RISK_NAMES)?;
+        model.risk.check(risk::NAMES)?;
+        require(model.calibration.len() >= 2, "two calibration points")?;
         Ok(model)
     }
 
-    pub fn confidences(&self, risks: &[[f32; RISK_NAMES.len()]]) -> Vec<f32> {
-        let mut errors = Vec::new();
-        self.risk.score(risks, &mut errors);
-        errors.into_iter().map(|error| (1.0 - error).clamp(0.0, 1.0)).collect()
+    pub fn confidences(&self, risks: &[Risk]) -> Vec<f32> {
+        let mut ranks = Vec::new();
+        self.risk.score::<{ risk::NAMES.len() }>(bytemuck::cast_slice(risks), &mut ranks);
+        let confidence = |rank: f32| {
+            let inner = &self.calibration[1..self.calibration.len() - 1];
+            let segment = inner.partition_point(|(start, _)| *start < rank);
+            let (low, high) = (self.calibration[segment], self.calibration[segment + 1]);
+            (1.0 - low.1 - (high.1 - low.1) * (rank - low.0) / (high.0 - low.0)).clamp(0.0, 1.0)
+        };
+        ranks.into_iter().map(confidence).collect()
     }
 }
 
@@ -119,32 +118,5 @@ impl<'a> Judge<'a> {
             }
             self.network.winners[slot] = scored.start + best;
         }
-    }
-
-    /// The features of [`RISK_NAMES`], after scoring.
-    pub fn risk(&self, shard: &Shard, corpus: Corpus) -> [f32; RISK_NAMES.len()] {
-        let Self { task, trust, network, terms, .. } = self;
-        let (mut doubt, mut disagreement, mut words, mut unseen) = (0.0, 0.0, 0.0f32, 0.0);
-        for winner in network.winners.iter().map(|&winner| &network.candidates[winner]) {
-            doubt += 1.0 - winner.probability;
-            disagreement += (1.0 - winner.weight).max(0.0);
-            if winner.word != GAP {
-                let hash = task.vocabulary.words[winner.word as usize].hash;
-                words += 1.0;
-                unseen += f32::from(corpus.elsewhere(hash, terms).agreed == 0);
-            }
-        }
-        let rates =
-            task.answers.iter().map(|answer| shard.traits[answer.worker as usize].error_rate);
-        [
-            doubt / words.max(1.0),
-            disagreement / words.max(1.0),
-            self.select().map_or(1.0, |(_, risk)| risk),
-            words,
-            task.answers.iter().map(|answer| answer.vote).sum(),
-            rates.clone().fold(1.0, f32::min),
-            rates.zip(&trust.weights).map(|(rate, weight)| rate * weight).sum(),
-            unseen / words.max(1.0),
-        ]
     }
 }

@@ -11,6 +11,7 @@ pub mod features;
 mod forest;
 pub mod judge;
 mod network;
+pub mod risk;
 mod task;
 pub mod trust;
 mod wording;
@@ -18,6 +19,7 @@ mod wording;
 use self::corpus::Corpus;
 use self::evidence::{Evidence, Yardstick};
 use self::judge::{Judge, Model};
+use self::risk::Risk;
 use self::trust::Traits;
 use super::align::{self, MAX_WORDS};
 use crate::error::{Result, require};
@@ -133,7 +135,7 @@ impl<'a> Shard<'a> {
                     .texts
                     .push_with(|out| wording::write_winners(task, network, &trust.weights, out));
                 words = network.winning_words();
-                risks.push((found.confidences.len(), judge.risk(self, corpus)));
+                risks.push((found.confidences.len(), Risk::of(judge, self, corpus)));
             }
             found.confidences.push(confidence);
             judge.testify(pool, Some(&words), false, found)

@@ -1,0 +1,5 @@
+import sys
+
+from crowdsift.cli import main
+
+sys.exit(main())

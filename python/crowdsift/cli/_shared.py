@@ -1,0 +1,47 @@
+"""Flags that several commands have, as the library's arguments."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from crowdsift.errors import CrowdsiftError, InputError
+
+_CONNECT_SECONDS = 10
+
+
+def named(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def file_format(options: Namespace) -> dict[str, Any]:
+    return named(options, "encoding", "header", "delimiter", "sheet", "quotes")
+
+
+def shows_progress(options: Namespace) -> bool:
+    return not options.quiet and sys.stderr.isatty()
+
+
+def is_for_terminal(options: Namespace) -> bool:
+    return options.output is None and sys.stdout.isatty()
+
+
+@contextmanager
+def running(options: Namespace) -> Iterator[dict[str, Any]]:
+    """Where and how a job runs, with a client that lasts as long as the block."""
+    arguments = named(options, "memory_limit", "temp_dir", "checkpoint")
+    arguments |= {"n_jobs": options.jobs, "progress": shows_progress(options)}
+    if options.scheduler is None:
+        yield arguments
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise CrowdsiftError("--scheduler needs crowdsift's extra 'cluster'") from None
+    try:
+        client = Client(options.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler {options.scheduler} cannot be reached: {error}") from None
+    with client:
+        yield arguments | {"client": client}

@@ -1,0 +1,65 @@
+"""What a person sees. Users' text passes through `printable`, and is never markup."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from crowdsift.tables import ReadSummary, TableWriter, printable
+
+MOST_ROWS = 50
+_MOST_CHARACTERS = 300
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say_rows(summary: ReadSummary) -> None:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
+    left_out = f"left out {summary.read - summary.used:,}" + (f" ({reasons})" if reasons else "")
+    say(f"Read {counted(summary.read, 'row')}, used {summary.used:,}, {left_out}.")
+
+
+def say_guarded(cells: int) -> None:
+    if cells:
+        say(
+            f"Put an apostrophe before {counted(cells, 'cell')} that a spreadsheet would run; "
+            "--raw turns that off."
+        )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return printable(value[:_MOST_CHARACTERS]) + "…" * (len(value) > _MOST_CHARACTERS)
+
+
+def show(frame: pd.DataFrame, most_rows: int = MOST_ROWS) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name, column in frame.items():
+        numeric = pd.api.types.is_numeric_dtype(column)
+        table.add_column(
+            str(name), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+        )
+    for row in frame[:most_rows].itertuples(index=False):
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(table)
+    if len(frame) > most_rows:
+        say(f"These are the first {most_rows:,} of {len(frame):,} rows; -o FILE writes them all.")
+
+
+def write(frame: pd.DataFrame, writer: TableWriter) -> None:
+    writer.write(pa.Table.from_pandas(frame, preserve_index=False))
