@@ -1,0 +1,94 @@
+"""The grammar of delimited text, read one record at a time.
+
+The `csv` module cannot say that a text ends inside a quoted cell, cannot step back from a quote
+that opens nothing, and caps cell length for the whole process.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_QUOTED = r'"(?:[^"]++|"")*+"'
+_WHOLE_QUOTED = re.compile(_QUOTED)
+_LINE = re.compile(r"([^\r\n]*+)(?:\r\n|\n|\r|\Z)")
+# Past this, an open quote is taken to be stray, which bounds the text held back for it.
+_LONGEST_ROW = 32 << 20
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    end: int
+    lines: int = 1
+    # The quoting was malformed, so the line was split at every delimiter.
+    stray_quote: bool = False
+    # A quoted cell joins lines that would each be a whole row without it.
+    joins_rows: bool = False
+
+
+def count_lines(text: str) -> int:
+    feeds = text.count("\n")
+    return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
+
+
+def _unquote(cell: str) -> str:
+    return cell[1:-1].replace('""', '"')
+
+
+@dataclass(frozen=True)
+class Grammar:
+    delimiter: str
+    quotes: bool | None
+    # A space follows each delimiter, as in files typed by hand.
+    padded: bool = False
+
+    def records(self, text: str, *, final: bool, widths: range | None = None) -> Iterator[Record]:
+        """Split text that ends at a line end. Unless `final`, stop before an open quoted cell."""
+        mark = re.escape(self.delimiter)
+        cell = rf'(?:{_QUOTED}|[^"{mark}\r\n][^{mark}\r\n]*+|)'
+        gap = f"{mark} ?+" if self.padded else mark
+        well_formed = re.compile(rf"({cell}(?:{gap}{cell})*+)(?:\r\n|\n|\r|\Z)").match
+        left_open = re.compile(rf'(?:{cell}{gap})*+"(?:[^"]++|"")*+\Z').match
+        split = re.compile(rf"({cell}){gap}").findall
+        start = 0
+        while start < len(text) and (line := _LINE.match(text, start)):
+            if self.quotes is False or '"' not in line[1]:
+                record = Record(self._split(line[1]), line.end())
+            elif whole := well_formed(text, start):
+                cells = split(whole[1] + self.delimiter)
+                cells = [_unquote(cell) if cell[:1] == '"' else cell for cell in cells]
+                record = Record(cells, whole.end())
+                if whole.end() > line.end():
+                    joins_rows = widths is not None and self.looks_like_rows(whole[1], widths)
+                    record = record._replace(lines=count_lines(whole[1]) + 1, joins_rows=joins_rows)
+                if widths and len(cells) not in widths and self.delimiter == "\t":
+                    literal = self._literal(line)
+                    record = literal if len(literal.cells) in widths else record
+            elif not final and len(text) - start < _LONGEST_ROW and left_open(text, start):
+                return
+            else:
+                record = self._literal(line)
+            start = record.end
+            yield record
+
+    def _literal(self, line: re.Match[str]) -> Record:
+        cells = self._split(line[1])
+        cells = [_unquote(cell) if _WHOLE_QUOTED.fullmatch(cell) else cell for cell in cells]
+        return Record(cells, line.end(), stray_quote=True)
+
+    def _split(self, line: str) -> list[str]:
+        cells = line.split(self.delimiter)
+        if self.padded:
+            cells[1:] = [cell.removeprefix(" ") for cell in cells[1:]]
+        return cells
+
+    def looks_like_rows(self, text: str, widths: range) -> bool:
+        """Whether each line would be a whole row if quotes meant nothing."""
+        lines = (line for line in re.split(r"[\r\n]+", text) if line.strip())
+        return all(line.count(self.delimiter) + 1 in widths for line in lines)
+
+    def well_formed_pattern(self) -> str:
+        """An RE2 pattern for text in which every quoted cell is closed properly."""
+        mark = rf"\x{{{ord(self.delimiter):x}}}"
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'
+        return rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"
