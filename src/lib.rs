@@ -1,5 +1,6 @@
 //! The Rust core of crowdsift. It sees integer codes and borrowed buffers, never frames or files.
 
+pub mod artifacts;
 pub mod error;
 pub mod parallel;
 pub mod ragged;

@@ -1,0 +1,1 @@
+"""Lexical artifacts: tokens and phrases that give a label away."""

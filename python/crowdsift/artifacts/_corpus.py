@@ -1,0 +1,84 @@
+"""Labelled texts in batches, and the step that counts them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._checks import naming
+from crowdsift._texts import text_column, to_buffers
+from crowdsift.artifacts._labels import Labels, label_column
+from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.errors import InputError
+
+_ROWS_PER_CALL = 1 << 19
+# A tokenizer in Python makes an object for each token.
+_PYTHON_ROWS_PER_CALL = 1 << 12
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Texts, their labels, and their rows in the caller's input."""
+
+    texts: pa.ChunkedArray
+    labels: Labels
+    rows: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def name_row(self, position: int) -> str:
+        return f"texts, row {self.rows[position]}"
+
+    def slice(self, start: int, stop: int) -> "Corpus":
+        return Corpus(self.texts[start:stop], self.labels.slice(start, stop), self.rows[start:stop])
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Corpus":
+        if keep.all():
+            return self
+        return Corpus(self.texts.filter(pa.array(keep)), self.labels.filter(keep), self.rows[keep])
+
+
+def corpus_of(
+    texts: Any, labels: Any, *, drop_missing: bool = False, several: bool = True
+) -> tuple[Corpus, int]:
+    """The usable rows, and the number dropped."""
+    column = text_column(texts, "texts", allow_null=drop_missing)
+    coded = label_column(labels, several=several)
+    if len(column) != len(coded):
+        raise InputError(f"texts has {len(column)} rows and labels has {len(coded)}")
+    usable = coded.lengths() > 0
+    if not (drop_missing or usable.all()):
+        raise InputError(f"labels, row {int(np.argmin(usable))} is null or empty")
+    if column.null_count:
+        usable &= column.is_valid().to_numpy()
+    corpus = Corpus(column, coded, np.arange(len(column), dtype=np.int64)).filter(usable)
+    return corpus, len(column) - len(corpus)
+
+
+def rows_per_call(tokenizer: Tokenizer) -> int:
+    return _ROWS_PER_CALL if tokenizer.function is None else _PYTHON_ROWS_PER_CALL
+
+
+def count_into(
+    counter: _core.TokenCounter,
+    parts: Iterable[Corpus],
+    tokenizer: Tokenizer,
+    threads: int,
+    most_rows: int = _ROWS_PER_CALL,
+) -> Iterator[NDArray[np.uint64]]:
+    """Counts one batch on each turn, and yields its fingerprints."""
+    size = min(most_rows, rows_per_call(tokenizer))
+    for part in parts:
+        for start in range(0, len(part), size):
+            batch = part.slice(start, start + size)
+            tokens = tokenizer.tokens(batch.texts, batch.name_row)
+            with naming(batch.name_row):
+                prints = counter.add(
+                    to_buffers(batch.texts), tokens, batch.labels.buffers(), threads
+                )
+            yield prints

@@ -1,0 +1,191 @@
+"""The audit of files: each piece is counted on its own, and the counts are merged in order."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+
+from crowdsift import _core
+from crowdsift._checks import one_of, thread_count
+from crowdsift._memory import working_memory
+from crowdsift._shards import make_runner
+from crowdsift._workspace import StrPath, publishing, remembered, workspace
+from crowdsift.artifacts._audit import Audit, warn_of_one_label
+from crowdsift.artifacts._corpus import Corpus, count_into
+from crowdsift.artifacts._fingerprints import Fingerprints, Run, range_bounds
+from crowdsift.artifacts._labels import label_column
+from crowdsift.artifacts._settings import Settings, settle
+from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
+from crowdsift.artifacts._word_lists import digest_of
+from crowdsift.errors import InputError
+
+if TYPE_CHECKING:
+    from crowdsift.tables import FormatOptions, ReadSummary, Scan
+    from crowdsift.tables._names import Column
+    from crowdsift.tables._sources import Sources
+
+_PIECE_BYTES = 64 << 20
+# Phrases can fill the memory fast, so it is checked more often for them.
+_ROWS_PER_CHECK = {1: 1 << 19, 2: 1 << 15, 3: 1 << 14}
+# Merging holds the counts twice, and storing them takes about as much again.
+_COPIES_OF_COUNTS = 3
+_FINGERPRINT_SHARE = 8
+
+
+@dataclass(frozen=True)
+class _Scanned:
+    """A scan's batches, with rows numbered from its first usable one."""
+
+    scan: "Scan"
+
+    def __iter__(self) -> Iterator[Corpus]:
+        first = 0
+        for batch in self.scan:
+            rows = np.arange(first, first + len(batch), dtype=np.int64)
+            yield Corpus(pa.chunked_array([batch["text"]]), label_column(batch["label"]), rows)
+            first += len(batch)
+
+
+def audit_files(
+    sources: "Sources",
+    *,
+    text: "Column | None" = None,
+    label: "Column | None" = None,
+    label_separator: str | None = None,
+    tokenizer: Any = DEFAULT_TOKENIZER,
+    ngrams: int = 1,
+    min_count: int = 1,
+    stopwords: str | Collection[str] | None = None,
+    special_tokens: Collection[str] = (),
+    emojis: Literal["keep", "merge", "plain"] = "keep",
+    missing: Literal["raise", "drop"] = "raise",
+    n_jobs: int | None = None,
+    memory_limit: int | str | None = None,
+    temp_dir: StrPath | None = None,
+    checkpoint: StrPath | None = None,
+    client: Any = None,
+    progress: bool = False,
+    encoding: str | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    sheet: str | int | None = None,
+    quotes: bool | None = None,
+) -> Audit:
+    """`audit` for paths, globs and Parquet folders, which may be larger than memory.
+
+    Args:
+        text, label: The columns, if their names do not tell.
+        label_separator: Splits a cell into several labels.
+        memory_limit: Such as "4GB"; half of the free memory by default. The counts must fit.
+        temp_dir: Where the pieces' counts wait. With `client`, the workers must share it.
+        checkpoint: A folder that keeps finished pieces, so that a killed run resumes.
+        client: A `distributed.Client` whose workers count the pieces.
+
+    The other options are those of `audit` and of `crowdsift.tables.read_texts`.
+    """
+    from crowdsift.tables import ReadSummary, scan_texts
+
+    thread_count(n_jobs)
+    one_of("missing", missing, ("raise", "drop"))
+    memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
+    saved_as: FormatOptions = {
+        "encoding": encoding,
+        "header": header,
+        "delimiter": delimiter,
+        "sheet": sheet,
+        "quotes": quotes,
+    }
+    reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
+    reading |= {"missing": missing, **saved_as}
+    scan = scan_texts(sources, **reading)
+    settings, loaded = settle(tokenizer, ngrams, min_count, stopwords, special_tokens, emojis)
+    options = {"job": "audit", **reading, **asdict(settings)}
+    options["stopwords"] = digest_of(settings.stopwords)
+    # It changes no count, so a run may resume with another.
+    del options["min_count"]
+
+    counts = _new_counter(settings, loaded).finish(1)
+    runs: list[Run] = []
+    summary = ReadSummary()
+    with workspace(
+        temp_dir=temp_dir, checkpoint=checkpoint, files=scan.files, options=options
+    ) as folder:
+        pieces = scan.pieces(remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES))
+        paths = [folder / f"counts-{index}.npz" for index in range(len(pieces))]
+        calls = [(*piece, settings, loaded, memory) for piece in zip(pieces, paths, strict=True)]
+        for path in runner.map(_count_piece, calls, title="Counting"):
+            piece_counts, piece_runs, piece_summary = _read_piece(path)
+            counts, summary = counts.merge(piece_counts), summary + piece_summary
+            _require_room(_COPIES_OF_COUNTS * counts.nbytes, memory)
+            runs += piece_runs
+        prints = Fingerprints(runs)
+        fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
+        prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
+    dropped = sum(rows for why, rows in summary.left_out.items() if why.startswith("missing"))
+    texts = [(0, _Scanned(scan))] if all(path.is_file() for path in scan.files) else []
+    extras: dict[str, Any] = {"n_jobs": n_jobs, "sources": texts, "summary": summary}
+    return warn_of_one_label(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
+
+
+def _new_counter(settings: Settings, tokenizer: Tokenizer) -> _core.TokenCounter:
+    return _core.TokenCounter(tokenizer.rules(settings.stopwords), settings.ngrams, True)
+
+
+def _require_room(needed: int, memory: int) -> None:
+    if needed > memory:
+        raise InputError(
+            "the distinct pairs of token and label do not fit the memory limit: raise it, "
+            "lower ngrams, or use a subword tokenizer"
+        )
+
+
+def _count_piece(
+    piece: "Scan",
+    path: Path,
+    settings: Settings,
+    tokenizer: Tokenizer,
+    memory: int,
+    *,
+    threads: int,
+) -> Path:
+    """Leaves the piece's counts at `path` and its runs of fingerprints beside it."""
+    if path.exists():
+        return path
+    counter, bounds = _new_counter(settings, tokenizer), []
+    batches = count_into(
+        counter, _Scanned(piece), tokenizer, threads, _ROWS_PER_CHECK[settings.ngrams]
+    )
+    with publishing(path.with_suffix(".fingerprints")) as partial, partial.open("wb") as file:
+        for words in batches:
+            _require_room(_COPIES_OF_COUNTS * counter.nbytes, memory)
+            bounds.append(range_bounds(words) + file.tell() // 8)
+            file.write(words.data)
+    kinds, tokens, labels, numbers, hashes = counter.finish(threads).records()
+    lists = [
+        array for offsets, codes, names in (tokens, labels) for array in (offsets, codes, *names)
+    ]
+    summary = json.dumps(asdict(piece.summary))
+    with publishing(path) as partial, partial.open("wb") as file:
+        np.savez(file, summary, np.array(bounds, np.int64), kinds, numbers, hashes, *lists)
+    return path
+
+
+def _read_piece(path: Path) -> tuple[_core.TokenCounts, list[Run], "ReadSummary"]:
+    from crowdsift.tables import ReadSummary
+
+    prints = path.with_suffix(".fingerprints")
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            summary, bounds, kinds, numbers, hashes, *lists = stored.values()
+        tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
+        counts = _core.TokenCounts(kinds, tokens, labels, numbers, hashes)
+        if prints.stat().st_size != 8 * bounds.max(initial=0):
+            raise ValueError("its fingerprints are cut short")
+    except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path} is damaged or out of reach ({error}): remove it") from None
+    return counts, [Run(prints, run) for run in bounds], ReadSummary(**json.loads(str(summary)))

@@ -1,0 +1,94 @@
+"""Finds texts that come with different labels, from sorted runs of 16-byte fingerprints.
+
+A run lies in memory or in a file. Runs are joined one range of hashes at a time, so those in files
+are never all in memory.
+"""
+
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._workspace import StrPath
+
+# Two words for each text, the high one first.
+Words: TypeAlias = NDArray[np.uint64]
+RANGES = 256
+_RANGE_STARTS = np.arange(RANGES, dtype=np.uint64) << np.uint64(56)
+_MOST_LOOSE_RUNS = 32
+
+
+def range_bounds(words: Words) -> NDArray[np.int64]:
+    """Where each range of hashes starts in a sorted run, and where the last one ends."""
+    return np.append(2 * np.searchsorted(words[::2], _RANGE_STARTS), len(words))
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    source: Words | Path | IO[bytes]
+    bounds: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, words: Words) -> "Run":
+        return cls(words, range_bounds(words))
+
+    def read(self, first_range: int, end_range: int) -> Words:
+        start, stop = int(self.bounds[first_range]), int(self.bounds[end_range])
+        if isinstance(self.source, np.ndarray):
+            return self.source[start:stop]
+        if start == stop:
+            return np.zeros(0, np.uint64)
+        # Mapping, unlike seeking, is safe beside other threads and forked children.
+        return np.array(np.memmap(self.source, np.uint64, "r", 8 * start, stop - start))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run.of, (self.read(0, RANGES),)
+
+
+class Fingerprints:
+    def __init__(self, runs: Iterable[Run]) -> None:
+        self._runs: Sequence[Run] = list(runs)
+
+    def __add__(self, other: "Fingerprints") -> "Fingerprints":
+        runs = [*self._runs, *other._runs]
+        loose = [run for run in runs if isinstance(run.source, np.ndarray)]
+        if len(loose) <= _MOST_LOOSE_RUNS:
+            return Fingerprints(runs)
+        stored = [run for run in runs if not isinstance(run.source, np.ndarray)]
+        return Fingerprints([*stored, *Fingerprints(loose).in_memory()._runs])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(8 * int(run.bounds[-1] - run.bounds[0]) for run in self._runs)
+
+    def ranges(self) -> Iterator[Words]:
+        """One fingerprint for each distinct text, sorted, one range of hashes at a time."""
+        for index in range(RANGES):
+            parts = [run.read(index, index + 1) for run in self._runs]
+            words = np.concatenate([np.zeros(0, np.uint64), *parts])
+            yield _core.combine_fingerprints(words) if len(parts) > 1 else words
+
+    @cached_property
+    def conflicts(self) -> int:
+        return sum(map(_core.count_conflicts, self.ranges()))
+
+    def in_memory(self) -> "Fingerprints":
+        return Fingerprints([Run.of(np.concatenate(list(self.ranges())))])
+
+    def in_file(self, folder: StrPath | None) -> "Fingerprints":
+        """The file has no name, so it goes with the result or with the process."""
+        file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        run = Run(file, np.zeros(RANGES + 1, np.int64))
+        weakref.finalize(run, file.close)
+        for index, words in enumerate(self.ranges()):
+            file.write(words.tobytes())
+            run.bounds[index + 1] = run.bounds[index] + len(words)
+        file.flush()
+        return Fingerprints([run])

@@ -1,0 +1,126 @@
+"""Any column of labels, one or several to a text, as codes into their names."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdsift._texts import TextBuffers, by_position, is_null, text_column, to_buffers
+from crowdsift.errors import InputError, InputTypeError
+
+_SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row `i` has the labels `names[codes[offsets[i]:offsets[i + 1]]]`; a missing one has none."""
+
+    names: pa.LargeStringArray
+    offsets: NDArray[np.int64]
+    codes: NDArray[np.uint32]
+
+    @classmethod
+    def one_each(cls, names: list[str], codes: NDArray[Any]) -> "Labels":
+        offsets = np.arange(len(codes) + 1, dtype=np.int64)
+        return cls(pa.array(names, pa.large_string()), offsets, codes.astype(np.uint32))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def slice(self, start: int, stop: int) -> "Labels":
+        offsets = self.offsets[start : stop + 1]
+        return Labels(self.names, offsets - offsets[0], self.codes[offsets[0] : offsets[-1]])
+
+    def filter(self, keep: NDArray[np.bool_]) -> "Labels":
+        lengths = self.lengths()
+        return Labels(self.names, offsets_of(lengths[keep]), self.codes[np.repeat(keep, lengths)])
+
+    def buffers(self) -> tuple[TextBuffers, NDArray[np.int64], NDArray[np.uint32]]:
+        return to_buffers(self.names), self.offsets, self.codes
+
+
+def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def label_column(values: Any, *, several: bool = True) -> Labels:
+    """Labels compare as strings. With `several`, a list, tuple, set or array is a text's labels."""
+    # By way of NumPy, whole numbers beside a null would become floats, and so other strings.
+    is_masked = isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype)
+    if is_masked and (values.dtype == "category" or values.dtype.kind in "iub"):
+        lengths, flat = None, values.array
+    else:
+        lengths, flat = _flatten(by_position(values, "labels"), several)
+    names, codes = _encode(flat, lengths)
+    is_present = codes >= 0
+    if lengths is None:
+        if is_present.all():
+            return Labels(names, np.arange(len(codes) + 1, dtype=np.int64), codes.astype(np.uint32))
+        lengths = np.ones(len(codes), np.int64)
+    is_whole = np.ones(len(lengths), np.bool_)
+    is_whole[np.repeat(np.arange(len(lengths)), lengths)[~is_present]] = False
+    kept = codes[np.repeat(is_whole, lengths)]
+    return Labels(names, offsets_of(lengths * is_whole), kept.astype(np.uint32))
+
+
+def _flatten(column: Any, several: bool) -> tuple[NDArray[np.int64] | None, Any]:
+    """How many labels each row has, unless each has one, and all of them in a row."""
+    if isinstance(column, pa.ChunkedArray):
+        if not pa.types.is_nested(column.type):
+            return None, column
+        if several and hasattr(column.type, "value_type") and not pa.types.is_map(column.type):
+            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+            return lengths.astype(np.int64), _flatten(pc.list_flatten(column), False)[1]
+        column = column.to_pylist()
+    if isinstance(column, np.ndarray):
+        if column.ndim != 1:
+            raise InputTypeError("labels must have one dimension: give each text a list of labels")
+        if column.dtype.kind in "iufbmM":
+            return None, column.astype(column.dtype.newbyteorder("="), copy=False)
+        column = column.tolist()
+    kinds = set(map(type, column))
+    if several and any(issubclass(kind, _SEVERAL) for kind in kinds):
+        rows = [row if isinstance(row, _SEVERAL) else [row] for row in column]
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return lengths, _flatten(list(chain.from_iterable(rows)), False)[1]
+    if kinds in ({int}, {bool}):
+        return None, np.array(column, object)
+    if not kinds <= {str, type(None)}:
+        column = [None if is_null(label) else str(label) for label in column]
+    return None, column
+
+
+def _encode(flat: Any, lengths: NDArray[np.int64] | None) -> tuple[Any, NDArray[Any]]:
+    """The distinct labels as strings, and each one's code, which is -1 for a null."""
+    if isinstance(flat, list):
+        try:
+            flat = text_column(flat, "labels", allow_null=True)
+        except InputError:
+            # Name the text's row, not the label's place among all labels.
+            if lengths is not None:
+                rows = np.split(np.array(flat, object), lengths.cumsum())
+                text_column(["".join(filter(None, row)) for row in rows], "labels")
+            raise
+    if isinstance(flat, pa.ChunkedArray):
+        if flat.null_count == len(flat):
+            return pa.array([], pa.large_string()), np.full(len(flat), -1)
+        encoded = flat.dictionary_encode().combine_chunks()
+        codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        distinct = encoded.dictionary.to_pylist()
+    else:
+        codes, distinct = pd.factorize(flat)
+    strings = [None if is_null(label) else str(label) for label in distinct]
+    names = pa.array(strings, pa.large_string()).dictionary_encode()
+    if len(names.dictionary) < len(names):
+        codes = np.append(names.indices.fill_null(-1).to_numpy(), -1)[codes]
+    return names.dictionary, codes

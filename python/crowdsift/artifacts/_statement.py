@@ -1,0 +1,193 @@
+"""An artifacts statement (Ramponi and Tonelli 2022) in plain text, Markdown or LaTeX."""
+
+import csv
+import io
+import string
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from crowdsift import _core
+from crowdsift._checks import one_of
+from crowdsift._workspace import StrPath
+
+FORMATS = ("tsv", "txt", "md", "tex")
+_METHOD = (
+    "Tokens are ranked by their pointwise mutual information with the class, weighted by the "
+    "number of texts that have both; its logarithm is scaled from 0 to 1 within each class "
+    "(Ramponi and Tonelli 2022, aclanthology.org/2022.naacl-main.221)."
+)
+_UNDEFINED = "(to be filled in: the definition that the annotators were given)"
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`tops` has each class's best tokens with their scores; `facts` is what else is known."""
+
+    tops: Mapping[str, Sequence[tuple[str, float]]]
+    facts: Mapping[str, str] = field(default_factory=dict)
+    definitions: Mapping[str, str] = field(default_factory=dict)
+
+    def render(self, output_format: str) -> str:
+        if one_of("output_format", output_format, FORMATS) == "tsv":
+            return self._tab_separated()
+        return "\n\n".join(self._blocks(_STYLES[output_format])) + "\n"
+
+    def _rows(self, label: str) -> list[tuple[str, str, str]]:
+        ranked = enumerate(self.tops[label], 1)
+        return [(str(rank), token, str(round(score, 2))) for rank, (token, score) in ranked]
+
+    def _tab_separated(self) -> str:
+        out = io.StringIO()
+        writer = csv.writer(out, delimiter="\t", lineterminator="\n")
+        quoting = csv.writer(out, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL)
+        skipped = 1 if len(self.tops) == 1 else 0
+        writer.writerow(("label", "rank", "token", "score")[skipped:])
+        for label in self.tops:
+            for row in self._rows(label):
+                # Before Python 3.13, csv leaves a carriage return bare.
+                (quoting if "\r" in label + row[1] else writer).writerow((label, *row)[skipped:])
+        return out.getvalue()
+
+    def _blocks(self, style: "_Style") -> Iterator[str]:
+        escape = style.escape
+        yield style.opening
+        yield style.section.format("Top lexical artifacts")
+        for label in self.tops:
+            yield style.subsection.format(f"Class: {escape(label)}")
+            yield style.table([(n, escape(token), score) for n, token, score in self._rows(label)])
+        yield style.section.format("Class definitions")
+        for label in self.tops:
+            definition = self.definitions.get(label, _UNDEFINED)
+            yield style.item.format(escape(label), escape(" ".join(definition.split())))
+        yield style.section.format("Methods and resources")
+        facts = {"Method": _METHOD, **self.facts, "Software": f"crowdsift {_core.VERSION}"}
+        for name, fact in facts.items():
+            yield style.item.format(name, escape(fact))
+        if style.closing:
+            yield style.closing
+
+
+def write_text(text: str, path: StrPath) -> None:
+    from crowdsift.tables import atomic_path
+
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def _code_point(character: str) -> str:
+    return f"<U+{ord(character):04X}>"
+
+
+def _plain(text: str) -> str:
+    """Control codes, line ends and direction marks by number. Emoji keep their joiners and tags."""
+
+    def is_hidden(character: str) -> bool:
+        kind = unicodedata.category(character)
+        joins = character in "\u200c\u200d" or character >= "\U000e0020"
+        return kind in ("Cc", "Cs", "Zl", "Zp") or (kind == "Cf" and not joins)
+
+    return "".join(_code_point(c) if is_hidden(c) else c for c in text)
+
+
+_MARKDOWN = {ord(c): f"\\{c}" for c in string.punctuation if c not in "\"'(),./:;?%-+="}
+_LATEX = {
+    **{c: f"\\{c}" for c in "#$%&_{}"},
+    # Braces keep these from joining in ligatures or starting an optional argument.
+    **{c: f"{{{c}}}" for c in "[]*"},
+    **{c: f"{c}{{}}" for c in "-'!?"},
+    **{c: f"\\texttt{{\\symbol{{{ord(c)}}}}}" for c in '"^~'},
+    "`": r"\`{}",
+    "\\": r"\textbackslash{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+}
+# The accents that LaTeX's default fonts can put on any letter.
+_LATEX_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030c\u0327",
+        "`'^~=u.\"rvc",
+        strict=True,
+    )
+)
+
+
+def _latex_character(character: str) -> str:
+    if " " <= character <= "~":
+        return _LATEX.get(character, character)
+    letter, *marks = unicodedata.normalize("NFD", character)
+    if letter in string.ascii_letters and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
+        base = r"\i" if letter == "i" else letter
+        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{base}}}"
+    return f"\\texttt{{{_code_point(character)}}}"
+
+
+_Rows = Sequence[tuple[str, str, str]]
+
+
+def _plain_table(rows: _Rows) -> str:
+    return "\n".join(
+        f"{n:>4}  {score:<5}  {token}" for n, token, score in [("rank", "token", "score"), *rows]
+    )
+
+
+def _markdown_table(rows: _Rows) -> str:
+    lines = [("Rank", "Token", "Score"), ("---:", "---", "---:"), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _latex_table(rows: _Rows) -> str:
+    head, *body = (" & ".join(line) + r" \\" for line in [("Rank", "Token", "Score"), *rows])
+    return "\n".join([r"\begin{longtable}{rlr}", head, r"\hline", *body, r"\end{longtable}"])
+
+
+@dataclass(frozen=True)
+class _Style:
+    escape: Callable[[str], str]
+    table: Callable[[_Rows], str]
+    opening: str
+    section: str
+    subsection: str
+    item: str
+    closing: str = ""
+
+
+_STYLES = {
+    "txt": _Style(_plain, _plain_table, "LEXICAL ARTIFACTS STATEMENT", "== {} ==", "{}", "{}: {}"),
+    "md": _Style(
+        lambda text: _plain(text).translate(_MARKDOWN),
+        _markdown_table,
+        "# Lexical artifacts statement",
+        "## {}",
+        "### {}",
+        "- **{}**: {}",
+    ),
+    "tex": _Style(
+        lambda text: "".join(map(_latex_character, text)),
+        _latex_table,
+        "\\documentclass{article}\n\\usepackage{longtable}\n\\begin{document}\n"
+        "\\section*{Lexical artifacts statement}",
+        r"\subsection*{{{}}}",
+        r"\subsubsection*{{{}}}",
+        r"\noindent\textbf{{{}}}: {}",
+        r"\end{document}",
+    ),
+}
+
+
+def describe(
+    tokenizer: str, special_tokens: Sequence[str], emojis: str, stopwords: int
+) -> dict[str, str]:
+    """The facts about how texts were turned into tokens."""
+    emoji = {
+        "keep": "each is a token",
+        "merge": "all count as one token",
+        "plain": "left to the tokenizer",
+    }
+    return {
+        "Tokenizer": tokenizer,
+        "Special tokens": ", ".join(special_tokens) or "none",
+        "Emoji": emoji[emojis],
+        "Stop words": f"{stopwords:,} left out" if stopwords else "none left out",
+    }

@@ -1,0 +1,138 @@
+"""Counts in a versioned Parquet file. docs/audit.md describes the format."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift import _core
+from crowdsift._checks import one_of, whole_number
+from crowdsift._texts import TextBuffers, from_buffers, to_buffers
+from crowdsift._workspace import StrPath
+from crowdsift.artifacts._fingerprints import Fingerprints, Run
+from crowdsift.artifacts._labels import offsets_of
+from crowdsift.artifacts._settings import Settings
+from crowdsift.artifacts._tokenizers import EMOJI_MODES
+from crowdsift.artifacts._word_lists import word_set
+from crowdsift.errors import InputError
+
+FORMAT_VERSION = 1
+_KEY = b"crowdsift.audit"
+_FINGERPRINTS = "fingerprints"
+_ROWS_PER_GROUP = 1 << 18
+_BYTES_PER_GROUP = 1 << 23
+_STRINGS = pa.large_list(pa.large_string())
+_SCHEMA = pa.schema(
+    {
+        "kind": pa.string(),
+        "tokens": _STRINGS,
+        "labels": _STRINGS,
+        "count": pa.uint64(),
+        "hash": pa.uint64(),
+        "packed": pa.large_binary(),
+    }
+)
+
+
+def save(
+    path: StrPath, counts: _core.TokenCounts, prints: Fingerprints, settings: Settings, dropped: int
+) -> None:
+    import pyarrow.parquet as pq
+
+    from crowdsift.tables import atomic_path
+
+    header = {"version": FORMAT_VERSION, "settings": asdict(settings), "dropped": dropped}
+    schema = _SCHEMA.with_metadata({_KEY: json.dumps(header)})
+    options = {"compression": "zstd", "write_page_checksum": True}
+    with atomic_path(path) as partial, pq.ParquetWriter(partial, schema, **options) as writer:
+        for columns in _record_groups(counts):
+            writer.write_table(pa.table(columns, schema=schema))
+        for packed in _packed_groups(prints):
+            writer.write_table(
+                pa.Table.from_pylist([{"kind": _FINGERPRINTS, "packed": packed}], schema)
+            )
+
+
+def _record_groups(counts: _core.TokenCounts) -> Iterator[list[Any]]:
+    kinds, tokens, labels, numbers, hashes = counts.records()
+    for start in range(0, len(kinds), _ROWS_PER_GROUP):
+        stop = min(start + _ROWS_PER_GROUP, len(kinds))
+        lists = []
+        for offsets, codes, names in (tokens, labels):
+            values = from_buffers(names).take(codes[offsets[start] : offsets[stop]])
+            ends = offsets[start : stop + 1] - offsets[start]
+            lists.append(pa.LargeListArray.from_arrays(ends, values))
+        kind = pa.array(_core.COUNT_RECORD_KINDS).take(kinds[start:stop])
+        nothing = pa.nulls(stop - start, pa.large_binary())
+        yield [kind, *lists, numbers[start:stop], hashes[start:stop], nothing]
+
+
+def _packed_groups(prints: Fingerprints) -> Iterator[bytes]:
+    packed = bytearray()
+    for words in prints.ranges():
+        packed += words.astype("<u8").tobytes()
+        if len(packed) >= _BYTES_PER_GROUP:
+            yield bytes(packed)
+            packed.clear()
+    yield bytes(packed)
+
+
+def load(path: StrPath) -> tuple[_core.TokenCounts, Fingerprints, Settings, int]:
+    import pyarrow.parquet as pq
+
+    try:
+        with open(path, "rb") as stream:
+            file = pq.ParquetFile(stream, page_checksum_verification=True)
+            header = json.loads((file.schema_arrow.metadata or {}).get(_KEY, b"null"))
+            if header is None:
+                problem = "is not a saved audit"
+            elif (version := header["version"]) != FORMAT_VERSION:
+                problem = (
+                    f"has format version {version}, and this crowdsift reads version "
+                    f"{FORMAT_VERSION}: upgrade"
+                )
+            else:
+                settings = _settings(header["settings"])
+                dropped = whole_number("dropped", header["dropped"], 0)
+                return *_contents(file.read(use_threads=False).cast(_SCHEMA)), settings, dropped
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        problem = f"cannot be read as a saved audit: {cause}"
+    raise InputError(f"{path} {problem}")
+
+
+def _settings(stored: dict[str, Any]) -> Settings:
+    whole_number("ngrams", stored["ngrams"], 1, 3)
+    whole_number("min_count", stored["min_count"], 1, 2**63)
+    one_of("emojis", stored["emojis"], EMOJI_MODES)
+    lists = {name: word_set(name, stored[name]) for name in ("stopwords", "special_tokens")}
+    return Settings(**(stored | lists))
+
+
+def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:
+    is_packed = pc.equal(table["kind"], _FINGERPRINTS)
+    packed = b"".join(table["packed"].filter(is_packed).to_pylist())
+    words = _core.combine_fingerprints(np.frombuffer(packed, "<u8").astype(np.uint64))
+    records = table.drop_columns("packed").filter(pc.invert(is_packed))
+    kinds = pc.index_in(records["kind"], pa.array(_core.COUNT_RECORD_KINDS)).fill_null(255)
+    counts = _core.TokenCounts(
+        kinds.to_numpy().astype(np.uint8),
+        _coded(records["tokens"], [""]),
+        _coded(records["labels"], []),
+        np.array(records["count"].fill_null(0), np.uint64),
+        np.array(records["hash"].fill_null(0), np.uint64),
+    )
+    return counts, Fingerprints([Run.of(words)])
+
+
+def _coded(lists: pa.ChunkedArray, first: list[str]) -> tuple[Any, Any, TextBuffers]:
+    """Lists of strings as offsets, codes and names, with the names in `first` at the start."""
+    chunks = [pa.array(first, pa.large_string()), *pc.list_flatten(lists).fill_null("").chunks]
+    coded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+    offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+    codes = coded.indices.to_numpy()[len(first) :].astype(np.uint32)
+    return offsets, codes, to_buffers(coded.dictionary)

@@ -1,0 +1,184 @@
+"""A name, tokenizer object or callable, turned into something that the core can count with."""
+
+import copy
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._texts import TextBuffers, text_column, to_buffers
+from crowdsift.artifacts._labels import offsets_of
+from crowdsift.artifacts._word_lists import MERGED_EMOJI, all_emoji, digest_of
+from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
+
+WORDS = "words"
+DEFAULT_TOKENIZER = "bert-base-uncased"
+EMOJI_MODES = ("keep", "merge", "plain")
+# Starts the digest of a tokenizer that only Python can run.
+PYTHON_DIGEST = "python:"
+# Loading a tokenizer takes longer than counting most data sets.
+_TOKENIZERS_KEPT = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Tokenizer:
+    """Runs in Python if it has a `function`, else in Rust: `serialised`, or Unicode words."""
+
+    name: str
+    digest: str
+    special_tokens: tuple[str, ...]
+    emojis: str
+    serialised: str | None = None
+    function: Callable[[str], Iterable[str]] | None = None
+
+    def compiled(self) -> _core.Tokenizer:
+        return _compile(self.serialised, self.special_tokens, self.emojis)
+
+    def tokens(
+        self, texts: pa.Array | pa.ChunkedArray, name_row: Callable[[int], str]
+    ) -> _core.Tokenizer | tuple[NDArray[np.int64], TextBuffers]:
+        """What the core needs to get at these texts' tokens."""
+        if self.function is None:
+            return self.compiled()
+        rows = []
+        for text in texts.to_pylist():
+            tokens = [] if text is None else self.function(text)
+            if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
+                found = type(tokens).__name__
+                message = f"the tokenizer gave {found}, not a list of strings"
+                raise InputTypeError(f"{name_row(len(rows))}: {message}")
+            rows.append(list(tokens))
+        try:
+            flat = text_column(list(chain.from_iterable(rows)), "tokens")
+        except CrowdsiftError:
+            for row, tokens in enumerate(rows):
+                text_column(tokens, f"{name_row(row)}: the tokenizer's result")
+            raise
+        return offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))), to_buffers(flat)
+
+    def rules(self, stopwords: tuple[str, ...] = (), *, literal: bool = False) -> _core.TokenRules:
+        merged = all_emoji() if self.emojis == "merge" else ()
+        return _core.TokenRules(stopwords, literal, merged, MERGED_EMOJI)
+
+
+def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) -> Tokenizer:
+    """Never changes `given`."""
+    make = partial(Tokenizer, special_tokens=special_tokens, emojis=emojis)
+    if isinstance(given, str) and given == WORDS:
+        return make(WORDS, WORDS)
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        # A folder's content can change between calls.
+        loaded = (_load.__wrapped__ if os.path.exists(name) else _load)(name)
+    else:
+        name, loaded = _name_of(given), _serialise(given) or given
+    if isinstance(loaded, str):
+        return make(name, _digest(loaded), serialised=loaded)
+    function = getattr(loaded, "tokenize", loaded)
+    if not callable(function):
+        kinds = "a name, an object with a tokenize method or a callable"
+        raise InputTypeError(f"tokenizer must be {kinds}, not {type(given).__name__}")
+    digest = PYTHON_DIGEST + digest_of(_traits(loaded))
+    if hasattr(loaded, "add_special_tokens"):
+        if added := _added(special_tokens, emojis):
+            loaded = copy.deepcopy(loaded)
+            loaded.add_special_tokens({"additional_special_tokens": list(added)})
+            function = loaded.tokenize
+    elif special_tokens:
+        raise InputError(
+            "special_tokens cannot be added to this tokenizer: have it keep them whole"
+        )
+    return make(name, digest, function=function)
+
+
+def _added(special_tokens: tuple[str, ...], emojis: str) -> tuple[str, ...]:
+    whole_emoji = () if emojis == "plain" else all_emoji()
+    return (*special_tokens, *whole_emoji, *([MERGED_EMOJI] if emojis == "merge" else []))
+
+
+@lru_cache(_TOKENIZERS_KEPT)
+def _compile(
+    serialised: str | None, special_tokens: tuple[str, ...], emojis: str
+) -> _core.Tokenizer:
+    try:
+        return _core.Tokenizer(serialised, _added(special_tokens, emojis))
+    except ValueError as error:
+        raise InputError(f"{error}; pass its tokenize method as the tokenizer instead") from None
+
+
+_digest = lru_cache(_TOKENIZERS_KEPT)(_core.tokenizer_digest)
+
+
+@lru_cache(_TOKENIZERS_KEPT)
+def _load(name: str) -> Any:
+    """The serialised tokenizer if there is one, else the object."""
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f"the tokenizer {name!r} cannot be loaded ({WORDS!r} needs no download): {cause}"
+        ) from error
+    return _serialise(tokenizer) or tokenizer
+
+
+def _serialise(tokenizer: Any) -> str | None:
+    """The Rust pipeline behind a tokenizer, if that alone decides its tokens."""
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if not type(backend).__module__.startswith("tokenizers") or not hasattr(backend, "to_str"):
+        return None
+    if backend is tokenizer:
+        splits_special = getattr(backend, "encode_special_tokens", False)
+    else:
+        splits_special = getattr(tokenizer, "split_special_tokens", False)
+        for step in ("tokenize", "_encode_plus"):
+            owner = getattr(getattr(tokenizer, step, None), "__module__", None) or ""
+            if not owner.startswith("transformers.tokenization_utils"):
+                return None
+    try:
+        serialised: str = backend.to_str()
+    except Exception:  # A part written in Python raises the bare class.
+        return None
+    return None if splits_special else serialised
+
+
+def _name_of(tokenizer: Any) -> str:
+    name = getattr(tokenizer, "name_or_path", None) or getattr(tokenizer, "__qualname__", None)
+    return str(name or type(tokenizer).__name__)
+
+
+def _traits(value: Any, depth: int = 4) -> list[object]:
+    """What tells one Python tokenizer from another, and stays the same in another process."""
+    if value is None or isinstance(value, str | bytes | int | float):
+        return [value]
+    traits: list[object] = [getattr(value, "__qualname__", None) or type(value).__qualname__]
+    parts: Iterable[Any] = ()
+    if hasattr(value, "get_vocab"):
+        traits += [sorted(value.get_vocab().items()), getattr(value, "do_lower_case", None)]
+    elif isinstance(value, tuple):
+        parts = value
+    elif isinstance(value, partial):
+        parts = (value.func, value.args, *sorted(value.keywords.items()))
+    elif inspect.isfunction(value):
+        parts = (
+            value.__code__,
+            value.__defaults__,
+            *inspect.getclosurevars(value).nonlocals.values(),
+        )
+    elif inspect.iscode(value):
+        parts = (value.co_names, value.co_consts)
+    elif hasattr(value, "__self__") and not inspect.ismodule(value.__self__):
+        parts = (value.__self__,)
+    elif hasattr(value, "pattern"):
+        parts = (value.pattern,)
+    return traits + [_traits(part, depth - 1) for part in parts if depth]

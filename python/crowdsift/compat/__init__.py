@@ -1,0 +1,1 @@
+"""Other libraries' defaults, for changing one import and keeping the same numbers."""

@@ -1,0 +1,190 @@
+//! A sample of texts chosen by their hashes, and how well the top artifacts predict its labels.
+//!
+//! The sample is every text whose hash is under a limit, and the limit falls as far as the budget
+//! needs. So equal texts stay together, and samples of batches merge to the sample of the whole.
+
+use hashbrown::HashMap;
+
+use super::Ticker;
+use super::counts::{Cell, Counts, Gram, SURPLUS, phrases};
+use super::table::Margins;
+use super::work::sort_by;
+use crate::error::Result;
+use crate::parallel::Pool;
+
+const FIRST_LIMIT: u64 = u64::MAX / 5;
+const MOST_TEXTS: usize = 20_000;
+const MOST_TOKENS: usize = 1_000_000;
+/// A longer text always stays on the training side, or it alone would use up the budget.
+const LONGEST: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HeldOut {
+    pub hash: u64,
+    pub labels: Vec<u32>,
+    pub tokens: Vec<u32>,
+    pub copies: u64,
+}
+
+impl HeldOut {
+    #[inline]
+    pub fn if_below(
+        limit: u64,
+        hash: u64,
+        labels: impl Iterator<Item = u32>,
+        tokens: &[u32],
+    ) -> Option<Self> {
+        (hash < limit && tokens.len() <= LONGEST).then(|| {
+            let mut labels: Vec<u32> = labels.collect();
+            labels.sort_unstable();
+            Self { hash, labels, tokens: tokens.to_vec(), copies: 1 }
+        })
+    }
+
+    fn grams(&self, ngrams: usize) -> Vec<Gram> {
+        let mut grams: Vec<Gram> = phrases(&self.tokens, 1..=ngrams).collect();
+        grams.sort_unstable();
+        grams.dedup();
+        grams
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub limit: u64,
+    pub texts: Vec<HeldOut>,
+    tokens: usize,
+}
+
+impl Default for Sample {
+    fn default() -> Self {
+        Self::below(FIRST_LIMIT)
+    }
+}
+
+impl Sample {
+    pub fn below(limit: u64) -> Self {
+        Self { limit, texts: Vec::new(), tokens: 0 }
+    }
+
+    pub fn offer(&mut self, texts: Vec<HeldOut>) {
+        self.tokens += texts.iter().map(|text| text.tokens.len()).sum::<usize>();
+        self.texts.extend(texts);
+        if self.texts.len() > 2 * MOST_TEXTS || self.tokens > 2 * MOST_TOKENS {
+            self.settle();
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.limit = self.limit.min(other.limit);
+        self.texts.extend(other.texts);
+        self.settle();
+    }
+
+    pub fn renumber(&mut self, tokens: &[u32], labels: &[u32]) {
+        for text in &mut self.texts {
+            text.tokens.iter_mut().for_each(|token| *token = tokens[*token as usize]);
+            text.labels.iter_mut().for_each(|label| *label = labels[*label as usize]);
+            text.labels.sort_unstable();
+        }
+    }
+
+    /// Sorts, joins copies, and lowers the limit until the sample is within its budget.
+    pub fn settle(&mut self) {
+        self.texts.sort();
+        self.texts.dedup_by(|next, kept| {
+            let is_copy =
+                next.hash == kept.hash && next.labels == kept.labels && next.tokens == kept.tokens;
+            kept.copies += if is_copy { next.copies } else { 0 };
+            is_copy
+        });
+        let mut tokens = 0;
+        for (index, text) in self.texts.iter().enumerate() {
+            tokens += text.tokens.len();
+            if index == MOST_TEXTS || tokens > MOST_TOKENS {
+                self.limit = self.limit.min(text.hash);
+                break;
+            }
+        }
+        self.texts.truncate(self.texts.partition_point(|text| text.hash < self.limit));
+        self.tokens = self.texts.iter().map(|text| text.tokens.len()).sum();
+    }
+}
+
+/// Numbers of held-out texts.
+#[derive(Default)]
+pub struct Predictions {
+    pub texts: u64,
+    pub right_by_artifacts: u64,
+    pub right_by_majority: u64,
+}
+
+/// Learns each label's `top` artifacts without the sample, then predicts the sample's labels.
+/// A label's evidence is its log prior plus the PMI of each of its artifacts in the text.
+pub fn predict(
+    counts: &Counts,
+    ngrams: usize,
+    min_count: u64,
+    top: usize,
+    pool: &Pool,
+) -> Result<Predictions> {
+    let ticker = Ticker::new(pool);
+    let (cells, label_texts, texts) = training_side(counts, ngrams, pool)?;
+    let training = Margins { cells: &cells, label_texts: &label_texts, texts };
+    let most_texts = |label: &usize| (label_texts[*label], std::cmp::Reverse(*label));
+    let majority = (0..label_texts.len()).max_by_key(most_texts).filter(|_| texts > 0);
+    let Some(majority) = majority.map(|label| label as u32) else {
+        return Ok(Predictions::default());
+    };
+    let mut artifacts: HashMap<Gram, Vec<(u32, f64)>> = HashMap::new();
+    for row in training.ranked(min_count, Some(top), pool)?.iter().filter(|row| row.lmi > 0.0) {
+        let evidence = (row.label, training.contingency(row).pmi());
+        artifacts.entry(cells[row.cell as usize].gram).or_default().push(evidence);
+    }
+    let prior = |label: u32| (label_texts[label as usize] as f64).log2();
+    let (mut predictions, mut evidence) = (Predictions::default(), HashMap::new());
+    for text in &counts.sample.texts {
+        evidence.insert(majority, prior(majority));
+        for &(label, pmi) in text.grams(ngrams).iter().filter_map(|g| artifacts.get(g)).flatten() {
+            ticker.tick()?;
+            *evidence.entry(label).or_insert_with(|| prior(label)) += pmi;
+        }
+        let best = evidence.drain().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
+        let if_right = |label| if text.labels.contains(&label) { text.copies } else { 0 };
+        predictions.texts += text.copies;
+        predictions.right_by_artifacts += best.map_or(0, |(label, _)| if_right(label));
+        predictions.right_by_majority += if_right(majority);
+    }
+    Ok(predictions)
+}
+
+/// The cells, the texts of each label and all texts, less the sample's share of each.
+fn training_side(
+    counts: &Counts,
+    ngrams: usize,
+    pool: &Pool,
+) -> Result<(Vec<Cell>, Vec<u64>, u64)> {
+    let ticker = Ticker::new(pool);
+    let (mut label_texts, mut texts) = (counts.label_texts.clone(), counts.texts);
+    let mut held = Vec::new();
+    for text in &counts.sample.texts {
+        texts -= text.copies;
+        text.labels.iter().for_each(|&label| label_texts[label as usize] -= text.copies);
+        let surplus = (text.labels.len() as u64 - 1) * text.copies;
+        for gram in text.grams(ngrams) {
+            ticker.tick()?;
+            held.extend(text.labels.iter().map(|&label| Cell { gram, label, count: text.copies }));
+            held.extend((surplus > 0).then_some(Cell { gram, label: SURPLUS, count: surplus }));
+        }
+    }
+    sort_by(pool, &mut held, |a, b| a.key().cmp(&b.key()))?;
+    let (mut held, mut cells) = (held.iter().peekable(), Vec::with_capacity(counts.cells.len()));
+    for &(mut cell) in &counts.cells {
+        ticker.tick()?;
+        while let Some(share) = held.next_if(|share| share.key() <= cell.key()) {
+            cell.count = cell.count.saturating_sub(share.count);
+        }
+        cells.extend((cell.count > 0).then_some(cell));
+    }
+    Ok((cells, label_texts, texts))
+}

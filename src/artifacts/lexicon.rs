@@ -1,0 +1,115 @@
+//! Numbers the tokens that one count meets, for all of its threads, and applies its word lists.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
+
+use super::work::lock;
+use crate::ragged::TextsBuf;
+
+/// The number of a stop word, and the filler of a phrase's unused places. Its text is empty.
+pub const GAP: u32 = 0;
+const SHARDS: usize = 64;
+
+/// Which tokens are left out, and which are counted under one name.
+#[derive(Default)]
+pub struct TokenRules {
+    stopwords: HashSet<String>,
+    /// As variationist matches stop words: by exact case, and blind to `Ġ` only.
+    literal: bool,
+    merged: HashSet<String>,
+    merged_name: String,
+}
+
+impl TokenRules {
+    pub fn new(
+        stopwords: Vec<String>,
+        literal: bool,
+        merged: Vec<String>,
+        merged_name: String,
+    ) -> Self {
+        let fold = |word: String| if literal { word } else { bare(&word) };
+        let stopwords = stopwords.into_iter().map(fold).collect();
+        Self { stopwords, literal, merged: merged.into_iter().collect(), merged_name }
+    }
+
+    #[inline]
+    pub fn name<'a>(&'a self, token: &'a str) -> &'a str {
+        if self.merged.contains(token) { &self.merged_name } else { token }
+    }
+
+    fn is_stopword(&self, token: &str) -> bool {
+        if self.literal {
+            self.stopwords.contains(token.trim_start_matches('Ġ'))
+        } else {
+            !self.stopwords.is_empty() && self.stopwords.contains(&bare(token))
+        }
+    }
+}
+
+fn bare(token: &str) -> String {
+    token.trim_start_matches(['Ġ', '▁']).to_lowercase()
+}
+
+#[derive(Default)]
+struct Shard {
+    texts: TextsBuf,
+    bytes: usize,
+    /// Each token's row in `texts`, and its number.
+    entries: HashTable<(u32, u32)>,
+}
+
+/// Numbers follow the order of arrival, which varies; [`super::counts::Counts`] sorts them.
+pub struct Lexicon {
+    rules: Arc<TokenRules>,
+    hasher: DefaultHashBuilder,
+    shards: [Mutex<Shard>; SHARDS],
+    next: AtomicU32,
+}
+
+impl Lexicon {
+    pub fn new(rules: Arc<TokenRules>) -> Self {
+        let shards = std::array::from_fn(|_| Mutex::default());
+        Self { rules, hasher: DefaultHashBuilder::default(), shards, next: AtomicU32::new(GAP + 1) }
+    }
+
+    /// The number of a token that is not empty.
+    pub fn number(&self, token: &str) -> u32 {
+        let token = self.rules.name(token);
+        let hash = self.hasher.hash_one(token);
+        let mut shard = lock(&self.shards[(hash >> 40) as usize % SHARDS]);
+        let Shard { texts, bytes, entries } = &mut *shard;
+        if let Some(entry) = entries.find(hash, |entry| texts.view().get(entry.0 as usize) == token)
+        {
+            return entry.1;
+        }
+        let number =
+            if self.rules.is_stopword(token) { GAP } else { self.next.fetch_add(1, Relaxed) };
+        let row = entries.len() as u32;
+        texts.push(token);
+        *bytes += token.len();
+        let rehash = |entry: &(u32, u32)| self.hasher.hash_one(texts.view().get(entry.0 as usize));
+        entries.insert_unique(hash, (row, number), rehash);
+        number
+    }
+
+    /// About the memory that the tokens take once they are sorted.
+    pub fn size_in_bytes(&self) -> usize {
+        let size = |shard: MutexGuard<Shard>| shard.bytes + 8 * shard.entries.len();
+        self.shards.iter().map(lock).map(size).sum()
+    }
+
+    /// The tokens by their numbers.
+    pub fn tokens(&mut self) -> Vec<&str> {
+        let mut tokens = vec![""; *self.next.get_mut() as usize];
+        for shard in &mut self.shards {
+            let shard = shard.get_mut().unwrap_or_else(PoisonError::into_inner);
+            for &(row, number) in shard.entries.iter().filter(|entry| entry.1 != GAP) {
+                tokens[number as usize] = shard.texts.view().get(row as usize);
+            }
+        }
+        tokens
+    }
+}

@@ -1,0 +1,199 @@
+//! One thread's way from a text to token numbers. Most words repeat, so it caches them.
+
+use hashbrown::HashMap;
+
+use super::Ticker;
+use super::lexicon::Lexicon;
+use super::source::Tokens;
+use super::tokenizer::{Native, Part, Scratch, Token, Tokenizer};
+use crate::error::Result;
+
+/// A chunk shorter than this is its own key, with its length in the last byte.
+const WINDOW: usize = 16;
+const LONGEST_CACHED: usize = 64;
+/// These keep a thread's cache near 20 MB; a full one starts again.
+const MOST_SHORT: usize = 220_000;
+const MOST_LONG: usize = 50_000;
+const MOST_SPILLED: usize = 1 << 20;
+const INLINE: usize = 3;
+
+/// A chunk's token numbers, or, past [`INLINE`] of them, where they start in the spill list.
+#[derive(Clone, Copy)]
+struct Entry {
+    len: u32,
+    numbers: [u32; INLINE],
+}
+
+#[derive(Default)]
+pub struct Reader {
+    short: HashMap<u128, Entry>,
+    long: HashMap<Box<str>, Entry>,
+    spilled: Vec<u32>,
+    /// The text and some spaces, so that a whole window can be read at any place.
+    padded: Vec<u8>,
+    /// By the tokenizer's id: the token's number plus one, or zero before it is first met.
+    known: Vec<u32>,
+    scratch: Scratch,
+}
+
+#[inline]
+fn number(known: &mut [u32], lexicon: &Lexicon, token: Token) -> u32 {
+    let Some(slot) = known.get_mut(token.id as usize) else { return lexicon.number(token.text) };
+    if *slot == 0 {
+        *slot = lexicon.number(token.text) + 1;
+    }
+    *slot - 1
+}
+
+/// The place of the first space after the window's first byte, or [`WINDOW`].
+#[inline]
+fn next_space(window: u128) -> usize {
+    const ONES: u128 = u128::MAX / 255;
+    let differences = (window ^ (ONES * b' ' as u128)) | 0xFF;
+    let zero_bytes = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+    zero_bytes.trailing_zeros() as usize / 8
+}
+
+impl Reader {
+    /// Fills `out` with a text's token numbers. A reader serves one tokenizer and one lexicon.
+    pub fn read(
+        &mut self,
+        tokens: Tokens,
+        (row, text): (usize, &str),
+        lexicon: &Lexicon,
+        ticker: &Ticker,
+        out: &mut Vec<u32>,
+    ) -> Result<()> {
+        out.clear();
+        let mut push = |token: &str| {
+            if !token.is_empty() {
+                out.push(lexicon.number(token));
+            }
+        };
+        match tokens {
+            Tokens::From(Tokenizer::Native(native)) => {
+                if self.known.len() != native.id_count {
+                    self.known = vec![0; native.id_count];
+                }
+                native.added.split(text, ticker, &mut |part| match part {
+                    Part::Plain(span) => self.read_plain(native, &text[span], lexicon, ticker, out),
+                    Part::Added(token) => {
+                        out.push(number(&mut self.known, lexicon, token));
+                        Ok(())
+                    }
+                })
+            }
+            Tokens::From(full) => {
+                full.split(text, row, &mut self.scratch, ticker, &mut |token| push(token.text))
+            }
+            Tokens::Given(rows, given) => rows.get(row).try_for_each(|index| {
+                push(given.get(index));
+                ticker.tick()
+            }),
+        }
+    }
+
+    fn read_plain(
+        &mut self,
+        native: &Native,
+        text: &str,
+        lexicon: &Lexicon,
+        ticker: &Ticker,
+        out: &mut Vec<u32>,
+    ) -> Result<()> {
+        self.padded.clear();
+        self.padded.extend_from_slice(text.as_bytes());
+        self.padded.extend_from_slice(&[b' '; WINDOW]);
+        let mut start = 0;
+        while start < text.len() {
+            ticker.tick()?;
+            let bytes = self.padded[start..].first_chunk().unwrap_or(&[0; WINDOW]);
+            let window = u128::from_le_bytes(*bytes);
+            let mut len = next_space(window);
+            if len == WINDOW || !bytes[len - 1].is_ascii_graphic() {
+                len = native.chunk_len(&text[start..]);
+            }
+            let key =
+                (len < WINDOW).then(|| window & ((1 << (8 * len)) - 1) | (len as u128) << 120);
+            let cached = match key {
+                Some(key) => self.short.get(&key),
+                None if len <= LONGEST_CACHED => self.long.get(&text[start..start + len]),
+                None => None,
+            };
+            match cached {
+                Some(entry) if entry.len as usize <= INLINE => {
+                    // A copy of fixed size needs no branch on the length.
+                    let end = out.len() + entry.len as usize;
+                    out.extend_from_slice(&entry.numbers);
+                    out.truncate(end);
+                }
+                Some(entry) => {
+                    let spilled = &self.spilled[entry.numbers[0] as usize..];
+                    out.extend_from_slice(&spilled[..entry.len as usize]);
+                }
+                None => {
+                    self.learn(native, (&text[start..start + len], key), lexicon, ticker, out)?
+                }
+            }
+            start += len;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn learn(
+        &mut self,
+        native: &Native,
+        (chunk, key): (&str, Option<u128>),
+        lexicon: &Lexicon,
+        ticker: &Ticker,
+        out: &mut Vec<u32>,
+    ) -> Result<()> {
+        let before = out.len();
+        native.split_plain(chunk, &mut self.scratch, ticker, &mut |token| {
+            out.push(number(&mut self.known, lexicon, token));
+        })?;
+        if chunk.len() > LONGEST_CACHED {
+            return Ok(());
+        }
+        if self.short.len() >= MOST_SHORT
+            || self.long.len() >= MOST_LONG
+            || self.spilled.len() >= MOST_SPILLED
+        {
+            self.short.clear();
+            self.long.clear();
+            self.spilled.clear();
+        }
+        let numbers = &out[before..];
+        let mut entry = Entry { len: numbers.len() as u32, numbers: [0; INLINE] };
+        if numbers.len() <= INLINE {
+            entry.numbers[..numbers.len()].copy_from_slice(numbers);
+        } else {
+            entry.numbers[0] = self.spilled.len() as u32;
+            self.spilled.extend_from_slice(numbers);
+        }
+        match key {
+            Some(key) => self.short.insert(key, entry),
+            None => self.long.insert(chunk.into(), entry),
+        };
+        Ok(())
+    }
+}
+
+/// Each text's tokens as the counter reads them, through one cache. For checking a tokenizer.
+pub fn tokenize<'a>(
+    tokenizer: &Tokenizer,
+    texts: impl Iterator<Item = &'a str>,
+    ticker: &Ticker,
+) -> Result<Vec<Vec<String>>> {
+    let (mut reader, mut lexicon) = (Reader::default(), Lexicon::new(Default::default()));
+    let mut rows = Vec::new();
+    for text in texts.enumerate() {
+        let mut numbers = Vec::new();
+        reader.read(Tokens::From(tokenizer), text, &lexicon, ticker, &mut numbers)?;
+        rows.push(numbers);
+    }
+    let tokens = lexicon.tokens();
+    let spell = |row: Vec<u32>| row.iter().map(|&n| tokens[n as usize].to_owned()).collect();
+    Ok(rows.into_iter().map(spell).collect())
+}

@@ -1,0 +1,227 @@
+//! From counts to ranked rows with all their statistics.
+
+use super::Ticker;
+use super::counts::{Cell, Counts, by_gram};
+use super::statistics::{self, Contingency, Scale};
+use super::work::sort_by;
+use crate::error::Result;
+use crate::parallel::Pool;
+use crate::ragged::TextsBuf;
+
+const ROWS_PER_ITEM: usize = 1 << 12;
+/// In the order of [`Table::measures`].
+pub const MEASURES: [&str; 8] =
+    ["score", "pmi", "npmi", "lmi", "log_odds_z", "g2", "p_value", "q_value"];
+
+/// Sorted cells with the totals that they are judged against.
+pub struct Margins<'a> {
+    pub cells: &'a [Cell],
+    pub label_texts: &'a [u64],
+    pub texts: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub label: u32,
+    pub cell: u32,
+    pub token_texts: u64,
+    pub lmi: f64,
+    p_value: f64,
+}
+
+impl Margins<'_> {
+    #[inline]
+    pub fn of_cell(&self, cell: &Cell, token_texts: u64) -> Contingency {
+        let label = self.label_texts[cell.label as usize] as f64;
+        let (both, token, texts) = (cell.count as f64, token_texts as f64, self.texts as f64);
+        Contingency { both, token, label, texts }
+    }
+
+    pub fn contingency(&self, row: &Row) -> Contingency {
+        self.of_cell(&self.cells[row.cell as usize], row.token_texts)
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Row> {
+        by_gram(self.cells).flat_map(move |(first, cells, token_texts)| {
+            cells.iter().zip(first as u32..).map(move |(cell, position)| {
+                let lmi = self.of_cell(cell, token_texts).lmi();
+                Row { label: cell.label, cell: position, token_texts, lmi, p_value: 1.0 }
+            })
+        })
+    }
+
+    /// Rows by label, then falling LMI, then token; at most `top` for each label.
+    pub fn ranked(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Vec<Row>> {
+        let mut ranking = Ranking::new(self, min_count, top);
+        let ticker = Ticker::new(pool);
+        for row in self.rows() {
+            ticker.tick()?;
+            ranking.offer(row);
+        }
+        ranking.finish(pool)
+    }
+}
+
+/// Keeps the rows worth showing. With `top`, its memory does not grow with the rows offered.
+struct Ranking<'a> {
+    cells: &'a [Cell],
+    min_count: u64,
+    top: usize,
+    by_label: Vec<Vec<Row>>,
+}
+
+fn best_first(a: &Row, b: &Row) -> std::cmp::Ordering {
+    b.lmi.total_cmp(&a.lmi).then(a.cell.cmp(&b.cell))
+}
+
+impl<'a> Ranking<'a> {
+    fn new(margins: &Margins<'a>, min_count: u64, top: Option<usize>) -> Self {
+        let by_label = vec![Vec::new(); margins.label_texts.len()];
+        Self { cells: margins.cells, min_count, top: top.unwrap_or(usize::MAX), by_label }
+    }
+
+    fn offer(&mut self, row: Row) {
+        if self.cells[row.cell as usize].count >= self.min_count {
+            let rows = &mut self.by_label[row.label as usize];
+            rows.push(row);
+            if rows.len() / 2 > self.top {
+                rows.select_nth_unstable_by(self.top, best_first);
+                rows.truncate(self.top);
+            }
+        }
+    }
+
+    fn finish(self, pool: &Pool) -> Result<Vec<Row>> {
+        let mut ranked = Vec::with_capacity(self.by_label.iter().map(Vec::len).sum());
+        for mut rows in self.by_label {
+            sort_by(pool, &mut rows, best_first)?;
+            ranked.extend(rows.iter().take(self.top));
+        }
+        Ok(ranked)
+    }
+}
+
+/// Benjamini and Hochberg 1995, as a step function from p-value to q-value.
+struct FalseDiscoveries {
+    p_values: Vec<f64>,
+    q_values: Vec<f64>,
+}
+
+impl FalseDiscoveries {
+    /// `p_values` are the smallest of all `tests`, and include every one whose q-value is under 1.
+    fn new(mut p_values: Vec<f64>, tests: f64, pool: &Pool) -> Result<Self> {
+        sort_by(pool, &mut p_values, f64::total_cmp)?;
+        let (mut q_values, mut least) = (vec![0.0; p_values.len()], 1.0f64);
+        for (index, p) in p_values.iter().enumerate().rev() {
+            least = least.min(p * tests / (index + 1) as f64);
+            q_values[index] = least;
+        }
+        Ok(Self { p_values, q_values })
+    }
+
+    fn q_value(&self, p: f64) -> f64 {
+        if self.p_values.last().is_none_or(|&largest| p > largest) {
+            return 1.0;
+        }
+        self.q_values[self.p_values.partition_point(|&other| other < p)]
+    }
+}
+
+pub struct Table {
+    pub labels: Vec<u32>,
+    pub tokens: TextsBuf,
+    pub counts: Vec<i64>,
+    pub token_counts: Vec<i64>,
+    /// The columns of [`MEASURES`], one after the other.
+    pub measures: Vec<f64>,
+}
+
+impl Counts {
+    pub fn margins(&self) -> Margins<'_> {
+        Margins { cells: &self.cells, label_texts: &self.label_texts, texts: self.texts }
+    }
+
+    /// The rows of [`Margins::ranked`]. Scores and q-values take every pair into account.
+    pub fn table(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Table> {
+        let (margins, labels) = (self.margins(), self.label_texts.len());
+        let grams = by_gram(&self.cells).count();
+        let tests = grams as f64 * labels as f64;
+        // Absent pairs have p = 1, so no p-value from here on can have a q-value under 1.
+        let hopeless = self.cells.len() as f64 / tests;
+        let mut ranking = Ranking::new(&margins, min_count, top);
+        let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
+        let (mut waiting, mut small) = (margins.rows().peekable(), Vec::new());
+        while waiting.peek().is_some() {
+            let mut rows: Vec<Row> = waiting.by_ref().take(64 * ROWS_PER_ITEM).collect();
+            pool.map(rows.chunks_mut(ROWS_PER_ITEM), |rows| {
+                rows.iter_mut().for_each(|row| row.p_value = margins.contingency(row).p_value());
+                Ok(())
+            })?;
+            for row in rows {
+                scales[row.label as usize].include(row.lmi);
+                present[row.label as usize] += 1;
+                small.extend((row.p_value < hopeless).then_some(row.p_value));
+                ranking.offer(row);
+            }
+        }
+        (0..labels).filter(|&label| present[label] < grams).for_each(|l| scales[l].include(0.0));
+        let discoveries = FalseDiscoveries::new(small, tests, pool)?;
+        let rows = ranking.finish(pool)?;
+        let measures = in_columns(&rows, pool, |row| {
+            let Row { lmi, p_value, .. } = *row;
+            let (pair, score) = (margins.contingency(row), scales[row.label as usize].score(lmi));
+            let (z, q_value) = (pair.log_odds_z(), discoveries.q_value(p_value));
+            [score, pair.pmi(), pair.npmi(), lmi, z, pair.g2(), p_value, q_value]
+        })?;
+        let (ticker, mut tokens) = (Ticker::new(pool), TextsBuf::default());
+        let mut counts = Vec::with_capacity(rows.len());
+        for cell in rows.iter().map(|row| &self.cells[row.cell as usize]) {
+            ticker.tick()?;
+            self.spell(cell.gram, &mut tokens);
+            counts.push(cell.count as i64);
+        }
+        let labels = rows.iter().map(|row| row.label).collect();
+        let token_counts = rows.iter().map(|row| row.token_texts as i64).collect();
+        Ok(Table { labels, tokens, counts, token_counts, measures })
+    }
+
+    /// Every gram with its score for one label: the highest first, and ties by token.
+    pub fn scores(&self, label: &str, pool: &Pool) -> Result<(TextsBuf, Vec<f64>)> {
+        let label = self.labels.view().iter().position(|name| name == label);
+        let (margins, ticker) = (self.margins(), Ticker::new(pool));
+        let (firsts, lmi): (Vec<usize>, Vec<f64>) = by_gram(&self.cells)
+            .map(|(first, cells, token_texts)| {
+                let own = cells.iter().find(|cell| Some(cell.label as usize) == label);
+                (first, own.map_or(0.0, |cell| margins.of_cell(cell, token_texts).lmi()))
+            })
+            .unzip();
+        let mut ranked: Vec<_> = statistics::scores(&lmi).into_iter().zip(firsts).collect();
+        sort_by(pool, &mut ranked, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)))?;
+        let mut tokens = TextsBuf::default();
+        for &(_, first) in &ranked {
+            ticker.tick()?;
+            self.spell(self.cells[first].gram, &mut tokens);
+        }
+        Ok((tokens, ranked.iter().map(|row| row.0).collect()))
+    }
+}
+
+fn in_columns(
+    rows: &[Row],
+    pool: &Pool,
+    measure: impl Fn(&Row) -> [f64; MEASURES.len()] + Sync,
+) -> Result<Vec<f64>> {
+    let mut values = vec![0.0; rows.len() * MEASURES.len()];
+    let columns = values.chunks_mut(rows.len().max(1));
+    let mut columns: Vec<_> = columns.map(|column| column.chunks_mut(ROWS_PER_ITEM)).collect();
+    let items = rows
+        .chunks(ROWS_PER_ITEM)
+        .map(move |rows| (rows, columns.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
+    pool.map(items, |(rows, mut parts)| {
+        for (index, row) in rows.iter().enumerate() {
+            parts.iter_mut().zip(measure(row)).for_each(|(part, value)| part[index] = value);
+        }
+        Ok(())
+    })?;
+    Ok(values)
+}

@@ -1,0 +1,124 @@
+//! Added tokens, such as `[MASK]` and emoji, which are found before anything else happens.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+
+use super::trie::Trie;
+use super::{NO_ID, Token};
+use crate::artifacts::Ticker;
+use crate::error::Result;
+
+#[derive(Deserialize, Clone, Default, Debug)]
+pub struct AddedToken {
+    pub content: String,
+    pub single_word: bool,
+    pub lstrip: bool,
+    pub rstrip: bool,
+    pub normalized: bool,
+}
+
+pub enum Part<'a> {
+    Added(Token<'a>),
+    Plain(Range<usize>),
+}
+
+struct Stage {
+    tokens: Vec<AddedToken>,
+    trie: Trie,
+    is_first_byte: [bool; 256],
+    first_id: u32,
+}
+
+/// Tokens that match the raw text come first; those marked `normalized` match what is left.
+pub struct AddedTokens {
+    stages: Vec<Stage>,
+}
+
+impl AddedTokens {
+    /// None if the tokens need a rule that only the full pipeline has.
+    pub fn new(tokens: &[AddedToken], has_normalizer: bool, mut first_id: u32) -> Option<Self> {
+        let any = |test: fn(&AddedToken) -> bool| tokens.iter().any(test);
+        let can_overlap = any(|token| token.rstrip)
+            && any(|token| token.content.starts_with(char::is_whitespace));
+        if can_overlap || any(|token| token.single_word) {
+            return None;
+        }
+        if has_normalizer && any(|token| token.normalized) {
+            return None;
+        }
+        let mut stages = Vec::new();
+        for normalized in [false, true] {
+            let belongs = |token: &&AddedToken| token.normalized == normalized;
+            let tokens: Vec<_> = tokens.iter().filter(belongs).cloned().collect();
+            let trie = Trie::new(tokens.iter().map(|token| token.content.as_str()));
+            let is_first_byte =
+                std::array::from_fn(|byte| trie.child(Trie::ROOT, byte as u8).is_some());
+            let count = tokens.len() as u32;
+            if count > 0 {
+                stages.push(Stage { tokens, trie, is_first_byte, first_id });
+            }
+            first_id += count;
+        }
+        Some(Self { stages })
+    }
+
+    /// Gives the added tokens and the stretches between them, in order.
+    pub fn split(
+        &self,
+        text: &str,
+        ticker: &Ticker,
+        visit: &mut impl FnMut(Part) -> Result<()>,
+    ) -> Result<()> {
+        split(&self.stages, text, 0..text.len(), ticker, visit)
+    }
+}
+
+fn split(
+    stages: &[Stage],
+    text: &str,
+    within: Range<usize>,
+    ticker: &Ticker,
+    visit: &mut impl FnMut(Part) -> Result<()>,
+) -> Result<()> {
+    if within.is_empty() {
+        return Ok(());
+    }
+    let Some((stage, later)) = stages.split_first() else { return visit(Part::Plain(within)) };
+    let bytes = &text.as_bytes()[..within.end];
+    let (mut done, mut at) = (within.start, within.start);
+    while let Some(skipped) = stage.next_candidate(&bytes[at..]) {
+        ticker.tick()?;
+        at += skipped;
+        let Some((len, index)) = stage.trie.longest_prefix(Trie::ROOT, &bytes[at..]) else {
+            at += 1;
+            continue;
+        };
+        let token = &stage.tokens[index as usize];
+        let mut span = at..at + len;
+        if token.lstrip {
+            span.start = done + text[done..at].trim_end().len();
+        }
+        if token.rstrip {
+            span.end = within.end - text[span.end..within.end].trim_start().len();
+        }
+        split(later, text, done..span.start, ticker, visit)?;
+        (done, at) = (span.end, span.end);
+        // The white space that a token strips is part of its text.
+        let id = if span.len() == len { stage.first_id + index } else { NO_ID };
+        visit(Part::Added(Token { text: &text[span.clone()], id, span }))?;
+    }
+    split(later, text, done..within.end, ticker, visit)
+}
+
+impl Stage {
+    #[inline]
+    fn next_candidate(&self, bytes: &[u8]) -> Option<usize> {
+        let is_first = |byte: &u8| self.is_first_byte[*byte as usize];
+        // One branch for eight bytes, as most text has no candidate at all.
+        let is_clear =
+            |block: &&[u8; 8]| !block.iter().fold(false, |any, byte| any | is_first(byte));
+        let clear = 8 * bytes.as_chunks::<8>().0.iter().take_while(is_clear).count();
+        Some(clear + bytes[clear..].iter().position(is_first)?)
+    }
+}

@@ -1,0 +1,214 @@
+//! GPT-2's and RoBERTa's pipeline: words by a fixed pattern, then byte pair encoding.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use hashbrown::HashMap;
+use tokenizers::utils::SysRegex;
+
+use super::characters::ClassMemo;
+use super::{Emit, Scratch, Token};
+use crate::artifacts::Ticker;
+use crate::error::Result;
+use crate::ragged::TextsBuf;
+
+const LETTER: u8 = 0;
+const NUMBER: u8 = 1;
+const SPACE: u8 = 2;
+const OTHER: u8 = 3;
+const CONTRACTIONS: [&str; 7] = ["'s", "'t", "'re", "'ve", "'m", "'ll", "'d"];
+/// Up to this many bytes, a scan finds the next merge sooner than a heap.
+const SCANNED: usize = 24;
+
+#[derive(Clone, Copy)]
+struct Merge {
+    rank: u32,
+    id: u32,
+}
+
+const NO_MERGE: Merge = Merge { rank: u32::MAX, id: 0 };
+
+/// A token in the making, stored at the position of its first byte.
+#[derive(Clone, Copy)]
+struct Symbol {
+    id: u32,
+    previous: u32,
+    next: u32,
+    with_next: Merge,
+}
+
+#[derive(Default)]
+pub struct Merging {
+    symbols: Vec<Symbol>,
+    /// Rank in the high half and position in the low: the lowest rank first, then the leftmost.
+    queue: BinaryHeap<Reverse<u64>>,
+}
+
+pub struct Bpe {
+    vocabulary: TextsBuf,
+    byte_ids: [u32; 256],
+    merges: HashMap<(u32, u32), Merge>,
+    /// By two neighbouring bytes: their own merge, and whether any merge joins across them.
+    junctions: Vec<(Merge, bool)>,
+    add_prefix_space: bool,
+    /// Asked of the crate's regex engine, whose Unicode version decides what a letter is.
+    class_patterns: [SysRegex; 3],
+}
+
+/// The printable characters that stand for the 256 bytes in a byte-level vocabulary.
+pub fn byte_alphabet() -> [char; 256] {
+    let mut stand_ins = '\u{100}'..;
+    std::array::from_fn(|byte| match byte as u8 {
+        byte @ (b'!'..=b'~' | 0xA1..=0xAC | 0xAE..) => char::from(byte),
+        _ => stand_ins.next().unwrap_or_default(),
+    })
+}
+
+impl Bpe {
+    pub fn new(
+        vocabulary: TextsBuf,
+        pairs: &[(impl AsRef<str>, impl AsRef<str>)],
+        add_prefix_space: bool,
+    ) -> Option<Self> {
+        let ids: HashMap<&str, u32> = vocabulary.view().iter().zip(0..).collect();
+        let bytes: HashMap<char, usize> = byte_alphabet().into_iter().zip(0..).collect();
+        let mut byte_ids = [0; 256];
+        for (character, &byte) in &bytes {
+            byte_ids[byte] = *ids.get(&*character.encode_utf8(&mut [0; 4]))?;
+        }
+        let mut merges = HashMap::with_capacity(pairs.len());
+        let mut junctions = vec![(NO_MERGE, false); 1 << 16];
+        for ((left, right), rank) in pairs.iter().zip(0..) {
+            let (left, right) = (left.as_ref(), right.as_ref());
+            let merge = Merge { rank, id: *ids.get([left, right].concat().as_str())? };
+            merges.insert((*ids.get(left)?, *ids.get(right)?), merge);
+            let last = *bytes.get(&left.chars().next_back()?)?;
+            let first = *bytes.get(&right.chars().next()?)?;
+            let own = merges.get(&(byte_ids[last], byte_ids[first]));
+            junctions[last << 8 | first] = (own.copied().unwrap_or(NO_MERGE), true);
+        }
+        drop(ids);
+        let pattern = |pattern| SysRegex::new(pattern).ok();
+        let class_patterns = [pattern(r"\p{L}")?, pattern(r"\p{N}")?, pattern(r"\s")?];
+        Some(Self { vocabulary, byte_ids, merges, junctions, add_prefix_space, class_patterns })
+    }
+
+    pub fn split(
+        &self,
+        text: &str,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
+        let Scratch { normalized, merging, .. } = scratch;
+        let shift = usize::from(self.add_prefix_space && !text.starts_with(' '));
+        let text = if shift == 0 {
+            text
+        } else {
+            normalized.clear();
+            normalized.text.extend([" ", text]);
+            &normalized.text
+        };
+        let (bytes, vocabulary) = (text.as_bytes(), self.vocabulary.view());
+        let (mut start, mut word_end) = (0, 0);
+        while start < text.len() {
+            if start == word_end {
+                word_end += self.word_len(&text[start..]);
+            }
+            // A word falls apart wherever no merge can join, which keeps long ones cheap.
+            let joins = |pair: &&[u8]| self.junction(pair[0], pair[1]).1;
+            let len = 1 + bytes[start..word_end].windows(2).take_while(joins).count();
+            self.merge(&bytes[start..start + len], merging, ticker)?;
+            let mut at = 0;
+            while let Some(&Symbol { id, next, .. }) = merging.symbols.get(at) {
+                ticker.tick()?;
+                let span = (start + at).saturating_sub(shift)..start + next as usize - shift;
+                emit(Token { text: vocabulary.get(id as usize), id, span });
+                at = next as usize;
+            }
+            start += len;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn class(&self, character: char) -> u8 {
+        static MEMO: ClassMemo = ClassMemo::new();
+        MEMO.get(character, |character| {
+            let text = character.to_string();
+            let matches = |pattern: &SysRegex| pattern.find_iter(&text).next().is_some();
+            let found = self.class_patterns.iter().position(matches);
+            found.map_or(OTHER, |index| [LETTER, NUMBER, SPACE][index])
+        })
+    }
+
+    /// A contraction, or a run of one class after at most one space, or a run of white space.
+    fn word_len(&self, text: &str) -> usize {
+        if text.starts_with('\'')
+            && let Some(contraction) = CONTRACTIONS.iter().find(|c| text.starts_with(**c))
+        {
+            return contraction.len();
+        }
+        let body = text.strip_prefix(' ').unwrap_or(text);
+        let class = body.chars().next().map_or(SPACE, |first| self.class(first));
+        let rest = body.trim_start_matches(|character| self.class(character) == class);
+        let run = &text[..text.len() - rest.len()];
+        match run.char_indices().next_back() {
+            // The last white space before a word is left for that word.
+            Some((last, _)) if class == SPACE && last > 0 && !rest.is_empty() => last,
+            _ => run.len(),
+        }
+    }
+
+    #[inline]
+    fn junction(&self, left: u8, right: u8) -> (Merge, bool) {
+        self.junctions[usize::from(left) << 8 | usize::from(right)]
+    }
+
+    fn merge(&self, word: &[u8], merging: &mut Merging, ticker: &Ticker) -> Result<()> {
+        let Merging { symbols, queue } = merging;
+        let entry = |merge: Merge, at: usize| u64::from(merge.rank) << 32 | at as u64;
+        let is_queued = |merge: Merge| word.len() > SCANNED && merge.rank != NO_MERGE.rank;
+        symbols.clear();
+        queue.clear();
+        for (at, &byte) in word.iter().enumerate() {
+            ticker.tick()?;
+            let with_next = word.get(at + 1).map_or(NO_MERGE, |&next| self.junction(byte, next).0);
+            let (previous, next) = ((at as u32).wrapping_sub(1), at as u32 + 1);
+            symbols.push(Symbol { id: self.byte_ids[byte as usize], previous, next, with_next });
+            if is_queued(with_next) {
+                queue.push(Reverse(entry(with_next, at)));
+            }
+        }
+        loop {
+            ticker.tick()?;
+            let best = if word.len() > SCANNED {
+                queue.pop().map(|best| best.0)
+            } else {
+                symbols.iter().enumerate().map(|(at, symbol)| entry(symbol.with_next, at)).min()
+            };
+            let Some(best) = best.filter(|&best| best < entry(NO_MERGE, 0)) else { return Ok(()) };
+            let at = best as u32 as usize;
+            let left = symbols[at];
+            if entry(left.with_next, at) != best {
+                continue;
+            }
+            let right = &mut symbols[left.next as usize];
+            right.with_next = NO_MERGE;
+            let next = right.next;
+            symbols[at] = Symbol { id: left.with_next.id, next, with_next: NO_MERGE, ..left };
+            if let Some(after) = symbols.get_mut(next as usize) {
+                after.previous = at as u32;
+            }
+            for (first, second) in [(left.previous as usize, at), (at, next as usize)] {
+                if let (Some(a), Some(b)) = (symbols.get(first), symbols.get(second)) {
+                    let merge = self.merges.get(&(a.id, b.id)).copied().unwrap_or(NO_MERGE);
+                    symbols[first].with_next = merge;
+                    if is_queued(merge) {
+                        queue.push(Reverse(entry(merge, first)));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Character-level tools that the models share.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+/// Remembers a slow classification of characters. All zeros, so a static one costs no space.
+pub struct ClassMemo([AtomicU8; char::MAX as usize + 1]);
+
+impl ClassMemo {
+    pub const fn new() -> Self {
+        Self([const { AtomicU8::new(0) }; char::MAX as usize + 1])
+    }
+
+    /// `classify` must be the same on every call, and give less than 255.
+    #[inline]
+    pub fn get(&self, character: char, classify: impl FnOnce(char) -> u8) -> u8 {
+        let known = &self.0[character as usize];
+        known.load(Relaxed).checked_sub(1).unwrap_or_else(|| {
+            let class = classify(character);
+            known.store(class + 1, Relaxed);
+            class
+        })
+    }
+}
+
+/// A normalized text and, when tracking, where each of its bytes came from.
+#[derive(Default)]
+pub struct Normalized {
+    pub text: String,
+    pub tracking: bool,
+    origins: Vec<(u32, u32)>,
+}
+
+impl Normalized {
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.origins.clear();
+    }
+
+    #[inline]
+    pub fn push(&mut self, character: char, origin: Range<usize>) {
+        self.text.push(character);
+        if self.tracking {
+            self.origins.resize(self.text.len(), (origin.start as u32, origin.end as u32));
+        }
+    }
+
+    /// Counts a dropped accent as part of the character before it.
+    pub fn widen_last(&mut self, end: usize) {
+        if let Some(last) = self.origins.last_mut() {
+            last.1 = last.1.max(end as u32);
+        }
+    }
+
+    #[inline]
+    pub fn origin(&self, bytes: Range<usize>) -> Range<usize> {
+        if !self.tracking {
+            return 0..0;
+        }
+        // Accents can be reordered, so the first byte need not come first.
+        let cover =
+            |(start, end): (u32, u32), &(from, to): &(u32, u32)| (start.min(from), end.max(to));
+        let (start, end) = self.origins[bytes].iter().fold((u32::MAX, 0), cover);
+        start as usize..end as usize
+    }
+}
+
+/// The least span of whole characters that covers `bytes`.
+pub fn whole_characters(text: &str, bytes: Range<usize>) -> Range<usize> {
+    let (mut start, mut end) = (bytes.start.min(text.len()), bytes.end.min(text.len()));
+    while !text.is_char_boundary(start) {
+        start -= 1;
+    }
+    while !text.is_char_boundary(end) {
+        end += 1;
+    }
+    start..end.max(start)
+}

@@ -1,0 +1,182 @@
+//! Text to tokens. The common pipelines run natively, with exactly the `tokenizers` crate's
+//! tokens; every other one runs through that crate.
+
+mod added;
+mod bpe;
+mod characters;
+mod config;
+mod trie;
+mod unigram;
+mod wordpiece;
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use unicode_segmentation::UnicodeSegmentation;
+
+pub use self::added::Part;
+pub use self::bpe::byte_alphabet;
+pub use self::characters::whole_characters;
+use crate::artifacts::Ticker;
+use crate::error::{Error, Result};
+
+/// The id of a token that only its text identifies.
+pub const NO_ID: u32 = u32::MAX;
+
+pub struct Token<'a> {
+    pub text: &'a str,
+    /// Stands for `text` within one tokenizer. It is not the model's own id.
+    pub id: u32,
+    /// Bytes of the original text. Valid only with [`Scratch::with_spans`].
+    pub span: Range<usize>,
+}
+
+pub type Emit<'a> = &'a mut dyn FnMut(Token);
+
+/// One thread's buffers.
+#[derive(Default)]
+pub struct Scratch {
+    normalized: characters::Normalized,
+    pieces: Vec<(u32, Range<usize>)>,
+    merging: bpe::Merging,
+    lattice: Vec<unigram::Path>,
+}
+
+impl Scratch {
+    pub fn with_spans() -> Self {
+        let mut scratch = Self::default();
+        scratch.normalized.tracking = true;
+        scratch
+    }
+}
+
+pub enum Tokenizer {
+    Native(Box<Native>),
+    Full(Box<tokenizers::Tokenizer>),
+}
+
+pub struct Native {
+    pub added: added::AddedTokens,
+    /// Every id but [`NO_ID`] is below this.
+    pub id_count: usize,
+    model: Model,
+}
+
+enum Model {
+    Words,
+    WordPiece(wordpiece::WordPiece),
+    Bpe(Box<bpe::Bpe>),
+    Unigram(unigram::Unigram),
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("the tokenizer cannot be read: {error}"))
+}
+
+impl Tokenizer {
+    /// Lower-cased words by Unicode's rules (UAX #29), with `extra` as special tokens.
+    pub fn words(extra: &[String]) -> Result<Self> {
+        let tokens: Vec<_> = config::special(extra).collect();
+        let added = added::AddedTokens::new(&tokens, false, 0);
+        let added = added.ok_or_else(|| unreadable("unsupported special tokens"))?;
+        Ok(Self::Native(Box::new(Native { added, id_count: extra.len(), model: Model::Words })))
+    }
+
+    /// From the content of a `tokenizer.json`, with `extra` added as special tokens.
+    pub fn from_json(json: &str, extra: &[String]) -> Result<Self> {
+        let config: config::Config = serde_json::from_str(json).map_err(unreadable)?;
+        match config.native(extra) {
+            Some(native) => Ok(Self::Native(Box::new(native))),
+            None => Self::full(json, extra),
+        }
+    }
+
+    /// Like [`Tokenizer::from_json`], but always through the `tokenizers` crate.
+    pub fn full(json: &str, extra: &[String]) -> Result<Self> {
+        let mut pipeline = tokenizers::Tokenizer::from_bytes(json).map_err(unreadable)?;
+        pipeline.with_truncation(None).map_err(unreadable)?;
+        pipeline.with_padding(None);
+        pipeline.with_post_processor(None::<tokenizers::PostProcessorWrapper>);
+        let special = extra.iter().map(|token| tokenizers::AddedToken::from(token.as_str(), true));
+        pipeline.add_special_tokens(special).map_err(unreadable)?;
+        Ok(Self::Full(Box::new(pipeline)))
+    }
+
+    /// Identifies the tokens that a `tokenizer.json` gives.
+    pub fn digest(json: &str) -> Result<u128> {
+        Ok(serde_json::from_str::<config::Config>(json).map_err(unreadable)?.digest())
+    }
+
+    /// Emits the tokens of one text, without any cache. Errors name `row`.
+    pub fn split(
+        &self,
+        text: &str,
+        row: usize,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
+        let pipeline = match self {
+            Self::Native(native) => return native.split(text, scratch, ticker, emit),
+            Self::Full(pipeline) => pipeline,
+        };
+        // The crate panics on some texts when a normalizer has lost their alignment.
+        let encoding = catch_unwind(AssertUnwindSafe(|| pipeline.encode(text, false)))
+            .unwrap_or_else(|_| Err("the tokenizers library failed".into()))
+            .map_err(|error| Error::row(row, format!("cannot be tokenized: {error}")))?;
+        for (token, &(start, end)) in encoding.get_tokens().iter().zip(encoding.get_offsets()) {
+            // A word mark that was put in has borrowed the span of the character after it.
+            let is_mark = token.chars().eq([unigram::WORD_MARK]);
+            emit(Token { text: token, id: NO_ID, span: start..if is_mark { start } else { end } });
+        }
+        Ok(())
+    }
+}
+
+impl Native {
+    fn split(&self, text: &str, scratch: &mut Scratch, ticker: &Ticker, emit: Emit) -> Result<()> {
+        self.added.split(text, ticker, &mut |part| match part {
+            Part::Added(token) => {
+                emit(token);
+                Ok(())
+            }
+            Part::Plain(Range { start, end }) => {
+                self.split_plain(&text[start..end], scratch, ticker, &mut |token| {
+                    emit(Token { span: start + token.span.start..start + token.span.end, ..token });
+                })
+            }
+        })
+    }
+
+    /// Emits the tokens of a text that holds no added token.
+    pub fn split_plain(
+        &self,
+        text: &str,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
+        match &self.model {
+            Model::WordPiece(model) => model.split(text, scratch, ticker, emit),
+            Model::Bpe(model) => model.split(text, scratch, ticker, emit),
+            Model::Unigram(model) => model.split(text, scratch, ticker, emit),
+            Model::Words => text.split_word_bound_indices().try_for_each(|(start, word)| {
+                if word.contains(char::is_alphanumeric) {
+                    let text = word.trim_start().to_lowercase();
+                    emit(Token { text: &text, id: NO_ID, span: start..start + word.len() });
+                }
+                ticker.tick()
+            }),
+        }
+    }
+
+    /// The length of the first chunk of `text`. A chunk has the same tokens wherever it stands:
+    /// it ends before a space that follows something other than white space, where every model
+    /// starts a new word. After printable ASCII that always holds.
+    pub fn chunk_len(&self, text: &str) -> usize {
+        let is_unigram = matches!(self.model, Model::Unigram(_));
+        let holds_space = |c: char| c.is_whitespace() || is_unigram && unigram::holds_next_space(c);
+        let ends_chunk = |&at: &usize| at > 0 && !text[..at].ends_with(holds_space);
+        text.match_indices(' ').map(|(at, _)| at).find(ends_chunk).unwrap_or(text.len())
+    }
+}
