@@ -17,7 +17,7 @@ from crowdsift._shards import make_runner
 from crowdsift._workspace import StrPath, publishing, remembered, workspace
 from crowdsift.artifacts._audit import Audit, warn_of_one_label
 from crowdsift.artifacts._corpus import Corpus, count_into
-from crowdsift.artifacts._fingerprints import Fingerprints, Run, range_bounds
+from crowdsift.artifacts._fingerprints import Fingerprints, Run, Words, in_long_runs, range_bounds
 from crowdsift.artifacts._labels import label_column
 from crowdsift.artifacts._settings import Settings, settle
 from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
@@ -157,12 +157,17 @@ def _count_piece(
     if path.exists():
         return path
     counter, bounds = _new_counter(settings, tokenizer), []
+
+    def checked(batches: Iterator[Words]) -> Iterator[Words]:
+        for words in batches:
+            _require_room(_COPIES_OF_COUNTS * counter.nbytes, memory)
+            yield words
+
     batches = count_into(
         counter, _Scanned(piece), tokenizer, threads, _ROWS_PER_CHECK[settings.ngrams]
     )
     with publishing(path.with_suffix(".fingerprints")) as partial, partial.open("wb") as file:
-        for words in batches:
-            _require_room(_COPIES_OF_COUNTS * counter.nbytes, memory)
+        for words in in_long_runs(checked(batches)):
             bounds.append(range_bounds(words) + file.tell() // 8)
             file.write(words.data)
     kinds, tokens, labels, numbers, hashes = counter.finish(threads).records()

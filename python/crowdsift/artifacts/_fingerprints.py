@@ -23,11 +23,24 @@ Words: TypeAlias = NDArray[np.uint64]
 RANGES = 256
 _RANGE_STARTS = np.arange(RANGES, dtype=np.uint64) << np.uint64(56)
 _MOST_LOOSE_RUNS = 32
+_LONG_RUN_WORDS = 1 << 21
 
 
 def range_bounds(words: Words) -> NDArray[np.int64]:
     """Where each range of hashes starts in a sorted run, and where the last one ends."""
     return np.append(2 * np.searchsorted(words[::2], _RANGE_STARTS), len(words))
+
+
+def in_long_runs(runs: Iterable[Words]) -> Iterator[Words]:
+    """Joins short runs, as every run in a file costs a read for each range of hashes."""
+    waiting, words = [], 0
+    for run in runs:
+        waiting.append(run)
+        if (words := words + len(run)) >= _LONG_RUN_WORDS:
+            yield _core.combine_fingerprints(np.concatenate(waiting))
+            waiting, words = [], 0
+    if words:
+        yield _core.combine_fingerprints(np.concatenate(waiting))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@
 mod added;
 mod bpe;
 mod characters;
+#[cfg(any(test, fuzzing))]
+pub mod check;
 mod config;
 mod trie;
 mod unigram;
@@ -15,7 +17,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use unicode_segmentation::UnicodeSegmentation;
 
 pub use self::added::Part;
-pub use self::bpe::byte_alphabet;
 pub use self::characters::whole_characters;
 use crate::artifacts::Ticker;
 use crate::error::{Error, Result};

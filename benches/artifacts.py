@@ -1,0 +1,200 @@
+"""Lexical artifacts beside variationist and the fastest tokenizers. Runs in `.venv-peers`."""
+
+import json
+import os
+import random
+import statistics
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import crowdsift
+import numpy as np
+import pyarrow as pa
+from crowdsift._texts import to_buffers
+from crowdsift.artifacts import _tokenizers
+from crowdsift.artifacts._word_lists import all_emoji
+from crowdsift.lexical_artifacts import compute
+from transformers import AutoTokenizer
+
+from benches.harness import DATA, median_seconds, peak_megabytes, row
+from tests.reference.corpora import all_corpora, read_corpus
+from tests.reference.variationist import assert_same_scores, load_peer
+
+ROOT = Path(__file__).resolve().parents[1]
+TOKENIZERS = {
+    "BERT": "bert-base-uncased",
+    "RoBERTa": "FacebookAI/roberta-base",
+    "XLM-R": "FacebookAI/xlm-roberta-base",
+}
+LABEL = "positive"
+
+
+def corpora(quick):
+    texts, labels = all_corpora(DATA)
+    return (texts[::10], labels[::10]) if quick else (texts, labels)
+
+
+def repeated(quick):
+    """The corpora repeated to 100 MB, or to 2 MB, and that size."""
+    texts, labels = corpora(quick)
+    size = sum(len(text.encode()) for text in texts)
+    times = -(-(2 if quick else 100) * 10**6 // size)
+    return texts * times, labels * times, f"{size * times / 1e6:.0f} MB"
+
+
+def beside_variationist(work, texts, labels, name, target="", *, before=lambda: None, repeats=3):
+    def ours():
+        before()
+        return compute(texts, labels, LABEL, pretrained_tokenizer=name)
+
+    peer = partial(load_peer().compute, texts, labels, LABEL, pretrained_tokenizer=name)
+    # Both start with the tokenizer's files on disk.
+    compute(*corpora(True), LABEL, pretrained_tokenizer=name)
+    (seconds, found), (peer_seconds, expected) = (
+        median_seconds(ours, repeats),
+        median_seconds(peer, 1),
+    )
+    assert_same_scores(found, expected)
+    row(work, f"{peer_seconds / seconds:.1f}× variationist ({seconds:.3f} s)", target)
+
+
+def forget_tokenizers():
+    for memory in (_tokenizers._load, _tokenizers._compile, _tokenizers._digest):
+        memory.cache_clear()
+
+
+def compute_against_variationist(quick):
+    texts, labels, size = repeated(quick)
+    for model in ("BERT", "RoBERTa"):
+        beside_variationist(f"compute, {size}, {model}", texts, labels, TOKENIZERS[model], "100×")
+    once = partial(beside_variationist, texts=corpora(quick)[0], labels=corpora(quick)[1])
+    work = "compute, the corpora once, BERT, word cache cold"
+    once(work, name=TOKENIZERS["BERT"])
+    once(f"{work}, loading the tokenizer", name=TOKENIZERS["BERT"], before=forget_tokenizers)
+
+
+def all_labels_against_one(quick):
+    texts, labels = read_corpus(DATA, "banking77")
+    names = sorted(set(labels))
+    one_or_other = [label if label == names[0] else "other" for label in labels]
+    every, table = median_seconds(lambda: crowdsift.audit(texts, labels).table, 21)
+    one, _ = median_seconds(lambda: crowdsift.audit(texts, one_or_other).table, 21)
+    scores_only, _ = median_seconds(lambda: compute(texts, labels, names[0]), 21)
+    work = f"audit, banking77, {len(names)} labels"
+    row(work, f"{every / one:.2f}× the audit of one label ({every * 1e3:.1f} ms)", "at most 2×")
+    row(work, f"{every / scores_only:.2f}× compute for one label, which has no statistics")
+    asked = names[:2] if quick else names
+    peer, frames = median_seconds(lambda: [load_peer().compute(texts, labels, n) for n in asked], 1)
+    for name, frame in zip(asked, frames, strict=True):
+        ours = table[table["label"] == name].set_index("token")["score"]
+        assert_same_scores(ours.reindex(frame.index, fill_value=0).to_frame(name), frame)
+    row(work, f"{peer / every:,.0f}× variationist called {len(asked)} times")
+
+
+def ngram_memory(quick):
+    texts, labels, size = repeated(quick)
+    rng = random.Random(0)
+    shuffled = [" ".join(rng.sample(words, len(words))) for words in map(str.split, texts)]
+    cases = [
+        ("the corpora repeated", texts, 1),
+        ("each text's words shuffled, min_count=5", shuffled, 5),
+    ]
+    for work, column, min_count in cases:
+        with tempfile.TemporaryDirectory() as folder:
+            path, table = Path(folder, "texts.arrow"), pa.table({"text": column, "label": labels})
+            with pa.ipc.new_file(str(path), table.schema) as file:
+                file.write_table(table)
+            peak = peak_megabytes(
+                "import crowdsift, pyarrow as pa\n"
+                f"data = pa.ipc.open_file(pa.OSFile({str(path)!r})).read_all()\n"
+                f"found = crowdsift.audit(*data.columns, ngrams=3, min_count={min_count})\n"
+                f"assert found.n_texts == {len(labels)} and len(found.table)"
+            )
+        row(f"audit and table, 1- to 3-grams, {size}, {work}", f"{peak:,.0f} MB", "under 2 GB")
+
+
+def two_threads(quick):
+    texts, labels, size = repeated(quick)
+    columns = pa.array(texts, pa.large_string()), pa.array(labels)
+    compute(*corpora(True), LABEL)
+    calls = {
+        "compute": lambda n_jobs: compute(*columns, LABEL, n_jobs=n_jobs),
+        "audit, 1- to 3-grams": lambda n_jobs: (
+            crowdsift.audit(*columns, ngrams=3, n_jobs=n_jobs).table
+        ),
+    }
+    for work, call in calls.items():
+        (one, expected), (two, found) = (median_seconds(partial(call, n), 3) for n in (1, 2))
+        assert found.equals(expected)
+        row(
+            f"{work}, {size} from Arrow, two threads", f"{one / two:.2f}× one ({two:.2f} s)", "1.7×"
+        )
+
+
+def unique_words(size):
+    letters = np.random.default_rng(0).integers(
+        ord("a"), ord("z") + 1, (size // 110, 110), np.uint8
+    )
+    letters[:, 10::11] = ord(" ")
+    return [line.tobytes().decode() for line in letters]
+
+
+def without_a_space(size):
+    text = "".join("".join(all_corpora(DATA)[0]).split())
+    return [(text * (size // len(text) + 1))[:size]]
+
+
+def hard_shapes(quick):
+    """variationist needs many gigabytes for one long text, so the two meet on a tenth of it."""
+    size = 2_000_000 if quick else 50_000_000
+    for shape, make in {
+        "words that never repeat": unique_words,
+        "one text without a space": without_a_space,
+    }.items():
+        inputs = []
+        for texts in (make(size // 10), make(size)):
+            texts += ["plain words", "other things"] * 60
+            inputs.append((texts, [LABEL if n % 2 else "rest" for n in range(len(texts))]))
+        for model, name in TOKENIZERS.items():
+            work = f"compute, {shape}, {model}"
+            beside_variationist(f"{work}, {size / 1e7:g} MB", *inputs[0], name, "1×")
+            small, large = (
+                median_seconds(partial(compute, *data, LABEL, pretrained_tokenizer=name), 1)[0]
+                for data in inputs
+            )
+            figure = f"{large / small:.1f}× the time of a tenth ({large:.2f} s)"
+            row(f"{work}, {size / 1e6:g} MB", figure, "about 10×")
+
+
+def against_tokenizers(quick):
+    """We tokenize, count and score. The rivals only tokenize, with the same emoji added."""
+    texts, labels = corpora(quick)
+    column, threads = to_buffers(pa.array(texts, pa.large_string())), 2
+    for model, name in TOKENIZERS.items():
+        ours = partial(compute, texts, labels, LABEL, pretrained_tokenizer=name, n_jobs=threads)
+        ours()
+        seconds, _ = median_seconds(ours)
+        compiled = _tokenizers.resolve_tokenizer(name, (), "keep").compiled()
+        tokens = sum(map(len, compiled.tokenize(column)))
+        backend = AutoTokenizer.from_pretrained(name).backend_tokenizer
+        backend.add_special_tokens(list(all_emoji()))
+        with tempfile.TemporaryDirectory() as folder:
+            backend.save(str(Path(folder, "tokenizer.json")))
+            Path(folder, "texts.json").write_text(json.dumps(texts))
+            for rival in ("tokie", "tokenizers"):
+                runs = [run_rival(rival, folder, threads) for _ in range(1 if quick else 3)]
+                ratio = statistics.median(run[0] for run in runs) / seconds
+                # The rivals differ from transformers on a few characters.
+                assert abs(runs[0][1] - tokens) <= 0.02 * tokens, (rival, model, runs, tokens)
+                figure = f"{ratio:.1f}× {rival} ({seconds * 1e3:.0f} ms)"
+                row(f"compute, the corpora once, caches cold, {model}", figure, "over 1×")
+
+
+def run_rival(rival, folder, threads):
+    python = ROOT / f".venv-{rival}" / "bin" / "python"
+    command = [python, ROOT / "benches" / "rival_tokenizer.py", rival, folder, str(threads)]
+    output = subprocess.check_output(command, env=os.environ | {"RAYON_NUM_THREADS": str(threads)})
+    seconds, tokens = output.split()
+    return float(seconds), int(tokens)
