@@ -1,6 +1,7 @@
 //! The Rust core of crowdsift. It sees integer codes and borrowed buffers, never frames or files.
 
 pub mod aggregate;
+pub mod artifacts;
 pub mod error;
 pub mod parallel;
 pub mod ragged;

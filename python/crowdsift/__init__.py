@@ -1,5 +1,6 @@
 """Fast quality control of crowd-labelled text: answer aggregation and lexical artifacts."""
 
+from crowdsift import lexical_artifacts
 from crowdsift._core import VERSION
 from crowdsift.aggregation._closest import ClosestToAverage
 from crowdsift.aggregation._consensus import Alignment, Consensus
@@ -9,6 +10,9 @@ from crowdsift.aggregation._rasa import HRRASA, RASA
 from crowdsift.aggregation._rover import ROVER
 from crowdsift.aggregation._text_rasa import TextHRRASA, TextRASA
 from crowdsift.aggregation.files._job import Aggregation, aggregate_files
+from crowdsift.artifacts._audit import Audit, Predictability, audit
+from crowdsift.artifacts._compare import compare_audits
+from crowdsift.artifacts._files import audit_files
 from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError, InputTypeError
 from crowdsift.tables import read_answers, read_gold, read_texts
 
@@ -19,6 +23,7 @@ __all__ = [
     "ROVER",
     "Aggregation",
     "Alignment",
+    "Audit",
     "ClosestToAverage",
     "Consensus",
     "CrowdsiftError",
@@ -26,9 +31,14 @@ __all__ = [
     "InputError",
     "InputTypeError",
     "NgramEncoder",
+    "Predictability",
     "TextHRRASA",
     "TextRASA",
     "aggregate_files",
+    "audit",
+    "audit_files",
+    "compare_audits",
+    "lexical_artifacts",
     "read_answers",
     "read_gold",
     "read_texts",
@@ -37,4 +47,5 @@ __all__ = [
 
 # Pickles name a class by its module, and must keep opening when private modules move.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if callable(_public := globals()[_name]):
+        _public.__module__ = __name__

@@ -1,5 +1,6 @@
 //! The only PyO3 code: convert, release the GIL, call.
 
+mod artifacts;
 mod consensus;
 mod convert;
 mod embedded;
@@ -15,5 +16,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     embedded::register(module)?;
     consensus::register(module)?;
     text::register(module)?;
+    artifacts::register(module)?;
     Ok(())
 }
