@@ -9,16 +9,16 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import crowdsift
 import numpy as np
 import pyarrow as pa
+from transformers import AutoTokenizer
+
+import crowdsift
 from benches.harness import DATA, median_seconds, peak_megabytes, row
 from crowdsift._texts import to_buffers
 from crowdsift.artifacts import _tokenizers
 from crowdsift.artifacts._word_lists import all_emoji
 from crowdsift.lexical_artifacts import compute
-from transformers import AutoTokenizer
-
 from tests.reference.corpora import all_corpora, read_corpus
 from tests.reference.variationist import assert_same_scores, load_peer
 

@@ -16,16 +16,17 @@ from pathlib import Path
 from typing import Any
 
 import catboost
-import crowdsift
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
+import crowdsift
 from crowdsift import _core
 from crowdsift._columns import Frame
 from crowdsift._shards import LocalRunner
 from crowdsift._texts import from_buffers, text_bytes
 from crowdsift.aggregation._consensus_passes import NativeShard, State, fit_state
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
-from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CROWDSIFT_DATA", ROOT.parent / "shared" / "data"))

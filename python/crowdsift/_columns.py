@@ -116,9 +116,10 @@ def _holds_strings(column: Column) -> bool:
     return pd.api.types.infer_dtype(column, skipna=True) == "string"
 
 
-def _factorize_objects(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     with suppress(TypeError):
-        return column.factorize(sort=True)
+        positions, ids = column.factorize(sort=True)
+        return positions, ids
     # Ids that cannot be compared still get an order that the rows' order does not affect.
     positions, ids = column.factorize()
     order = np.argsort([repr(value) for value in ids])

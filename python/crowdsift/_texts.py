@@ -21,7 +21,7 @@ def is_arrow(values: object) -> bool:
 
 
 def is_null(value: object) -> bool:
-    return pd.api.types.is_scalar(value) and bool(pd.isna(value))  # type: ignore[call-overload]
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
 
 def by_position(values: Any, name: str) -> Any:

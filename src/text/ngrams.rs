@@ -33,10 +33,12 @@ fn count_grams(text: &str, counts: &mut [i32]) {
     counts.fill(0);
     let mut window = Window { counts, trigram: u64::from(b' '), length: 1 };
     // Punctuation says little about a sentence, but may be all there is to an answer.
-    let is_mark = |character: char| character.is_ascii_punctuation() && character != '\'';
     let has_words = !text.chars().all(|character| is_mark(character) || is_space(character));
     for character in text.chars() {
-        if is_space(character) || (has_words && is_mark(character)) {
+        if has_words && is_mark(character) {
+            continue;
+        }
+        if is_space(character) {
             window.push_space();
         } else if character.is_ascii() {
             window.push(character.to_ascii_lowercase());
@@ -45,6 +47,12 @@ fn count_grams(text: &str, counts: &mut [i32]) {
         }
     }
     window.push_space();
+}
+
+/// A fixed list, unlike Unicode's category, which grows with each version.
+fn is_mark(character: char) -> bool {
+    let is_common = matches!(character, '‐'..='‧' | '«' | '»' | '¡' | '¿' | '、' | '。' | '，');
+    is_common || (character.is_ascii_punctuation() && character != '\'')
 }
 
 struct Window<'a> {

@@ -6,12 +6,12 @@ import signal
 import subprocess
 import sys
 
-import crowdsift
 import pandas as pd
 import pytest
+
+import crowdsift
 from crowdsift.artifacts import _files
 from crowdsift.errors import InputError
-
 from tests.reference.audits import assert_same_audit
 
 OPTIONS = {"tokenizer": "words", "ngrams": 2, "missing": "drop"}

@@ -9,10 +9,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import crowdsift
 import numpy as np
 import pytest
 
+import crowdsift
 from tests.reference.audits import assert_same_audit
 
 TEXTS = [f"text {n % 977} of kind {n % 13} é{n % 101}" for n in range(20_000)]

@@ -1,11 +1,12 @@
 """What `audit` takes, and what it refuses."""
 
-import crowdsift
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+
+import crowdsift
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 TEXTS = ["good film", "bad\0film", "good good", ""]

@@ -6,15 +6,15 @@ import shutil
 import subprocess
 from collections import Counter
 
-import crowdsift
 import numpy as np
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
+
+import crowdsift
 from crowdsift.compat import lexartifacts
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.lexical_artifacts import compute, compute_pmi, get_counts, make_report, normalize_pmi
-from markdown_it import MarkdownIt
-
 from tests.reference import artifacts as naive
 
 TEXTS = ["the zebra yak 😀", "the zebra yak owl", "the cat 👍", "the dog owl"] * 30

@@ -2,15 +2,15 @@
 
 import re
 
-import crowdsift
 import pandas as pd
 import pyarrow as pa
 import pytest
-from crowdsift.errors import InputError, InputTypeError
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+import crowdsift
+from crowdsift.errors import InputError, InputTypeError
 from tests.reference.corpora import read_corpus
 
 BERT, ROBERTA, T5 = "bert-base-uncased", "FacebookAI/roberta-base", "google-t5/t5-small"

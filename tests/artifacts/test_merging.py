@@ -6,15 +6,15 @@ import re
 from functools import reduce
 from operator import add
 
-import crowdsift
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from crowdsift import Audit
-from crowdsift.errors import InputError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import crowdsift
+from crowdsift import Audit
+from crowdsift.errors import InputError
 from tests.reference.artifacts import conflicts
 from tests.reference.audits import assert_same_audit
 

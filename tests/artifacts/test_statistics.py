@@ -2,16 +2,16 @@
 
 import random
 
-import crowdsift
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from crowdsift import _core, lexical_artifacts
-from crowdsift._texts import text_column, to_buffers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+import crowdsift
+from crowdsift import _core, lexical_artifacts
+from crowdsift._texts import text_column, to_buffers
 from tests.reference import artifacts as naive
 from tests.reference.corpora import CORPORA, read_corpus
 

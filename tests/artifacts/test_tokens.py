@@ -5,16 +5,16 @@ import random
 import unicodedata
 from functools import cache
 
-import crowdsift
 import pyarrow as pa
 import pytest
-from crowdsift._texts import to_buffers
-from crowdsift.artifacts._tokenizers import resolve_tokenizer
-from crowdsift.artifacts._word_lists import all_emoji
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AddedToken, AutoTokenizer
 
+import crowdsift
+from crowdsift._texts import to_buffers
+from crowdsift.artifacts._tokenizers import resolve_tokenizer
+from crowdsift.artifacts._word_lists import all_emoji
 from tests.reference.corpora import all_corpora
 
 NAMES = [

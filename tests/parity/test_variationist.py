@@ -3,9 +3,9 @@
 from collections import Counter
 
 import pytest
-from crowdsift import lexical_artifacts as ours
 from transformers import AutoTokenizer
 
+from crowdsift import lexical_artifacts as ours
 from tests.reference.corpora import read_corpus
 from tests.reference.variationist import assert_same_scores, load_peer
 

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pandas as pd
+
 from crowdsift._report import (
     AggregationReport,
     AnswerView,

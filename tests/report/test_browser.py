@@ -2,6 +2,7 @@ import math
 
 import pandas as pd
 import pytest
+
 from crowdsift._report import (
     MOST_LABELS,
     AnswerView,
@@ -11,7 +12,6 @@ from crowdsift._report import (
     render_aggregation,
     render_audit,
 )
-
 from tests.report.samples import ARABIC, ENGLISH, MARKUP, aggregation, artifact, audit, task
 
 

@@ -3,6 +3,7 @@ import sys
 
 import pandas as pd
 import pytest
+
 from crowdsift._report import (
     AnswerView,
     LabelView,
@@ -13,7 +14,6 @@ from crowdsift._report import (
     require_jinja,
 )
 from crowdsift.errors import CrowdsiftError
-
 from tests.report.samples import aggregation, artifact, audit, task, workers
 
 

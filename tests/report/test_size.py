@@ -1,6 +1,7 @@
 """Every field at its longest, in the characters that cost most once escaped or encoded."""
 
 import pytest
+
 from crowdsift._report import (
     MOST_ARTIFACTS,
     MOST_EXAMPLES,
@@ -17,7 +18,6 @@ from crowdsift._report import (
     render_aggregation,
     render_audit,
 )
-
 from tests.report.samples import aggregation, audit, workers
 
 LIMIT = 5_000_000

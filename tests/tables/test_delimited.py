@@ -4,10 +4,11 @@ import io
 from unittest import mock
 
 import pytest
-from crowdsift.errors import CrowdsiftWarning, InputError
-from crowdsift.tables import _delimited, read_answers, read_gold, read_texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from crowdsift.errors import CrowdsiftWarning, InputError
+from crowdsift.tables import _delimited, read_answers, read_gold, read_texts
 
 CLEAN = "task,worker,text\n0042,a,None\n42,b,NA\n7,c,yes é\n"
 ROWS = [["0042", "a", "None"], ["42", "b", "NA"], ["7", "c", "yes é"]]

@@ -9,6 +9,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables import ReadSummary, read_answers, read_texts, resolve, scan_answers
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from crowdsift.errors import InputError
 from crowdsift.tables import read_answers, read_gold, read_texts
 

@@ -7,6 +7,7 @@ import stat
 import openpyxl
 import pyarrow as pa
 import pytest
+
 from crowdsift.errors import InputError
 from crowdsift.tables import (
     TableWriter,

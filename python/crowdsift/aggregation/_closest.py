@@ -1,7 +1,6 @@
 """Closest to average."""
 
 import math
-import numbers
 import sys
 from collections.abc import Callable
 from typing import Any, Self
@@ -52,13 +51,12 @@ def _call_distance(
     scores = np.empty(len(tasks))
     for row, vector in enumerate(embeddings.arrays(np.arange(len(tasks), dtype=np.uint32))):
         score = distance(vector, centres[tasks[row]])
-        if (
-            not isinstance(score, numbers.Real | np.ndarray)
-            or np.size(score) != 1
-            or math.isnan(score)
-        ):
+        try:
+            scores[row] = np.asarray(score, np.float64).item()
+        except (TypeError, ValueError):
+            scores[row] = math.nan
+        if math.isnan(scores[row]):
             raise InputError(f"distance gave {score!r} for row {row}, and must give a number")
-        scores[row] = score
     return scores
 
 

@@ -21,7 +21,7 @@ _BATCH = 256
 class NgramEncoder:
     """Hashed character 3- and 4-grams, scaled to length one. It needs no model or download.
 
-    It is blind to case, to ASCII punctuation and to the amount of white space, and a blank text
+    It is blind to case, to common punctuation and to the amount of white space, and a blank text
     gives zeros. A text's vector is the same on every platform and in every release.
     """
 

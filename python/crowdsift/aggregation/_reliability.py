@@ -96,7 +96,8 @@ def _prior_series(skills: Skills, workers: Ids) -> "pd.Series[float]":
 
 
 def _weights(tasks: Ids, workers: Ids, skills: Floats, local_skills: Floats) -> pd.DataFrame:
-    levels, codes = [tasks.index, workers.index], [tasks.codes, workers.codes]
+    levels: list[Any] = [tasks.index, workers.index]
+    codes: list[Any] = [tasks.codes, workers.codes]
     index = pd.MultiIndex(levels, codes, names=["task", "worker"], verify_integrity=False)
     return pd.DataFrame({"weight": skills[workers.codes] * local_skills}, index)
 

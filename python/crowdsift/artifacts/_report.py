@@ -37,7 +37,9 @@ def render(audit: Audit, files: Sequence[Path], by: str) -> str:
         sources=[file.name for file in files],
         facts=facts,
         measure=by,
-        predictability=held_out and (held_out.accuracy, held_out.baseline, held_out.n_held_out),
+        predictability=(held_out.accuracy, held_out.baseline, held_out.n_held_out)
+        if held_out
+        else None,
         total_labels=len(audit.labels),
         labels=list(views.values()),
     )

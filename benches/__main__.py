@@ -1,0 +1,37 @@
+"""python -m benches [--quick] [SECTION ...]"""
+
+import argparse
+import warnings
+
+from benches import aggregation, artifacts, quality, shapes, startup
+from benches.harness import row
+
+SECTIONS = [
+    aggregation.embedding_methods,
+    aggregation.text_methods,
+    quality.all_methods,
+    shapes.million_answers,
+    shapes.odd_shapes,
+    startup.whole_processes,
+    artifacts.compute_against_variationist,
+    artifacts.all_labels_against_one,
+    artifacts.ngram_memory,
+    artifacts.two_threads,
+    artifacts.hard_shapes,
+    artifacts.against_tokenizers,
+]
+
+names = [section.__name__ for section in SECTIONS]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", help=f"of {', '.join(names)}; all by default")
+parser.add_argument("--quick", action="store_true", help="small inputs, to see that it runs")
+arguments = parser.parse_args()
+for unknown in set(arguments.sections) - set(names):
+    parser.error(f"there is no section {unknown}")
+# The peers warn of pandas' future at every call.
+warnings.simplefilter("ignore", FutureWarning)
+row("Work", "Measured", "Target")
+print("|---|---|---|")
+for section in SECTIONS:
+    if section.__name__ in (arguments.sections or names):
+        section(arguments.quick)

@@ -1,0 +1,127 @@
+"""Large inputs against the speed of memory, and the shapes that break a tuned path."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from crowdkit import aggregation as crowdkit
+
+import crowdsift
+from benches.aggregation import read
+from benches.harness import duration, median_seconds, peak_megabytes, row
+from benches.invented import embedded_answers
+from crowdsift import _core
+from crowdsift._checks import thread_count
+from crowdsift._columns import Frame
+from crowdsift.aggregation._shard import NOTHING_GIVEN, answer_embeddings, read_ids
+from tests.reference.crowds import assert_same_skills
+
+
+def _two_against_one(work: str, call: partial) -> None:
+    (one, _), (two, _) = (median_seconds(partial(call, jobs)) for jobs in (1, 2))
+    row(f"Two threads against one, {work}", f"{one / two:.2f}× ({duration(two)})", "1.7×")
+
+
+def million_answers(quick: bool) -> None:
+    count, threads = 20_000 if quick else 1_000_000, thread_count(None)
+    table = embedded_answers(count)
+    words = table["embedding"].chunk(0).values.to_numpy().view(np.uint64)
+    with ThreadPoolExecutor(threads) as pool:
+        parts = np.array_split(words, threads)
+        read_seconds, _ = median_seconds(lambda: list(pool.map(np.max, parts)), 9)
+    tasks, workers = read_ids(Frame(table))
+    vectors = answer_embeddings(Frame(table), None).vectors
+    pairs = partial(_core.Rasa.prepare, vectors, tasks.coded, workers.coded, NOTHING_GIVEN, None)
+    fit = partial(lambda jobs: crowdsift.RASA(n_iter=50, tol=0, n_jobs=jobs).fit(table))
+    for work, call, target in [
+        (f"Pair-distance pass, {count:,} × 384 f32, 7 answers a task", pairs, "at most 3×"),
+        ("Whole RASA fit on those, from Arrow, 50 iterations", fit, "at most 15×"),
+    ]:
+        seconds, _ = median_seconds(partial(call, threads))
+        times = f"{duration(seconds)} against {duration(read_seconds)}"
+        row(work, f"{seconds / read_seconds:.1f}× one threaded read ({times})", target)
+    assert fit(1).skills_.equals(fit(2).skills_)
+    _two_against_one("that pair-distance pass", pairs)
+    _two_against_one("that fit", fit)
+
+    make = f"import crowdsift, scipy.special, benches.invented as it\ndata = it.embedded_answers({count})"
+    beyond = peak_megabytes(f"{make}\ncrowdsift.RASA().fit_predict(data)") - peak_megabytes(make)
+    row("Memory of that fit beyond its input", f"{beyond:,.0f} MB", "at most 600 MB")
+
+    texts, _ = read("dev-clean", quick)
+    copies = pd.concat(texts.assign(task=texts["task"] + str(copy)) for copy in range(20))
+    copies = copies.astype("string[pyarrow]")
+    for method in (crowdsift.ROVER, crowdsift.Consensus):
+        call = partial(lambda method, jobs: method(n_jobs=jobs).fit(copies), method)
+        _two_against_one(f"{method.__name__}, {len(copies):,} answers", call)
+
+
+def _growth(
+    work: str, ours: object, make: partial, size: int, peer: object, peer_size: int
+) -> None:
+    """The peer gets a smaller input of the same shape, as it would need hours."""
+    small = make(peer_size)
+    peer_seconds, _ = median_seconds(partial(peer.fit_predict, small), 1)
+    seconds, _ = median_seconds(partial(ours.fit_predict, small))
+    if hasattr(ours, "skills_") and hasattr(peer, "skills_"):
+        assert_same_skills(ours, peer, 1e-4)
+    elif isinstance(ours, crowdsift.ROVER):
+        assert ours.texts_.equals(peer.texts_)
+    tenth, whole = (
+        median_seconds(partial(ours.fit_predict, make(n)), 3)[0] for n in (size // 10, size)
+    )
+    row(
+        work,
+        f"{peer_seconds / seconds:,.0f}× crowd-kit at {peer_size:,}; {duration(whole)} at {size:,}, "
+        f"{whole / tenth:.1f}× a tenth of that",
+    )
+
+
+def _embedded(shape: dict, answers: int) -> pd.DataFrame:
+    sized = {name: answers if value == "all" else value for name, value in shape.items()}
+    return embedded_answers(answers, **sized).to_pandas()
+
+
+def _texts(per_task: int | None, repeats: bool, answers: int) -> pd.DataFrame:
+    words = np.random.default_rng(0).integers(30 if repeats else 1 << 62, size=(answers, 10))
+    if repeats:
+        words = np.where(words < 3, words + 10, np.arange(10))
+    rows = np.arange(answers)
+    texts = [" ".join(f"w{word}" for word in text) for text in words.tolist()]
+    return pd.DataFrame({"task": rows // (per_task or answers), "worker": rows, "text": texts})
+
+
+def _one_word(size: int) -> pd.DataFrame:
+    return pd.DataFrame({"task": 0, "worker": [0, 1, 2], "text": ["ab" * (size // 2), "a", "a"]})
+
+
+def odd_shapes(quick: bool) -> None:
+    scale = 20 if quick else 1
+    for work, shape, size in [
+        ("2 answers a task", {"per_task": 2}, 500_000),
+        ("50 answers a task", {"per_task": 50}, 500_000),
+        ("one task", {"per_task": "all"}, 100_000),
+        ("8 dimensions", {"dimensions": 8}, 1_000_000),
+        ("4,096 dimensions", {"dimensions": 4096}, 100_000),
+        ("shuffled rows", {"shuffled": True}, 500_000),
+        ("as many workers as answers", {"workers": "all"}, 1_000_000),
+    ]:
+        # A fixed number of iterations, few enough that no skill has run away to its ceiling.
+        ours, peer = crowdsift.RASA(n_iter=5, tol=0), crowdkit.RASA(n_iter=5, tol=0)
+        make = partial(_embedded, {"workers": 100} | shape)
+        _growth(f"RASA, {work}", ours, make, size // scale, peer, 7000 // scale)
+    peer = crowdkit.ROVER(str.split, " ".join)
+    for ours in (crowdsift.ROVER(), crowdsift.Consensus()):
+        for work, make, size, peer_size in [
+            ("one task", partial(_texts, None, True), 100_000, 2000),
+            ("words that never repeat", partial(_texts, 7, False), 200_000, 2000),
+            (
+                "a text of that many bytes without a space",
+                partial(_one_word),
+                50_000_000,
+                50_000_000,
+            ),
+        ]:
+            name = f"{type(ours).__name__}, {work}"
+            _growth(name, ours, make, size // scale, peer, peer_size // scale)

@@ -1,0 +1,117 @@
+//! Naive twins of the aligners and buffer views. Each check reads its case from arbitrary bytes,
+//! so that seeded tests and the fuzzer share them.
+
+use crowdsift::aggregate::align::{Aligner, Costs, Step};
+use crowdsift::aggregate::consensus::corpus::Corpus;
+use crowdsift::aggregate::consensus::judge::Model;
+use crowdsift::aggregate::consensus::{Shard, trust::Traits};
+use crowdsift::parallel::Pool;
+use crowdsift::ragged::{Groups, Texts, TextsBuf};
+use crowdsift::text::edit::EditDistance;
+use crowdsift::text::spelling::Splitter;
+use crowdsift::text::words;
+
+/// The least cost and its path, from the whole table.
+fn plain_alignment(skip: &[u32], words: usize, place: impl Fn(usize, usize) -> u32) -> (u32, Vec<Step>) {
+    let mut table = vec![vec![(0, Step::Skip); skip.len() + 1]; words + 1];
+    for word in 0..=words {
+        for slot in 0..=skip.len() {
+            let options = [
+                (word > 0 && slot > 0).then(|| (table[word - 1][slot - 1].0 + place(word - 1, slot - 1), Step::Place)),
+                (slot > 0).then(|| (table[word][slot - 1].0 + skip[slot - 1], Step::Skip)),
+                (word > 0).then(|| (table[word - 1][slot].0 + 1, Step::Insert)),
+            ];
+            let best = options.into_iter().flatten().min_by_key(|option| option.0);
+            table[word][slot] = best.unwrap_or((0, Step::Skip));
+        }
+    }
+    let (mut word, mut slot, mut path) = (words, skip.len(), Vec::new());
+    while word + slot > 0 {
+        let step = table[word][slot].1;
+        word -= usize::from(step != Step::Skip);
+        slot -= usize::from(step != Step::Insert);
+        path.insert(0, step);
+    }
+    (table[words][skip.len()].0, path)
+}
+
+pub fn check_aligners(bytes: &[u8]) {
+    let [height, cut, alphabet, rest @ ..] = &bytes[..bytes.len().min(400)] else { return };
+    let ids: Vec<u32> = rest.iter().map(|byte| u32::from(byte % (alphabet % 8 + 1))).collect();
+    let (words, slots) = ids.split_at(ids.len() * usize::from(*cut) / 255);
+    let (pool, differs) = (Pool::new(1), |word: usize, slot: usize| u32::from(words[word] != slots[slot]));
+
+    let (distance, _) = plain_alignment(&vec![1; slots.len()], words.len(), differs);
+    assert_eq!(EditDistance::default().between(&pool, words, slots, 8), Ok(distance as usize));
+
+    let skip: Vec<u32> = rest[words.len()..].iter().map(|byte| u32::from(byte >> 7)).collect();
+    let place = |word, first, out: &mut [u32]| {
+        out.iter_mut().zip(first..).for_each(|(out, slot)| *out = differs(word, slot));
+    };
+    let costs = Costs { words: words.len(), skip: &skip, leading_skip: None, insert: 1, place };
+    let mut path = Vec::new();
+    Aligner::default().align_in_bands(&pool, &costs, usize::from(*height % 40) + 1, &mut path).unwrap();
+    assert_eq!(path, plain_alignment(&skip, words.len(), differs).1);
+}
+
+pub fn check_views(bytes: &[u8]) {
+    let [count, rest @ ..] = bytes else { return };
+    let (offsets, data) = rest.split_at(usize::from(count % 6).min(rest.len()));
+    let offsets: Vec<i64> = offsets.iter().map(|&offset| i64::from(offset % 32) - 1).collect();
+    let slice = |from: i64, to: i64| data.get(usize::try_from(from).ok()?..usize::try_from(to).ok()?);
+    let rows: Option<Vec<&str>> =
+        offsets.windows(2).map(|pair| str::from_utf8(slice(pair[0], pair[1])?).ok()).collect();
+    let expected = offsets.first().and_then(|&first| slice(first, first)).and(rows);
+    assert_eq!(Texts::new(&offsets, data).ok().map(|texts| texts.iter().collect()), expected);
+
+    let codes: Vec<u32> = data.iter().map(|&code| u32::from(code % 8)).collect();
+    let Ok(groups) = Groups::new(&codes, 7) else { return assert!(codes.contains(&7)) };
+    for group in 0..7 {
+        let rows = (0..codes.len() as u32).filter(|&row| codes[row as usize] == group as u32);
+        assert_eq!(groups.rows(group), rows.collect::<Vec<_>>());
+    }
+}
+
+thread_local! {
+    static MODEL: Model =
+        Model::from_json(include_str!("../../python/crowdsift/aggregation/consensus_model.json")).unwrap();
+}
+
+fn consensus(answers: &[(u32, &str)]) -> (String, f32) {
+    let (texts, truths): (TextsBuf, _) = (answers.iter().map(|it| it.1).collect(), TextsBuf::default());
+    let traits = [0.0, 0.3, -0.5, 1.0].map(|log_error| Traits { prior: 1.0, log_error, ..bytemuck::Zeroable::zeroed() });
+    let shard = Shard {
+        texts: texts.view(),
+        groups: &Groups::new(&vec![0; answers.len()], 1).unwrap(),
+        workers: &answers.iter().map(|it| it.0).collect::<Vec<_>>(),
+        truth_of_task: &[],
+        truths: truths.view(),
+        traits: &traits,
+        corpus_share: 1.0,
+        selects: false,
+    };
+    let pool = Pool::new(1);
+    shard.survey(&pool).and(shard.review(&pool)).unwrap();
+    let found = MODEL.with(|model| shard.decide(&pool, Corpus::new(&[0]).unwrap(), model)).unwrap();
+    (found[0].texts.view().get(0).to_owned(), found[0].confidences[0])
+}
+
+/// Each line is an answer. The result ignores their order, and a lone answer comes back whole.
+pub fn check_consensus(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(600)]);
+    let mut answers: Vec<(u32, &str)> = (0..4).cycle().zip(text.split('\n')).collect();
+    let (voted, confidence) = consensus(&answers);
+    assert!((0.0..=1.0).contains(&confidence));
+    answers.reverse();
+    assert_eq!(consensus(&answers), (voted, confidence));
+
+    let (lone, _) = consensus(&answers[..1]);
+    let visible = |text: &str| text.chars().filter(|&it| !words::is_space(it)).collect::<String>();
+    assert_eq!(visible(&lone), visible(answers[0].1));
+    let count = |text: &str| {
+        let mut count = 0;
+        Splitter::default().for_each(text, |_, _| count += 1);
+        count
+    };
+    assert_eq!(count(&lone), count(answers[0].1), "{lone:?} from {:?}", answers[0].1);
+}
