@@ -19,6 +19,7 @@ import catboost
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from invented_noise import invented_job
 
 import crowdsift
 from crowdsift import _core
@@ -86,7 +87,7 @@ class Job:
 
 
 def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
-    """The whole set first. Then small jobs with fewer answers, which users also bring."""
+    """The whole set first. Then what else users bring: small jobs, fewer answers, other noise."""
     data = crowdsift.read_answers(DATA / "crowdspeech" / f"crowdspeech-{name}-crowd.tsv")
     truth = crowdsift.read_gold(DATA / "crowdspeech" / f"crowdspeech-{name}-gt.txt")
     folds = pd.Series(random.permutation(len(truth)) % FOLDS, truth.index)
@@ -99,6 +100,9 @@ def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
         kept = pd.Series(random.choice([1, 2, 2, 3, 3, 3, 4, 5, 5, 7], len(truth)), truth.index)
         yield Job.of(part[part.groupby("task").cumcount() < part["task"].map(kept)], truth, folds)
         start += size
+    for size in [10] * 10 + [60] * 12 + [300] * 3:
+        invented, invented_truth = invented_job(truth.sample(size, random_state=random), random)
+        yield Job.of(invented, invented_truth, folds)
 
 
 def fit_forest(
@@ -178,7 +182,7 @@ def report(title: str, name: str, rates: Any, confidence: Any) -> None:
     spearman = pd.Series(rates).corr(pd.Series(-confidence), method="spearman")
     riskiest = rates[np.argsort(confidence)[: len(rates) // 5]].sum() / rates.sum()
     print(
-        f"{title:<18}{name}  WER {100 * rates.mean():.2f}"
+        f"{title:<20}{name}  WER {100 * rates.mean():.2f}"
         f"  expected {100 - 100 * confidence.mean():.2f}"
         f"  Spearman {spearman:.3f}  error in the least confident fifth {riskiest:.0%}",
         flush=True,

@@ -21,9 +21,11 @@ fn views_match_checked_slices() {
 
 #[test]
 fn consensus_keeps_its_promises_on_odd_text() {
-    let pieces = ["a", "b", "ab", "A", " ", " ", "\n", "-", "'", ".", ",", "1", "好", "ก", "\u{301}", "😀"];
+    let pieces =
+        ["a", "b", "ab", "A", " ", " ", "\n", "-", "'", ".", ",", "1", "好", "ก", "\u{301}", "😀"];
     for case in cases(600, 40) {
-        let text: String = case.iter().map(|&byte| pieces[usize::from(byte) % pieces.len()]).collect();
+        let text: String =
+            case.iter().map(|&byte| pieces[usize::from(byte) % pieces.len()]).collect();
         oracles::check_consensus(text.as_bytes());
     }
 }

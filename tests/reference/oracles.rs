@@ -12,12 +12,18 @@ use crowdsift::text::spelling::Splitter;
 use crowdsift::text::words;
 
 /// The least cost and its path, from the whole table.
-fn plain_alignment(skip: &[u32], words: usize, place: impl Fn(usize, usize) -> u32) -> (u32, Vec<Step>) {
+fn plain_alignment(
+    skip: &[u32],
+    words: usize,
+    place: impl Fn(usize, usize) -> u32,
+) -> (u32, Vec<Step>) {
     let mut table = vec![vec![(0, Step::Skip); skip.len() + 1]; words + 1];
     for word in 0..=words {
         for slot in 0..=skip.len() {
             let options = [
-                (word > 0 && slot > 0).then(|| (table[word - 1][slot - 1].0 + place(word - 1, slot - 1), Step::Place)),
+                (word > 0 && slot > 0).then(|| {
+                    (table[word - 1][slot - 1].0 + place(word - 1, slot - 1), Step::Place)
+                }),
                 (slot > 0).then(|| (table[word][slot - 1].0 + skip[slot - 1], Step::Skip)),
                 (word > 0).then(|| (table[word - 1][slot].0 + 1, Step::Insert)),
             ];
@@ -39,7 +45,8 @@ pub fn check_aligners(bytes: &[u8]) {
     let [height, cut, alphabet, rest @ ..] = &bytes[..bytes.len().min(400)] else { return };
     let ids: Vec<u32> = rest.iter().map(|byte| u32::from(byte % (alphabet % 8 + 1))).collect();
     let (words, slots) = ids.split_at(ids.len() * usize::from(*cut) / 255);
-    let (pool, differs) = (Pool::new(1), |word: usize, slot: usize| u32::from(words[word] != slots[slot]));
+    let (pool, differs) =
+        (Pool::new(1), |word: usize, slot: usize| u32::from(words[word] != slots[slot]));
 
     let (distance, _) = plain_alignment(&vec![1; slots.len()], words.len(), differs);
     assert_eq!(EditDistance::default().between(&pool, words, slots, 8), Ok(distance as usize));
@@ -50,7 +57,9 @@ pub fn check_aligners(bytes: &[u8]) {
     };
     let costs = Costs { words: words.len(), skip: &skip, leading_skip: None, insert: 1, place };
     let mut path = Vec::new();
-    Aligner::default().align_in_bands(&pool, &costs, usize::from(*height % 40) + 1, &mut path).unwrap();
+    Aligner::default()
+        .align_in_bands(&pool, &costs, usize::from(*height % 40) + 1, &mut path)
+        .unwrap();
     assert_eq!(path, plain_alignment(&skip, words.len(), differs).1);
 }
 
@@ -58,7 +67,8 @@ pub fn check_views(bytes: &[u8]) {
     let [count, rest @ ..] = bytes else { return };
     let (offsets, data) = rest.split_at(usize::from(count % 6).min(rest.len()));
     let offsets: Vec<i64> = offsets.iter().map(|&offset| i64::from(offset % 32) - 1).collect();
-    let slice = |from: i64, to: i64| data.get(usize::try_from(from).ok()?..usize::try_from(to).ok()?);
+    let slice =
+        |from: i64, to: i64| data.get(usize::try_from(from).ok()?..usize::try_from(to).ok()?);
     let rows: Option<Vec<&str>> =
         offsets.windows(2).map(|pair| str::from_utf8(slice(pair[0], pair[1])?).ok()).collect();
     let expected = offsets.first().and_then(|&first| slice(first, first)).and(rows);
@@ -78,8 +88,13 @@ thread_local! {
 }
 
 fn consensus(answers: &[(u32, &str)]) -> (String, f32) {
-    let (texts, truths): (TextsBuf, _) = (answers.iter().map(|it| it.1).collect(), TextsBuf::default());
-    let traits = [0.0, 0.3, -0.5, 1.0].map(|log_error| Traits { prior: 1.0, log_error, ..bytemuck::Zeroable::zeroed() });
+    let (texts, truths): (TextsBuf, _) =
+        (answers.iter().map(|it| it.1).collect(), TextsBuf::default());
+    let traits = [0.0, 0.3, -0.5, 1.0].map(|log_error| Traits {
+        prior: 1.0,
+        log_error,
+        ..bytemuck::Zeroable::zeroed()
+    });
     let shard = Shard {
         texts: texts.view(),
         groups: &Groups::new(&vec![0; answers.len()], 1).unwrap(),

@@ -34,9 +34,9 @@ class Evidence:
         total, count = self._sums[name].sum(), self._sums[over].sum()
         return float((total + _SHRINKAGE * usual) / (count + _SHRINKAGE))
 
-    def _shrunk(self, name: str, over: str = "judged") -> Floats:
-        start = _SHRINKAGE * self._overall(name, over)
-        return (self._sums[name] + start) / (self._sums[over] + _SHRINKAGE)
+    def _shrunk(self, name: str, over: str = "judged", strength: float = _SHRINKAGE) -> Floats:
+        start = strength * self._overall(name, over)
+        return (self._sums[name] + start) / (self._sums[over] + strength)
 
     def _trusting_truth(self, name: str, start: float) -> Floats:
         known, known_sum = self._sums["known"], self._sums[f"known_{name}"]
@@ -74,6 +74,7 @@ class Evidence:
             self._shrunk("dropping"),
             self._shrunk("lone_words"),
             self._shrunk("copied", over="wrong"),
+            self._shrunk("echoed_words", over="losing_words", strength=10),
             self._sums["judged"],
         )
         return np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")

@@ -9,7 +9,7 @@ use crate::parallel::Pool;
 
 /// The sums kept for each worker. `judged` answers had another worker's to be compared with;
 /// `known` ones had the true text.
-pub const NAMES: [&str; 12] = [
+pub const NAMES: [&str; 14] = [
     "answers",
     "judged",
     "log_error",
@@ -20,6 +20,8 @@ pub const NAMES: [&str; 12] = [
     "known_error",
     "dropping",
     "lone_words",
+    "losing_words",
+    "echoed_words",
     "wrong",
     "copied",
 ];
@@ -58,7 +60,7 @@ pub fn gather(
     let habits = network.map(|network| habits(task, network));
     for (index, log_error) in centred_logs(&errors).into_iter().enumerate() {
         let error = errors[index];
-        let (dropping, lone_words) = habits.as_ref().map_or((0.0, 0.0), |habits| habits[index]);
+        let habits = habits.as_ref().map_or_else(Habits::default, |habits| habits[index]);
         let wrong = f32::from(error > 0.0);
         let sums = [
             1.0,
@@ -69,8 +71,10 @@ pub fn gather(
             known,
             known * log_error,
             known * error,
-            judged * dropping,
-            judged * lone_words,
+            judged * habits.dropping,
+            judged * habits.lone_words,
+            habits.losing_words,
+            habits.echoed_words,
             judged * wrong,
             judged * wrong * f32::from(trust.copies[index] > 1.0),
         ];
@@ -79,24 +83,42 @@ pub fn gather(
     Ok(())
 }
 
-/// For each answer, the share of winning words that it lacks, and of its words that stand alone.
-fn habits(task: &Task, network: &Network) -> Vec<(f32, f32)> {
-    let mut counts = vec![(0u32, 0u32); task.answers.len()];
+#[derive(Clone, Copy, Default)]
+struct Habits {
+    /// The share of the winning words that the answer lacks.
+    dropping: f32,
+    /// The share of its words that nobody else wrote.
+    lone_words: f32,
+    /// How many of its words lost, and how many of those another answer has too.
+    losing_words: f32,
+    echoed_words: f32,
+}
+
+fn habits(task: &Task, network: &Network) -> Vec<Habits> {
+    let mut all = vec![Habits::default(); task.answers.len()];
     let mut supporters = vec![0u32; network.candidates.len()];
-    let mut winning = 0;
+    let mut winning = 0.0f32;
     for slot in 0..network.len() {
-        let (votes, has_word) = (network.votes_of(slot), u32::from(network.winner(slot) != GAP));
+        let (votes, has_word) = (network.votes_of(slot), f32::from(network.winner(slot) != GAP));
         winning += has_word;
         votes.iter().for_each(|vote| supporters[vote.candidate as usize] += 1);
         for vote in votes {
-            let (present, lone) = &mut counts[vote.answer as usize];
-            *present += has_word;
-            *lone += u32::from(supporters[vote.candidate as usize] == 1);
+            let habits = &mut all[vote.answer as usize];
+            let alone = f32::from(supporters[vote.candidate as usize] == 1);
+            let lost = f32::from(vote.candidate as usize != network.winners[slot]);
+            habits.dropping -= has_word;
+            habits.lone_words += alone;
+            habits.losing_words += lost;
+            habits.echoed_words += lost * (1.0 - alone);
         }
     }
-    let shares = counts.iter().zip(&task.answers).map(|(&(present, lone), answer)| {
-        let dropped = (winning - present) as f32 / winning.max(1) as f32;
-        (dropped, lone as f32 / answer.tokens.len() as f32)
-    });
-    shares.collect()
+    for (habits, answer) in all.iter_mut().zip(&task.answers) {
+        habits.dropping = (habits.dropping + winning) / winning.max(1.0);
+        habits.lone_words /= answer.tokens.len() as f32;
+        // One long answer counts like a sentence's worth of mistakes, not like thousands.
+        let scale = (10.0 / habits.losing_words).min(1.0);
+        habits.losing_words *= scale;
+        habits.echoed_words *= scale;
+    }
+    all
 }

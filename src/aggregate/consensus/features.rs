@@ -42,7 +42,7 @@ features! {
     rival_seen, rival_is_gap,
     // The slot and the task.
     gap_weight, candidates, to_start, to_end, left_weight, right_weight, answers, task_error,
-    corpus_size,
+    corpus_size, task_echoing, task_copying,
 }
 
 pub const WIDTH: usize = NAMES.len();
@@ -88,10 +88,17 @@ impl Describer {
         self.word_weights.clear();
         self.word_weights.resize(task.vocabulary.words.len(), 0.0);
         network.candidates.iter().for_each(|it| self.word_weights[it.word as usize] += it.weight);
+        let mean = |of: fn(&Traits) -> f32| {
+            let values =
+                task.answers.iter().map(|answer| of(&scene.traits[answer.worker as usize]));
+            values.sum::<f32>() / task.answers.len() as f32
+        };
         let shared = Features {
             answers: task.answers.iter().map(|answer| answer.vote).sum(),
             task_error: trust.errors.iter().zip(&trust.weights).map(|(a, b)| a * b).sum(),
             corpus_size: log_count(scene.corpus.other_tasks(scene.terms)),
+            task_echoing: mean(|worker| worker.echoing),
+            task_copying: mean(|worker| worker.copying),
             ..Features::default()
         };
         let worded: Vec<usize> =

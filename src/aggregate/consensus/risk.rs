@@ -13,7 +13,7 @@ features! {
     mean_distance, unanimous,
     // Words that other tasks do not vouch for are often names, misheard by all.
     rare_words, total_rare_words, rare_disagreement, unseen_pairs,
-    words, answers, best_error_rate, mean_error_rate, mean_worker, corpus_size,
+    words, answers, best_error_rate, mean_error_rate, mean_worker, corpus_size, echoing,
 }
 
 impl Risk {
@@ -62,6 +62,7 @@ impl Risk {
             risk.mean_distance += weight * error;
             risk.best_error_rate = risk.best_error_rate.min(worker.error_rate);
             risk.mean_error_rate += weight * worker.error_rate;
+            risk.echoing += weight * worker.echoing;
             risk.mean_worker += weight * worker.log_error;
         }
         risk.least_distance = judge.select().map_or(1.0, |(_, distance)| distance);

@@ -28,6 +28,9 @@ pub struct Traits {
     /// The share of its wrong answers that another worker gave too, as when both paste from
     /// one machine.
     pub copying: f32,
+    /// The share of its losing words that another worker wrote too. Where workers err alike, as
+    /// when they mishear, agreement proves less.
+    pub echoing: f32,
     pub answers: f32,
 }
 

@@ -1,0 +1,58 @@
+"""Simulated workers for the true sentences of a data set.
+
+Transcribers tend to mishear alike, so trees that saw only them distrust a majority. These
+workers mostly err independently, as OCR systems and typists do, and each job has its own mix.
+"""
+
+import numpy as np
+import pandas as pd
+
+LETTERS = list("abcdefghijklmnopqrstuvwxyz")
+KINDS = ("replace", "misspell", "drop", "insert", "junk")
+
+
+def _misspelt(word: str, random: np.random.Generator) -> str:
+    place, letter = random.integers(len(word)), random.choice(LETTERS)
+    ends = (letter + word[place:], letter + word[place + 1 :], word[place + 1 :])
+    return word[:place] + ends[random.integers(3)]
+
+
+def _copy(
+    sentence: list[str],
+    rate: float,
+    mix: np.ndarray,
+    vocabulary: list[str],
+    random: np.random.Generator,
+) -> str:
+    written = []
+    for word in sentence:
+        kind = random.choice(KINDS, p=mix) if random.random() < rate else None
+        other = vocabulary[random.integers(len(vocabulary))]
+        if kind in ("replace", "insert"):
+            written.append(other)
+        elif kind in ("misspell", "junk"):
+            written.append(_misspelt(word if kind == "misspell" else other + "x", random))
+        if kind in (None, "insert"):
+            written.append(word)
+    return " ".join(written)
+
+
+def invented_job(truth: pd.Series, random: np.random.Generator) -> tuple[pd.DataFrame, pd.Series]:
+    """Answers, and the truth that they copy."""
+    sentences = {task: text.split()[: random.integers(3, 30)] for task, text in truth.items()}
+    vocabulary = [word for sentence in sentences.values() for word in sentence]
+    if random.random() < 0.5:
+        # Codes and lists of names have no grammar, and no word is commoner than another.
+        vocabulary = sorted(set(vocabulary))[:: random.integers(1, 5)]
+        sentences = {
+            task: list(random.choice(vocabulary, len(it))) for task, it in sentences.items()
+        }
+    per_task, mix = random.choice([2, 3, 3, 4, 5, 5, 7, 10]), random.dirichlet(np.ones(len(KINDS)))
+    rates = random.beta(1.5, random.uniform(3, 15), per_task * random.choice([1, 3, 10]))
+    rows = [
+        (task, worker, _copy(sentence, rates[worker], mix, vocabulary, random))
+        for task, sentence in sentences.items()
+        for worker in random.choice(len(rates), per_task, replace=False)
+    ]
+    texts = pd.Series({task: " ".join(sentence) for task, sentence in sentences.items()})
+    return pd.DataFrame(rows, columns=["task", "worker", "text"]), texts
