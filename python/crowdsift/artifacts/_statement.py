@@ -116,7 +116,7 @@ _LATEX_ACCENTS = dict(
 def _latex_character(character: str) -> str:
     if " " <= character <= "~":
         return _LATEX.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter in string.ascii_letters and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
         base = r"\i" if letter == "i" else letter
         return f"\\{_LATEX_ACCENTS[marks[0]]}{{{base}}}"

@@ -109,8 +109,9 @@ def _settings(stored: dict[str, Any]) -> Settings:
     whole_number("ngrams", stored["ngrams"], 1, 3)
     whole_number("min_count", stored["min_count"], 1, 2**63)
     one_of("emojis", stored["emojis"], EMOJI_MODES)
-    lists = {name: word_set(name, stored[name]) for name in ("stopwords", "special_tokens")}
-    return Settings(**(stored | lists))
+    for name in ("stopwords", "special_tokens"):
+        stored[name] = word_set(name, stored[name])
+    return Settings(**stored)
 
 
 def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:

@@ -48,7 +48,7 @@ class Tokenizer:
         """What the core needs to get at these texts' tokens."""
         if self.function is None:
             return self.compiled()
-        rows = []
+        rows: list[list[str]] = []
         for text in texts.to_pylist():
             tokens = [] if text is None else self.function(text)
             if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
