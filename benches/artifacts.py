@@ -147,7 +147,7 @@ def without_a_space(size):
 
 
 def hard_shapes(quick):
-    """variationist needs many gigabytes for one long text, so the two meet on a tenth of it."""
+    """Beside variationist on a tenth of each input, then alone on all of it to show the growth."""
     size = 2_000_000 if quick else 50_000_000
     for shape, make in {
         "words that never repeat": unique_words,

@@ -79,7 +79,8 @@ impl Contingency {
     }
 
     /// Fisher's exact test, one-sided: the chance of `both` or more if the two are independent.
-    pub fn p_value(&self) -> f64 {
+    /// `g2` is this table's, which the caller needs as well.
+    pub fn p_value(&self, g2: f64) -> f64 {
         let [a, b, c, d] = self.cells();
         if d == 0.0 {
             return 1.0;
@@ -87,7 +88,6 @@ impl Contingency {
         // Loader 2000: with the leading terms of the factorials gathered in G², none overflows.
         let margins = [self.token, self.texts - self.token, self.label, self.texts - self.label];
         let rests = |counts: [f64; 4]| counts.map(stirling_rest).iter().sum::<f64>();
-        let g2 = self.g2();
         let log_chance = rests(margins) - rests([a, b, c, d]) - stirling_rest(self.texts);
         let chance = (log_chance - g2.abs() / 2.0).exp();
         // Sum the tail that leads away from the mean, where the terms shrink.
@@ -171,7 +171,7 @@ mod tests {
     fn the_lady_tasting_tea() {
         let cups = |both| Contingency { both, token: 4.0, label: 4.0, texts: 8.0 };
         for (right, ways) in [(4.0, 1.0), (3.0, 17.0), (2.0, 53.0), (1.0, 69.0)] {
-            assert!((cups(right).p_value() - ways / 70.0).abs() < 1e-13);
+            assert!((cups(right).p_value(cups(right).g2()) - ways / 70.0).abs() < 1e-13);
         }
     }
 

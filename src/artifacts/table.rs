@@ -3,12 +3,13 @@
 use super::Ticker;
 use super::counts::{Cell, Counts, by_gram};
 use super::statistics::{self, Contingency, Scale};
-use super::work::sort_by;
+use super::work::{sort_by, sort_each_by};
 use crate::error::Result;
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
-const ROWS_PER_ITEM: usize = 1 << 12;
+const ROWS_PER_ITEM: usize = 1 << 10;
+const ROWS_PER_ROUND: usize = 1 << 18;
 /// In the order of [`Table::measures`].
 pub const MEASURES: [&str; 8] =
     ["score", "pmi", "npmi", "lmi", "log_odds_z", "g2", "p_value", "q_value"];
@@ -26,6 +27,7 @@ pub struct Row {
     pub cell: u32,
     pub token_texts: u64,
     pub lmi: f64,
+    g2: f64,
     p_value: f64,
 }
 
@@ -45,7 +47,7 @@ impl Margins<'_> {
         by_gram(self.cells).flat_map(move |(first, cells, token_texts)| {
             cells.iter().zip(first as u32..).map(move |(cell, position)| {
                 let lmi = self.of_cell(cell, token_texts).lmi();
-                Row { label: cell.label, cell: position, token_texts, lmi, p_value: 1.0 }
+                Row { label: cell.label, cell: position, token_texts, lmi, g2: 0.0, p_value: 1.0 }
             })
         })
     }
@@ -91,10 +93,10 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    fn finish(self, pool: &Pool) -> Result<Vec<Row>> {
+    fn finish(mut self, pool: &Pool) -> Result<Vec<Row>> {
+        sort_each_by(pool, self.by_label.iter_mut().map(Vec::as_mut_slice).collect(), best_first)?;
         let mut ranked = Vec::with_capacity(self.by_label.iter().map(Vec::len).sum());
-        for mut rows in self.by_label {
-            sort_by(pool, &mut rows, best_first)?;
+        for rows in self.by_label {
             ranked.extend(rows.iter().take(self.top));
         }
         Ok(ranked)
@@ -152,9 +154,13 @@ impl Counts {
         let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
         let (mut waiting, mut small) = (margins.rows().peekable(), Vec::new());
         while waiting.peek().is_some() {
-            let mut rows: Vec<Row> = waiting.by_ref().take(64 * ROWS_PER_ITEM).collect();
+            let mut rows: Vec<Row> = waiting.by_ref().take(ROWS_PER_ROUND).collect();
             pool.map(rows.chunks_mut(ROWS_PER_ITEM), |rows| {
-                rows.iter_mut().for_each(|row| row.p_value = margins.contingency(row).p_value());
+                for row in rows {
+                    let pair = margins.contingency(row);
+                    row.g2 = pair.g2();
+                    row.p_value = pair.p_value(row.g2);
+                }
                 Ok(())
             })?;
             for row in rows {
@@ -168,10 +174,10 @@ impl Counts {
         let discoveries = FalseDiscoveries::new(small, tests, pool)?;
         let rows = ranking.finish(pool)?;
         let measures = in_columns(&rows, pool, |row| {
-            let Row { lmi, p_value, .. } = *row;
+            let Row { lmi, g2, p_value, .. } = *row;
             let (pair, score) = (margins.contingency(row), scales[row.label as usize].score(lmi));
             let (z, q_value) = (pair.log_odds_z(), discoveries.q_value(p_value));
-            [score, pair.pmi(), pair.npmi(), lmi, z, pair.g2(), p_value, q_value]
+            [score, pair.pmi(), pair.npmi(), lmi, z, g2, p_value, q_value]
         })?;
         let (ticker, mut tokens) = (Ticker::new(pool), TextsBuf::default());
         let mut counts = Vec::with_capacity(rows.len());

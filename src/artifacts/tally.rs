@@ -12,7 +12,8 @@ use super::work::lock;
 use crate::error::Result;
 
 const PARTITIONS: usize = 64;
-const CELLS_PER_LOCK: usize = 256;
+/// Many cells at once meet the same pages of a partition, which spares misses as well as locks.
+const CELLS_PER_LOCK: usize = 8192;
 /// Counters in a thread's dense rows. The first tokens met get them, and most are frequent ones.
 const MOST_DENSE: usize = 1 << 20;
 const UNASSIGNED: u32 = u32::MAX;
@@ -124,6 +125,33 @@ impl<'a> Tally<'a> {
 
     /// Counts each of a text's grams once.
     pub fn add(&mut self, row: u32, tokens: &[u32], marks: &[Mark], ticker: &Ticker) -> Result<()> {
+        match *marks {
+            // The usual case gets a copy of the loop with no inner loop.
+            [mark] => self.add_tokens(row, tokens, &[mark], ticker)?,
+            _ => self.add_tokens(row, tokens, marks, ticker)?,
+        }
+        if self.ngrams > 1 {
+            for gram in phrases(tokens, 2..=self.ngrams) {
+                ticker.tick()?;
+                if self.phrases.insert(gram) {
+                    self.outbox.send_marks(gram, marks, self.columns);
+                }
+            }
+            // Clearing costs by capacity, so one long text must not slow all later ones.
+            self.phrases.clear();
+            self.phrases.shrink_to(PHRASES_KEPT.max(tokens.len()));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_tokens(
+        &mut self,
+        row: u32,
+        tokens: &[u32],
+        marks: &[Mark],
+        ticker: &Ticker,
+    ) -> Result<()> {
         for &token in tokens {
             ticker.tick()?;
             if self.slots.get(token as usize).is_none_or(|slot| slot.dense_start == UNASSIGNED) {
@@ -139,17 +167,6 @@ impl<'a> Tally<'a> {
             } else if is_new && token != GAP {
                 self.outbox.send_marks([token, GAP, GAP], marks, self.columns);
             }
-        }
-        if self.ngrams > 1 {
-            for gram in phrases(tokens, 2..=self.ngrams) {
-                ticker.tick()?;
-                if self.phrases.insert(gram) {
-                    self.outbox.send_marks(gram, marks, self.columns);
-                }
-            }
-            // Clearing costs by capacity, so one long text must not slow all later ones.
-            self.phrases.clear();
-            self.phrases.shrink_to(PHRASES_KEPT.max(tokens.len()));
         }
         Ok(())
     }

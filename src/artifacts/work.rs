@@ -28,20 +28,30 @@ impl<'a> Ticker<'a> {
     }
 }
 
-/// Halves the items around their median until the parts are small, then sorts each part.
 pub fn sort_by<T: Send>(
     pool: &Pool,
     items: &mut [T],
     order: impl Fn(&T, &T) -> Ordering + Sync,
 ) -> Result<()> {
-    let mut parts = vec![items];
-    while parts[0].len() > SORTED_WHOLE {
-        let halves = pool.map(parts.into_iter(), |part| {
+    sort_each_by(pool, vec![items], order)
+}
+
+/// Halves long lists around their medians until all parts are small, then sorts each part.
+pub fn sort_each_by<T: Send>(
+    pool: &Pool,
+    mut parts: Vec<&mut [T]>,
+    order: impl Fn(&T, &T) -> Ordering + Sync,
+) -> Result<()> {
+    while parts.iter().any(|part| part.len() > SORTED_WHOLE) {
+        let (long, short): (Vec<_>, _) =
+            parts.into_iter().partition(|part| part.len() > SORTED_WHOLE);
+        let halves = pool.map(long.into_iter(), |part| {
             let middle = part.len() / 2;
             part.select_nth_unstable_by(middle, &order);
             Ok(<[_; 2]>::from(part.split_at_mut(middle)))
         })?;
-        parts = halves.into_flattened();
+        parts = short;
+        parts.extend(halves.into_flattened());
     }
     pool.map(parts.into_iter(), |part| {
         part.sort_unstable_by(&order);

@@ -213,8 +213,8 @@ class Audit:
         labels, tokens, counts, token_counts, measures = table
         names, label_counts = self._counts.labels()
         columns = {
-            "label": from_buffers(names).to_pandas().array.take(labels),
-            "token": from_buffers(tokens).to_pandas().array,
+            "label": from_buffers(names).to_pandas().values.take(labels),
+            "token": from_buffers(tokens).to_pandas().values,
             "count": counts,
             "token_count": token_counts,
             "label_count": label_counts[labels],

@@ -1,5 +1,6 @@
 """Any column of labels, one or several to a text, as codes into their names."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -88,6 +89,10 @@ def _flatten(column: Any, several: bool) -> tuple[NDArray[np.int64] | None, Any]
         if column.dtype.kind in "iufbmM":
             return None, column.astype(column.dtype.newbyteorder("="), copy=False)
         column = column.tolist()
+    if column and isinstance(column[0], str):
+        # Most often all are, and Arrow finds that out sooner than a look at each.
+        with suppress(pa.ArrowException, UnicodeError):
+            return None, pa.chunked_array([pa.array(column, pa.large_string())])
     kinds = set(map(type, column))
     if several and any(issubclass(kind, _SEVERAL) for kind in kinds):
         rows = [row if isinstance(row, _SEVERAL) else [row] for row in column]
@@ -116,6 +121,8 @@ def _encode(flat: Any, lengths: NDArray[np.int64] | None) -> tuple[Any, NDArray[
             return pa.array([], pa.large_string()), np.full(len(flat), -1)
         encoded = flat.dictionary_encode().combine_chunks()
         codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        if flat.type == pa.large_string():
+            return encoded.dictionary, codes
         distinct = encoded.dictionary.to_pylist()
     else:
         codes, distinct = pd.factorize(flat)

@@ -10,6 +10,7 @@ use super::characters::ClassMemo;
 use super::{Emit, Scratch, Token};
 use crate::artifacts::Ticker;
 use crate::error::Result;
+use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
 const LETTER: u8 = 0;
@@ -50,6 +51,8 @@ pub struct Bpe {
     merges: HashMap<(u32, u32), Merge>,
     /// By two neighbouring bytes: their own merge, and whether any merge joins across them.
     junctions: Vec<(Merge, bool)>,
+    /// The short words that merge to one token, as most do.
+    whole_words: HashMap<u128, u32>,
     add_prefix_space: bool,
     /// Asked of the crate's regex engine, whose Unicode version decides what a letter is.
     class_patterns: [SysRegex; 3],
@@ -62,6 +65,13 @@ pub fn byte_alphabet() -> [char; 256] {
         byte @ (b'!'..=b'~' | 0xA1..=0xAC | 0xAE..) => char::from(byte),
         _ => stand_ins.next().unwrap_or_default(),
     })
+}
+
+/// Up to 15 bytes and their number, as one integer.
+#[inline]
+fn short_key(word: &[u8]) -> Option<u128> {
+    let append = |key: u128, &byte: &u8| key << 8 | u128::from(byte);
+    (word.len() < 16).then(|| word.iter().fold(word.len() as u128, append))
 }
 
 impl Bpe {
@@ -90,7 +100,33 @@ impl Bpe {
         drop(ids);
         let pattern = |pattern| SysRegex::new(pattern).ok();
         let class_patterns = [pattern(r"\p{L}")?, pattern(r"\p{N}")?, pattern(r"\s")?];
-        Some(Self { vocabulary, byte_ids, merges, junctions, add_prefix_space, class_patterns })
+        let whole_words = HashMap::new();
+        let mut model = Self {
+            vocabulary,
+            byte_ids,
+            merges,
+            junctions,
+            whole_words,
+            add_prefix_space,
+            class_patterns,
+        };
+        model.whole_words = model.find_whole_words(&bytes);
+        Some(model)
+    }
+
+    /// Being in the vocabulary is not enough: the merges must also lead there.
+    fn find_whole_words(&self, bytes: &HashMap<char, usize>) -> HashMap<u128, u32> {
+        let (pool, mut merging, mut word) = (Pool::new(1), Merging::default(), Vec::new());
+        let ticker = Ticker::new(&pool);
+        let as_whole = |token: &str| {
+            word.clear();
+            word.extend(token.chars().map_while(|c| Some(*bytes.get(&c)? as u8)));
+            let key = short_key(&word)?;
+            self.merge(&word, &mut merging, &ticker).ok()?;
+            let first = merging.symbols.first()?;
+            (first.next as usize == word.len()).then_some((key, first.id))
+        };
+        self.vocabulary.view().iter().filter_map(as_whole).collect()
     }
 
     pub fn split(
@@ -113,7 +149,15 @@ impl Bpe {
         let (mut start, mut word_end) = (0, 0);
         while start < text.len() {
             if start == word_end {
+                ticker.tick()?;
                 word_end += self.word_len(&text[start..]);
+                let key = short_key(&bytes[start..word_end]);
+                if let Some(&id) = key.and_then(|key| self.whole_words.get(&key)) {
+                    let span = start.saturating_sub(shift)..word_end - shift;
+                    emit(Token { text: vocabulary.get(id as usize), id, span });
+                    start = word_end;
+                    continue;
+                }
             }
             // A word falls apart wherever no merge can join, which keeps long ones cheap.
             let joins = |pair: &&[u8]| self.junction(pair[0], pair[1]).1;
