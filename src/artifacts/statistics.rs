@@ -87,7 +87,7 @@ impl Contingency {
         }
         // Loader 2000: with the leading terms of the factorials gathered in G², none overflows.
         let margins = [self.token, self.texts - self.token, self.label, self.texts - self.label];
-        let rests = |counts: [f64; 4]| counts.map(stirling_rest).iter().sum::<f64>();
+        let rests = |counts: [f64; 4]| counts.into_iter().map(stirling_rest).sum::<f64>();
         let log_chance = rests(margins) - rests([a, b, c, d]) - stirling_rest(self.texts);
         let chance = (log_chance - g2.abs() / 2.0).exp();
         // Sum the tail that leads away from the mean, where the terms shrink.
@@ -118,10 +118,10 @@ fn stirling_rest(n: f64) -> f64 {
         if n < 32.0 {
             return libm::lgamma(n + 1.0) - n * n.max(1.0).ln() + n;
         }
-        let square = n * n;
-        let series =
-            1.0 / 12.0 - (1.0 / 360.0 - (1.0 / 1260.0 - 1.0 / 1680.0 / square) / square) / square;
-        0.5 * (TAU * n).ln() + series / n
+        let inverse = n.recip();
+        let x = inverse * inverse;
+        let series = 1.0 / 12.0 - x * (1.0 / 360.0 - x * (1.0 / 1260.0 - x * (1.0 / 1680.0)));
+        0.5 * (TAU * n).ln() + series * inverse
     }
     static SMALL: LazyLock<Vec<f64>> =
         LazyLock::new(|| (0..4096).map(|n| exactly(n.into())).collect());

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
-const ROWS_PER_ITEM: usize = 1 << 10;
+const ROWS_PER_ITEM: usize = 1 << 12;
 const ROWS_PER_ROUND: usize = 1 << 18;
 /// In the order of [`Table::measures`].
 pub const MEASURES: [&str; 8] =

@@ -42,6 +42,11 @@ pub fn sort_each_by<T: Send>(
     mut parts: Vec<&mut [T]>,
     order: impl Fn(&T, &T) -> Ordering + Sync,
 ) -> Result<()> {
+    // On a busy machine, waiting for a new thread takes longer than a small sort.
+    if parts.iter().map(|part| part.len()).sum::<usize>() <= SORTED_WHOLE {
+        parts.iter_mut().for_each(|part| part.sort_unstable_by(&order));
+        return pool.check();
+    }
     while parts.iter().any(|part| part.len() > SORTED_WHOLE) {
         let (long, short): (Vec<_>, _) =
             parts.into_iter().partition(|part| part.len() > SORTED_WHOLE);

@@ -43,9 +43,10 @@ awkward_texts = st.lists(fragments | st.text(max_size=3), max_size=12).map("".jo
 def pair(name):
     """The reference with the special tokens and emoji added, and ours."""
     reference = AutoTokenizer.from_pretrained(name)
-    ours = resolve_tokenizer(reference, SPECIAL, "keep").compiled()
+    resolved = resolve_tokenizer(reference, SPECIAL, "keep")
+    assert resolved.function is None
     reference.add_special_tokens({"additional_special_tokens": [*SPECIAL, *all_emoji()]})
-    return reference, ours
+    return reference, resolved.compiled()
 
 
 def our_tokens(ours, texts):
@@ -122,7 +123,9 @@ def test_a_full_cache_starts_again():
         (NAMES[0], {}, [AddedToken("the", single_word=True, normalized=False)], False),
         (NAMES[0], {}, [AddedToken("the", lstrip=True, rstrip=True, normalized=False)], True),
         (NAMES[0], {"strip_accents": False, "tokenize_chinese_chars": False}, [], True),
-        (NAMES[3], {"add_prefix_space": True}, [AddedToken("the", rstrip=True)], True),
+        (NAMES[3], {"add_prefix_space": True}, [AddedToken("the")], True),
+        # Not on RoBERTa: see the limits in docs/audit.md.
+        (NAMES[4], {"add_prefix_space": True}, [AddedToken("the", rstrip=True)], True),
     ],
 )
 def test_other_configurations(name, options, added, is_native):

@@ -133,7 +133,7 @@ def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:
 def _coded(lists: pa.ChunkedArray, first: list[str]) -> tuple[Any, Any, TextBuffers]:
     """Lists of strings as offsets, codes and names, with the names in `first` at the start."""
     chunks = [pa.array(first, pa.large_string()), *pc.list_flatten(lists).fill_null("").chunks]
-    coded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+    coded = pa.concat_arrays(chunks).dictionary_encode()
     offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
     codes = coded.indices.to_numpy()[len(first) :].astype(np.uint32)
     return offsets, codes, to_buffers(coded.dictionary)

@@ -141,9 +141,11 @@ def _serialise(tokenizer: Any) -> str | None:
         splits_special = getattr(backend, "encode_special_tokens", False)
     else:
         splits_special = getattr(tokenizer, "split_special_tokens", False)
-        for step in ("tokenize", "_encode_plus"):
+        # In transformers 4, some models wrap `_encode_plus` only to check its arguments.
+        stock = {"tokenize": "transformers.tokenization_utils", "_encode_plus": "transformers."}
+        for step, module in stock.items():
             owner = getattr(getattr(tokenizer, step, None), "__module__", None) or ""
-            if not owner.startswith("transformers.tokenization_utils"):
+            if not owner.startswith(module):
                 return None
     try:
         serialised: str = backend.to_str()
