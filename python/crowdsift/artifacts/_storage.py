@@ -109,8 +109,9 @@ def _settings(stored: dict[str, Any]) -> Settings:
     whole_number("ngrams", stored["ngrams"], 1, 3)
     whole_number("min_count", stored["min_count"], 1, 2**63)
     one_of("emojis", stored["emojis"], EMOJI_MODES)
-    lists = {name: word_set(name, stored[name]) for name in ("stopwords", "special_tokens")}
-    return Settings(**(stored | lists))
+    for name in ("stopwords", "special_tokens"):
+        stored[name] = word_set(name, stored[name])
+    return Settings(**stored)
 
 
 def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:
@@ -132,7 +133,7 @@ def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:
 def _coded(lists: pa.ChunkedArray, first: list[str]) -> tuple[Any, Any, TextBuffers]:
     """Lists of strings as offsets, codes and names, with the names in `first` at the start."""
     chunks = [pa.array(first, pa.large_string()), *pc.list_flatten(lists).fill_null("").chunks]
-    coded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+    coded = pa.concat_arrays(chunks).dictionary_encode()
     offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
     codes = coded.indices.to_numpy()[len(first) :].astype(np.uint32)
     return offsets, codes, to_buffers(coded.dictionary)
