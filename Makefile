@@ -43,7 +43,7 @@ lint: build .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift._core
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift
 
 dist/built: $(SOURCES) | $(UV)
 	rm -rf dist
@@ -78,7 +78,7 @@ install-check: dist/built
 
 .venv-tokie .venv-tokenizers: | $(UV)
 	$(UV) venv --quiet --python $(BIN)/python $@
-	$(UV) pip install --quiet --python $@ $(if $(findstring tokie,$@),tokie==0.1.4,tokenizers==1.0.0)
+	$(UV) pip install --quiet --python $@ $(if $(findstring tokie,$@),tokie==0.1.4 numpy,tokenizers==1.0.0)
 
 bench: .venv-peers/installed | .venv-tokie .venv-tokenizers
 	.venv-peers/bin/python -m benches $(ONLY)

@@ -30,7 +30,7 @@ def all_methods(quick: bool) -> None:
     sets = {name: read(name, quick) for name in REAL_SETS}
     ngrams = crowdsift.NgramEncoder().encode
     methods = {
-        "Consensus (fitted on the dev sets; see `make cross-validate`)": crowdsift.Consensus().fit_predict,
+        "Consensus (fitted on the dev sets)": crowdsift.Consensus().fit_predict,
         'Consensus, `mode="select"`': crowdsift.Consensus(mode="select").fit_predict,
         "ROVER": crowdsift.ROVER().fit_predict,
         "ROVER, on normalised text": crowdsift.ROVER(

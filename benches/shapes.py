@@ -45,7 +45,8 @@ def million_answers(quick: bool) -> None:
     _two_against_one("that pair-distance pass", pairs)
     _two_against_one("that fit", fit)
 
-    make = f"import crowdsift, scipy.special, benches.invented as it\ndata = it.embedded_answers({count})"
+    make = "import crowdsift, scipy.special\nfrom benches.invented import embedded_answers\n"
+    make += f"data = embedded_answers({count})"
     beyond = peak_megabytes(f"{make}\ncrowdsift.RASA().fit_predict(data)") - peak_megabytes(make)
     row("Memory of that fit beyond its input", f"{beyond:,.0f} MB", "at most 600 MB")
 
@@ -73,8 +74,8 @@ def _growth(
     )
     row(
         work,
-        f"{peer_seconds / seconds:,.0f}× crowd-kit at {peer_size:,}; {duration(whole)} at {size:,}, "
-        f"{whole / tenth:.1f}× a tenth of that",
+        f"{peer_seconds / seconds:,.0f}× crowd-kit at {peer_size:,}; "
+        f"{duration(whole)} at {size:,}, {whole / tenth:.1f}× a tenth of that",
     )
 
 

@@ -18,8 +18,8 @@ from typing import Any
 import catboost
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from invented_noise import invented_job
+from numpy.typing import NDArray
 
 import crowdsift
 from crowdsift import _core

@@ -1,4 +1,6 @@
 import os
+import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -19,3 +21,37 @@ def data_dir():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    """Real worker processes. Dask's other defaults would listen beyond the loopback."""
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options |= {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def kill_a_worker(client, monkeypatch):
+    """A context in which one worker gets SIGKILL just after a given step is submitted."""
+
+    @contextmanager
+    def killing(at_step):
+        client.wait_for_workers(2)
+        victim, submit, steps = min(client.run(os.getpid).values()), client.submit, []
+
+        def submit_and_kill(*arguments, **options):
+            steps.append(submit(*arguments, **options))
+            if len(steps) == at_step:
+                os.kill(victim, signal.SIGKILL)
+            return steps[-1]
+
+        with monkeypatch.context() as patch:
+            patch.setattr(client, "submit", submit_and_kill)
+            yield
+        assert len(steps) > at_step
+
+    return killing

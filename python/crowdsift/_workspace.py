@@ -42,6 +42,11 @@ def remembered(path: Path, compute: Callable[[], Value]) -> Value:
     return value
 
 
+def check_temp_dir(temp_dir: StrPath | None) -> None:
+    if temp_dir is not None and not Path(temp_dir).is_dir():
+        raise InputError(f"the temporary folder {temp_dir} does not exist")
+
+
 @contextmanager
 def workspace(
     *,
@@ -53,9 +58,8 @@ def workspace(
     """Yields the run's folder. A checkpoint stays, and belongs to these files and options."""
     if checkpoint is not None:
         folder = _open_checkpoint(Path(checkpoint).resolve(), files, options)
-    elif temp_dir is not None and not Path(temp_dir).is_dir():
-        raise InputError(f"the temporary folder {temp_dir} does not exist")
     else:
+        check_temp_dir(temp_dir)
         folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=temp_dir)).resolve()
     try:
         yield folder

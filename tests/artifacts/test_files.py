@@ -80,11 +80,10 @@ def test_a_truncated_file_is_named_and_nothing_is_left(folder, tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_a_cluster_of_processes(folder, expected):
-    from distributed import Client, LocalCluster
-
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(host="127.0.0.1", **settings) as cluster, Client(cluster) as client:
+@pytest.mark.extras
+def test_a_cluster_of_processes_that_loses_a_worker(folder, expected, client, kill_a_worker):
+    assert_same_audit(crowdsift.audit_files(folder, client=client, **OPTIONS), expected)
+    with kill_a_worker(at_step=3):
         assert_same_audit(crowdsift.audit_files(folder, client=client, **OPTIONS), expected)
 
 

@@ -24,7 +24,8 @@ def shows_progress(options: Namespace) -> bool:
 
 
 def is_for_terminal(options: Namespace) -> bool:
-    return options.output is None and sys.stdout.isatty()
+    """Whether the result would land on a terminal, where raw data could carry control codes."""
+    return options.output in (None, "-", "/dev/stdout", "/dev/tty") and sys.stdout.isatty()
 
 
 @contextmanager

@@ -4,7 +4,7 @@
 mod added;
 mod bpe;
 mod characters;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod check;
 mod config;
 mod trie;

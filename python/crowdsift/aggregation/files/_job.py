@@ -13,7 +13,7 @@ from crowdsift import tables
 from crowdsift._checks import one_of, thread_count
 from crowdsift._memory import working_memory
 from crowdsift._shards import Runner, make_runner
-from crowdsift._workspace import StrPath, workspace
+from crowdsift._workspace import StrPath, check_temp_dir, workspace
 from crowdsift.aggregation._encoders import NgramEncoder, batch_function
 from crowdsift.aggregation.files._methods import (
     METHODS,
@@ -140,6 +140,7 @@ def aggregate_files(
     check_encoder(one_of("method", method, METHODS), encoder, embedding)
     threads, runner = thread_count(n_jobs), make_runner(client, n_jobs, progress)
     budget = _budget(memory_limit, method in ON_EMBEDDINGS and embedding is None, encoder)
+    check_temp_dir(temp_dir)
     output_file = None if output == "-" else output
     for path in (output_file, workers_output):
         tables.check_table_path(path)
