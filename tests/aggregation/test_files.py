@@ -209,7 +209,8 @@ def test_a_truncated_file_leaves_nothing(dump, tight_memory):
     assert_nothing_left(dump, InputError, r"2\.parquet.*cut short")
 
 
-def test_ctrl_c_leaves_nothing(dump, tight_memory):
+def test_ctrl_c_leaves_nothing(dump, monkeypatch):
+    monkeypatch.setattr(_job, "working_memory", lambda limit: 2_000_000)
     calls = []
 
     def interrupted(text):
