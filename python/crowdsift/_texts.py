@@ -90,7 +90,7 @@ def to_buffers(texts: pa.Array | pa.ChunkedArray) -> TextBuffers:
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
     _, offsets, data = texts.buffers()
     offsets = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
-    return np.require(offsets, requirements="A"), np.frombuffer(data or b"", np.uint8)
+    return offsets, np.frombuffer(data or b"", np.uint8)
 
 
 def text_bytes(texts: pa.Array) -> int:

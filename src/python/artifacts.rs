@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
-use super::convert::{Array, TextsIn, TextsOut, run, texts_out};
+use super::convert::{Array, ArrayIn, TextsIn, TextsOut, run, texts_out};
 use crate::artifacts::counter::Counter;
 use crate::artifacts::counts::Counts;
 use crate::artifacts::lexicon::TokenRules;
@@ -18,7 +18,7 @@ use crate::artifacts::tokenizer::Tokenizer;
 use crate::artifacts::{Ticker, fingerprints, held_out, reader};
 use crate::error::{Error, require};
 
-type In<'py, T> = PyReadonlyArray1<'py, T>;
+type In<'py, T> = ArrayIn<'py, T>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("ARTIFACT_MEASURES", MEASURES)?;

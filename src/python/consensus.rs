@@ -1,9 +1,9 @@
 //! The passes of Consensus.
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::convert::{Array, CodesIn, TextsIn, TextsOut, run, texts_out};
+use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use crate::aggregate::consensus::corpus::Corpus;
 use crate::aggregate::consensus::explain::{Examples, Explanation};
 use crate::aggregate::consensus::judge::Model;
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
-type Table<'py> = PyReadonlyArray1<'py, u64>;
+type Table<'py> = ArrayIn<'py, u64>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("EVIDENCE_NAMES", evidence::NAMES)?;
@@ -43,10 +43,10 @@ impl ConsensusModel {
 struct ShardIn<'py> {
     texts: TextsIn<'py>,
     tasks: CodesIn<'py>,
-    workers: PyReadonlyArray1<'py, u32>,
-    truth_of_task: PyReadonlyArray1<'py, u32>,
+    workers: ArrayIn<'py, u32>,
+    truth_of_task: ArrayIn<'py, u32>,
     truths: TextsIn<'py>,
-    traits: PyReadonlyArray1<'py, f32>,
+    traits: ArrayIn<'py, f32>,
     corpus_share: f64,
     selects: bool,
     threads: usize,

@@ -1,8 +1,9 @@
 //! Errors, text columns and interruptible calls across the boundary.
 
+use std::ops::Deref;
 use std::sync::OnceLock;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::create_exception;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
@@ -55,9 +56,31 @@ pub fn run<T: Send>(
     raised.into_inner().map_or_else(|| Ok(result?), Err)
 }
 
+/// An array that can be read as a slice. One that cannot is copied: Dask, for one, unpickles
+/// arrays at any address.
+pub struct ArrayIn<'py, T: Element>(PyReadonlyArray1<'py, T>);
+
+impl<'py, T: Element> FromPyObject<'_, 'py> for ArrayIn<'py, T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array: PyReadonlyArray1<'py, T> = object.extract()?;
+        let is_plain = array.as_slice().is_ok();
+        Ok(Self(if is_plain { array } else { object.call_method0("copy")?.extract()? }))
+    }
+}
+
+impl<'py, T: Element> Deref for ArrayIn<'py, T> {
+    type Target = PyReadonlyArray1<'py, T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
 /// The offsets and bytes of an Arrow `large_string` column.
 #[derive(FromPyObject)]
-pub struct TextsIn<'py>(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, u8>);
+pub struct TextsIn<'py>(ArrayIn<'py, i64>, ArrayIn<'py, u8>);
 
 impl TextsIn<'_> {
     pub fn view(&self) -> PyResult<Texts<'_>> {
@@ -67,7 +90,7 @@ impl TextsIn<'_> {
 
 /// Each row's code, and how many codes there are.
 #[derive(FromPyObject)]
-pub struct CodesIn<'py>(PyReadonlyArray1<'py, u32>, usize);
+pub struct CodesIn<'py>(ArrayIn<'py, u32>, usize);
 
 impl CodesIn<'_> {
     pub fn view(&self) -> PyResult<(&[u32], usize)> {

@@ -1,17 +1,17 @@
 //! Closest to average, RASA and HRRASA.
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::convert::{Array, CodesIn, TextsIn, run};
+use super::convert::{Array, ArrayIn, CodesIn, TextsIn, run};
 use super::vectors::{Vectors, new_matrix, with_rows};
 use crate::aggregate::centre::{self, Given};
 use crate::aggregate::local_skill::{self, LocalSkill};
 use crate::aggregate::{closest, rasa};
 use crate::text::gleu::Reference;
 
-type Floats<'py> = PyReadonlyArray1<'py, f64>;
+type Floats<'py> = ArrayIn<'py, f64>;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Vectors>()?;
@@ -24,7 +24,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// For each task its row among the given centres, and those centres, flattened.
 #[derive(FromPyObject)]
-struct GivenIn<'py>(PyReadonlyArray1<'py, u32>, Floats<'py>);
+struct GivenIn<'py>(ArrayIn<'py, u32>, Floats<'py>);
 
 impl GivenIn<'_> {
     fn view(&self) -> PyResult<Given<'_>> {

@@ -1,9 +1,9 @@
 //! Functions over columns of text.
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
-use super::convert::{Array, CodesIn, TextsIn, TextsOut, run, texts_out};
+use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use super::vectors::new_matrix;
 use crate::aggregate::rover;
 use crate::text::{error_rate, intern, ngrams};
@@ -47,7 +47,7 @@ fn encode_ngrams<'py>(
 fn rover_vote<'py>(
     py: Python<'py>,
     texts: TextsIn<'py>,
-    starts: Option<PyReadonlyArray1<'py, i64>>,
+    starts: Option<ArrayIn<'py, i64>>,
     tasks: CodesIn<'py>,
     separator: Option<&str>,
     threads: usize,

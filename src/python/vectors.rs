@@ -6,7 +6,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray2, PyArrayDyn, PyReadonlyArray1, dtype};
 use pyo3::prelude::*;
 
-use super::convert::run;
+use super::convert::{ArrayIn, run};
 use crate::aggregate::centre;
 use crate::ragged::require_codes;
 
@@ -104,7 +104,7 @@ impl Vectors {
     }
 
     /// A view of some rows, in the order given.
-    fn select(&self, rows: PyReadonlyArray1<'_, u32>) -> PyResult<Self> {
+    fn select(&self, rows: ArrayIn<'_, u32>) -> PyResult<Self> {
         let wanted = rows.as_slice()?;
         require_codes(wanted, self.__len__())?;
         let rows = match &self.rows {
