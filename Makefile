@@ -43,7 +43,7 @@ lint: build .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
-	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift._core
 
 dist/built: $(SOURCES) | $(UV)
 	rm -rf dist

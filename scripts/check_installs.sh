@@ -20,8 +20,8 @@ for source in "$root"/dist/crowdsift-*.whl "$work"/crowdsift-*.tar.gz "git+file:
     "$uv" pip install --quiet --python env --requirements "$root/pyproject.toml" --extra report
     "$root/.venv/bin/python" -m pip --python env/bin/python install --quiet --no-cache-dir "$source"
     env/bin/crowdsift aggregate transcripts.csv --quiet --report answers.html |
-        grep -q 'Please water the plants twice a week.'
-    env/bin/crowdsift audit reviews.csv --tokenizer words --quiet --report audit.html | grep -q refund
+        grep 'Please water the plants twice a week.' >/dev/null
+    env/bin/crowdsift audit reviews.csv --tokenizer words --quiet --report audit.html | grep refund >/dev/null
     test -s answers.html -a -s audit.html
     echo "installed and ran: ${source##*/}"
 done

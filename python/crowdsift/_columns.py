@@ -117,7 +117,7 @@ def _holds_strings(column: Column) -> bool:
 
 
 def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
-    with suppress(TypeError):
+    with suppress(TypeError, ValueError):
         positions, ids = column.factorize(sort=True)
         return positions, ids
     # Ids that cannot be compared still get an order that the rows' order does not affect.

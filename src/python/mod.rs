@@ -17,5 +17,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     consensus::register(module)?;
     text::register(module)?;
     artifacts::register(module)?;
-    Ok(())
+    // PyO3 makes this list, which the stub would have to repeat.
+    module.delattr("__all__")
 }

@@ -152,7 +152,8 @@ def test_real_answers_go_through_as_they_are(run, data_dir, name):
     flags = [] if name.startswith("dev") else ["--task", "sentence"]
     truth = crowdsift.read_gold(gold)
     run("aggregate", answers, *flags, "-o", "out.xlsx", "--report", "report.html")
-    texts = pd.read_excel("out.xlsx", dtype=str, keep_default_na=False).set_index("task")["text"]
+    sheet = pd.read_excel("out.xlsx", dtype=str, keep_default_na=False, engine="openpyxl")
+    texts = sheet.set_index("task")["text"]
     assert 0 < Path("report.html").stat().st_size < 5e6
     rates = table(run("evaluate", answers, *flags, "--gold", gold).out).set_index("method")["wer"]
     expected = crowdsift.word_error_rate(truth, texts, average="tasks", normalize=True)

@@ -54,7 +54,7 @@ def rasa(data, truths=None, n_iter=100, tol=1e-9, alpha=0.05, lambdas=None, simi
 
     counts = Counter(workers[row] for own in iterated.values() for row in own)
     skills, losses = dict.fromkeys(sorted(set(workers)), 1.0), []
-    centres, weights = centres_of(np.ones(len(tasks))), local
+    centres = centres_of(local)
     for iteration in range(n_iter):
         weights = np.array([skills[worker] for worker in workers]) * local
         previous, centres, sums = centres, centres_of(weights), Counter()
@@ -75,7 +75,7 @@ def rasa(data, truths=None, n_iter=100, tol=1e-9, alpha=0.05, lambdas=None, simi
         centres=list(centres.values()),
         scores=list(map(cosine, vectors, own_centres)),
         losses=losses,
-        weights=weights,
+        weights=np.array([skills[worker] for worker in workers]) * local,
         ranks=np.array([skills[worker] for worker in workers]) * nearness + local,
     )
 

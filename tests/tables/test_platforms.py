@@ -107,3 +107,12 @@ def test_rejected_work_is_left_out_of_an_edited_export(save):
         "clip,OUTPUT:text,ASSIGNMENT:worker_id,ASSIGNMENT:status\n1,a,w,APPROVED\n2,b,w,REJECTED\n"
     )
     assert read_answers(save(content), task="clip").values.tolist() == [["1", "w", "a"]]
+
+
+def test_gold_may_repeat_a_task_only_with_the_same_text(save):
+    assert read_gold(save("task,text\nt1,one\nt2,two\nt1,one\n")).to_dict() == {
+        "t1": "one",
+        "t2": "two",
+    }
+    with pytest.raises(InputError, match=r"t1.* two different texts"):
+        read_gold(save("task,text\nt1,one\nt1,uno\n"))

@@ -44,10 +44,6 @@ class ReliabilityEstimator(Estimator):
         shard = MemoryShard(answers, embeddings, truths)
         skills = fit_skills([shard], LocalRunner(threads), settings)
         local_skills = shard.prepared().rasa.local_skills()
-        if settings.n_iter == 0 and settings.local_skill is not None:
-            # Local skills enter with the first iteration. Before it the centres are plain means.
-            shard = MemoryShard(answers, embeddings, truths)
-            fit_skills([shard], LocalRunner(threads), replace(settings, local_skill=None))
         with_ranks = bool(getattr(self, "calculate_ranks", False))
         winners, scores, closeness = finish(shard, skills.used, with_ranks, threads=threads)
         centres = shard.prepared().rasa.centres(embeddings.vectors, truths, skills.used, threads)
@@ -57,7 +53,7 @@ class ReliabilityEstimator(Estimator):
         on_use["skills_"] = lambda: pd.Series(skills.final, workers.index)
         on_use["prior_skills_"] = lambda: _prior_series(skills, workers)
         if settings.local_skill is not None:
-            on_use["weights_"] = lambda: _weights(tasks, workers, skills.used, local_skills)
+            on_use["weights_"] = lambda: _weights(tasks, workers, skills.final, local_skills)
         if with_ranks:
             ranks = skills.final[workers.codes] * closeness + local_skills
             on_use["ranks_"] = lambda: _ranks(answers, ranks)

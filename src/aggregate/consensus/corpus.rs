@@ -43,8 +43,7 @@ impl Terms {
         if xxh3_64_with_seed(first.text.as_bytes(), 1) as f64 > share * u64::MAX as f64 {
             return;
         }
-        let mut index = 0;
-        for same in task.answers.chunk_by(|a, b| a.tokens == b.tokens) {
+        for (index, same) in (0..).zip(task.answers.chunk_by(|a, b| a.tokens == b.tokens)) {
             let mut add = |key: u64| {
                 let (last, count) = self.answers_with.entry(key).or_insert((u32::MAX, 0));
                 *count += if *last == index { 0 } else { same.len() as u32 };
@@ -60,7 +59,6 @@ impl Terms {
             }
             add(pair_key(previous, edge));
             add(ANY_TASK);
-            index += 1;
         }
     }
 
