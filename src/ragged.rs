@@ -46,6 +46,11 @@ impl<'a> Texts<'a> {
         &self.joined[position(row)..position(row + 1)]
     }
 
+    /// All rows, end to end.
+    pub fn joined(&self) -> &'a str {
+        self.joined
+    }
+
     /// A row's length in bytes, without touching them.
     #[inline]
     pub fn size(&self, row: usize) -> usize {
@@ -73,6 +78,14 @@ impl Default for TextsBuf {
 }
 
 impl TextsBuf {
+    pub fn of_exact_size(texts: &[&str]) -> Self {
+        let mut column = Self::default();
+        column.offsets.reserve_exact(texts.len());
+        column.joined.reserve_exact(texts.iter().map(|text| text.len()).sum());
+        texts.iter().for_each(|text| column.push(text));
+        column
+    }
+
     pub fn push(&mut self, text: &str) {
         self.push_with(|joined| joined.push_str(text));
     }

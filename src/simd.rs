@@ -13,6 +13,13 @@ pub fn levels() -> Vec<Arch> {
     levels
 }
 
+/// Runs `work`, an `#[inline(always)]` closure, compiled for `arch`. The bound matters: a closure
+/// passed straight to `dispatch` is called through a shim, which is compiled for the baseline.
+#[inline(always)]
+pub fn vectorised<R>(arch: Arch, work: impl FnOnce() -> R) -> R {
+    arch.dispatch(work)
+}
+
 /// Asks for a cache line ahead of its use. The hardware cannot guess where the next row lies.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
@@ -166,7 +173,8 @@ fn row_against<S: Simd, T: Float, const K: usize>(
 
 /// `sum += weight * row`. `ahead` is the row that will be read next.
 pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], weight: f64, row: &[T], ahead: &[T]) {
-    arch.dispatch(
+    vectorised(
+        arch,
         #[inline(always)]
         || {
             ahead.iter().step_by(64 / size_of::<T>()).for_each(|value| prefetch(value));
@@ -185,7 +193,8 @@ pub fn sum_over<A: Float, B: Float>(
     b: &[B],
     term: impl Fn(f64, f64) -> f64,
 ) -> f64 {
-    arch.dispatch(
+    vectorised(
+        arch,
         #[inline(always)]
         || {
             let ((a_chunks, a_rest), (b_chunks, b_rest)) =

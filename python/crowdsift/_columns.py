@@ -84,11 +84,13 @@ def factorize(column: Column, name: str) -> Ids:
     """Codes for ids of any hashable kind. The index is named `name` and keeps their type."""
     if isinstance(column, pa.ChunkedArray) and not _holds_strings(column):
         column = _to_pandas(column)
-    if isinstance(column, pa.ChunkedArray) or _holds_strings(column):
+    holds_objects = isinstance(column, pd.Series) and column.dtype == object
+    texts = _core.join_strings(column.to_numpy()) if holds_objects else None
+    if texts is not None or _holds_strings(column):
         # pandas would merge strings that differ only after a NUL.
-        texts = text_column(column, f"the column {name!r}")
+        texts = texts or to_buffers(text_column(column, f"the column {name!r}"))
         with naming(lambda row: f"the column {name!r}, row {row}"):
-            codes, first_rows = _core.factorize(to_buffers(texts), True)
+            codes, first_rows = _core.factorize(texts, True)
         distinct = take(column, first_rows)
         return Ids(codes, len(first_rows), lambda: _index(distinct, name))
     try:

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from crowdsift import _core
 from crowdsift.errors import InputError, InputTypeError
 
 TextBuffers: TypeAlias = tuple[NDArray[np.int64], NDArray[np.uint8]]
@@ -66,6 +67,8 @@ def text_column(values: Any, name: str, *, allow_null: bool = False) -> pa.Chunk
 def _from_objects(values: Any, name: str) -> pa.ChunkedArray:
     if isinstance(values, np.ndarray) and values.dtype != object:
         values = values.tolist()
+    if (buffers := _core.join_strings(values)) is not None:
+        return pa.chunked_array([from_buffers(buffers)])
     try:
         return pa.chunked_array([pa.array(values, pa.large_string(), from_pandas=True)])
     except (pa.ArrowException, UnicodeError) as error:

@@ -15,11 +15,16 @@ use std::array::from_fn;
 use serde::{Deserialize, Serialize};
 
 use super::centre::{Measure, cosine_distance};
-use crate::simd::Float;
+use crate::simd::{Arch, Float, vectorised};
 
 pub const LANES: usize = 8;
 pub const NO_TASK: u32 = u32::MAX;
 type Lanes = [f64; LANES];
+
+/// Lanes that never straddle two cache lines.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[repr(align(64))]
+struct Line(Lanes);
 
 /// Whether sums in `T` resolve these squared norms well enough to derive cosines from distances.
 pub fn is_well_scaled<T: Float>(norms: &[f64], vectors: &[&[T]]) -> bool {
@@ -36,11 +41,11 @@ pub struct Batch {
     pub tasks: [u32; LANES],
     /// One more than the worker's code, until [`Block::new`] renumbers them.
     slots: Vec<[u32; LANES]>,
-    norms: Vec<Lanes>,
+    norms: Vec<Line>,
     /// The lower triangle, row by row.
-    pairs: Vec<Lanes>,
+    pairs: Vec<Line>,
     /// Empty for RASA.
-    local_skills: Vec<Lanes>,
+    local_skills: Vec<Line>,
 }
 
 impl Batch {
@@ -48,9 +53,9 @@ impl Batch {
         Self {
             tasks: [NO_TASK; LANES],
             slots: vec![[0; LANES]; answers],
-            norms: vec![[0.0; LANES]; answers],
-            pairs: vec![[0.0; LANES]; answers * answers.saturating_sub(1) / 2],
-            local_skills: vec![[1.0; LANES]; if with_local_skills { answers } else { 0 }],
+            norms: vec![Line([0.0; LANES]); answers],
+            pairs: vec![Line([0.0; LANES]); answers * answers.saturating_sub(1) / 2],
+            local_skills: vec![Line([1.0; LANES]); if with_local_skills { answers } else { 0 }],
         }
     }
 
@@ -68,7 +73,7 @@ impl Batch {
             (&mut self.pairs, pairs),
             (&mut self.local_skills, local_skills),
         ] {
-            to.iter_mut().zip(from).for_each(|(lanes, &value)| lanes[lane] = value);
+            to.iter_mut().zip(from).for_each(|(line, &value)| line.0[lane] = value);
         }
     }
 
@@ -78,13 +83,12 @@ impl Batch {
 
     /// Leaves the weights and `Dw` in `answers`, and gives the sums over each task.
     #[inline(always)]
-    fn evaluate(&self, skills: &[[f64; 2]], answers: &mut Vec<Answer>) -> Totals {
-        answers.resize(self.answers(), Answer::default());
+    fn evaluate(&self, skills: &[[f64; 2]], answers: &mut [Answer]) -> Totals {
         let (mut total, mut previous_total) = ([0.0; LANES], [0.0; LANES]);
         for (k, (answer, slots)) in answers.iter_mut().zip(&self.slots).enumerate() {
             let both: [[f64; 2]; LANES] = from_fn(|lane| skills[slots[lane] as usize]);
             (answer.weight, answer.change) = (both.map(|pair| pair[0]), both.map(|pair| pair[1]));
-            if let Some(&local) = self.local_skills.get(k) {
+            if let Some(&Line(local)) = self.local_skills.get(k) {
                 (answer.weight, answer.change) =
                     (mul(answer.weight, local), mul(answer.change, local));
             }
@@ -96,14 +100,14 @@ impl Batch {
 
         let mut totals = Totals::default();
         let mut pairs = self.pairs.as_slice();
-        for (i, &norm) in self.norms.iter().enumerate() {
+        for (i, &Line(norm)) in self.norms.iter().enumerate() {
             let (earlier, rest) = answers.split_at_mut(i);
             let weight = mul(rest[0].weight, scale);
             let change = sub(weight, mul(rest[0].change, previous_scale));
             let (mut pull, mut drift) = ([0.0; LANES], [0.0; LANES]);
             let row;
             (row, pairs) = pairs.split_at(i);
-            for (other, &distance) in earlier.iter_mut().zip(row) {
+            for (other, &Line(distance)) in earlier.iter_mut().zip(row) {
                 pull = add(pull, mul(distance, other.weight));
                 drift = add(drift, mul(distance, other.change));
                 other.pull = add(other.pull, mul(distance, weight));
@@ -112,6 +116,22 @@ impl Batch {
             totals.spread = add(totals.spread, mul(weight, pull));
             totals.moved = sub(totals.moved, mul(change, drift));
             totals.mean_norm = add(totals.mean_norm, mul(weight, norm));
+        }
+        totals
+    }
+
+    /// Adds to the workers' `distances`, by slot. `answers` is scratch space, one for each answer.
+    #[inline(always)]
+    fn step(&self, skills: &[[f64; 2]], answers: &mut [Answer], distances: &mut [f64]) -> Totals {
+        let totals = self.evaluate(skills, answers);
+        for (k, (answer, slots)) in answers.iter().zip(&self.slots).enumerate() {
+            let mut distance = excess(answer.pull, totals.spread);
+            if let Some(Line(local)) = self.local_skills.get(k) {
+                distance = from_fn(|lane| distance[lane] / local[lane]);
+            }
+            for lane in 0..LANES {
+                distances[slots[lane] as usize] += distance[lane];
+            }
         }
         totals
     }
@@ -195,26 +215,23 @@ impl Block {
         std::iter::once([0.0; 2]).chain(self.workers.iter().map(both)).collect()
     }
 
-    /// One iteration's sums, with `distances` by slot. Call it under SIMD dispatch.
-    #[inline(always)]
-    pub fn step(&self, skills: &[f64], previous: &[f64]) -> Sums {
+    /// One iteration's sums, with `distances` by slot.
+    pub fn step(&self, arch: Arch, skills: &[f64], previous: &[f64]) -> Sums {
         let skills = self.skills_by_slot(skills, previous);
         let mut distances = vec![0.0; skills.len()];
         let (mut answers, mut moved, mut size) = (Vec::new(), [0.0; LANES], [0.0; LANES]);
-        for batch in &self.batches {
-            let totals = batch.evaluate(&skills, &mut answers);
-            moved = add(moved, totals.moved);
-            size = add(size, excess(totals.mean_norm, totals.spread));
-            for (k, (answer, slots)) in answers.iter().zip(&batch.slots).enumerate() {
-                let mut distance = excess(answer.pull, totals.spread);
-                if let Some(local) = batch.local_skills.get(k) {
-                    distance = from_fn(|lane| distance[lane] / local[lane]);
+        vectorised(
+            arch,
+            #[inline(always)]
+            || {
+                for batch in &self.batches {
+                    answers.resize(batch.answers(), Answer::default());
+                    let totals = batch.step(&skills, &mut answers, &mut distances);
+                    moved = add(moved, totals.moved);
+                    size = add(size, excess(totals.mean_norm, totals.spread));
                 }
-                for lane in 0..LANES {
-                    distances[slots[lane] as usize] += distance[lane];
-                }
-            }
-        }
+            },
+        );
         Sums { distances, moved: moved.iter().sum::<f64>().max(0.0), size: size.iter().sum() }
     }
 
@@ -224,6 +241,7 @@ impl Block {
         let skills = self.skills_by_slot(skills, skills);
         let mut answers = Vec::new();
         for batch in &self.batches {
+            answers.resize(batch.answers(), Answer::default());
             let totals = batch.evaluate(&skills, &mut answers);
             let centre_norms = excess(totals.mean_norm, totals.spread);
             for (lane, &task) in batch.tasks.iter().enumerate() {
@@ -231,7 +249,7 @@ impl Block {
                 let centre_squared_norm = if is_zero { 0.0 } else { centre_norms[lane] };
                 for k in (0..answers.len()).take_while(|&k| batch.slots[k][lane] != 0) {
                     let squared_distance = (answers[k].pull[lane] - totals.spread[lane]).max(0.0);
-                    let squared_norm = batch.norms[k][lane];
+                    let squared_norm = batch.norms[k].0[lane];
                     let dot = (squared_norm + centre_squared_norm - squared_distance) / 2.0;
                     let cosine_distance = cosine_distance(dot, squared_norm, centre_squared_norm);
                     let measure = Measure {

@@ -106,8 +106,11 @@ impl<'a> Voter<'a> {
         words.clear();
         ends.clear();
         ends.push(0);
+        let (Answers::Texts(all) | Answers::Tokens { tokens: all, .. }) = answers;
         for &row in rows {
-            answers.for_each_word(row as usize, |word| words.push(interner.id(word)));
+            answers.for_each_word(row as usize, |word| {
+                words.push(interner.id_within(all.joined(), word))
+            });
             ends.push(words.len());
         }
         slots.reset(interner.strings().len());

@@ -1,19 +1,40 @@
 //! Functions over columns of text.
 
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use super::vectors::new_matrix;
 use crate::aggregate::rover;
+use crate::ragged::TextsBuf;
 use crate::text::{error_rate, intern, ngrams};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
+    module.add_function(wrap_pyfunction!(join_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
+}
+
+/// A list or object array of strings as a column, or `None` if it holds anything else. It takes a
+/// third of the time that Arrow does, which is most of a small job.
+#[pyfunction]
+fn join_strings<'py>(py: Python<'py>, values: &Bound<'py, PyAny>) -> Option<TextsOut<'py>> {
+    fn join<'a, 'py: 'a>(values: impl Iterator<Item = &'a Bound<'py, PyAny>>) -> Option<TextsBuf> {
+        let strings = values.map(|value| value.cast::<PyString>().ok()?.to_str().ok());
+        Some(TextsBuf::of_exact_size(&strings.collect::<Option<Vec<_>>>()?))
+    }
+    let texts = match values.cast::<PyList>() {
+        Ok(list) => join(list.iter().collect::<Vec<_>>().iter()),
+        Err(_) => {
+            let array: PyReadonlyArray1<Py<PyAny>> = values.extract().ok()?;
+            join(array.as_array().iter().map(|value| value.bind(py)))
+        }
+    };
+    Some(texts_out(py, texts?))
 }
 
 /// Each row's code and each code's first row.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
-use numpy::{Element, PyArray2, PyArrayDyn, PyReadonlyArray1, dtype};
+use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, dtype};
 use pyo3::prelude::*;
 
-use super::convert::{ArrayIn, run};
+use super::convert::{Array, ArrayIn, run};
 use crate::aggregate::centre;
 use crate::ragged::require_codes;
 
@@ -101,6 +101,20 @@ impl Vectors {
 
     fn __len__(&self) -> usize {
         with_rows!(self, |rows| rows.len())
+    }
+
+    /// Some of the arrays that were borrowed.
+    fn owners<'py>(
+        &self,
+        py: Python<'py>,
+        positions: ArrayIn<'_, u32>,
+    ) -> PyResult<Array<'py, Py<PyAny>>> {
+        let positions = positions.as_slice()?;
+        require_codes(positions, self.owners.len())?;
+        Ok(PyArray1::from_iter(
+            py,
+            positions.iter().map(|&at| self.owners[at as usize].clone_ref(py)),
+        ))
     }
 
     /// A view of some rows, in the order given.

@@ -55,7 +55,7 @@ pub fn word_edits(
             let [reference, hypothesis] = [0, 1].map(|side| {
                 let text = cleaned.as_ref().map_or(raw[side], |cleaned| &cleaned[side]);
                 let mut ids = Vec::with_capacity(text.len() / 4);
-                words::for_each(text, |word| ids.push(interner.id(word)));
+                words::for_each(text, |word| ids.push(interner.id_within(text, word)));
                 ids
             });
             if reference.len().max(hypothesis.len()) > MAX_WORDS {

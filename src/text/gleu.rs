@@ -2,8 +2,9 @@
 //! clipped, over the larger of the two n-gram totals.
 //!
 //! The k-th occurrence of an n-gram in a text is one item, so that the clipped count of matches
-//! is the size of a set intersection.
+//! is the size of a set intersection. Texts whose positions fit in one machine word skip the sets.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -13,6 +14,7 @@ use super::words;
 
 const ORDERS: usize = 4;
 const NONE: u32 = u32::MAX;
+const MOST_SHORT_WORDS: usize = u64::BITS as usize;
 
 /// What a text's words are compared with.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -36,22 +38,32 @@ struct Gram {
 
 const NEW_GRAM: Gram = Gram { follower: (NONE, NONE), seen: (NONE, NONE), repeat: NONE };
 
-struct Bag {
-    items: Range<usize>,
-    total: usize,
+struct Span {
+    tokens: Range<usize>,
+    ngrams: usize,
+}
+
+impl Span {
+    fn new(tokens: Range<usize>, length: usize) -> Self {
+        Self { tokens, ngrams: (0..ORDERS).map(|order| length.saturating_sub(order)).sum() }
+    }
 }
 
 #[derive(Default)]
 pub struct Gleu<'a> {
     interner: Interner<'a>,
     tokens: Vec<u32>,
-    ends: Vec<usize>,
+    /// One for each text's words and then, against characters, one for each text's characters.
+    spans: Vec<Span>,
+    /// By word: its positions in the `placed` span. Empty if a text is long.
+    positions: Vec<u64>,
+    placed: Range<usize>,
     /// Indexed by item. An n-gram is the item of its first occurrence; a word's id is its item.
     grams: Vec<Gram>,
     other_followers: HashMap<(u32, u32), u32>,
     items: Vec<u32>,
-    /// One bag for each text's words and then, against characters, one for each text's characters.
-    bags: Vec<Bag>,
+    /// Each span's items.
+    bags: Vec<Range<usize>>,
     reference: Reference,
     /// For each side of a comparison, the bag that is marked and the marks.
     marks: [(u32, Vec<u32>); 2],
@@ -61,14 +73,21 @@ impl<'a> Gleu<'a> {
     pub fn load(&mut self, texts: impl Iterator<Item = &'a str> + Clone, reference: Reference) {
         self.interner.clear();
         self.tokens.clear();
-        self.ends.clear();
+        self.spans.clear();
         for text in texts.clone() {
-            words::for_each(text, |word| self.tokens.push(self.interner.id(word)));
-            self.ends.push(self.tokens.len());
+            let start = self.tokens.len();
+            words::for_each(text, |word| self.tokens.push(self.interner.id_within(text, word)));
+            self.spans.push(Span::new(start..self.tokens.len(), self.tokens.len() - start));
         }
+        let all_short = self.spans.iter().all(|span| span.tokens.len() <= MOST_SHORT_WORDS);
         self.reference = reference;
         if reference == Reference::Characters {
             self.add_characters(texts);
+        }
+        self.positions.clear();
+        self.placed = 0..0;
+        if all_short {
+            return self.positions.resize(self.interner.strings().len() + 1, 0);
         }
         self.grams.clear();
         self.grams.resize(self.interner.strings().len(), NEW_GRAM);
@@ -76,9 +95,8 @@ impl<'a> Gleu<'a> {
         self.other_followers.shrink_to(1024);
         self.items.clear();
         self.bags.clear();
-        for text in 0..self.ends.len() {
-            let start = if text == 0 { 0 } else { self.ends[text - 1] };
-            self.add_bag(start..self.ends[text]);
+        for span in 0..self.spans.len() {
+            self.add_bag(self.spans[span].tokens.clone());
         }
         for (marked, marks) in &mut self.marks {
             *marked = NONE;
@@ -87,7 +105,7 @@ impl<'a> Gleu<'a> {
         }
     }
 
-    /// Only a character that is also a word can match, so the others need no n-grams.
+    /// Only a character that is also a word can match, so a run of others is one `NONE`.
     fn add_characters(&mut self, texts: impl Iterator<Item = &'a str>) {
         let (mut ascii, mut others) = ([NONE; 128], HashMap::default());
         for (word, id) in self.interner.strings().iter().zip(0..) {
@@ -97,11 +115,20 @@ impl<'a> Gleu<'a> {
                 Err(_) => {}
             }
         }
+        let can_match = !others.is_empty() || ascii != [NONE; 128];
         for text in texts {
-            self.tokens.extend(text.chars().map(|character| {
-                *ascii.get(character as usize).or_else(|| others.get(&character)).unwrap_or(&NONE)
-            }));
-            self.ends.push(self.tokens.len());
+            let start = self.tokens.len();
+            self.tokens.resize(start + text.len(), NONE);
+            let (mut end, mut last, tokens) = (start, NONE, &mut self.tokens[..]);
+            for character in if can_match { text } else { "" }.chars() {
+                let id = ascii.get(character as usize).or_else(|| others.get(&character));
+                let id = *id.unwrap_or(&NONE);
+                tokens[end] = id;
+                end += usize::from(id & last != NONE);
+                last = id;
+            }
+            self.tokens.truncate(end);
+            self.spans.push(Span::new(start..end, text.chars().count()));
         }
     }
 
@@ -119,8 +146,7 @@ impl<'a> Gleu<'a> {
                 self.items.push(item);
             }
         }
-        let total = (0..ORDERS).map(|order| tokens.len().saturating_sub(order)).sum();
-        self.bags.push(Bag { items: start..self.items.len(), total });
+        self.bags.push(start..self.items.len());
     }
 
     #[inline]
@@ -157,16 +183,46 @@ impl<'a> Gleu<'a> {
     }
 
     /// Cheapest when consecutive calls on one `side` share `marked`.
-    fn between(&mut self, side: usize, marked: usize, other: usize) -> f64 {
+    fn shared_items(&mut self, side: usize, marked: usize, other: usize) -> usize {
         let (bag, other) = (&self.bags[marked], &self.bags[other]);
         let ((current, marks), marked) = (&mut self.marks[side], marked as u32);
         if *current != marked {
             *current = marked;
-            self.items[bag.items.clone()].iter().for_each(|&item| marks[item as usize] = marked);
+            self.items[bag.clone()].iter().for_each(|&item| marks[item as usize] = marked);
         }
-        let items = self.items[other.items.clone()].iter();
-        let matches = items.filter(|&&item| marks[item as usize] == marked).count();
-        matches as f64 / bag.total.max(other.total).max(1) as f64
+        self.items[other.clone()].iter().filter(|&&item| marks[item as usize] == marked).count()
+    }
+
+    /// Each n-gram of `other` takes the first equal one of `short` that is still free.
+    fn shared_positions(&mut self, short: usize, other: usize) -> usize {
+        let Self { tokens, spans, positions, placed, .. } = self;
+        let other = &tokens[spans[other].tokens.clone()];
+        if !other.is_empty() && *placed != spans[short].tokens {
+            tokens[placed.clone()].iter().for_each(|&word| positions[word as usize] = 0);
+            *placed = spans[short].tokens.clone();
+            let words = tokens[placed.clone()].iter().enumerate();
+            words.for_each(|(at, &word)| positions[word as usize] |= 1 << at);
+        }
+        // By order: where the n-gram that ends at the current token ends in `short`.
+        let (mut ends, mut taken) = ([0u64; ORDERS], [0u64; ORDERS]);
+        for &word in other {
+            let here = positions[(word as usize).min(positions.len() - 1)];
+            ends = from_fn(|order| if order == 0 { here } else { here & ends[order - 1] << 1 });
+            for order in 0..ORDERS {
+                let free = ends[order] & !taken[order];
+                taken[order] |= free & free.wrapping_neg();
+            }
+        }
+        taken.iter().map(|taken| taken.count_ones() as usize).sum()
+    }
+
+    fn between(&mut self, side: usize, words: usize, other: usize) -> f64 {
+        let matches = match (self.positions.is_empty(), side) {
+            (false, _) => self.shared_positions(words, other),
+            (true, 0) => self.shared_items(side, words, other),
+            (true, _) => self.shared_items(side, other, words),
+        };
+        matches as f64 / self.spans[words].ngrams.max(self.spans[other].ngrams).max(1) as f64
     }
 
     /// The score of text `i` against `j`, and of `j` against `i`. Vary `j` fastest.
@@ -175,8 +231,8 @@ impl<'a> Gleu<'a> {
             let score = self.between(0, i, j);
             return (score, score);
         }
-        let characters = self.bags.len() / 2;
-        (self.between(0, i, characters + j), self.between(1, characters + i, j))
+        let characters = self.spans.len() / 2;
+        (self.between(0, i, characters + j), self.between(1, j, characters + i))
     }
 }
 
@@ -194,6 +250,26 @@ mod tests {
     fn repeats_are_clipped() {
         assert_eq!(score("a a a", "a a", Reference::Words), (0.5, 0.5));
         assert_eq!(score("", "", Reference::Words), (0.0, 0.0));
+    }
+
+    #[test]
+    fn a_long_text_in_the_task_changes_no_score() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let long = "a ".repeat(MOST_SHORT_WORDS + 1);
+        for _ in 0..2000 {
+            let mut text = || -> String {
+                let words = random.usize(..=MOST_SHORT_WORDS);
+                (0..words)
+                    .map(|_| ["a ", "b ", "é ", "ab ", "aéba ", "xy "][random.usize(..6)])
+                    .collect()
+            };
+            let (a, b) = (text(), text());
+            for reference in [Reference::Words, Reference::Characters] {
+                let mut gleu = Gleu::default();
+                gleu.load([&*b, &*a, &*long].into_iter(), reference);
+                assert_eq!(gleu.both_ways(1, 0), score(&a, &b, reference));
+            }
+        }
     }
 
     #[test]

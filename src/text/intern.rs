@@ -4,17 +4,23 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
 
+/// Up to this length a string is compared and hashed as one integer.
+const SHORT: usize = 15;
+
+/// A short string's bytes and length, or a long string's hash with the top byte set.
+type Key = [u64; 2];
+
 /// Numbers distinct strings in the order of their first appearance.
 #[derive(Default)]
 pub struct Interner<'a> {
     ids: HashTable<u32>,
+    keys: Vec<Key>,
     strings: Vec<&'a str>,
     hasher: RandomState,
 }
@@ -22,17 +28,39 @@ pub struct Interner<'a> {
 impl<'a> Interner<'a> {
     #[inline]
     pub fn id(&mut self, string: &'a str) -> u32 {
-        let Self { ids, strings, hasher } = self;
-        let hash = |string: &str| hasher.hash_one(string.as_bytes());
-        let is_it = |&id: &u32| strings[id as usize] == string;
-        match ids.entry(hash(string), is_it, |&id| hash(strings[id as usize])) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                entry.insert(strings.len() as u32);
-                strings.push(string);
-                strings.len() as u32 - 1
-            }
+        self.id_within(string, string)
+    }
+
+    /// The id of a slice of `text`. Reading on into the text avoids branches on the slice's length,
+    /// which for words cannot be predicted.
+    #[inline(always)]
+    pub fn id_within(&mut self, text: &str, string: &'a str) -> u32 {
+        let Self { ids, keys, strings, hasher } = self;
+        let is_short = string.len() <= SHORT;
+        let key = if is_short {
+            let start = string.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+            let bytes = text.as_bytes().get(start..).and_then(|rest| rest.first_chunk().copied());
+            let bytes = bytes.unwrap_or_else(|| {
+                let mut padded = [0; 16];
+                padded[..string.len()].copy_from_slice(string.as_bytes());
+                padded
+            });
+            let packed = u128::from_le_bytes(bytes) & ((1 << (8 * string.len())) - 1);
+            [packed as u64, (packed >> 64) as u64 | (string.len() as u64) << 56]
+        } else {
+            [hasher.hash_one(string.as_bytes()), u64::MAX]
+        };
+        let hash = |key: Key| hasher.hash_one((key[0], key[1]));
+        let is_it =
+            |&id: &u32| keys[id as usize] == key && (is_short || strings[id as usize] == string);
+        if let Some(&id) = ids.find(hash(key), is_it) {
+            return id;
         }
+        let id = keys.len() as u32;
+        ids.insert_unique(hash(key), id, |&id| hash(keys[id as usize]));
+        keys.push(key);
+        strings.push(string);
+        id
     }
 
     pub fn strings(&self) -> &[&'a str] {
@@ -45,6 +73,7 @@ impl<'a> Interner<'a> {
             self.ids = HashTable::new();
         }
         self.ids.clear();
+        self.keys.clear();
         self.strings.clear();
     }
 }
@@ -61,7 +90,7 @@ pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, V
             // Files often list a task's answers together.
             let text = texts.get(row);
             if last.0 != Some(text) {
-                last = (Some(text), interner.id(text));
+                last = (Some(text), interner.id_within(texts.joined(), text));
                 if last.1 as usize == first_rows.len() {
                     first_rows.push(row as u32);
                 }
@@ -112,6 +141,18 @@ fn sorted_order(strings: &[&str]) -> Vec<u32> {
 mod tests {
     use super::*;
     use crate::ragged::TextsBuf;
+
+    #[test]
+    fn an_id_depends_on_the_string_alone() {
+        let text = "a\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0a\0bbbbbbbbbbbbbbbbbbbbbba\0";
+        let mut interner = Interner::default();
+        for (start, end) in (0..=text.len()).flat_map(|end| (0..=end).map(move |at| (at, end))) {
+            let string = &text[start..end];
+            let id = interner.id_within(text, string);
+            assert_eq!(interner.strings()[id as usize], string);
+            assert_eq!([interner.id(string), interner.id_within("elsewhere", string)], [id; 2]);
+        }
+    }
 
     #[test]
     fn sorted_codes_follow_the_strings() {

@@ -111,7 +111,7 @@ class ClosestToAverage(Estimator):
         if name is None and callable(self.distance):
             scores = _call_distance(self.distance, embedded, centres, tasks.codes)
             winners = _core.winners(tasks.coded, scores)
-        self._fitted(result_frames(tasks, outputs, embedded, centres, scores, winners))
+        self._fitted(result_frames(tasks, outputs, embedded, lambda: centres, scores, winners))
         return self
 
     def fit_predict(

@@ -46,12 +46,11 @@ def read_embeddings(values: Any, name: str, name_row: NameRow | None = None) -> 
     if isinstance(column, np.ndarray) and column.dtype != object and len(column):
         _check_vector(column[0], name_row(0))
         return from_matrices([column])
-    # The copy is of references only. It keeps later changes to the frame out of the results.
-    rows = column.copy() if isinstance(column, np.ndarray) and column.ndim == 1 else objects(column)
+    rows = column if isinstance(column, np.ndarray) and column.ndim == 1 else objects(column)
     vectors = _core.Vectors.borrow(rows, 1)
     if vectors is None:
         return from_matrices([_stacked(rows, name_row)])
-    return Embeddings(vectors, rows.__getitem__)
+    return Embeddings(vectors, vectors.owners)
 
 
 def _is_tensor(values: Any) -> bool:

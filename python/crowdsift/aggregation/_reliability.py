@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -43,12 +44,12 @@ class ReliabilityEstimator(Estimator):
         settings, threads = self._settings(), thread_count(self.n_jobs)
         shard = MemoryShard(answers, embeddings, truths)
         skills = fit_skills([shard], LocalRunner(threads), settings)
-        local_skills = shard.prepared().rasa.local_skills()
         with_ranks = bool(getattr(self, "calculate_ranks", False))
         winners, scores, closeness = finish(shard, skills.used, with_ranks, threads=threads)
-        centres = shard.prepared().rasa.centres(embeddings.vectors, truths, skills.used, threads)
+        rasa = shard.prepared().rasa
+        centres = partial(rasa.centres, embeddings.vectors, truths, skills.used, threads)
 
-        tasks, outputs = answers.tasks, answers.outputs
+        tasks, outputs, local_skills = answers.tasks, answers.outputs, rasa.local_skills()
         on_use = result_frames(tasks, outputs, embeddings, centres, scores, winners)
         on_use["skills_"] = lambda: pd.Series(skills.final, workers.index)
         on_use["prior_skills_"] = lambda: _prior_series(skills, workers)

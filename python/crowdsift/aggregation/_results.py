@@ -22,7 +22,7 @@ def result_frames(
     tasks: Ids,
     outputs: Column | None,
     embeddings: Embeddings,
-    centres: Matrix,
+    centres: Callable[[], Matrix],
     scores: Floats,
     winners: Codes,
 ) -> dict[str, Callable[[], Any]]:
@@ -35,7 +35,7 @@ def result_frames(
         return result
 
     builders: dict[str, Callable[[], Any]] = {
-        "aggregated_embeddings_": lambda: pd.Series(objects(centres), tasks.index, dtype=object)
+        "aggregated_embeddings_": lambda: pd.Series(objects(centres()), tasks.index, dtype=object)
     }
     if outputs is not None:
         builders["embeddings_and_outputs_"] = lambda: frame(winners, tasks.index)

@@ -4,7 +4,7 @@
 use serde::Deserialize;
 
 use crate::error::{Result, require};
-use crate::simd::Arch;
+use crate::simd::{Arch, vectorised};
 
 const LANES: usize = 16;
 
@@ -36,7 +36,8 @@ impl Forest {
     /// Replaces `scores` with one score for each row.
     pub fn score<const WIDTH: usize>(&self, rows: &[[f32; WIDTH]], scores: &mut Vec<f32>) {
         scores.clear();
-        Arch::new().dispatch(
+        vectorised(
+            Arch::new(),
             #[inline(always)]
             || {
                 let mut columns = [[0.0; LANES]; WIDTH];

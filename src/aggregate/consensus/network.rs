@@ -7,7 +7,7 @@ use crate::aggregate::align::{Aligner, Costs, Step};
 use crate::aggregate::slots::{GAP, Slots};
 use crate::error::Result;
 use crate::parallel::Pool;
-use crate::simd::Arch;
+use crate::simd::{Arch, vectorised};
 
 /// The cost of a word against a gap, and against an unlike word.
 const GAP_COST: f32 = 700.0;
@@ -93,7 +93,8 @@ impl Network {
             if index % 256 == 255 {
                 pool.check()?;
             }
-            arch.dispatch(
+            vectorised(
+                arch,
                 #[inline(always)]
                 || self.find_path(pool, task, task.words_of(answer)),
             )?;

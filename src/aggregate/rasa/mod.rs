@@ -115,12 +115,8 @@ impl Rasa {
             Sums { distances, moved: centre.squared_norm, size }
         })?;
         let arch = Arch::new();
-        let blocks = pool.map(self.blocks.iter(), |block| {
-            Ok(arch.dispatch(
-                #[inline(always)]
-                || block.step(skills, previous),
-            ))
-        })?;
+        let blocks =
+            pool.map(self.blocks.iter(), |block| Ok(block.step(arch, skills, previous)))?;
 
         let mut sums = Sums { distances: vec![0.0; self.worker_count], ..Sums::default() };
         for part in blocks.iter().chain(&direct) {
