@@ -116,7 +116,6 @@ def test_embeddings(save, kind):
     scan = scan_answers(with_vectors(save, kind, vectors), embedding="v")
     assert scan.table()["embedding"].to_pylist() == vectors
     assert scan.schema.field("embedding").type == pa.list_(pa.float64(), 2)
-    assert scan.without_embedding().table().column_names == ["task", "worker", "text"]
     for bad in ([1.0], None, [1.0, None]):
         with pytest.raises(InputError, match=r"(line|row|record) [23]: the embedding"):
             read_answers(with_vectors(save, kind, [[1.0, 2.0], bad]), embedding="v")

@@ -62,10 +62,6 @@ class Scan:
             for piece in reader.split(plan.columns(self.schema), target_bytes)
         ]
 
-    def without_embedding(self) -> "Scan":
-        """The same rows, without the cost of reading their embeddings."""
-        return Scan(self._parts, pa.schema([f for f in self.schema if f.name != "embedding"]))
-
     def table(self) -> Any:
         """All rows as one `pyarrow.Table`."""
         return pa.Table.from_batches(list(self), self.schema)

@@ -24,7 +24,7 @@ from crowdsift.aggregation.files._methods import (
 )
 from crowdsift.aggregation.files._partition import Budget, Partition, hold_within, partition
 from crowdsift.aggregation.files._results import Totals, conclude
-from crowdsift.aggregation.files._table_shard import TableShard
+from crowdsift.aggregation.files._table_shard import Allowance, TableShard
 from crowdsift.errors import InputError
 from crowdsift.tables._names import Column
 from crowdsift.tables._sources import Sources
@@ -181,8 +181,9 @@ def aggregate_files(
                 # A model is slow, so small shards show progress and lose little to a kill.
                 budget = replace(budget, bytes_per_answer=4 * budget.bytes_per_answer)
             parts = partition(scan, truths, folder, budget, runner)
+            allowance = Allowance(0 if client else budget.memory // 2)
             shards = [
-                TableShard(rows, encoder, folder / f"shard-{n}")
+                TableShard(rows, encoder, folder / f"shard-{n}", allowance=allowance)
                 for n, rows in enumerate(parts.shards)
             ]
         with_errors = workers_output is not None or report is not None

@@ -5,10 +5,11 @@ a shard is a range of buckets: one slice of every run. Rows of a task keep their
 """
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -110,34 +111,57 @@ def _read(path: Path) -> pa.Table:
         ) from None
 
 
+class Slices(NamedTuple):
+    """One shard's rows in each run."""
+
+    runs: Sequence[str]
+    starts: NDArray[np.uint32]
+    stops: NDArray[np.uint32]
+
+
+def _slices(folder: Path, runs: Sequence[str], cuts: Sequence[int]) -> list[Slices]:
+    edges = np.zeros((len(cuts), len(runs)), np.uint32)
+    for number, run in enumerate(runs):
+        edges[:, number] = _read(folder / f"{run}.buckets")["start"].to_numpy()[cuts]
+    return [Slices(runs, *ends) for ends in pairwise(edges)]
+
+
 @dataclass(frozen=True)
 class SpilledRows:
     folder: Path
-    buckets: slice
     schema: pa.Schema
-    # Shared by all shards of a job.
-    answer_runs: Sequence[str]
-    gold_runs: Sequence[str]
+    _answers: Slices
+    _gold: Slices
 
-    def _slices(self, runs: Sequence[str]) -> Iterator[pa.Table]:
-        for run in runs:
-            starts = _read(self.folder / f"{run}.buckets")["start"]
-            start, stop = starts[self.buckets.start].as_py(), starts[self.buckets.stop].as_py()
+    def _tables(self, slices: Slices) -> Iterator[pa.Table]:
+        for run, start, stop in zip(*slices, strict=True):
             yield _read(self.folder / f"{run}.arrow")[start:stop]
 
     def answers(self) -> pa.Table:
-        return pa.concat_tables([self.schema.empty_table(), *self._slices(self.answer_runs)])
+        return pa.concat_tables([self.schema.empty_table(), *self._tables(self._answers)])
 
     def gold(self) -> pa.Table | None:
-        return pa.concat_tables(self._slices(self.gold_runs)) if self.gold_runs else None
+        return pa.concat_tables(self._tables(self._gold)) if self._gold.runs else None
 
     def roster(self) -> pa.Array:
         return _read(self.folder / "roster.arrow")["worker"].combine_chunks()
 
 
+def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
+    """Arrow would join the chunks first, which for embeddings doubles the time and the memory."""
+    if not pa.types.is_fixed_size_list(column.type) or column.null_count:
+        return column.take(order)
+    places, width = np.argsort(order), column.type.list_size
+    values = np.empty((len(order), width), column.type.value_type.to_pandas_dtype())
+    for chunk in column.chunks:
+        rows, places = np.split(places, [len(chunk)])
+        values[rows] = chunk.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), type=column.type)
+
+
 def _write_run(stem: Path, table: pa.Table, buckets: int) -> None:
     order, starts = _core.order_by_bucket(to_buffers(table["task"]), buckets)
-    table = table.take(order)
+    table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
     _write(stem.with_suffix(".arrow"), table)
     sizes = np.zeros(len(table) + 1, np.int64)
     for column in table.columns:
@@ -166,13 +190,23 @@ def _spill(piece: Scan, stem: Path, plan: dict[str, int], *, threads: int) -> di
     def spill() -> dict[str, Any]:
         runs: list[str] = []
         workers, text_bytes = sorted_roster([]), 0
-        for table in _runs(piece, plan["run_bytes"]):
-            runs.append(f"{stem.name}-{len(runs)}")
-            _write_run(stem.with_name(runs[-1]), table, plan["buckets"])
-            text_bytes += text_size(table)
-            if "worker" in table.column_names:
-                workers = pc.unique(pa.chunked_array([workers, *table["worker"].chunks]))
-            del table
+        # Sorting and writing one run takes about as long as reading the next.
+        with ThreadPoolExecutor(1) as writer:
+            writing: list[Future[None]] = []
+            for table in _runs(piece, plan["run_bytes"]):
+                if writing:
+                    writing.pop().result()
+                runs.append(f"{stem.name}-{len(runs)}")
+                path = stem.with_name(runs[-1])
+                writing.append(writer.submit(_write_run, path, table, plan["buckets"]))
+                text_bytes += text_size(table)
+                if "worker" in table.column_names:
+                    workers = pc.unique(pa.chunked_array([workers, *table["worker"].chunks]))
+                del table
+                if threads == 1:
+                    writing.pop().result()
+            if writing:
+                writing.pop().result()
         _write(stem.with_suffix(".workers"), pa.table({"worker": workers}))
         return {"runs": runs, "text_bytes": text_bytes, "summary": asdict(piece.summary)}
 
@@ -215,7 +249,7 @@ def partition(
     plan = remembered(folder / "plan.json", lambda: {"run_bytes": run_bytes, "buckets": buckets})
 
     def spill(source: Scan, name: str) -> tuple[list[dict[str, Any]], list[str]]:
-        pieces = source.pieces(4 * plan["run_bytes"])
+        pieces = source.pieces(8 * plan["run_bytes"])
         calls = [(piece, folder / f"{name}-{n}", plan) for n, piece in enumerate(pieces)]
         done = list(runner.map(_spill, calls, title="Reading"))
         return done, [run for piece in done for run in piece["runs"]]
@@ -229,11 +263,9 @@ def partition(
     roster = sorted_roster([workers])
     _write(folder / "roster.arrow", pa.table({"worker": roster}))
     cuts = remembered(folder / "shards.json", lambda: _cuts(folder, runs, plan["buckets"], budget))
+    slices = zip(_slices(folder, runs, cuts), _slices(folder, gold_runs, cuts), strict=True)
     return Partition(
-        [
-            SpilledRows(folder, slice(*ends), scan.schema, runs, gold_runs)
-            for ends in pairwise(cuts)
-        ],
+        [SpilledRows(folder, scan.schema, *both) for both in slices],
         roster,
         sum(piece["text_bytes"] for piece in pieces),
         sum((ReadSummary(**piece["summary"]) for piece in pieces), ReadSummary()),

@@ -1,7 +1,7 @@
 """A shard whose answers are an Arrow table, in memory or spilled to disk."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -31,13 +31,27 @@ class Rows(Protocol):
 
 
 @dataclass
+class Allowance:
+    """The memory in which a job's shards may keep their pair distances between iterations."""
+
+    left: int = 0
+
+    def take(self, size: int) -> bool:
+        fits = size <= self.left
+        self.left -= size * fits
+        return fits
+
+
+@dataclass
 class TableShard:
-    """With a `stem`, it keeps what was costly in files of that name, and nothing in memory."""
+    """With a `stem`, it keeps what was costly in files of that name."""
 
     rows: Rows
     encoder: Any
     stem: Path | None = None
     progress: bool = False
+    allowance: Allowance = field(default_factory=Allowance)
+    _kept: Prepared | None = None
 
     def answers(self) -> Answers:
         return self._read_answers() if self.stem else self._in_memory.answers()
@@ -82,6 +96,8 @@ class TableShard:
     def prepared(self, prepare: Callable[[], Prepared] | None = None) -> Prepared:
         if self.stem is None:
             return self._in_memory.prepared(prepare)
+        if self._kept is not None:
+            return self._kept
         pairs, vectors = self.stem.with_suffix(".pairs"), self.stem.with_suffix(".npy")
         if prepare is not None and not pairs.exists():
             prepared = prepare()
@@ -91,9 +107,15 @@ class TableShard:
             return prepared
         try:
             direct = from_matrices([np.load(vectors, mmap_mode="r")]).vectors
-            return Prepared(_core.Rasa.from_bytes(pairs.read_bytes()), direct)
+            prepared = Prepared(_core.Rasa.from_bytes(pairs.read_bytes()), direct)
         except (ValueError, EOFError, FileNotFoundError) as error:
             raise InputError(f"{pairs} is damaged or out of reach ({error}): remove it") from None
+        # Preparing needs the memory for embeddings. In a file, small integers take less room.
+        if prepare is None and self.allowance.take(
+            pairs.stat().st_size * 3 // 2 + vectors.stat().st_size
+        ):
+            self._kept = prepared
+        return prepared
 
     def winners(self, choose: Callable[[], Codes]) -> Codes:
         """The result of `choose`, which is called only if no earlier run has kept one."""
