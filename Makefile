@@ -1,5 +1,7 @@
 # Each target sets up what it needs. Python 3.11+ and Rust must be installed.
 PYTHON ?= python3
+# Without bytecode, every test and benchmark that starts Python compiles pandas anew.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 UV := $(BIN)/uv
 WHEEL := dist/crowdsift-*.whl
@@ -33,7 +35,7 @@ build: .venv/built
 
 test: build .venv/dev.installed
 	cargo test --quiet
-	$(BIN)/pytest --quiet --numprocesses 2
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
 
 lint: build .venv/dev.installed
 	cargo fmt --check
@@ -62,7 +64,8 @@ endef
 	touch $@
 
 parity: .venv-peers/installed
-	.venv-peers/bin/pytest --quiet tests/parity/test_crowdkit.py tests/parity/test_variationist.py
+	.venv-peers/bin/pytest --quiet --numprocesses 2 --dist worksteal \
+		tests/parity/test_crowdkit.py tests/parity/test_variationist.py
 
 parity-encoder: dist/built
 	$(call environment,.venv-torch,onnxruntime sentence-transformers hypothesis pytest)
@@ -70,7 +73,7 @@ parity-encoder: dist/built
 
 oldest: dist/built
 	$(call environment,.venv-oldest,--group test --group oldest)
-	.venv-oldest/bin/pytest --quiet --numprocesses 2 -m 'not extras' \
+	.venv-oldest/bin/pytest --quiet --numprocesses 2 --dist worksteal -m 'not extras' \
 		tests/aggregation tests/artifacts tests/tables
 
 install-check: dist/built

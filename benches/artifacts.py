@@ -14,7 +14,7 @@ import pyarrow as pa
 from transformers import AutoTokenizer
 
 import crowdsift
-from benches.harness import DATA, median_seconds, peak_megabytes, row
+from benches.harness import DATA, ROOT, median_seconds, peak_megabytes, row, side_by_side
 from crowdsift._texts import to_buffers
 from crowdsift.artifacts import _tokenizers
 from crowdsift.artifacts._word_lists import all_emoji
@@ -22,7 +22,6 @@ from crowdsift.lexical_artifacts import compute
 from tests.reference.corpora import all_corpora, read_corpus
 from tests.reference.variationist import assert_same_scores, load_peer
 
-ROOT = Path(__file__).resolve().parents[1]
 TOKENIZERS = {
     "BERT": "bert-base-uncased",
     "RoBERTa": "FacebookAI/roberta-base",
@@ -126,8 +125,8 @@ def two_threads(quick):
         ),
     }
     for work, call in calls.items():
-        (one, expected), (two, found) = (median_seconds(partial(call, n), 3) for n in (1, 2))
-        assert found.equals(expected)
+        assert call(2).equals(call(1))
+        one, two = side_by_side(partial(call, 1), partial(call, 2), repeats=5)
         row(
             f"{work}, {size} from Arrow, two threads", f"{one / two:.2f}× one ({two:.2f} s)", "1.7×"
         )
@@ -175,7 +174,6 @@ def against_tokenizers(quick):
     for model, name in TOKENIZERS.items():
         ours = partial(compute, texts, labels, LABEL, pretrained_tokenizer=name, n_jobs=threads)
         ours()
-        seconds, _ = median_seconds(ours)
         compiled = _tokenizers.resolve_tokenizer(name, (), "keep").compiled()
         tokens = sum(map(len, compiled.tokenize(column)))
         backend = AutoTokenizer.from_pretrained(name).backend_tokenizer
@@ -184,8 +182,12 @@ def against_tokenizers(quick):
             backend.save(str(Path(folder, "tokenizer.json")))
             Path(folder, "texts.json").write_text(json.dumps(texts))
             for rival in ("tokie", "tokenizers"):
-                runs = [run_rival(rival, folder, threads) for _ in range(1 if quick else 3)]
-                ratio = statistics.median(run[0] for run in runs) / seconds
+                runs = [
+                    (*run_rival(rival, folder, threads), median_seconds(ours, 1)[0])
+                    for _ in range(1 if quick else 9)
+                ]
+                theirs, _, seconds = map(statistics.median, zip(*runs, strict=True))
+                ratio = theirs / seconds
                 # The rivals differ from transformers on a few characters.
                 assert abs(runs[0][1] - tokens) <= 0.02 * tokens, (rival, model, runs, tokens)
                 figure = f"{ratio:.1f}× {rival} ({seconds * 1e3:.0f} ms)"

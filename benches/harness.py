@@ -18,13 +18,19 @@ _PRINT_PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split
 
 
 def median_seconds(call: Callable[[], Result], repeats: int = 5) -> tuple[float, Result]:
-    times = []
+    spent = []
     for _ in range(repeats):
         result = None
         started = time.perf_counter()
         result = call()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times), result
+        spent.append(time.perf_counter() - started)
+    return statistics.median(spent), result
+
+
+def side_by_side(*calls: Callable[[], object], repeats: int = 7) -> list[float]:
+    """Each call's median. They take turns, so that a drift in the machine's speed hits all."""
+    rounds = [[median_seconds(call, 1)[0] for call in calls] for _ in range(repeats)]
+    return [statistics.median(spent) for spent in zip(*rounds, strict=True)]
 
 
 def peak_megabytes(code: str) -> float:
@@ -36,6 +42,10 @@ def peak_megabytes(code: str) -> float:
 
 def row(work: str, figure: str, target: str = "") -> None:
     print(f"| {work} | {figure} | {target} |", flush=True)
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
 
 
 def duration(seconds: float) -> str:

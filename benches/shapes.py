@@ -1,5 +1,6 @@
 """Large inputs against the speed of memory, and the shapes that break a tuned path."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,7 +10,7 @@ from crowdkit import aggregation as crowdkit
 
 import crowdsift
 from benches.aggregation import read
-from benches.harness import duration, median_seconds, peak_megabytes, row
+from benches.harness import duration, median_seconds, peak_megabytes, row, side_by_side, times
 from benches.invented import embedded_answers
 from crowdsift import _core
 from crowdsift._checks import thread_count
@@ -19,7 +20,7 @@ from tests.reference.crowds import assert_same_skills
 
 
 def _two_against_one(work: str, call: partial) -> None:
-    (one, _), (two, _) = (median_seconds(partial(call, jobs)) for jobs in (1, 2))
+    one, two = side_by_side(partial(call, 1), partial(call, 2))
     row(f"Two threads against one, {work}", f"{one / two:.2f}× ({duration(two)})", "1.7×")
 
 
@@ -27,9 +28,11 @@ def million_answers(quick: bool) -> None:
     count, threads = 20_000 if quick else 1_000_000, thread_count(None)
     table = embedded_answers(count)
     words = table["embedding"].chunk(0).values.to_numpy().view(np.uint64)
-    with ThreadPoolExecutor(threads) as pool:
-        parts = np.array_split(words, threads)
-        read_seconds, _ = median_seconds(lambda: list(pool.map(np.max, parts)), 9)
+
+    def read_once() -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(np.max, np.array_split(words, threads)))
+
     tasks, workers = read_ids(Frame(table))
     vectors = answer_embeddings(Frame(table), None).vectors
     pairs = partial(_core.Rasa.prepare, vectors, tasks.coded, workers.coded, NOTHING_GIVEN, None)
@@ -38,9 +41,9 @@ def million_answers(quick: bool) -> None:
         (f"Pair-distance pass, {count:,} × 384 f32, 7 answers a task", pairs, "at most 3×"),
         ("Whole RASA fit on those, from Arrow, 50 iterations", fit, "at most 15×"),
     ]:
-        seconds, _ = median_seconds(partial(call, threads))
-        times = f"{duration(seconds)} against {duration(read_seconds)}"
-        row(work, f"{seconds / read_seconds:.1f}× one threaded read ({times})", target)
+        seconds, read_seconds = side_by_side(partial(call, threads), read_once, repeats=11)
+        both = f"{duration(seconds)} against {duration(read_seconds)}"
+        row(work, f"{seconds / read_seconds:.1f}× one threaded read ({both})", target)
     assert fit(1).skills_.equals(fit(2).skills_)
     _two_against_one("that pair-distance pass", pairs)
     _two_against_one("that fit", fit)
@@ -59,7 +62,7 @@ def million_answers(quick: bool) -> None:
 
 
 def _growth(
-    work: str, ours: object, make: partial, size: int, peer: object, peer_size: int
+    work: str, ours: object, make: Callable, size: int, peer: object, peer_size: int
 ) -> None:
     """The peer gets a smaller input of the same shape, as it would need hours."""
     small = make(peer_size)
@@ -69,12 +72,11 @@ def _growth(
         assert_same_skills(ours, peer, 1e-4)
     elif isinstance(ours, crowdsift.ROVER):
         assert ours.texts_.equals(peer.texts_)
-    tenth, whole = (
-        median_seconds(partial(ours.fit_predict, make(n)), 3)[0] for n in (size // 10, size)
-    )
+    calls = (partial(ours.fit_predict, make(n)) for n in (size // 10, size))
+    tenth, whole = side_by_side(*calls, repeats=3)
     row(
         work,
-        f"{peer_seconds / seconds:,.0f}× crowd-kit at {peer_size:,}; "
+        f"{times(peer_seconds / seconds)} crowd-kit's {type(peer).__name__} at {peer_size:,}; "
         f"{duration(whole)} at {size:,}, {whole / tenth:.1f}× a tenth of that",
     )
 
@@ -119,7 +121,7 @@ def odd_shapes(quick: bool) -> None:
             ("words that never repeat", partial(_texts, 7, False), 200_000, 2000),
             (
                 "a text of that many bytes without a space",
-                partial(_one_word),
+                _one_word,
                 50_000_000,
                 50_000_000,
             ),

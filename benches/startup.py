@@ -1,12 +1,11 @@
 """Whole processes beside an import of pandas."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
 from functools import partial
 
-from benches.harness import DATA, duration, median_seconds, row
+from benches.harness import DATA, duration, row, side_by_side
 from tests.reference.crowds import real_files
 
 
@@ -19,9 +18,7 @@ def whole_processes(quick: bool) -> None:
             ["-m", "crowdsift", "aggregate", answers, "--quiet", "-o", f"{folder}/out.csv"],
         ]
         runs = [partial(subprocess.run, [sys.executable, *it], check=True) for it in commands]
-        # Interleaved, so that a drift in the machine's speed touches all three alike.
-        rounds = [[median_seconds(run, 1)[0] for run in runs] for _ in range(2 if quick else 15)]
-    pandas, imported, whole = map(statistics.median, zip(*rounds, strict=True))
+        pandas, imported, whole = side_by_side(*runs, repeats=3 if quick else 15)
     for work, seconds, target in [
         ("`import crowdsift`", imported, "at most 1.2×"),
         ("`crowdsift aggregate`, dev-clean, the whole process", whole, "under 4×"),

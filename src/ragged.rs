@@ -78,14 +78,6 @@ impl Default for TextsBuf {
 }
 
 impl TextsBuf {
-    pub fn of_exact_size(texts: &[&str]) -> Self {
-        let mut column = Self::default();
-        column.offsets.reserve_exact(texts.len());
-        column.joined.reserve_exact(texts.iter().map(|text| text.len()).sum());
-        texts.iter().for_each(|text| column.push(text));
-        column
-    }
-
     pub fn push(&mut self, text: &str) {
         self.push_with(|joined| joined.push_str(text));
     }

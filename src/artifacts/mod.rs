@@ -13,6 +13,7 @@ pub mod statistics;
 pub mod table;
 mod tally;
 pub mod tokenizer;
+mod word_cache;
 mod work;
 
 pub use work::Ticker;

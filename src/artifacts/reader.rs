@@ -6,6 +6,7 @@ use super::Ticker;
 use super::lexicon::Lexicon;
 use super::source::Tokens;
 use super::tokenizer::{Native, Part, Scratch, Token, Tokenizer};
+use super::word_cache::{Entry, INLINE, WordCache};
 use crate::error::Result;
 
 /// A chunk shorter than this is its own key, with its length in the last byte.
@@ -15,20 +16,23 @@ const LONGEST_CACHED: usize = 64;
 const MOST_SHORT: usize = 220_000;
 const MOST_LONG: usize = 50_000;
 const MOST_SPILLED: usize = 1 << 20;
-const INLINE: usize = 3;
+/// So many chunks are announced to the cache before the first is looked up.
+const CHUNKS_AHEAD: usize = 16;
 
-/// A chunk's token numbers, or, past [`INLINE`] of them, where they start in the spill list.
-#[derive(Clone, Copy)]
-struct Entry {
-    len: u32,
-    numbers: [u32; INLINE],
+#[derive(Clone, Copy, Default)]
+struct Chunk {
+    /// Zero for a chunk of [`WINDOW`] bytes or more.
+    key: u128,
+    hash: usize,
+    len: usize,
 }
 
 #[derive(Default)]
 pub struct Reader {
-    short: HashMap<u128, Entry>,
+    short: WordCache,
     long: HashMap<Box<str>, Entry>,
     spilled: Vec<u32>,
+    ahead: [Chunk; CHUNKS_AHEAD],
     /// The text and some spaces, so that a whole window can be read at any place.
     padded: Vec<u8>,
     /// By the tokenizer's id: the token's number plus one, or zero before it is first met.
@@ -104,38 +108,49 @@ impl Reader {
         self.padded.clear();
         self.padded.extend_from_slice(text.as_bytes());
         self.padded.extend_from_slice(&[b' '; WINDOW]);
-        let mut start = 0;
+        let (mut start, mut announced) = (0, 0);
         while start < text.len() {
             ticker.tick()?;
-            let bytes = self.padded[start..].first_chunk().unwrap_or(&[0; WINDOW]);
-            let window = u128::from_le_bytes(*bytes);
-            let mut len = next_space(window);
-            if len == WINDOW || !bytes[len - 1].is_ascii_graphic() {
-                len = native.chunk_len(&text[start..]);
+            let mut count = 0;
+            while count < CHUNKS_AHEAD && announced < text.len() {
+                let bytes = self.padded[announced..].first_chunk().unwrap_or(&[0; WINDOW]);
+                let window = u128::from_le_bytes(*bytes);
+                let mut len = next_space(window);
+                if len == WINDOW || !bytes[len - 1].is_ascii_graphic() {
+                    len = native.chunk_len(&text[announced..]);
+                }
+                let key = if len < WINDOW {
+                    window & ((1 << (8 * len)) - 1) | (len as u128) << 120
+                } else {
+                    0
+                };
+                self.ahead[count] = Chunk { key, hash: self.short.announce(key), len };
+                (count, announced) = (count + 1, announced + len);
             }
-            let key =
-                (len < WINDOW).then(|| window & ((1 << (8 * len)) - 1) | (len as u128) << 120);
-            let cached = match key {
-                Some(key) => self.short.get(&key),
-                None if len <= LONGEST_CACHED => self.long.get(&text[start..start + len]),
-                None => None,
-            };
-            match cached {
-                Some(entry) if entry.len as usize <= INLINE => {
-                    // A copy of fixed size needs no branch on the length.
-                    let end = out.len() + entry.len as usize;
-                    out.extend_from_slice(&entry.numbers);
-                    out.truncate(end);
+            for index in 0..count {
+                let Chunk { key, hash, len } = self.ahead[index];
+                let cached = match key {
+                    1.. => self.short.get(key, hash),
+                    0 if len <= LONGEST_CACHED => self.long.get(&text[start..start + len]),
+                    0 => None,
+                };
+                match cached {
+                    Some(entry) if entry.len as usize <= INLINE => {
+                        // A copy of fixed size needs no branch on the length.
+                        let end = out.len() + entry.len as usize;
+                        out.extend_from_slice(&entry.numbers);
+                        out.truncate(end);
+                    }
+                    Some(entry) => {
+                        let spilled = &self.spilled[entry.numbers[0] as usize..];
+                        out.extend_from_slice(&spilled[..entry.len as usize]);
+                    }
+                    None => {
+                        self.learn(native, (&text[start..start + len], key), lexicon, ticker, out)?
+                    }
                 }
-                Some(entry) => {
-                    let spilled = &self.spilled[entry.numbers[0] as usize..];
-                    out.extend_from_slice(&spilled[..entry.len as usize]);
-                }
-                None => {
-                    self.learn(native, (&text[start..start + len], key), lexicon, ticker, out)?
-                }
+                start += len;
             }
-            start += len;
         }
         Ok(())
     }
@@ -144,7 +159,7 @@ impl Reader {
     fn learn(
         &mut self,
         native: &Native,
-        (chunk, key): (&str, Option<u128>),
+        (chunk, key): (&str, u128),
         lexicon: &Lexicon,
         ticker: &Ticker,
         out: &mut Vec<u32>,
@@ -156,7 +171,7 @@ impl Reader {
         if chunk.len() > LONGEST_CACHED {
             return Ok(());
         }
-        if self.short.len() >= MOST_SHORT
+        if self.short.filled >= MOST_SHORT
             || self.long.len() >= MOST_LONG
             || self.spilled.len() >= MOST_SPILLED
         {
@@ -173,9 +188,9 @@ impl Reader {
             self.spilled.extend_from_slice(numbers);
         }
         match key {
-            Some(key) => self.short.insert(key, entry),
-            None => self.long.insert(chunk.into(), entry),
-        };
+            0 => drop(self.long.insert(chunk.into(), entry)),
+            _ => self.short.insert(key, entry),
+        }
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, run};
-use super::vectors::{Vectors, new_matrix, with_rows};
+use super::vectors::{Vectors, new_array, with_rows};
 use crate::aggregate::centre::{self, Given};
 use crate::aggregate::local_skill::{self, LocalSkill};
 use crate::aggregate::{closest, rasa};
@@ -44,7 +44,7 @@ fn closest_scores<'py>(
 ) -> PyResult<(Bound<'py, PyAny>, Array<'py, f64>)> {
     let (groups, given, distance) = (tasks.groups()?, given.view()?, distance.parse()?);
     let shape = [groups.len(), vectors.dimensions];
-    let (centres, scores) = with_rows!(vectors, |rows| new_matrix(py, shape, |centres| {
+    let (centres, scores) = with_rows!(vectors, |rows| new_array(py, &shape, |centres| {
         run(py, threads, |pool| closest::scores(pool, rows, &groups, given, distance, centres))
     }))?;
     Ok((centres, scores.into_pyarray(py)))
@@ -171,7 +171,7 @@ impl Rasa {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (truths, skills) = (truths.view()?, skills.as_slice()?);
         let shape = [self.0.task_count(), vectors.dimensions];
-        let (centres, ()) = with_rows!(vectors, |rows| new_matrix(py, shape, |centres| {
+        let (centres, ()) = with_rows!(vectors, |rows| new_array(py, &shape, |centres| {
             run(py, threads, |pool| self.0.centres(pool, rows, truths, skills, centres))
         }))?;
         Ok(centres)

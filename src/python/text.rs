@@ -5,9 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
-use super::vectors::new_matrix;
+use super::vectors::new_array;
 use crate::aggregate::rover;
-use crate::ragged::TextsBuf;
 use crate::text::{error_rate, intern, ngrams};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -19,22 +18,35 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
 }
 
-/// A list or object array of strings as a column, or `None` if it holds anything else. It takes a
-/// third of the time that Arrow does, which is most of a small job.
+/// A list or object array of strings as a column, or `None` if it holds anything else. Arrow's
+/// own conversion is slower, and converting is much of a small job.
 #[pyfunction]
-fn join_strings<'py>(py: Python<'py>, values: &Bound<'py, PyAny>) -> Option<TextsOut<'py>> {
-    fn join<'a, 'py: 'a>(values: impl Iterator<Item = &'a Bound<'py, PyAny>>) -> Option<TextsBuf> {
-        let strings = values.map(|value| value.cast::<PyString>().ok()?.to_str().ok());
-        Some(TextsBuf::of_exact_size(&strings.collect::<Option<Vec<_>>>()?))
+fn join_strings<'py>(values: &Bound<'py, PyAny>) -> PyResult<Option<TextsOut<'py>>> {
+    let py = values.py();
+    if let Ok(list) = values.cast::<PyList>() {
+        return join(py, &list.iter().collect::<Vec<_>>());
     }
-    let texts = match values.cast::<PyList>() {
-        Ok(list) => join(list.iter().collect::<Vec<_>>().iter()),
-        Err(_) => {
-            let array: PyReadonlyArray1<Py<PyAny>> = values.extract().ok()?;
-            join(array.as_array().iter().map(|value| value.bind(py)))
+    let Ok(array) = values.extract::<PyReadonlyArray1<Py<PyAny>>>() else { return Ok(None) };
+    let values: Vec<_> = array.as_array().iter().map(|value| value.bind(py).clone()).collect();
+    join(py, &values)
+}
+
+fn join<'py>(py: Python<'py>, values: &[Bound<'py, PyAny>]) -> PyResult<Option<TextsOut<'py>>> {
+    let strings = values.iter().map(|value| value.cast::<PyString>().ok()?.to_str().ok());
+    let Some(strings) = strings.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let mut offsets = Vec::with_capacity(strings.len() + 1);
+    offsets.push(0);
+    let size = strings.iter().map(|string| string.len()).sum();
+    let (joined, ()) = new_array(py, &[size], |joined: &mut [u8]| {
+        let mut end = 0;
+        for string in strings {
+            joined[end..][..string.len()].copy_from_slice(string.as_bytes());
+            end += string.len();
+            offsets.push(end as i64);
         }
-    };
-    Some(texts_out(py, texts?))
+        Ok(())
+    })?;
+    Ok(Some((offsets.into_pyarray(py), joined.cast_into()?)))
 }
 
 /// Each row's code and each code's first row.
@@ -57,7 +69,7 @@ fn encode_ngrams<'py>(
     threads: usize,
 ) -> PyResult<Bound<'py, PyAny>> {
     let texts = texts.view()?;
-    let (matrix, ()) = new_matrix(py, [texts.len(), dimensions], |out| {
+    let (matrix, ()) = new_array(py, &[texts.len(), dimensions], |out| {
         run(py, threads, |pool| ngrams::encode(pool, texts, dimensions, out))
     })?;
     Ok(matrix)

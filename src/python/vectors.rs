@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, dtype};
+use numpy::{Element, PyArray1, PyArrayDyn, PyReadonlyArray1, dtype};
 use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, run};
@@ -70,15 +70,15 @@ fn borrow_rows<T: Element>(
     Some((rows, width.unwrap_or(1)))
 }
 
-/// A matrix of zeros from NumPy, whose allocator asks for huge pages, filled by `fill`.
-pub fn new_matrix<'py, T: Element, R>(
+/// An array of zeros from NumPy, whose allocator asks for huge pages, filled by `fill`.
+pub fn new_array<'py, T: Element, R>(
     py: Python<'py>,
-    shape: [usize; 2],
+    shape: &[usize],
     fill: impl FnOnce(&mut [T]) -> PyResult<R>,
 ) -> PyResult<(Bound<'py, PyAny>, R)> {
     // The Python call raises MemoryError where the C helper would panic.
     let matrix = py.import("numpy")?.call_method1("zeros", (shape, dtype::<T>(py)))?;
-    let result = fill(matrix.cast::<PyArray2<T>>()?.readwrite().as_slice_mut()?)?;
+    let result = fill(matrix.cast::<PyArrayDyn<T>>()?.readwrite().as_slice_mut()?)?;
     Ok((matrix, result))
 }
 
@@ -132,7 +132,7 @@ impl Vectors {
 
     fn to_matrix<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let shape = [self.__len__(), self.dimensions];
-        let (matrix, ()) = with_rows!(self, |rows| new_matrix(py, shape, |out| {
+        let (matrix, ()) = with_rows!(self, |rows| new_array(py, &shape, |out| {
             let pairs = out.chunks_exact_mut(self.dimensions).zip(rows);
             pairs.for_each(|(out, row)| out.copy_from_slice(row));
             Ok(())

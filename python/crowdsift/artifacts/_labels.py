@@ -1,6 +1,5 @@
 """Any column of labels, one or several to a text, as codes into their names."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -11,7 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crowdsift._texts import TextBuffers, by_position, is_null, text_column, to_buffers
+from crowdsift import _core
+from crowdsift._texts import (
+    TextBuffers,
+    by_position,
+    from_buffers,
+    is_null,
+    text_column,
+    to_buffers,
+)
 from crowdsift.errors import InputError, InputTypeError
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
@@ -89,10 +96,8 @@ def _flatten(column: Any, several: bool) -> tuple[NDArray[np.int64] | None, Any]
         if column.dtype.kind in "iufbmM":
             return None, column.astype(column.dtype.newbyteorder("="), copy=False)
         column = column.tolist()
-    if column and isinstance(column[0], str):
-        # Most often all are, and Arrow finds that out sooner than a look at each.
-        with suppress(pa.ArrowException, UnicodeError):
-            return None, pa.chunked_array([pa.array(column, pa.large_string())])
+    if column and isinstance(column[0], str) and (strings := _core.join_strings(column)):
+        return None, pa.chunked_array([from_buffers(strings)])
     kinds = set(map(type, column))
     if several and any(issubclass(kind, _SEVERAL) for kind in kinds):
         rows = [row if isinstance(row, _SEVERAL) else [row] for row in column]

@@ -33,6 +33,8 @@ struct Stage {
 /// Tokens that match the raw text come first; those marked `normalized` match what is left.
 pub struct AddedTokens {
     stages: Vec<Stage>,
+    /// The first bytes of the tokens that an ASCII text can hold. Usually there is one.
+    ascii_starts: Vec<u8>,
 }
 
 impl AddedTokens {
@@ -60,7 +62,11 @@ impl AddedTokens {
             }
             first_id += count;
         }
-        Some(Self { stages })
+        let ascii = tokens.iter().filter(|token| token.content.is_ascii());
+        let mut ascii_starts: Vec<_> = ascii.filter_map(|it| it.content.bytes().next()).collect();
+        ascii_starts.sort_unstable();
+        ascii_starts.dedup();
+        Some(Self { stages, ascii_starts })
     }
 
     /// Gives the added tokens and the stretches between them, in order.
@@ -70,7 +76,9 @@ impl AddedTokens {
         ticker: &Ticker,
         visit: &mut impl FnMut(Part) -> Result<()>,
     ) -> Result<()> {
-        split(&self.stages, text, 0..text.len(), ticker, visit)
+        let has_none = text.is_ascii()
+            && !self.ascii_starts.iter().any(|start| text.as_bytes().contains(start));
+        split(if has_none { &[] } else { &self.stages }, text, 0..text.len(), ticker, visit)
     }
 }
 
