@@ -91,6 +91,9 @@ def factorize(column: Column, name: str) -> Ids:
         texts = texts or to_buffers(text_column(column, f"the column {name!r}"))
         with naming(lambda row: f"the column {name!r}, row {row}"):
             codes, first_rows = _core.factorize(texts, True)
+        if isinstance(column, pa.ChunkedArray):
+            return Ids(codes, len(first_rows), lambda: _index(take(column, first_rows), name))
+        # A Series may change later.
         distinct = take(column, first_rows)
         return Ids(codes, len(first_rows), lambda: _index(distinct, name))
     try:

@@ -104,5 +104,5 @@ def text_bytes(texts: pa.Array) -> int:
 def from_buffers(buffers: TextBuffers) -> pa.LargeStringArray:
     offsets, data = buffers
     return pa.LargeStringArray.from_buffers(
-        len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data)
+        len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])
     )

@@ -71,7 +71,7 @@ def compute(
     tokens, scores = _count(corpus, tokenizer, words, threads).scores("this", threads)
     if not scores.any():
         _warn_of_zeros(name, None if is_other.any() else "all texts have that label")
-    index = pd.Index(from_buffers(tokens).to_pandas())
+    index = pd.Index(from_buffers(tokens).to_pandas(deduplicate_objects=False))
     frame = pd.DataFrame({name: scores}, index=index)
     frame.attrs[_FACTS] = describe(tokenizer.name, special, tokenizer.emojis, len(words))
     having = len(corpus) - np.count_nonzero(is_other)

@@ -75,7 +75,7 @@ impl<'a> Matcher<'a> {
         match self.tokens {
             Tokens::From(tokenizer) => {
                 tokenizer
-                    .split(text, row, scratch, ticker, &mut |t| visit(t.text, Some(t.span)))?;
+                    .split(text, row, scratch, ticker, &mut |t| visit(t.text(), Some(t.span)))?;
             }
             Tokens::Given(rows, given) => {
                 let mut done = 0;

@@ -42,9 +42,9 @@ pub struct Reader {
 
 #[inline]
 fn number(known: &mut [u32], lexicon: &Lexicon, token: Token) -> u32 {
-    let Some(slot) = known.get_mut(token.id as usize) else { return lexicon.number(token.text) };
+    let Some(slot) = known.get_mut(token.id as usize) else { return lexicon.number(token.text()) };
     if *slot == 0 {
-        *slot = lexicon.number(token.text) + 1;
+        *slot = lexicon.number(token.text()) + 1;
     }
     *slot - 1
 }
@@ -88,7 +88,7 @@ impl Reader {
                 })
             }
             Tokens::From(full) => {
-                full.split(text, row, &mut self.scratch, ticker, &mut |token| push(token.text))
+                full.split(text, row, &mut self.scratch, ticker, &mut |token| push(token.text()))
             }
             Tokens::Given(rows, given) => rows.get(row).try_for_each(|index| {
                 push(given.get(index));

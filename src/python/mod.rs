@@ -4,6 +4,7 @@ mod artifacts;
 mod consensus;
 mod convert;
 mod embedded;
+mod strings;
 mod text;
 mod vectors;
 

@@ -1,10 +1,10 @@
 //! Functions over columns of text.
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
+use super::strings::join_strings;
 use super::vectors::new_array;
 use crate::aggregate::rover;
 use crate::text::{error_rate, intern, ngrams};
@@ -16,37 +16,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
-}
-
-/// A list or object array of strings as a column, or `None` if it holds anything else. Arrow's
-/// own conversion is slower, and converting is much of a small job.
-#[pyfunction]
-fn join_strings<'py>(values: &Bound<'py, PyAny>) -> PyResult<Option<TextsOut<'py>>> {
-    let py = values.py();
-    if let Ok(list) = values.cast::<PyList>() {
-        return join(py, &list.iter().collect::<Vec<_>>());
-    }
-    let Ok(array) = values.extract::<PyReadonlyArray1<Py<PyAny>>>() else { return Ok(None) };
-    let values: Vec<_> = array.as_array().iter().map(|value| value.bind(py).clone()).collect();
-    join(py, &values)
-}
-
-fn join<'py>(py: Python<'py>, values: &[Bound<'py, PyAny>]) -> PyResult<Option<TextsOut<'py>>> {
-    let strings = values.iter().map(|value| value.cast::<PyString>().ok()?.to_str().ok());
-    let Some(strings) = strings.collect::<Option<Vec<_>>>() else { return Ok(None) };
-    let mut offsets = Vec::with_capacity(strings.len() + 1);
-    offsets.push(0);
-    let size = strings.iter().map(|string| string.len()).sum();
-    let (joined, ()) = new_array(py, &[size], |joined: &mut [u8]| {
-        let mut end = 0;
-        for string in strings {
-            joined[end..][..string.len()].copy_from_slice(string.as_bytes());
-            end += string.len();
-            offsets.push(end as i64);
-        }
-        Ok(())
-    })?;
-    Ok(Some((offsets.into_pyarray(py), joined.cast_into()?)))
 }
 
 /// Each row's code and each code's first row.

@@ -114,7 +114,7 @@ fn split(
         (done, at) = (span.end, span.end);
         // The white space that a token strips is part of its text.
         let id = if span.len() == len { stage.first_id + index } else { NO_ID };
-        visit(Part::Added(Token { text: &text[span.clone()], id, span }))?;
+        visit(Part::Added(Token::new(&text[span.clone()], id, span)))?;
     }
     split(later, text, done..within.end, ticker, visit)
 }

@@ -145,7 +145,7 @@ impl Bpe {
             normalized.text.extend([" ", text]);
             &normalized.text
         };
-        let (bytes, vocabulary) = (text.as_bytes(), self.vocabulary.view());
+        let bytes = text.as_bytes();
         let (mut start, mut word_end) = (0, 0);
         while start < text.len() {
             if start == word_end {
@@ -154,7 +154,7 @@ impl Bpe {
                 let key = short_key(&bytes[start..word_end]);
                 if let Some(&id) = key.and_then(|key| self.whole_words.get(&key)) {
                     let span = start.saturating_sub(shift)..word_end - shift;
-                    emit(Token { text: vocabulary.get(id as usize), id, span });
+                    emit(Token::listed(&self.vocabulary, id, span));
                     start = word_end;
                     continue;
                 }
@@ -167,7 +167,7 @@ impl Bpe {
             while let Some(&Symbol { id, next, .. }) = merging.symbols.get(at) {
                 ticker.tick()?;
                 let span = (start + at).saturating_sub(shift)..start + next as usize - shift;
-                emit(Token { text: vocabulary.get(id as usize), id, span });
+                emit(Token::listed(&self.vocabulary, id, span));
                 at = next as usize;
             }
             start += len;

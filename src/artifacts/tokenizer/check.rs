@@ -106,7 +106,7 @@ pub fn assert_native_equals_full(bytes: &[u8]) {
             let mut uncached = Vec::new();
             let mut keep = |token: super::Token| {
                 assert!(token.span.start <= token.span.end && token.span.end <= text.len());
-                uncached.push(token.text.to_owned());
+                uncached.push(token.text().to_owned());
             };
             native.split(text, 0, &mut Scratch::with_spans(), &ticker, &mut keep).unwrap();
             assert_eq!(uncached, expected, "{text:?}");

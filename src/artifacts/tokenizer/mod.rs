@@ -20,16 +20,42 @@ pub use self::added::Part;
 pub use self::characters::whole_characters;
 use crate::artifacts::Ticker;
 use crate::error::{Error, Result};
+use crate::ragged::TextsBuf;
 
 /// The id of a token that only its text identifies.
 pub const NO_ID: u32 = u32::MAX;
 
+#[derive(Clone, Copy)]
+enum Spelling<'a> {
+    Text(&'a str),
+    /// At the token's id. Counting seldom needs it, and looking it up misses the cache twice.
+    Listed(&'a TextsBuf),
+}
+
 pub struct Token<'a> {
-    pub text: &'a str,
-    /// Stands for `text` within one tokenizer. It is not the model's own id.
+    spelling: Spelling<'a>,
+    /// Stands for the text within one tokenizer. It is not the model's own id.
     pub id: u32,
     /// Bytes of the original text. Valid only with [`Scratch::with_spans`].
     pub span: Range<usize>,
+}
+
+impl<'a> Token<'a> {
+    fn new(text: &'a str, id: u32, span: Range<usize>) -> Self {
+        Self { spelling: Spelling::Text(text), id, span }
+    }
+
+    fn listed(vocabulary: &'a TextsBuf, id: u32, span: Range<usize>) -> Self {
+        Self { spelling: Spelling::Listed(vocabulary), id, span }
+    }
+
+    #[inline]
+    pub fn text(&self) -> &'a str {
+        match self.spelling {
+            Spelling::Text(text) => text,
+            Spelling::Listed(vocabulary) => vocabulary.view().get(self.id as usize),
+        }
+    }
 }
 
 pub type Emit<'a> = &'a mut dyn FnMut(Token);
@@ -128,7 +154,7 @@ impl Tokenizer {
         for (token, &(start, end)) in encoding.get_tokens().iter().zip(encoding.get_offsets()) {
             // A word mark that was put in has borrowed the span of the character after it.
             let is_mark = token.chars().eq([unigram::WORD_MARK]);
-            emit(Token { text: token, id: NO_ID, span: start..if is_mark { start } else { end } });
+            emit(Token::new(token, NO_ID, start..if is_mark { start } else { end }));
         }
         Ok(())
     }
@@ -164,7 +190,7 @@ impl Native {
             Model::Words => text.split_word_bound_indices().try_for_each(|(start, word)| {
                 if word.contains(char::is_alphanumeric) {
                     let text = word.trim_start().to_lowercase();
-                    emit(Token { text: &text, id: NO_ID, span: start..start + word.len() });
+                    emit(Token::new(&text, NO_ID, start..start + word.len()));
                 }
                 ticker.tick()
             }),

@@ -89,7 +89,7 @@ impl Unigram {
                     ticker.tick()?;
                     let bytes = start + bytes.start..start + bytes.end;
                     let span = normalized.origin(bytes.clone());
-                    emit(Token { text: &normalized.text[bytes], id, span });
+                    emit(Token::new(&normalized.text[bytes], id, span));
                 }
                 // The score carries over, as its rounding can decide between near ties.
                 score = lattice[lattice.len() - 1].score;

@@ -186,8 +186,7 @@ impl WordPiece {
             (node, at) = (self.continuing, at + len);
         }
         for (id, bytes) in pieces.drain(..) {
-            let text = self.vocabulary.view().get(id as usize);
-            emit(Token { text, id, span: normalized.origin(bytes) });
+            emit(Token::listed(&self.vocabulary, id, normalized.origin(bytes)));
         }
     }
 }

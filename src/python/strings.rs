@@ -1,0 +1,60 @@
+//! Python strings to the buffers of an Arrow column.
+
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+
+use super::convert::TextsOut;
+use super::vectors::new_array;
+
+/// A list or object array of strings as a column, or `None` if it holds anything else. Arrow's
+/// own conversion is slower, and converting is much of a small job.
+#[pyfunction]
+pub fn join_strings<'py>(values: &Bound<'py, PyAny>) -> PyResult<Option<TextsOut<'py>>> {
+    let py = values.py();
+    if let Ok(list) = values.cast::<PyList>() {
+        return join(py, list.len(), |row| list.get_item(row).ok());
+    }
+    let Ok(array) = values.extract::<PyReadonlyArray1<Py<PyAny>>>() else { return Ok(None) };
+    let array = array.as_array();
+    join(py, array.len(), |row| Some(array.get(row)?.bind(py).clone()))
+}
+
+/// Visits each string once, as they lie scattered, so the room for them is a guess at first.
+fn join<'py>(
+    py: Python<'py>,
+    rows: usize,
+    get: impl Fn(usize) -> Option<Bound<'py, PyAny>>,
+) -> PyResult<Option<TextsOut<'py>>> {
+    let string = |row| get(row)?.cast_into::<PyString>().ok();
+    let step = rows / 64 + 1;
+    let sampled = (0..rows).step_by(step).filter_map(|row| Some(string(row)?.to_str().ok()?.len()));
+    let mut room = sampled.map(|size| size.min(4096)).sum::<usize>() * step * 3 / 2;
+    let (mut offsets, mut end) = (Vec::with_capacity(rows + 1), 0);
+    offsets.push(0);
+    let mut joined = PyArray1::<u8>::zeros(py, 0, false);
+    loop {
+        let (larger, all_strings) = new_array(py, &[room], |out: &mut [u8]| {
+            out[..end].copy_from_slice(&joined.readonly().as_slice()?[..end]);
+            for row in offsets.len() - 1..rows {
+                let string = string(row);
+                let Some(text) = string.as_ref().and_then(|it| it.to_str().ok()) else {
+                    return Ok(false);
+                };
+                let Some(place) = out.get_mut(end..end + text.len()) else {
+                    room = 2 * end + text.len() + 4096;
+                    break;
+                };
+                place.copy_from_slice(text.as_bytes());
+                end += text.len();
+                offsets.push(end as i64);
+            }
+            Ok(true)
+        })?;
+        joined = larger.cast_into()?;
+        if !all_strings || offsets.len() > rows {
+            return Ok(all_strings.then(|| (offsets.into_pyarray(py), joined)));
+        }
+    }
+}
