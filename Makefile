@@ -93,9 +93,9 @@ bench-kernels:
 	cargo bench --bench kernels
 
 FUZZ_SECONDS ?= 180
-# Needs cargo-fuzz. Without a sanitizer it runs on stable Rust.
+# Needs `cargo install cargo-fuzz --locked`. Without a sanitizer it runs on stable Rust.
 fuzz:
-	for target in $$(cargo fuzz list); do \
+	targets=$$(cargo fuzz list) && for target in $$targets; do \
 		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit 1; \
 	done
 

@@ -200,10 +200,6 @@ impl TokenCounts {
         )
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> RecordsOut<'py> {
-        self.records(py)
-    }
-
     #[getter]
     fn n_texts(&self) -> u64 {
         self.0.texts

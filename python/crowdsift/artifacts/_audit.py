@@ -1,10 +1,11 @@
 """The audit of a labelled data set, and what can be done with it."""
 
+import io
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,7 @@ from crowdsift.artifacts._tokenizers import (
     resolve_tokenizer,
 )
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
-
-if TYPE_CHECKING:
-    from crowdsift.tables import ReadSummary
+from crowdsift.tables import ReadSummary, atomic_path
 
 _PREDICTING_ARTIFACTS = 20
 _MOST_ROWS = 2**32
@@ -63,7 +62,7 @@ class Audit:
         tokenizer: Tokenizer | None,
         n_jobs: int | None,
         sources: Sequence[tuple[int, Iterable[Corpus]]] = (),
-        summary: "ReadSummary | None" = None,
+        summary: ReadSummary | None = None,
     ) -> None:
         self._counts, self._fingerprints, self._settings = counts, fingerprints, settings
         self._known_tokenizer, self._n_jobs = tokenizer, n_jobs
@@ -119,7 +118,7 @@ class Audit:
             raise InputTypeError(f"token must be a string, not {token!r}")
         pair, k = (token, self._label(label)), whole_number("k", k, 0)
         if not self._sources:
-            raise InputError("this audit has no texts to show: it was loaded, or read from a pipe")
+            raise InputError("this audit has no texts to show: it was stored, or read from a pipe")
         return self._examples([pair], k).drop(columns=["token", "label"])
 
     def mask(self, texts: Any, tokens: Any, *, replacement: str = "[ARTIFACT]") -> Any:
@@ -157,13 +156,40 @@ class Audit:
 
     def save(self, path: StrPath) -> None:
         """Writes the counts to a Parquet file, with the tokens of the held-out texts."""
-        _storage.save(path, self._counts, self._fingerprints, self._settings, self.n_dropped)
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            self._write(file)
+
+    def _write(self, file: BinaryIO) -> None:
+        _storage.write(file, self._counts, self._fingerprints, self._settings, self.n_dropped)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The counts file and plain values, so that a pickle outlives our private classes."""
+        self._write(counts := io.BytesIO())
+        # Texts in files are not taken along, as those may be gone or changed.
+        held = all(isinstance(parts, list) for _, parts in self._sources)
+        return {
+            "counts": counts.getvalue(),
+            "texts": [part.plain() for part in self._texts()] if held else [],
+            "tokenizer": self._known_tokenizer and vars(self._known_tokenizer),
+            "summary": self.summary and vars(self.summary),
+            "n_jobs": self._n_jobs,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Audit.__init__(
+            self,
+            *_storage.read(io.BytesIO(state["counts"])),
+            tokenizer=state["tokenizer"] and Tokenizer(**state["tokenizer"]),
+            n_jobs=state["n_jobs"],
+            sources=[(0, [Corpus.from_plain(*part)]) for part in state["texts"]],
+            summary=state["summary"] and ReadSummary(**state["summary"]),
+        )
 
     @classmethod
     def load(cls, path: StrPath, *, tokenizer: Any = None, n_jobs: int | None = None) -> "Audit":
         """Reads what `save` wrote. `mask` needs `tokenizer` if it cannot be loaded by its name."""
         thread_count(n_jobs)
-        loaded = cls(*_storage.load(path), tokenizer=None, n_jobs=n_jobs)
+        loaded = cls(*_storage.read(path), tokenizer=None, n_jobs=n_jobs)
         if tokenizer is not None:
             loaded._adopt(tokenizer)
         return loaded

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from zipfile import BadZipFile
 
 import numpy as np
@@ -23,11 +23,9 @@ from crowdsift.artifacts._settings import Settings, settle
 from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
 from crowdsift.artifacts._word_lists import digest_of
 from crowdsift.errors import InputError
-
-if TYPE_CHECKING:
-    from crowdsift.tables import FormatOptions, ReadSummary, Scan
-    from crowdsift.tables._names import Column
-    from crowdsift.tables._sources import Sources
+from crowdsift.tables import FormatOptions, ReadSummary, Scan, scan_texts
+from crowdsift.tables._names import Column
+from crowdsift.tables._sources import Sources
 
 _PIECE_BYTES = 64 << 20
 # Phrases can fill the memory fast, so it is checked more often for them.
@@ -41,7 +39,7 @@ _FINGERPRINT_SHARE = 8
 class _Scanned:
     """A scan's batches, with rows numbered from its first usable one."""
 
-    scan: "Scan"
+    scan: Scan
 
     def __iter__(self) -> Iterator[Corpus]:
         first = 0
@@ -52,10 +50,10 @@ class _Scanned:
 
 
 def audit_files(
-    sources: "Sources",
+    sources: Sources,
     *,
-    text: "Column | None" = None,
-    label: "Column | None" = None,
+    text: Column | None = None,
+    label: Column | None = None,
     label_separator: str | None = None,
     tokenizer: Any = DEFAULT_TOKENIZER,
     ngrams: int = 1,
@@ -86,10 +84,8 @@ def audit_files(
         checkpoint: A folder that keeps finished pieces, so that a killed run resumes.
         client: A `distributed.Client` whose workers count the pieces.
 
-    The other options are those of `audit` and of `crowdsift.tables.read_texts`.
+    The other options are those of `audit` and of `read_texts`.
     """
-    from crowdsift.tables import ReadSummary, scan_texts
-
     thread_count(n_jobs)
     one_of("missing", missing, ("raise", "drop"))
     memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
@@ -145,7 +141,7 @@ def _require_room(needed: int, memory: int) -> None:
 
 
 def _count_piece(
-    piece: "Scan",
+    piece: Scan,
     path: Path,
     settings: Settings,
     tokenizer: Tokenizer,
@@ -180,9 +176,7 @@ def _count_piece(
     return path
 
 
-def _read_piece(path: Path) -> tuple[_core.TokenCounts, list[Run], "ReadSummary"]:
-    from crowdsift.tables import ReadSummary
-
+def _read_piece(path: Path) -> tuple[_core.TokenCounts, list[Run], ReadSummary]:
     prints = path.with_suffix(".fingerprints")
     try:
         with path.open("rb") as file, np.load(file) as stored:

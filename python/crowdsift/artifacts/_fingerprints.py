@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,9 +60,6 @@ class Run:
             return np.zeros(0, np.uint64)
         # Mapping, unlike seeking, is safe beside other threads and forked children.
         return np.array(np.memmap(self.source, np.uint64, "r", 8 * start, stop - start))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Run.of, (self.read(0, RANGES),)
 
 
 class Fingerprints:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from io import BytesIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -38,17 +39,19 @@ _SCHEMA = pa.schema(
 )
 
 
-def save(
-    path: StrPath, counts: _core.TokenCounts, prints: Fingerprints, settings: Settings, dropped: int
+def write(
+    file: BinaryIO,
+    counts: _core.TokenCounts,
+    prints: Fingerprints,
+    settings: Settings,
+    dropped: int,
 ) -> None:
     import pyarrow.parquet as pq
-
-    from crowdsift.tables import atomic_path
 
     header = {"version": FORMAT_VERSION, "settings": asdict(settings), "dropped": dropped}
     schema = _SCHEMA.with_metadata({_KEY: json.dumps(header)})
     options = {"compression": "zstd", "write_page_checksum": True}
-    with atomic_path(path) as partial, pq.ParquetWriter(partial, schema, **options) as writer:
+    with pq.ParquetWriter(file, schema, **options) as writer:
         for columns in _record_groups(counts):
             writer.write_table(pa.table(columns, schema=schema))
         for packed in _packed_groups(prints):
@@ -81,11 +84,11 @@ def _packed_groups(prints: Fingerprints) -> Iterator[bytes]:
     yield bytes(packed)
 
 
-def load(path: StrPath) -> tuple[_core.TokenCounts, Fingerprints, Settings, int]:
+def read(source: StrPath | BytesIO) -> tuple[_core.TokenCounts, Fingerprints, Settings, int]:
     import pyarrow.parquet as pq
 
     try:
-        with open(path, "rb") as stream:
+        with source if isinstance(source, BytesIO) else open(source, "rb") as stream:
             file = pq.ParquetFile(stream, page_checksum_verification=True)
             header = json.loads((file.schema_arrow.metadata or {}).get(_KEY, b"null"))
             if header is None:
@@ -102,7 +105,7 @@ def load(path: StrPath) -> tuple[_core.TokenCounts, Fingerprints, Settings, int]
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         problem = f"cannot be read as a saved audit: {cause}"
-    raise InputError(f"{path} {problem}")
+    raise InputError(f"{'this pickle' if isinstance(source, BytesIO) else source} {problem}")
 
 
 def _settings(stored: dict[str, Any]) -> Settings:
