@@ -11,14 +11,14 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import catboost
 import numpy as np
 import pandas as pd
-from invented_noise import invented_job
+from invented_noise import invented_job, invented_systems
 from numpy.typing import NDArray
 
 import crowdsift
@@ -34,6 +34,7 @@ DATA = Path(os.environ.get("CROWDSIFT_DATA", ROOT.parent / "shared" / "data"))
 MODEL = ROOT / "python" / "crowdsift" / "aggregation" / "consensus_model.json"
 SETS = ("dev-clean", "dev-other")
 FOLDS = 5
+FEWER_ANSWERS = (5, 3, 2, 1)
 VOTE_POWER = 1.0
 CANDIDATE_TREES = {
     "loss_function": "QuerySoftMax",
@@ -59,13 +60,15 @@ class Job:
     folds: NDArray[np.int64]
 
     @classmethod
-    def of(cls, data: pd.DataFrame, truth: "pd.Series[str]", folds: "pd.Series[int]") -> "Job":
+    def of(
+        cls, data: pd.DataFrame, truth: "pd.Series[str]", folds: "pd.Series[int]", known: int = 0
+    ) -> "Job":
+        """The first `known` true texts inform the skills."""
         tasks, workers = read_ids(Frame(data))
         answers = Answers(tasks, workers.coded, data["text"])
         size = text_bytes(answers.texts())
-        state = fit_state(
-            [MemoryShard(answers)], LocalRunner(), np.ones(workers.count), size, False
-        )
+        taught = MemoryShard(replace(answers, truths=Truths.read(truth[:known], tasks)))
+        state = fit_state([taught], LocalRunner(), np.ones(workers.count), size, False)
         return cls(answers, state, truth[tasks.index], folds[tasks.index].to_numpy())
 
     def examples(self, model: _core.ConsensusModel | None = None) -> tuple[Any, Any, Any]:
@@ -87,11 +90,16 @@ class Job:
 
 
 def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
-    """The whole set first. Then what else users bring: small jobs, fewer answers, other noise."""
+    """The whole set first. Then what else users bring: fewer answers, small jobs, other noise."""
     data = crowdsift.read_answers(DATA / "crowdspeech" / f"crowdspeech-{name}-crowd.tsv")
     truth = crowdsift.read_gold(DATA / "crowdspeech" / f"crowdspeech-{name}-gt.txt")
     folds = pd.Series(random.permutation(len(truth)) % FOLDS, truth.index)
     yield Job.of(data, truth, folds)
+    for answers in FEWER_ANSWERS:
+        part = data[data["task"].isin(truth.sample(1200, random_state=random).index)]
+        yield Job.of(
+            part.sample(frac=1, random_state=random).groupby("task").head(answers), truth, folds
+        )
     tasks, start = random.permutation(truth.index.to_numpy()), 0
     for size in [1] * 40 + [5] * 20 + [30] * 8 + [200] * 3 + [len(tasks)]:
         part = data[data["task"].isin(tasks[start : start + size])].sample(
@@ -103,6 +111,9 @@ def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
     for size in [10] * 10 + [60] * 12 + [300] * 3:
         invented, invented_truth = invented_job(truth.sample(size, random_state=random), random)
         yield Job.of(invented, invented_truth, folds)
+    for size in [40] * 8 + [120] * 8:
+        some = truth.sample(size, random_state=random)
+        yield Job.of(invented_systems(some, random), some, folds, known=size // 4)
 
 
 def fit_forest(
@@ -191,14 +202,15 @@ def report(title: str, name: str, rates: Any, confidence: Any) -> None:
 
 def cross_validate(jobs: dict[str, list[Job]]) -> None:
     everything = [job for name in SETS for job in jobs[name]]
-    results = {name: np.zeros((2, len(jobs[name][0].folds))) for name in SETS}
+    titles = ["cross-validated", *(f"  {answers} answers a task" for answers in FEWER_ANSWERS)]
+    scored = [(*pair, name) for name in SETS for pair in zip(titles, jobs[name], strict=False)]
+    results = [np.zeros((2, len(job.folds))) for _, job, _ in scored]
     for fold in range(FOLDS):
         model = _core.ConsensusModel(json.dumps(fit(everything, fold)))
-        for name in SETS:
-            held_out = jobs[name][0].folds == fold
-            results[name][:, held_out] = np.array(jobs[name][0].judge(model))[:, held_out]
-    for name in SETS:
-        report("cross-validated", name, *results[name])
+        for (_, job, _), result in zip(scored, results, strict=True):
+            result[:, job.folds == fold] = np.array(job.judge(model))[:, job.folds == fold]
+    for (title, _, name), result in zip(scored, results, strict=True):
+        report(title, name, *result)
 
 
 def main() -> None:

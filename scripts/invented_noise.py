@@ -56,3 +56,17 @@ def invented_job(truth: pd.Series, random: np.random.Generator) -> tuple[pd.Data
     ]
     texts = pd.Series({task: " ".join(sentence) for task, sentence in sentences.items()})
     return pd.DataFrame(rows, columns=["task", "worker", "text"]), texts
+
+
+def invented_systems(truth: pd.Series, random: np.random.Generator) -> pd.DataFrame:
+    """A few systems that answer every task. Some derive from one model, and share its mistakes."""
+    vocabulary = [word for text in truth for word in text.split()]
+    mix, count = random.dirichlet(np.ones(len(KINDS))), random.choice([3, 3, 4, 5])
+    derived, rates = random.integers(2, count), random.beta(1.2, 25, count)
+    shared_rate, rows = random.uniform(0.05, 0.3), []
+    for task, text in truth.items():
+        shared = _copy(text.split(), shared_rate, mix, vocabulary, random)
+        for system, rate in enumerate(rates):
+            source = shared if system < derived else text
+            rows.append((task, system, _copy(source.split(), rate, mix, vocabulary, random)))
+    return pd.DataFrame(rows, columns=["task", "worker", "text"])

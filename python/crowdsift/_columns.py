@@ -1,5 +1,6 @@
 """Frames of pandas, Polars or Arrow to columns, and columns of ids to integer codes."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._checks import naming
 from crowdsift._texts import by_position, text_column, to_buffers
-from crowdsift.errors import InputError, InputTypeError
+from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 Codes: TypeAlias = NDArray[np.uint32]
 Floats: TypeAlias = NDArray[np.float64]
@@ -145,7 +146,9 @@ def _index(values: "pd.Series[Any]", name: str) -> "pd.Index[Any]":
     return pd.Index(values.to_numpy() if values.dtype == object else values.array, name=name)
 
 
-def align_by_id(values: Any, ids: "pd.Index[Any]", name: str) -> tuple[Codes, "pd.Series[Any]"]:
+def align_by_id(
+    values: Any, ids: "pd.Index[Any]", name: str, *, expects_match: bool = True
+) -> tuple[Codes, "pd.Series[Any]"]:
     """The values of a Series or mapping that belong to `ids` and are not missing, with the
     codes of their ids."""
     if isinstance(values, dict):
@@ -157,5 +160,9 @@ def align_by_id(values: Any, ids: "pd.Index[Any]", name: str) -> tuple[Codes, "p
     if keys.has_duplicates:
         raise InputError(f"{name} has {keys[keys.duplicated()].tolist()[0]!r} more than once")
     positions = ids.get_indexer(keys)
+    if expects_match and len(keys) and len(ids) and (positions < 0).all():
+        one, other = keys[:1].tolist()[0], ids[:1].tolist()[0]
+        message = f"no id of {name}, such as {one!r}, is among those of the data, such as {other!r}"
+        warnings.warn(message, CrowdsiftWarning, stacklevel=2)
     wanted = (positions >= 0) & values.notna().to_numpy()
     return positions[wanted].astype(np.uint32), values[wanted]

@@ -57,7 +57,7 @@ def compute(
     """
     one_of("method", method, ["pmi"])
     threads, name = thread_count(n_jobs), str(label_of_interest)
-    corpus, _ = corpus_of(texts, labels, several=False)
+    corpus, _ = corpus_of(texts, labels, as_variationist=True)
     names = corpus.labels.names.to_pylist()
     is_other = corpus.labels.codes != (names.index(name) if name in names else len(names))
     if is_other.all():

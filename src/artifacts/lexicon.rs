@@ -50,7 +50,7 @@ impl TokenRules {
 }
 
 fn bare(token: &str) -> String {
-    token.trim_start_matches(['Ġ', '▁']).to_lowercase()
+    token.trim_start_matches(['Ġ', '▁']).to_lowercase().replace('’', "'")
 }
 
 #[derive(Default)]

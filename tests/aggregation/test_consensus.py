@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from nltk.translate.gleu_score import sentence_gleu
 
-from crowdsift import ROVER, Consensus, InputError, word_error_rate
+from crowdsift import ROVER, Consensus, CrowdsiftWarning, InputError, word_error_rate
 from tests.reference.crowds import invented_answers, normalised, read_real
 
 
@@ -158,3 +158,27 @@ def test_selecting_matches_rasa_with_a_neural_encoder_on_translations(data_dir):
             sentence_gleu([normalised(truth[task]).split()], texts[task]) for task in truth.index
         ]
     assert np.mean(scores) >= (0.406 + 0.359) / 2 - 0.01
+
+
+def test_total_disagreement_has_low_confidence():
+    assert Consensus().fit(one_task("red", "green", "blue", "pink", "cyan")).confidence_["t"] < 0.5
+
+
+def test_punctuation_is_an_answer_only_where_most_wrote_no_word():
+    assert Consensus().fit_predict(one_task("?", "?", "?", "?", "asdf"))["t"] == "?"
+    assert Consensus().fit_predict(one_task("?", "?", "a cat", "a cat"))["t"] == "a cat"
+
+
+@pytest.mark.parametrize("answers", [2, 3])
+def test_confidence_is_calibrated_for_few_answers(data_dir, answers):
+    data, truth = read_real(data_dir, "dev-other")
+    fitted = Consensus().fit(data.groupby("task").head(answers))
+    rate = word_error_rate(truth, fitted.texts_, average="tasks", normalize=True)
+    assert 1 - fitted.confidence_.mean() == pytest.approx(rate, rel=0.25)
+
+
+def test_ids_that_match_nothing_give_a_warning():
+    with pytest.warns(CrowdsiftWarning, match="no id of true_objects, such as 1,"):
+        Consensus().fit(one_task("a", "b"), {1: "a"})
+    with pytest.warns(CrowdsiftWarning, match="no id of worker_weights"):
+        Consensus(worker_weights={"nobody": 2}).fit(one_task("a", "b"))

@@ -66,3 +66,8 @@ def test_word_error_rate_pairs_series_by_task_and_normalises():
     assert rates.to_dict() == {"a": 0, "b": 1 / 3, "c": 2}
     with pytest.raises(InputError, match="no text for 'b'"):
         word_error_rate(truth, found.drop("b"))
+
+
+def test_a_tokenizer_may_take_lists_of_tokens():
+    data = pd.DataFrame({"task": 0, "text": [["a", "b c"], ["a", "b c"], ["d"]]})
+    assert ROVER(list, "|".join).fit_predict(data)[0] == "a|b c"

@@ -56,7 +56,7 @@ def test_several_labels_to_a_text(labels):
 
 
 def test_labels_compare_as_strings():
-    assert audit(labels=[1, "1", 1.0, True]).labels.to_dict() == {"1": 2, "1.0": 1, "True": 1}
+    assert audit(labels=[1.0, "1", "1.0", True]).labels.to_dict() == {"1": 2, "1.0": 1, "True": 1}
     assert audit(labels=["a\0b", "a\0c", "a", "a"]).labels.tolist() == [2, 1, 1]
     assert audit(labels=np.array(LABELS, ">i4")).labels.to_dict() == {"1": 2, "2": 2}
 
@@ -138,7 +138,7 @@ def test_one_label_warns_and_gives_no_nan():
 
 
 def test_stop_words_are_blind_to_case_and_word_marks():
-    found = audit(
+    found = crowdsift.audit(
         ["ĠThe ▁UND Haus", "und Boot"], [1, 2], tokenizer=str.split, stopwords={"THE", "und"}
     )
     assert set(found.table["token"]) == {"Haus", "Boot"}
@@ -163,3 +163,10 @@ def test_top():
         found.top("z")
     with pytest.raises(InputError, match="by must be one of"):
         found.top("x", by="size")
+
+
+def test_stop_words_are_blind_to_the_form_of_an_apostrophe():
+    found = crowdsift.audit(
+        ["I don’t swim", "I don't fly"], [0, 1], tokenizer="words", stopwords=["i", "don't"]
+    )
+    assert found.table["token"].tolist() == ["swim", "fly"]

@@ -6,6 +6,7 @@ import re
 from functools import reduce
 from operator import add
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -119,3 +120,13 @@ def test_files_that_are_not_sound_audits_are_refused(tmp_path):
     path.write_bytes(content[: len(content) // 2])
     with pytest.raises(InputError, match="cannot be read"):
         Audit.load(path)
+
+
+def test_whole_numbers_stay_one_label_when_a_gap_makes_them_floats():
+    texts, options = ["a", "a b", "c", "d"], {"tokenizer": "words", "missing": "drop"}
+    first, second = (
+        crowdsift.audit(texts, pd.Series(labels), **options)
+        for labels in ([1, 1, 0, None], [1, 1, 0, 0])
+    )
+    assert (first + second).labels.to_dict() == {"0": 3, "1": 4}
+    assert first.top(1.0).equals(first.top(1))

@@ -1,6 +1,7 @@
 import io
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 import crowdsift
+from crowdsift.aggregation.files import _job
 from crowdsift.cli import main
 from tests.reference.crowds import REAL_SETS, real_files
 
@@ -89,10 +91,11 @@ def test_stdin_version_and_help():
         (["aggregate", "in.csv", "--wroker", "w"], "unrecognized arguments"),
         (["aggregate", "in.csv", "--text", "reply"], "reply"),
         (["aggregate", "in.csv", "-o", "in.csv"], "also an input"),
-        (["aggregate", "in.csv", "--report", "./in.csv"], "also an input"),
+        (["aggregate", "in.csv", "--workers", "./in.csv"], "also an input"),
+        (["aggregate", "in.csv", "--report", "in.csv"], "must end in .html"),
         (["aggregate", "in.csv", "-o", "out.doc"], "must end in"),
         (["aggregate", "in.csv", "-o", "no/out.csv"], "does not exist"),
-        (["aggregate", "in.csv", "--jobs", "0"], "must not be 0"),
+        (["aggregate", "in.csv", "--jobs", "0"], "not a number of threads"),
         (["aggregate", "in.csv", "--encoder", "x"], "--method rasa"),
         (["aggregate", "in.csv", "--memory-limit", "lots"], "such as 4GB"),
         (["aggregate", "in.csv", "--encoding", "klingon"], "klingon"),
@@ -176,3 +179,40 @@ def test_real_answers_go_through_as_they_are(run, data_dir, name):
 def test_real_labelled_texts_go_through_as_they_are(run, data_dir, file, flags, counts):
     assert counts in run("audit", data_dir / file, *flags, "--report", "report.html").err
     assert 0 < Path("report.html").stat().st_size < 5e6
+
+
+def test_the_gold_has_its_own_reading_flags(run):
+    Path("a.csv").write_text("task,worker,text\nt,w,thé\nu,w,é\n", "cp1252")
+    Path("gold.csv").write_text("task,text\nt,café\n", "utf-8")
+    start = ["aggregate", "a.csv", "--encoding", "cp1252", "--gold"]
+    assert table(run(*start, "gold.csv").out)["text"].tolist() == ["café", "é"]
+    Path("gold.csv").write_text("task,text\nt,café\n", "utf-16")
+    assert "--gold-encoding" in run(*start, "gold.csv", code=2).err
+    assert "café" in run(*start, "gold.csv", "--gold-encoding", "utf-16").out
+    with pd.ExcelWriter("gold.xlsx") as book:
+        for name in ("old", "new"):
+            pd.DataFrame({"task": ["t"], "text": [name]}).to_excel(
+                book, sheet_name=name, index=False
+            )
+    assert "--gold-sheet" in run(*start, "gold.xlsx", code=2).err
+    assert table(run(*start, "gold.xlsx", "--gold-sheet", "new").out)["text"][0] == "new"
+
+
+def test_a_sheet_that_is_passed_over_is_named(run):
+    answers = pd.read_csv(TRANSCRIPTS)
+    with pd.ExcelWriter("a.xlsx") as book:
+        answers[:8].to_excel(book, sheet_name="first", index=False)
+        answers[8:].to_excel(book, sheet_name="rest", index=False, header=False)
+    assert "read the sheet 'first' and not 'rest'" in run("aggregate", "a.xlsx").err
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_to_stop_cleans_up(run, monkeypatch, number):
+    monkeypatch.setattr(_job, "hold_within", lambda *_: None)
+    monkeypatch.setattr(_job, "conclude", lambda *_, **__: signal.raise_signal(number))
+    before = signal.signal(number, signal.SIG_DFL)
+    try:
+        run("aggregate", TRANSCRIPTS, "--temp-dir", ".", "-o", "out.csv", code=130)
+    finally:
+        signal.signal(number, before)
+    assert os.listdir() == []

@@ -138,7 +138,7 @@ def test_first_row_is_never_lost_as_a_header(save):
         == rows
     )
     doubtful = save("t1\tanswer\nt2\ttwo\n", "gold.txt")
-    with pytest.raises(InputError, match="--header or --no-header"):
+    with pytest.raises(InputError, match="--gold-header or --no-gold-header"):
         read_gold(doubtful, task=1, text=2)
     with pytest.raises(InputError, match="--gold-task"):
         read_gold(doubtful)

@@ -116,3 +116,32 @@ def test_gold_may_repeat_a_task_only_with_the_same_text(save):
     }
     with pytest.raises(InputError, match=r"t1.* two different texts"):
         read_gold(save("task,text\nt1,one\nt1,uno\n"))
+
+
+@pytest.mark.parametrize("answer", ["https://acme.example", ""])
+def test_label_studio_csv_never_takes_the_prompt_for_the_answer(save, answer):
+    with pytest.raises(InputError, match=r"'text' \(4\), 'url' \(5\)"):
+        read_answers(save(f"annotation_id,annotator,id,text,url\n1,1,1,Find Acme,{answer}\n"))
+
+
+def test_label_studio_segments_follow_the_recording(save):
+    parts = [{"start": start, "text": [text]} for start, text in [(5.5, "two"), (0, "one")]]
+    result = [{"from_name": "said", "type": "textarea", "value": part} for part in parts]
+    task = {"id": 1, "data": {}, "annotations": [{"completed_by": 1, "result": result}]}
+    assert read_answers(save(json.dumps([task]), "a.json"))["text"].tolist() == ["one\ntwo"]
+
+
+def test_labels_in_cells(save):
+    cells = ['{"choices":["a","b"]}', '["b", "a"]', "[1, 2]", " a ", "[noise]", "a|b"]
+    content = "text\tlabel\n" + "".join(f"some text\t{cell}\n" for cell in cells)
+    found = read_texts(save(content, "a.tsv"), label_separator="|")["label"].tolist()
+    assert found == [["a", "b"], ["b", "a"], ["1", "2"], ["a"], ["[noise]"], ["a", "b"]]
+
+
+def test_a_label_in_a_mechanical_turk_form(save):
+    content = (
+        'HITId\tWorkerId\tInput.text\tAnswer.taskAnswers\nh\tw\tfine\t[{"mood":"glad","x":"y"}]\n'
+    )
+    assert read_texts(save(content, "a.tsv"), label="mood").values.tolist() == [["fine", "glad"]]
+    with pytest.raises(InputError, match="choose one with --label"):
+        read_texts(save(content, "a.tsv"), label="Answer.taskAnswers")

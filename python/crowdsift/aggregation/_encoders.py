@@ -70,7 +70,7 @@ def _batch_or_each(encode: Callable[[Any], Any]) -> Callable[[list[str]], Any]:
             try:
                 rows = encode(texts)
                 takes_lists = len(rows) == len(texts) and np.ndim(rows[0]) > 0
-            except (TypeError, AttributeError, KeyError):
+            except (AssertionError, AttributeError, KeyError, TypeError, ValueError):
                 takes_lists = False
             if takes_lists:
                 return rows

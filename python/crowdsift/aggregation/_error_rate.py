@@ -78,7 +78,7 @@ def word_error_rate(
 def _paired(hypotheses: "pd.Series[Any]", tasks: "pd.Index[Any]") -> "pd.Series[Any]":
     if tasks.has_duplicates:
         raise InputError(f"references has {tasks[tasks.duplicated()].tolist()[0]!r} more than once")
-    positions, found = align_by_id(hypotheses, tasks, "hypotheses")
+    positions, found = align_by_id(hypotheses, tasks, "hypotheses", expects_match=False)
     if len(positions) < len(tasks):
         raise InputError(f"hypotheses has no text for {tasks.delete(positions).tolist()[0]!r}")
     return found.iloc[np.argsort(positions)]

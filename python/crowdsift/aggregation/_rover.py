@@ -9,12 +9,12 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._checks import thread_count
-from crowdsift._columns import Frame, factorize
+from crowdsift._columns import Column, Frame, factorize
 from crowdsift._texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._results import text_series
 from crowdsift.aggregation._shard import Answers, MemoryShard, Shard
-from crowdsift.errors import CrowdsiftError, InputTypeError
+from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
 
 def _separator(detokenizer: Any) -> str | None:
@@ -25,9 +25,15 @@ def _separator(detokenizer: Any) -> str | None:
     return owner if type(owner) is str and detokenizer.__name__ == "join" else None
 
 
-def _tokenize(texts: list[str], tokenizer: Callable[[str], Sequence[str]], silent: bool) -> Any:
+def _tokenize(column: Column, tokenizer: Callable[[Any], Sequence[str]], silent: bool) -> Any:
+    """The tokenizer decides what a text is: it may well be a list of tokens already."""
     from tqdm.auto import tqdm
 
+    for null in np.flatnonzero(
+        column.isna() if isinstance(column, pd.Series) else column.is_null()
+    ):
+        raise InputError(f"the column 'text', row {null} is null")
+    texts = column.tolist() if isinstance(column, pd.Series) else column.to_pylist()
     rows = [tokenizer(text) for text in (texts if silent else tqdm(texts, desc="Tokenizing"))]
     rows = [row if type(row) is list else list(row) for row in rows]
     starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
@@ -49,9 +55,10 @@ def rover(
 ) -> Any:
     """The one step: each task's text."""
     answers, separator = shard.answers(), _separator(detokenizer)
-    texts, starts = answers.texts(), None
-    if tokenizer is not None and tokenizer is not str.split:
-        texts, starts = _tokenize(texts.to_pylist(), tokenizer, silent)
+    if tokenizer is None or tokenizer is str.split:
+        texts, starts = answers.texts(), None
+    else:
+        texts, starts = _tokenize(answers.outputs, tokenizer, silent)
     with answers.naming("the column 'text'"):
         tasks = answers.tasks.coded
         voted, counts = _core.rover_vote(to_buffers(texts), starts, tasks, separator, threads)

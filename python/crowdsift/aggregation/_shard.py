@@ -30,10 +30,12 @@ class Truths:
     texts: Any = field(default_factory=lambda: pa.chunked_array([], pa.large_string()))
 
     @classmethod
-    def read(cls, true_objects: Any, tasks: Ids) -> "Truths":
+    def read(cls, true_objects: Any, tasks: Ids, *, is_whole_job: bool = True) -> "Truths":
         if true_objects is None:
             return cls()
-        codes, texts = align_by_id(true_objects, tasks.index, "true_objects")
+        codes, texts = align_by_id(
+            true_objects, tasks.index, "true_objects", expects_match=is_whole_job
+        )
         return cls(codes, text_column(texts, "true_objects"))
 
 

@@ -17,6 +17,7 @@ from crowdsift._workspace import StrPath
 from crowdsift.artifacts import _matching, _storage
 from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
 from crowdsift.artifacts._fingerprints import Fingerprints, Run
+from crowdsift.artifacts._labels import spelled
 from crowdsift.artifacts._settings import Settings, settle
 from crowdsift.artifacts._statement import Statement, describe, write_text
 from crowdsift.artifacts._tokenizers import (
@@ -260,9 +261,10 @@ class Audit:
                 yield replace(part, rows=part.rows + first_row)
 
     def _label(self, label: object) -> str:
-        if str(label) not in self.labels.index:
-            raise unknown_label(label, self.labels.index.tolist())
-        return str(label)
+        for name in (spelled(label), str(label)):
+            if name in self.labels.index:
+                return name
+        raise unknown_label(label, self.labels.index.tolist())
 
     def _tokenizer(self) -> Tokenizer:
         return self._known_tokenizer or self._adopt(self._settings.tokenizer)

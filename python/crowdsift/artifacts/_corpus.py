@@ -52,11 +52,11 @@ class Corpus:
 
 
 def corpus_of(
-    texts: Any, labels: Any, *, drop_missing: bool = False, several: bool = True
+    texts: Any, labels: Any, *, drop_missing: bool = False, as_variationist: bool = False
 ) -> tuple[Corpus, int]:
     """The usable rows, and the number dropped."""
     column = text_column(texts, "texts", allow_null=drop_missing)
-    coded = label_column(labels, several=several)
+    coded = label_column(labels, as_variationist=as_variationist)
     if len(column) != len(coded):
         raise InputError(f"texts has {len(column)} rows and labels has {len(coded)}")
     usable = coded.lengths() > 0

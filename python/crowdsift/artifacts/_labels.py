@@ -1,5 +1,6 @@
 """Any column of labels, one or several to a text, as codes into their names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -61,15 +62,23 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
     return offsets
 
 
-def label_column(values: Any, *, several: bool = True) -> Labels:
-    """Labels compare as strings. With `several`, a list, tuple, set or array is a text's labels."""
+def spelled(label: object) -> str:
+    """1.0 is "1": one missing value makes pandas read a column of whole numbers as floats."""
+    is_whole = isinstance(label, float | np.floating) and label.is_integer()
+    return str(label).removesuffix(".0") if is_whole else str(label)
+
+
+def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
+    """Labels compare as strings. A list, tuple, set or array is a text's labels, except to
+    variationist, for which every value is one label, spelled by `str`."""
+    several, spell = not as_variationist, str if as_variationist else spelled
     # By way of NumPy, whole numbers beside a null would become floats, and so other strings.
     is_masked = isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype)
     if is_masked and (values.dtype == "category" or values.dtype.kind in "iub"):
         lengths, flat = None, values.array
     else:
-        lengths, flat = _flatten(by_position(values, "labels"), several)
-    names, codes = _encode(flat, lengths)
+        lengths, flat = _flatten(by_position(values, "labels"), several, spell)
+    names, codes = _encode(flat, lengths, spell)
     is_present = codes >= 0
     if lengths is None:
         if is_present.all():
@@ -81,14 +90,16 @@ def label_column(values: Any, *, several: bool = True) -> Labels:
     return Labels(names, offsets_of(lengths * is_whole), kept.astype(np.uint32))
 
 
-def _flatten(column: Any, several: bool) -> tuple[NDArray[np.int64] | None, Any]:
+def _flatten(
+    column: Any, several: bool, spell: Callable[[Any], str]
+) -> tuple[NDArray[np.int64] | None, Any]:
     """How many labels each row has, unless each has one, and all of them in a row."""
     if isinstance(column, pa.ChunkedArray):
         if not pa.types.is_nested(column.type):
             return None, column
         if several and hasattr(column.type, "value_type") and not pa.types.is_map(column.type):
             lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-            return lengths.astype(np.int64), _flatten(pc.list_flatten(column), False)[1]
+            return lengths.astype(np.int64), _flatten(pc.list_flatten(column), False, spell)[1]
         column = column.to_pylist()
     if isinstance(column, np.ndarray):
         if column.ndim != 1:
@@ -102,15 +113,17 @@ def _flatten(column: Any, several: bool) -> tuple[NDArray[np.int64] | None, Any]
     if several and any(issubclass(kind, _SEVERAL) for kind in kinds):
         rows = [row if isinstance(row, _SEVERAL) else [row] for row in column]
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        return lengths, _flatten(list(chain.from_iterable(rows)), False)[1]
+        return lengths, _flatten(list(chain.from_iterable(rows)), False, spell)[1]
     if kinds in ({int}, {bool}):
         return None, np.array(column, object)
     if not kinds <= {str, type(None)}:
-        column = [None if is_null(label) else str(label) for label in column]
+        column = [None if is_null(label) else spell(label) for label in column]
     return None, column
 
 
-def _encode(flat: Any, lengths: NDArray[np.int64] | None) -> tuple[Any, NDArray[Any]]:
+def _encode(
+    flat: Any, lengths: NDArray[np.int64] | None, spell: Callable[[Any], str]
+) -> tuple[Any, NDArray[Any]]:
     """The distinct labels as strings, and each one's code, which is -1 for a null."""
     if isinstance(flat, list):
         try:
@@ -131,7 +144,7 @@ def _encode(flat: Any, lengths: NDArray[np.int64] | None) -> tuple[Any, NDArray[
         distinct = encoded.dictionary.to_pylist()
     else:
         codes, distinct = pd.factorize(flat)
-    strings = [None if is_null(label) else str(label) for label in distinct]
+    strings = [None if is_null(label) else spell(label) for label in distinct]
     names = pa.array(strings, pa.large_string()).dictionary_encode()
     if len(names.dictionary) < len(names):
         codes = np.append(names.indices.fill_null(-1).to_numpy(), -1)[codes]

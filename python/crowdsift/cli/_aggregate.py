@@ -13,10 +13,12 @@ from crowdsift.aggregation.files._partition import hold
 from crowdsift.cli._shared import file_format, is_for_terminal, named, running, shows_progress
 from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
 
+_OF_GOLD = ("gold_task", "gold_text", "gold_encoding", "gold_header", "gold_sheet")
+
 
 def aggregate(options: Namespace) -> None:
     same = named(options, "method", "encoder", "task", "worker", "text", "embedding", "raw")
-    same |= named(options, "gold", "gold_task", "gold_text", "report") | file_format(options)
+    same |= named(options, "gold", "report", *_OF_GOLD) | file_format(options)
     output = None if is_for_terminal(options) else options.output or "-"
     with running(options) as how:
         done = aggregate_files(options.files, output, workers_output=options.workers, **same, **how)
@@ -41,9 +43,8 @@ def evaluate(options: Namespace) -> None:
         options.files, need_worker=need_worker, marks_empty=True, **columns, **file_format(options)
     )
     tables.check_outputs([output], [*scan.files, *tables.resolve(options.gold)])
-    truth = tables.read_gold(
-        options.gold, task=options.gold_task, text=options.gold_text, encoding=options.encoding
-    )
+    of_gold = {name.removeprefix("gold_"): getattr(options, name) for name in _OF_GOLD}
+    truth = tables.read_gold(options.gold, **of_gold)
     held = hold(scan.table(), None, scan.summary)
     runner = LocalRunner(options.jobs, shows_progress(options))
     rows = pd.DataFrame(_evaluate.evaluate(held, truth, methods, options.encoder, runner))

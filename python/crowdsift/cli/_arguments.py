@@ -2,9 +2,11 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from crowdsift import _core
+from crowdsift._checks import thread_count
 from crowdsift.aggregation.files._methods import METHODS
 from crowdsift.cli import _aggregate, _audit
 from crowdsift.errors import InputError
@@ -44,10 +46,28 @@ class _CommandParser(_Parser):
         return self.parse_known_intermixed_args(args, namespace)
 
 
+def _threads(text: str) -> int:
+    try:
+        return thread_count(int(text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of threads") from None
+
+
+def _page(path: str) -> str:
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise argparse.ArgumentTypeError("the name must end in .html")
+    return path
+
+
 def _add_running(parser: argparse.ArgumentParser, unset: Any) -> None:
     group = parser.add_argument_group("running")
     group.add_argument(
-        "-j", "--jobs", type=int, default=unset, metavar="N", help="threads (default: all cores)"
+        "-j",
+        "--jobs",
+        type=_threads,
+        default=unset,
+        metavar="N",
+        help="threads (default: all cores)",
     )
     group.add_argument(
         "-q", "--quiet", action="store_true", default=unset, help="no progress or summary"
@@ -101,9 +121,13 @@ def _add_answers(parser: argparse.ArgumentParser) -> None:
         worker="the worker's id",
         text="the answer",
         embedding="stored embeddings, instead of an encoder",
-        gold_task="the task's id in the gold",
-        gold_text="the true answer in the gold",
     )
+    add = parser.add_argument_group("reading the gold").add_argument
+    add("--gold-task", metavar="COLUMN", help="the task's id")
+    add("--gold-text", metavar="COLUMN", help="the true answer")
+    add("--gold-encoding", metavar="NAME", help="default: utf-8")
+    add("--gold-sheet", metavar="NAME", help="of a workbook")
+    add("--gold-header", action=argparse.BooleanOptionalAction, help="whether it has a header row")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -122,7 +146,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--method", type=str.lower, choices=METHODS, default="consensus", help="default: consensus")
     add("--gold", metavar="FILE", help="true answers to some tasks, to learn the skills from")
     add("--workers", metavar="OUT", help="write the table of workers")
-    add("--report", metavar="OUT.html", help="write a report")
+    add("--report", type=_page, metavar="OUT.html", help="write a report")
     _add_answers(aggregate)
     _add_scale(aggregate)
 
@@ -137,7 +161,7 @@ def make_parser() -> argparse.ArgumentParser:
         help=f"rank by {', '.join(_audit.MEASURES)}",
     )
     add("--statement", metavar="OUT", help="write an artifacts statement: .md, .txt, .tex or .tsv")
-    add("--report", metavar="OUT.html", help="write a report")
+    add("--report", type=_page, metavar="OUT.html", help="write a report")
     add(
         "--tokenizer",
         default="bert-base-uncased",

@@ -20,10 +20,11 @@ _MOST_SHOWN = 2000
 
 
 def _stopwords(options: Namespace) -> str | list[str] | None:
-    if options.stopwords is None or not Path(options.stopwords).is_file():
+    path = Path(options.stopwords or "")
+    if not (path.is_file() or path.suffix):
         return options.stopwords  # type: ignore[no-any-return]
     try:
-        return Path(options.stopwords).read_text(options.encoding or "utf-8-sig").split()
+        return path.read_text(options.encoding or "utf-8-sig").split()
     except (UnicodeError, LookupError) as error:
         raise InputError(f"--stopwords {options.stopwords}: {error}; check --encoding") from None
 

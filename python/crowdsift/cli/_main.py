@@ -25,9 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stack.enter_context(warnings.catch_warnings())
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             if threading.current_thread() is threading.main_thread():
-                # A polite kill cleans up as Ctrl-C does.
-                before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-                stack.callback(signal.signal, signal.SIGTERM, before)
+                # A polite kill or a closed terminal cleans up as Ctrl-C does, but not under nohup.
+                for number in (it for it in signal.Signals if it.name in ("SIGTERM", "SIGHUP")):
+                    if signal.getsignal(number) == signal.SIG_DFL:
+                        signal.signal(number, signal.default_int_handler)
+                        stack.callback(signal.signal, number, signal.SIG_DFL)
             options.run(options)
             sys.stdout.flush()
     except KeyboardInterrupt:

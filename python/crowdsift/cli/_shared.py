@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from crowdsift.cli._terminal import say
 from crowdsift.errors import CrowdsiftError, InputError
 
 _CONNECT_SECONDS = 10
@@ -45,4 +46,6 @@ def running(options: Namespace) -> Iterator[dict[str, Any]]:
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler {options.scheduler} cannot be reached: {error}") from None
     with client:
+        if not (client.nthreads() or options.quiet):
+            say("Waiting for a worker to join the scheduler.")
         yield arguments | {"client": client}

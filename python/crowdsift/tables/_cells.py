@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift.tables._json import decode
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
 
 
@@ -76,11 +78,27 @@ def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str | None]) -> A
 def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
     cells = chunk.columns[column]
     if is_list(cells):
-        return _text_lists(chunk, cells, "--label")
+        return _text_lists(chunk, cells, "--label", trim=True)
     cells = _cast_to_text(chunk, cells, "--label")
-    if separator is not None:
-        return _text_lists(chunk, pc.split_pattern(cells, separator), "--label", trim=True)
-    return _text_lists(chunk, pa.FixedSizeListArray.from_arrays(cells, 1), "--label")
+    if pc.or_(pc.starts_with(cells, "["), pc.starts_with(cells, "{")).true_count:
+        distinct = cells.dictionary_encode()
+        parsed = [_listed_labels(cell, separator) for cell in distinct.dictionary.to_pylist()]
+        lists = pa.array(parsed, pa.list_(TEXT)).take(distinct.indices)
+    elif separator is not None:
+        lists = pc.split_pattern(cells, separator)
+    else:
+        lists = pa.FixedSizeListArray.from_arrays(cells, 1)
+    return _text_lists(chunk, lists, "--label", trim=True)
+
+
+def _listed_labels(cell: str, separator: str | None) -> list[bytes]:
+    """The items of a JSON list, which Label Studio wraps in `choices`. Other cells are text."""
+    with suppress(ValueError, RecursionError):
+        value = decode(cell)
+        items = value.get("choices") if isinstance(value, dict) else value
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            return [item.encode() for item in items]
+    return [label.encode() for label in ([cell] if separator is None else cell.split(separator))]
 
 
 _NOT_NUMBERS = "the embedding is not a list of numbers; check --embedding"

@@ -19,6 +19,14 @@ def text_areas(task: dict[str, Any]) -> list[str]:
     ]
 
 
+def _start(result: dict[str, Any]) -> float:
+    """Segments of a recording are listed in the order in which they were made."""
+    try:
+        return float((result.get("value") or {})["start"])
+    except (KeyError, TypeError, ValueError):
+        return 0
+
+
 def flatten(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A task without annotations still gives a record, so that it is counted."""
     for annotation in task["annotations"] or [{}]:
@@ -33,7 +41,7 @@ def flatten(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
         }
         record |= {f"data.{key}": value for key, value in task["data"].items()}
         controls: dict[str, list[Any]] = {}
-        for result in annotation.get("result") or ():
+        for result in sorted(annotation.get("result") or (), key=_start):
             kind = result.get("type")
             value = (result.get("value") or {}).get("text" if kind == "textarea" else kind)
             if value is not None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells, _names
 from crowdsift.tables._names import Column, choose, named, prefixed
-from crowdsift.tables._platforms import Layout, Unpack, choose_answer, recognise
+from crowdsift.tables._platforms import Layout, Unpack, choose_answer, choose_field, recognise
 from crowdsift.tables._reader import Chunk, Reader, is_blank
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables._terminal import shown
@@ -127,6 +127,7 @@ class TextsPlan(Plan):
     layout: Layout
     text: int
     label: int
+    unpack: Unpack | None
     separator: str | None
     drop_missing: bool
 
@@ -138,9 +139,9 @@ class TextsPlan(Plan):
         texts = named(reader, ["text", "data.text", "input:text", "input.text"], _names.DOCUMENT)
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
         text = choose(reader, "--text", given["text"], texts)
-        label = choose(reader, "--label", given["label"], labels)
+        label, unpack = choose_field(reader, "--label", given["label"], labels)
         _distinct(reader, {"--text": text, "--label": label})
-        return cls(layout, text, label, separator, drop)
+        return cls(layout, text, label, unpack, separator, drop)
 
     def columns(self, schema: Any) -> list[int]:
         return _present(self.text, self.label, self.layout.status)
@@ -148,6 +149,9 @@ class TextsPlan(Plan):
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = _without_cancelled(chunk, self.layout, summary)
         chunk.columns[_TEXT] = _cells.texts(chunk, self.text, "--text")
+        if self.unpack is not None:
+            forms = _cells.texts(chunk, self.label, "--label")
+            chunk.columns[self.label] = _cells.unpacked(chunk, forms, self.unpack)
         chunk.columns[_LABELS] = _cells.labels(chunk, self.label, self.separator)
         if not self.drop_missing:
             advice = "is missing; pass --missing drop to leave such rows out"

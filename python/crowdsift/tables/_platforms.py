@@ -16,7 +16,10 @@ _LABEL_STUDIO_BOOKKEEPING = (
     *("id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"),
     *("wascancelled", "groundtruth", "agreement"),
 )
-_LINK = re.compile(r"(\w+://|/)\S+|\S+\.(wav|mp3|ogg|flac|m4a|mp4|jpe?g|png|pdf)", re.IGNORECASE)
+_MEDIA = re.compile(
+    r"(/|s3://|gs://|azure-blob://)\S+|\S+\.(wav|mp3|ogg|flac|m4a|mp4|jpe?g|png|pdf)(\?\S*)?",
+    re.IGNORECASE,
+)
 
 Unpack = Callable[[str], str | None]
 
@@ -79,23 +82,28 @@ def _label_studio_answers(reader: Reader) -> list[int]:
         number
         for number, name in enumerate(reader.names)
         if bare(name) not in ("", *_LABEL_STUDIO_BOOKKEEPING)
-        and not all(_LINK.fullmatch(str(cell)) for cell in reader.sample(number) if cell)
+        and {bool(_MEDIA.fullmatch(str(cell))) for cell in reader.sample(number) if cell} != {True}
     ]
+
+
+def choose_field(
+    reader: Reader, flag: str, given: Column | None, candidates: list[int]
+) -> tuple[int, Unpack | None]:
+    """A column, and how to take the field out of its cells if they are Mechanical Turk's forms."""
+    forms = named(reader, ["answer.taskanswers"])
+    if forms and isinstance(given, str) and _names.as_number(given) is None:
+        key = bare(given).removeprefix("answer.")
+        if not named(reader, [bare(given)]):
+            return forms[0], _form_reader(reader, flag, forms[0], key)
+    column = choose(reader, flag, given, candidates)
+    return column, _form_reader(reader, flag, column, None) if column in forms else None
 
 
 def choose_answer(
     reader: Reader, layout: Layout, given: Column | None
 ) -> tuple[int, Unpack | None]:
-    """The answer column, and how to take the text out of its cells where they hold JSON."""
-    forms = named(reader, ["answer.taskanswers"])
-    if forms and isinstance(given, str) and _names.as_number(given) is None:
-        key = bare(given).removeprefix("answer.")
-        if not named(reader, [bare(given)]):
-            return forms[0], _form_reader(reader, forms[0], key)
-    column = choose(reader, "--text", given, layout.text)
-    if column in forms:
-        return column, _form_reader(reader, column, None)
-    return column, _text_area if layout.is_label_studio and not reader.answer_names else None
+    column, unpack = choose_field(reader, "--text", given, layout.text)
+    return column, _text_area if layout.is_label_studio and not reader.answer_names else unpack
 
 
 def _form_fields(cell: str) -> dict[str, Any]:
@@ -116,7 +124,7 @@ def _form_field(key: str, cell: str) -> str | None:
     return value
 
 
-def _form_reader(reader: Reader, column: int, given: str | None) -> Unpack:
+def _form_reader(reader: Reader, flag: str, column: int, given: str | None) -> Unpack:
     keys: dict[str, None] = {}
     for cell in reader.sample(column):
         try:
@@ -128,7 +136,7 @@ def _form_reader(reader: Reader, column: int, given: str | None) -> Unpack:
     if len(found) != 1:
         raise reader.source.error(
             f"the text fields in Answer.taskAnswers are {listed(list(keys)) or 'none'}; "
-            "choose one with --text"
+            f"choose one with {flag}"
         )
     return partial(_form_field, found[0])
 

@@ -76,10 +76,11 @@ def _bounded(batch: Any) -> Iterator[Any]:
 
 
 def _readers(
-    sources: Sources, given: dict[str, Column | None], options: FormatOptions
+    sources: Sources, given: dict[str, Column | None], options: FormatOptions, flags: str = ""
 ) -> list[Reader]:
     saved_as, wanted = Format(**options), Wanted.of(**given)
-    return [open_reader(Source.at(path), saved_as, wanted) for path in resolve(sources)]
+    opened = (replace(Source.at(path), flag_prefix=flags) for path in resolve(sources))
+    return [open_reader(source, saved_as, wanted) for source in opened]
 
 
 def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:
@@ -151,5 +152,5 @@ def scan_gold(
 ) -> Scan:
     """Scan `task` and its true `text`. See `read_gold`."""
     given = {"task": task, "text": text}
-    parts = [(reader, GoldPlan.of(reader, given)) for reader in _readers(sources, given, options)]
+    parts = [(r, GoldPlan.of(r, given)) for r in _readers(sources, given, options, "gold-")]
     return Scan(parts, pa.schema({"task": TEXT, "text": TEXT}))

@@ -4,6 +4,7 @@ import glob
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ Sources: TypeAlias = PathLike | Sequence[PathLike]
 
 STDIN = Path("-")
 _KNOWN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
+_OWN_FLAGS = re.compile("(--(?:no-)?)(encoding|sheet|header)")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -94,6 +96,8 @@ class Source:
     path: Path
     name: str
     content: bytes | None = field(default=None, repr=False)
+    # What goes before the names of this input's own flags, such as "gold-".
+    flag_prefix: str = ""
 
     @classmethod
     def at(cls, path: Path) -> "Source":
@@ -107,6 +111,7 @@ class Source:
             return cls(source.path, source.name, pipe.read())
 
     def error(self, cause: str, place: str = "") -> InputError:
+        cause = _OWN_FLAGS.sub(rf"\1{self.flag_prefix}\2", cause)
         return InputError(f"{self.name}{', ' if place else ''}{place}: {cause}")
 
     @contextmanager
@@ -140,7 +145,7 @@ class Source:
             try:
                 stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
             except LookupError as error:
-                raise InputError(f"--encoding {encoding!r} is not a text encoding") from error
+                raise self.error(f"--encoding {encoding!r} is not a text encoding") from error
             try:
                 yield stream
             except UnicodeError as error:

@@ -2,11 +2,13 @@
 
 import datetime
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
 
+from crowdsift.errors import CrowdsiftWarning
 from crowdsift.tables import _grid
 from crowdsift.tables._names import Wanted, as_number, folded
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
@@ -48,7 +50,8 @@ def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
             rows = cells.to_python(skip_empty_area=False) if cells.height else []
             sheets[name] = [list(map(_cell_text, row)) for row in rows]
     except CalamineError as error:
-        raise source.error(f"not a readable workbook: {shown(str(error))}") from error
+        cause = f"not a readable workbook ({shown(str(error))}); if it is an archive, unzip it"
+        raise source.error(cause) from error
     return sheets
 
 
@@ -59,9 +62,12 @@ def _only_table(source: Source, sheets: dict[str, Rows], wanted: Wanted) -> Rows
         for name in names
         if any(wanted.count_names(row) > 1 for row in sheets[name][: _grid.HEADER_SEARCH_ROWS])
     ]
-    names = headed or names
+    names, others = headed or names, [name for name in names if headed and name not in headed]
     if len(names) > 1:
         raise source.error(f"several sheets hold data: {listed(names)}; choose one with --sheet")
+    if others:
+        note = f"read the sheet {shown(names[0])} and not {listed(others)}; --sheet chooses"
+        warnings.warn(str(source.error(note)), CrowdsiftWarning, stacklevel=2)
     return sheets[names[0]] if names else []
 
 

@@ -48,7 +48,9 @@ impl Model {
             let (low, high) = (self.calibration[segment], self.calibration[segment + 1]);
             (1.0 - low.1 - (high.1 - low.1) * (rank - low.0) / (high.0 - low.0)).clamp(0.0, 1.0)
         };
-        ranks.into_iter().map(confidence).collect()
+        // The curve is flat past the worst tasks that it was fitted on. The scorer's doubt is not.
+        let capped = |(rank, risk): (f32, &Risk)| confidence(rank).min((1.0 - risk.doubt).max(0.0));
+        ranks.into_iter().zip(risks).map(capped).collect()
     }
 }
 

@@ -107,7 +107,9 @@ impl<'a> Task<'a> {
                 None => self.read(text),
             };
         }
-        if self.words.is_empty() {
+        let written = self.answers.iter().filter(|it| it.text.contains(|c| !words::is_space(c)));
+        let (marks, worded): (Vec<_>, Vec<_>) = written.partition(|it| it.tokens.is_empty());
+        if marks.len() > worded.len() {
             self.read_punctuation();
         }
         self.answers.retain(|answer| !answer.tokens.is_empty());
@@ -125,11 +127,11 @@ impl<'a> Task<'a> {
         first..self.words.len()
     }
 
-    /// Where nobody wrote a word, an answer such as "?" is one.
+    /// Where most wrote no word, an answer such as "?" is one.
     fn read_punctuation(&mut self) {
         for answer in &mut self.answers {
             let text = answer.text.trim_matches(words::is_space);
-            if !text.is_empty() {
+            if answer.tokens.is_empty() && !text.is_empty() {
                 answer.tokens = self.words.len()..self.words.len() + 1;
                 self.words.push(self.vocabulary.id(text));
                 self.starts.push(0);

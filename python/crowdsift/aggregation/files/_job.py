@@ -105,6 +105,9 @@ def aggregate_files(
     gold: Sources | None = None,
     gold_task: Column | None = None,
     gold_text: Column | None = None,
+    gold_encoding: str | None = None,
+    gold_header: bool | None = None,
+    gold_sheet: str | int | None = None,
     workers_output: StrPath | None = None,
     report: StrPath | None = None,
     raw: bool = False,
@@ -135,7 +138,7 @@ def aggregate_files(
         checkpoint: A folder that keeps finished shards, so that a killed run resumes.
         client: A `distributed.Client` whose workers run the shards.
 
-    The other arguments are `read_answers`'s. Only `encoding` applies to the gold too.
+    The other arguments are `read_answers`'s. Those that start with `gold_` are `read_gold`'s.
     """
     check_encoder(one_of("method", method, METHODS), encoder, embedding)
     threads, runner = thread_count(n_jobs), make_runner(client, n_jobs, progress)
@@ -157,8 +160,10 @@ def aggregate_files(
     need_worker = method not in WITHOUT_WORKERS or workers_output is not None
     scan = tables.scan_answers(sources, need_worker=need_worker, marks_empty=True, **reading)
     truths = None
+    of_gold: dict[str, Any] = {"task": gold_task, "text": gold_text, "encoding": gold_encoding}
+    of_gold |= {"header": gold_header, "sheet": gold_sheet}
     if gold is not None:
-        truths = tables.scan_gold(gold, task=gold_task, text=gold_text, encoding=encoding)
+        truths = tables.scan_gold(gold, **of_gold)
     files = scan.files + (truths.files if truths else [])
     tables.check_outputs([output_file, workers_output, report], files)
     if encoder is not None and client is None:
@@ -172,7 +177,7 @@ def aggregate_files(
         else:
             options = reading | {"job": method, "encoder": _name(encoder)}
             options |= {"gold_files": len(files) - len(scan.files)}
-            options |= {"gold_task": gold_task, "gold_text": gold_text}
+            options |= {f"gold_{name}": value for name, value in of_gold.items()}
             space = workspace(
                 temp_dir=temp_dir, checkpoint=checkpoint, files=files, options=options
             )

@@ -71,7 +71,8 @@ class TableShard:
             codes = np.zeros(len(table), np.uint32)
         truths = Truths()
         if (gold := self.rows.gold()) is not None:
-            truths = Truths.read(one_text_each(gold).to_pandas().set_index("task")["text"], tasks)
+            texts = one_text_each(gold).to_pandas().set_index("task")["text"]
+            truths = Truths.read(texts, tasks, is_whole_job=False)
         return Answers(tasks, (codes, max(len(roster), 1)), table["text"], truths)
 
     def unanswered(self) -> pa.Array:
