@@ -65,12 +65,11 @@ def test_every_attribute_has_the_peers_shape(method, n_iter, ids):
     for call in ("fit_predict", "fit_predict_scores"):
         found, expected = (getattr(it, call)(data, known) for it in (mine, theirs))
         pd.testing.assert_frame_equal(found, expected, atol=1e-9)
-    names = ["skills_", "prior_skills_", "aggregated_embeddings_"]
-    if (method, n_iter) == ("RASA", 0):
-        # A listed difference: crowd-kit has no centres here, and its workers are in no order.
+    # Listed differences: without an iteration, workers are in no order and RASA has no centres.
+    if n_iter == 0:
         theirs.skills_ = theirs.skills_.sort_index().rename_axis("worker")
-        names.pop()
-    for name in names:
+    has_centres = (method, n_iter) != ("RASA", 0)
+    for name in ["skills_", "prior_skills_"] + ["aggregated_embeddings_"] * has_centres:
         pd.testing.assert_series_equal(getattr(mine, name), getattr(theirs, name), rtol=1e-8)
     if method == "HRRASA":
         pd.testing.assert_frame_equal(mine.weights_, theirs.weights_, rtol=1e-8)
