@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -54,7 +55,7 @@ def million_answers(quick: bool) -> None:
     row("Memory of that fit beyond its input", f"{beyond:,.0f} MB", "at most 600 MB")
 
     texts, _ = read("dev-clean", quick)
-    copies = pd.concat(texts.assign(task=texts["task"] + str(copy)) for copy in range(20))
+    copies = pd.concat(texts.assign(task=texts["task"] + str(number)) for number in range(20))
     copies = copies.astype("string[pyarrow]")
     for method in (crowdsift.ROVER, crowdsift.Consensus):
         call = partial(lambda method, jobs: method(n_jobs=jobs).fit(copies), method)
@@ -72,7 +73,8 @@ def _growth(
         assert_same_skills(ours, peer, 1e-4)
     elif isinstance(ours, crowdsift.ROVER):
         assert ours.texts_.equals(peer.texts_)
-    calls = (partial(ours.fit_predict, make(n)) for n in (size // 10, size))
+    # An estimator for each size, or the small fit would pay for freeing the large one's results.
+    calls = (partial(copy(ours).fit_predict, make(n)) for n in (size // 10, size))
     tenth, whole = side_by_side(*calls, repeats=3)
     row(
         work,
