@@ -71,3 +71,5 @@ def test_word_error_rate_pairs_series_by_task_and_normalises():
 def test_a_tokenizer_may_take_lists_of_tokens():
     data = pd.DataFrame({"task": 0, "text": [["a", "b c"], ["a", "b c"], ["d"]]})
     assert ROVER(list, "|".join).fit_predict(data)[0] == "a|b c"
+    with pytest.raises(ValueError, match="'text', row 1 is null"):
+        ROVER(list).fit(pd.DataFrame({"task": 0, "text": [["a"], None]}))

@@ -5,7 +5,7 @@ a shard is a range of buckets: one slice of every run. Rows of a task keep their
 """
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -192,21 +192,19 @@ def _spill(piece: Scan, stem: Path, plan: dict[str, int], *, threads: int) -> di
         workers, text_bytes = sorted_roster([]), 0
         # Sorting and writing one run takes about as long as reading the next.
         with ThreadPoolExecutor(1) as writer:
-            writing: list[Future[None]] = []
+            writing = writer.submit(lambda: None)
             for table in _runs(piece, plan["run_bytes"]):
-                if writing:
-                    writing.pop().result()
+                writing.result()
                 runs.append(f"{stem.name}-{len(runs)}")
                 path = stem.with_name(runs[-1])
-                writing.append(writer.submit(_write_run, path, table, plan["buckets"]))
+                writing = writer.submit(_write_run, path, table, plan["buckets"])
                 text_bytes += text_size(table)
                 if "worker" in table.column_names:
                     workers = pc.unique(pa.chunked_array([workers, *table["worker"].chunks]))
                 del table
                 if threads == 1:
-                    writing.pop().result()
-            if writing:
-                writing.pop().result()
+                    writing.result()
+            writing.result()
         _write(stem.with_suffix(".workers"), pa.table({"worker": workers}))
         return {"runs": runs, "text_bytes": text_bytes, "summary": asdict(piece.summary)}
 
