@@ -31,6 +31,7 @@ from crowdsift.tables import ReadSummary, atomic_path
 
 _PREDICTING_ARTIFACTS = 20
 _MOST_ROWS = 2**32
+RANKING_COLUMNS = ("count", "token_count", *_core.ARTIFACT_MEASURES)
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,22 @@ class Audit:
         n_jobs: int | None,
         sources: Sequence[tuple[int, Iterable[Corpus]]] = (),
         summary: ReadSummary | None = None,
+        file_names: Sequence[str] = (),
     ) -> None:
         self._counts, self._fingerprints, self._settings = counts, fingerprints, settings
         self._known_tokenizer, self._n_jobs = tokenizer, n_jobs
         # The texts that examples come from, each set with the number of its first row.
-        self._sources = sources
-        self.n_dropped, self.summary = n_dropped, summary
+        self._sources, self._file_names = sources, list(file_names)
+        self.n_dropped, self.summary, self.n_guarded = n_dropped, summary, 0
 
     def __repr__(self) -> str:
         size = f"{self.n_texts:,} texts, {len(self.labels):,} labels"
         return f"<Audit of {size}, tokenizer {self._settings.tokenizer!r}>"
+
+    def _repr_html_(self) -> str:
+        from crowdsift.artifacts._html import notebook_summary
+
+        return notebook_summary(self)
 
     @property
     def n_texts(self) -> int:
@@ -104,11 +111,12 @@ class Audit:
         held, right, plain = self._counts.predict(options.ngrams, options.min_count, top_k, threads)
         return Predictability(right / held, plain / held, held, top_k) if held else None
 
-    def top(self, label: object, k: int = 20, *, by: str = "score") -> pd.DataFrame:
-        """A label's `k` rows with the highest `by`, or the lowest for a p- or q-value."""
-        name, k = self._label(label), whole_number("k", k, 0)
-        one_of("by", by, ["count", "token_count", *_core.ARTIFACT_MEASURES])
-        return _first_by(self.table[self.table["label"] == name], k, by)
+    def top(self, label: object = None, k: int | None = 20, *, by: str = "score") -> pd.DataFrame:
+        k = None if k is None else whole_number("k", k, 0)
+        one_of("by", by, RANKING_COLUMNS)
+        if label is not None:
+            return _first_by(self.table[self.table["label"] == self._label(label)], k, by)
+        return self._top_rows(k) if by == "score" else _first_by(self.table, k, by)
 
     def examples(self, token: str, label: object, k: int = 5) -> pd.DataFrame:
         """The first `k` texts with the token and the label: `row`, `text`, `start` and `end`.
@@ -150,6 +158,7 @@ class Audit:
             n_jobs=self._n_jobs,
             sources=[*self._sources, *((rows + first, texts) for first, texts in other._sources)],
             summary=self.summary + other.summary if self.summary and other.summary else None,
+            file_names=[*self._file_names, *other._file_names],
         )
 
     def __add__(self, other: "Audit") -> "Audit":
@@ -174,6 +183,7 @@ class Audit:
             "tokenizer": self._known_tokenizer and vars(self._known_tokenizer),
             "summary": self.summary and vars(self.summary),
             "n_jobs": self._n_jobs,
+            "file_names": self._file_names,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -184,6 +194,7 @@ class Audit:
             n_jobs=state["n_jobs"],
             sources=[(0, [Corpus.from_plain(*part)]) for part in state["texts"]],
             summary=state["summary"] and ReadSummary(**state["summary"]),
+            file_names=state.get("file_names", ()),
         )
 
     @classmethod
@@ -213,6 +224,14 @@ class Audit:
         if path is not None:
             write_text(text, path)
         return text
+
+    def report(self, path: StrPath | None = None, *, by: str = "score") -> str:
+        from crowdsift.artifacts._html import report_page
+
+        page = report_page(self, by)
+        if path is not None:
+            write_text(page, path)
+        return page
 
     def _facts(self) -> dict[str, str]:
         used = self._settings
@@ -245,10 +264,6 @@ class Audit:
         measured = measures.reshape(len(_core.ARTIFACT_MEASURES), len(labels))
         columns |= zip(_core.ARTIFACT_MEASURES, measured, strict=True)
         return pd.DataFrame(columns, copy=False)
-
-    def _ranked(self, k: int | None, by: str) -> pd.DataFrame:
-        """`top` for every label at once."""
-        return self._top_rows(k) if by == "score" else _first_by(self.table, k, by)
 
     def _examples(self, pairs: Sequence[tuple[str, str]], k: int) -> pd.DataFrame:
         """`examples` for many (token, label) pairs in one pass, with those two as columns too."""

@@ -19,11 +19,12 @@ from crowdsift.artifacts._audit import Audit, warn_of_one_label
 from crowdsift.artifacts._corpus import Corpus, count_into
 from crowdsift.artifacts._fingerprints import Fingerprints, Run, Words, in_long_runs, range_bounds
 from crowdsift.artifacts._labels import label_column
+from crowdsift.artifacts._outputs import AuditOutputs
 from crowdsift.artifacts._settings import Settings, settle
 from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
 from crowdsift.artifacts._word_lists import digest_of
 from crowdsift.errors import InputError
-from crowdsift.tables import FormatOptions, ReadSummary, Scan, scan_texts
+from crowdsift.tables import FormatOptions, ReadSummary, Scan, resolve, scan_texts
 from crowdsift.tables._names import Column
 from crowdsift.tables._sources import Sources
 
@@ -62,6 +63,12 @@ def audit_files(
     special_tokens: Collection[str] = (),
     emojis: Literal["keep", "merge", "plain"] = "keep",
     missing: Literal["raise", "drop"] = "raise",
+    output: StrPath | None = None,
+    statement: StrPath | None = None,
+    report: StrPath | None = None,
+    top: int | None = None,
+    by: str = "score",
+    raw: bool = False,
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
     temp_dir: StrPath | None = None,
@@ -88,6 +95,8 @@ def audit_files(
     """
     thread_count(n_jobs)
     one_of("missing", missing, ("raise", "drop"))
+    files, outputs = resolve(sources), AuditOutputs(output, statement, report, top, by, raw)
+    outputs.check(files)
     memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
     saved_as: FormatOptions = {
         "encoding": encoding,
@@ -125,7 +134,10 @@ def audit_files(
     dropped = sum(rows for why, rows in summary.left_out.items() if why.startswith("missing"))
     texts = [(0, _Scanned(scan))] if all(path.is_file() for path in scan.files) else []
     extras: dict[str, Any] = {"n_jobs": n_jobs, "sources": texts, "summary": summary}
-    return warn_of_one_label(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
+    extras["file_names"] = [file.name for file in files]
+    found = warn_of_one_label(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
+    outputs.write(found)
+    return found
 
 
 def _new_counter(settings: Settings, tokenizer: Tokenizer) -> _core.TokenCounter:

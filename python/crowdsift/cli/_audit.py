@@ -1,9 +1,7 @@
 """`crowdsift audit`."""
 
 from argparse import Namespace
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from crowdsift import _core, tables
 from crowdsift._checks import whole_number
@@ -15,7 +13,6 @@ from crowdsift.errors import InputError
 
 MEASURES = (*_core.ARTIFACT_MEASURES, "count")
 _SHOWN = ("label", "token", "count", "token_count", "score", "q_value")
-_STATEMENTS = ("md", "txt", "tex", "tsv")
 _MOST_SHOWN = 2000
 
 
@@ -29,45 +26,26 @@ def _stopwords(options: Namespace) -> str | list[str] | None:
         raise InputError(f"--stopwords {options.stopwords}: {error}; check --encoding") from None
 
 
-def _statement_format(path: str) -> Any:
-    if (suffix := Path(path).suffix.lower().removeprefix(".")) not in _STATEMENTS:
-        raise InputError(f"--statement {path}: the name must end in .md, .txt, .tex or .tsv")
-    return suffix
-
-
 def audit(options: Namespace) -> None:
+    on_terminal = is_for_terminal(options)
     output = None if options.output == "-" else options.output
     top = None if options.top is None else whole_number("--top", options.top, 1)
-    tables.check_table_path(output)
-    inputs = [*tables.resolve(options.files), options.stopwords]
-    tables.check_outputs([output, options.statement, options.report], inputs)
-    statement_format = options.statement and _statement_format(options.statement)
-    if options.report:
-        from crowdsift._report import require_jinja
-
-        require_jinja()
+    # The library gets the stop words as a list, so only the command can protect their file.
+    tables.check_outputs([output, options.statement, options.report], [options.stopwords])
     same = named(options, "text", "label", "label_separator", "tokenizer", "ngrams", "min_count")
-    same |= named(options, "emojis", "missing") | file_format(options)
+    same |= named(options, "emojis", "missing", "statement", "report", "by", "raw")
     same |= {"stopwords": _stopwords(options), "special_tokens": options.special_token}
+    same |= {"output": None if on_terminal else output, "top": top} | file_format(options)
     with running(options) as how:
         found = audit_files(options.files, **same, **how)
 
-    rows, guarded = found._ranked(top or (None if output else 10), options.by), 0
-    # Every file is renamed only once all are whole.
-    with ExitStack() as stack:
-        if options.statement:
-            text = found.statement(top_k=top or 20, output_format=statement_format)
-            stack.enter_context(tables.atomic_path(options.statement)).write_text(text, "utf-8")
-        if options.report:
-            from crowdsift.artifacts._report import render
-
-            page = render(found, tables.resolve(options.files), options.by)
-            stack.enter_context(tables.atomic_path(options.report)).write_text(page, "utf-8")
-        if is_for_terminal(options):
-            show(rows[list(dict.fromkeys([*_SHOWN, options.by]))], _MOST_SHOWN)
-        else:
-            writer = stack.enter_context(tables.TableWriter(output, options.raw))
-            write(rows, writer)
+    guarded = found.n_guarded
+    if on_terminal:
+        rows = found.top(k=top or (None if output else 10), by=options.by)
+        show(rows[list(dict.fromkeys([*_SHOWN, options.by]))], _MOST_SHOWN)
+    elif output is None:
+        with tables.TableWriter(None, options.raw) as writer:
+            write(found.top(k=top or 10, by=options.by), writer)
             guarded = writer.guarded
     if not options.quiet:
         _say_findings(found)
