@@ -86,7 +86,7 @@ def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) 
     if not callable(function):
         kinds = "a name, an object with a tokenize method or a callable"
         raise InputTypeError(f"tokenizer must be {kinds}, not {type(given).__name__}")
-    digest = PYTHON_DIGEST + digest_of(_traits(loaded))
+    digest = PYTHON_DIGEST + digest_of(_identity(loaded))
     if hasattr(loaded, "add_special_tokens"):
         if added := _added(special_tokens, emojis):
             loaded = copy.deepcopy(loaded)
@@ -159,28 +159,30 @@ def _name_of(tokenizer: Any) -> str:
     return str(name or type(tokenizer).__name__)
 
 
-def _traits(value: Any, depth: int = 4) -> list[object]:
-    """What tells one Python tokenizer from another, and stays the same in another process."""
+def _identity(value: Any, depth: int = 4) -> list[object]:
+    """Lists the names and constants that tell one Python tokenizer from another.
+
+    Saved audits and checkpoints hold the digest of this list. Any change to what is listed, or to
+    its order, would stop them from merging with new audits that use the same tokenizer.
+    """
     if value is None or isinstance(value, str | bytes | int | float):
         return [value]
-    traits: list[object] = [getattr(value, "__qualname__", None) or type(value).__qualname__]
-    parts: Iterable[Any] = ()
+    name = getattr(value, "__qualname__", None) or type(value).__qualname__
     if hasattr(value, "get_vocab"):
-        traits += [sorted(value.get_vocab().items()), getattr(value, "do_lower_case", None)]
-    elif isinstance(value, tuple):
-        parts = value
-    elif isinstance(value, partial):
-        parts = (value.func, value.args, *sorted(value.keywords.items()))
-    elif inspect.isfunction(value):
-        parts = (
-            value.__code__,
-            value.__defaults__,
-            *inspect.getclosurevars(value).nonlocals.values(),
-        )
-    elif inspect.iscode(value):
-        parts = (value.co_names, value.co_consts)
-    elif hasattr(value, "__self__") and not inspect.ismodule(value.__self__):
-        parts = (value.__self__,)
-    elif hasattr(value, "pattern"):
-        parts = (value.pattern,)
-    return traits + [_traits(part, depth - 1) for part in parts if depth]
+        return [name, sorted(value.get_vocab().items()), getattr(value, "do_lower_case", None)]
+    return [name, *(_identity(part, depth - 1) for part in _parts(value) if depth)]
+
+
+def _parts(value: Any) -> tuple[Any, ...]:
+    """The values inside a callable that decide what it does."""
+    if isinstance(value, tuple):
+        return value
+    if isinstance(value, partial):
+        return value.func, value.args, *sorted(value.keywords.items())
+    if inspect.isfunction(value):
+        return value.__code__, value.__defaults__, *inspect.getclosurevars(value).nonlocals.values()
+    if inspect.iscode(value):
+        return value.co_names, value.co_consts
+    if hasattr(value, "__self__") and not inspect.ismodule(value.__self__):
+        return (value.__self__,)
+    return (value.pattern,) if hasattr(value, "pattern") else ()
