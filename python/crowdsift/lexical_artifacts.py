@@ -19,7 +19,7 @@ from crowdsift._workspace import StrPath
 from crowdsift.artifacts._audit import unknown_label
 from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
 from crowdsift.artifacts._labels import Labels
-from crowdsift.artifacts._statement import Statement, describe, write_text
+from crowdsift.artifacts._statement import Statement, tokenization_facts, write_text
 from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer, resolve_tokenizer
 from crowdsift.artifacts._word_lists import stopword_list, word_set
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
@@ -73,7 +73,7 @@ def compute(
         _warn_of_zeros(name, None if is_other.any() else "all texts have that label")
     index = pd.Index(from_buffers(tokens).to_pandas(deduplicate_objects=False))
     frame = pd.DataFrame({name: scores}, index=index)
-    frame.attrs[_FACTS] = describe(tokenizer.name, special, tokenizer.emojis, len(words))
+    frame.attrs[_FACTS] = tokenization_facts(tokenizer.name, special, tokenizer.emojis, len(words))
     having = len(corpus) - np.count_nonzero(is_other)
     frame.attrs[_FACTS]["Texts"] = f"{len(corpus):,}, of which {having:,} are in the class"
     return frame

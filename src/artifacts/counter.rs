@@ -12,7 +12,7 @@ use super::held_out::{HeldOut, Sample};
 use super::lexicon::{Lexicon, TokenRules};
 use super::reader::Reader;
 use super::source::{Labels, Tokens, work_items};
-use super::tally::{Mark, SharedTable, Tally};
+use super::tally::{Increment, SharedTable, Tally};
 use super::work::lock;
 use crate::error::{Result, require};
 use crate::parallel::Pool;
@@ -21,7 +21,7 @@ use crate::ragged::Texts;
 pub struct Counter {
     ngrams: usize,
     /// Whether to take fingerprints and the held-out sample as well.
-    thorough: bool,
+    full_audit: bool,
     lexicon: Lexicon,
     table: SharedTable,
     /// Kept between batches, for their caches.
@@ -32,18 +32,18 @@ pub struct Counter {
     sample: Mutex<Sample>,
 }
 
-struct Worker<'a> {
+struct ThreadState<'a> {
     reader: Reader,
     tally: Tally<'a>,
     column_texts: Vec<u64>,
 }
 
 impl Counter {
-    pub fn new(rules: Arc<TokenRules>, ngrams: usize, thorough: bool) -> Result<Self> {
+    pub fn new(rules: Arc<TokenRules>, ngrams: usize, full_audit: bool) -> Result<Self> {
         require((1..=MOST_TOKENS).contains(&ngrams), "ngrams from 1 to 3")?;
         Ok(Self {
             ngrams,
-            thorough,
+            full_audit,
             lexicon: Lexicon::new(rules),
             table: SharedTable::default(),
             readers: Mutex::default(),
@@ -69,40 +69,41 @@ impl Counter {
         let idle = Mutex::new(Vec::new());
         let prints = pool.map(work_items(texts)?.into_iter(), |rows| {
             let waiting = lock(&idle).pop();
-            let mut worker = waiting.unwrap_or_else(|| Worker {
+            let mut state = waiting.unwrap_or_else(|| ThreadState {
                 reader: lock(&self.readers).pop().unwrap_or_default(),
                 tally: Tally::new(&self.table, &columns, self.ngrams),
                 column_texts: vec![0; labels.names.len()],
             });
             let (ticker, limit) = (Ticker::new(pool), lock(&self.sample).limit);
-            let (mut numbers, mut marks) = (Vec::new(), Vec::new());
+            let (mut numbers, mut increments) = (Vec::new(), Vec::new());
             let (mut prints, mut held_out) = (Vec::new(), Vec::new());
             for row in rows {
                 let text = texts.get(row);
-                worker.reader.read(tokens, (row, text), &self.lexicon, &ticker, &mut numbers)?;
-                distinct_marks(&labels.codes[labels.rows.get(row)], &mut marks);
-                let own_columns = || marks.iter().map(|mark| mark.column as usize);
-                own_columns().for_each(|column| worker.column_texts[column] += 1);
-                if self.thorough {
+                state.reader.read(tokens, (row, text), &self.lexicon, &ticker, &mut numbers)?;
+                label_increments(&labels.codes[labels.rows.get(row)], &mut increments);
+                let own_columns = || increments.iter().map(|increment| increment.column as usize);
+                own_columns().for_each(|column| state.column_texts[column] += 1);
+                if self.full_audit {
                     let hash = xxh3_128(text.as_bytes());
                     prints.push(fingerprints::of(hash, own_columns().map(|c| label_hashes[c])));
                     let own_labels = own_columns().map(|column| columns[column]);
                     held_out.extend(HeldOut::if_below(limit, hash as u64, own_labels, &numbers));
                 }
-                if let surplus @ 1.. = marks.len() as u32 - 1 {
-                    marks.push(Mark { column: labels.names.len() as u32, weight: surplus });
+                if let surplus @ 1.. = increments.len() as u32 - 1 {
+                    increments
+                        .push(Increment { column: labels.names.len() as u32, weight: surplus });
                 }
-                worker.tally.add(row as u32, &numbers, &marks, &ticker)?;
+                state.tally.add(row as u32, &numbers, &increments, &ticker)?;
             }
             lock(&self.sample).offer(held_out);
-            lock(&idle).push(worker);
+            lock(&idle).push(state);
             Ok(prints)
         })?;
-        let workers = std::mem::take(&mut *lock(&idle));
-        let column_texts = pool.map(workers.into_iter(), |worker| {
-            worker.tally.finish();
-            lock(&self.readers).push(worker.reader);
-            Ok(worker.column_texts)
+        let states = std::mem::take(&mut *lock(&idle));
+        let column_texts = pool.map(states.into_iter(), |state| {
+            state.tally.finish();
+            lock(&self.readers).push(state.reader);
+            Ok(state.column_texts)
         })?;
         for (&label, count) in column_texts.iter().flat_map(|counts| columns.iter().zip(counts)) {
             self.label_texts[label as usize] += count;
@@ -140,11 +141,11 @@ impl Counter {
 }
 
 #[inline]
-fn distinct_marks(codes: &[u32], marks: &mut Vec<Mark>) {
-    marks.clear();
-    marks.extend(codes.iter().map(|&column| Mark { column, weight: 1 }));
-    if marks.len() > 1 {
-        marks.sort_unstable_by_key(|mark| mark.column);
-        marks.dedup_by_key(|mark| mark.column);
+fn label_increments(codes: &[u32], increments: &mut Vec<Increment>) {
+    increments.clear();
+    increments.extend(codes.iter().map(|&column| Increment { column, weight: 1 }));
+    if increments.len() > 1 {
+        increments.sort_unstable_by_key(|increment| increment.column);
+        increments.dedup_by_key(|increment| increment.column);
     }
 }

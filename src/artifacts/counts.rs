@@ -101,7 +101,7 @@ impl Unsorted<'_> {
         })?;
         sort_by(pool, &mut cells, |a, b| a.key().cmp(&b.key()))?;
         sample.renumber(&token_ranks, &label_ranks);
-        sample.settle();
+        sample.shrink_to_budget();
         Ok(Counts { tokens, labels, label_texts, texts, cells, sample })
     }
 }

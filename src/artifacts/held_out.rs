@@ -71,14 +71,14 @@ impl Sample {
         self.tokens += texts.iter().map(|text| text.tokens.len()).sum::<usize>();
         self.texts.extend(texts);
         if self.texts.len() > 2 * MOST_TEXTS || self.tokens > 2 * MOST_TOKENS {
-            self.settle();
+            self.shrink_to_budget();
         }
     }
 
     pub fn absorb(&mut self, other: Self) {
         self.limit = self.limit.min(other.limit);
         self.texts.extend(other.texts);
-        self.settle();
+        self.shrink_to_budget();
     }
 
     pub fn renumber(&mut self, tokens: &[u32], labels: &[u32]) {
@@ -90,7 +90,7 @@ impl Sample {
     }
 
     /// Sorts, joins copies, and lowers the limit until the sample is within its budget.
-    pub fn settle(&mut self) {
+    pub fn shrink_to_budget(&mut self) {
         self.texts.sort();
         self.texts.dedup_by(|next, kept| {
             let is_copy =

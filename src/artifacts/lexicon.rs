@@ -30,7 +30,7 @@ impl TokenRules {
         merged: Vec<String>,
         merged_name: String,
     ) -> Self {
-        let fold = |word: String| if literal { word } else { bare(&word) };
+        let fold = |word: String| if literal { word } else { fold_token(&word) };
         let stopwords = stopwords.into_iter().map(fold).collect();
         Self { stopwords, literal, merged: merged.into_iter().collect(), merged_name }
     }
@@ -44,12 +44,12 @@ impl TokenRules {
         if self.literal {
             self.stopwords.contains(token.trim_start_matches('Ġ'))
         } else {
-            !self.stopwords.is_empty() && self.stopwords.contains(&bare(token))
+            !self.stopwords.is_empty() && self.stopwords.contains(&fold_token(token))
         }
     }
 }
 
-fn bare(token: &str) -> String {
+fn fold_token(token: &str) -> String {
     token.trim_start_matches(['Ġ', '▁']).to_lowercase().replace('’', "'")
 }
 

@@ -34,8 +34,8 @@ pub struct Example {
     pub span: Range<usize>,
 }
 
-/// A phrase that has begun: its text, its number of tokens and its first token's span.
-struct Begun(String, usize, Span);
+/// A phrase that has partial: its text, its number of tokens and its first token's span.
+struct PartialPhrase(String, usize, Span);
 
 impl<'a> Matcher<'a> {
     pub fn new(tokens: Tokens<'a>, rules: &'a TokenRules, wanted: Texts<'a>) -> Self {
@@ -50,13 +50,13 @@ impl<'a> Matcher<'a> {
         scratch: &mut Scratch,
         ticker: &Ticker,
     ) -> Result<Vec<(u32, Span)>> {
-        let (mut found, mut begun) = (Vec::new(), Vec::<Begun>::new());
+        let (mut found, mut partial) = (Vec::new(), Vec::<PartialPhrase>::new());
         let mut visit = |token: &str, span: Span| {
             if token.is_empty() {
                 return;
             }
             let token = self.rules.name(token);
-            begun.retain_mut(|Begun(phrase, len, first)| {
+            partial.retain_mut(|PartialPhrase(phrase, len, first)| {
                 phrase.extend([" ", token]);
                 *len += 1;
                 if let Some(&wanted) = self.wanted.get(phrase.as_str()) {
@@ -69,7 +69,7 @@ impl<'a> Matcher<'a> {
             });
             found.extend(self.wanted.get(token).map(|&wanted| (wanted, span.clone())));
             if self.beginnings.contains(token) {
-                begun.push(Begun(token.to_owned(), 1, span));
+                partial.push(PartialPhrase(token.to_owned(), 1, span));
             }
         };
         match self.tokens {
@@ -87,7 +87,9 @@ impl<'a> Matcher<'a> {
                 }
             }
         }
-        found.iter_mut().for_each(|(_, span)| *span = span.take().map(|span| tidy(text, span)));
+        found
+            .iter_mut()
+            .for_each(|(_, span)| *span = span.take().map(|span| trim_span(text, span)));
         Ok(found)
     }
 
@@ -143,7 +145,7 @@ impl<'a> Matcher<'a> {
 }
 
 /// Whole characters, without the white space around them unless there is nothing else.
-fn tidy(text: &str, span: Range<usize>) -> Range<usize> {
+fn trim_span(text: &str, span: Range<usize>) -> Range<usize> {
     let span = whole_characters(text, span);
     let from_start = text[span.clone()].trim_start();
     let start = span.end - from_start.len();

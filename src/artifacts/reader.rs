@@ -16,7 +16,7 @@ const LONGEST_CACHED: usize = 64;
 const MOST_SHORT: usize = 220_000;
 const MOST_LONG: usize = 50_000;
 const MOST_SPILLED: usize = 1 << 20;
-/// So many chunks are announced to the cache before the first is looked up.
+/// So many chunks are prefetched to the cache before the first is looked up.
 const CHUNKS_AHEAD: usize = 16;
 
 #[derive(Clone, Copy, Default)]
@@ -108,24 +108,24 @@ impl Reader {
         self.padded.clear();
         self.padded.extend_from_slice(text.as_bytes());
         self.padded.extend_from_slice(&[b' '; WINDOW]);
-        let (mut start, mut announced) = (0, 0);
+        let (mut start, mut prefetched) = (0, 0);
         while start < text.len() {
             ticker.tick()?;
             let mut count = 0;
-            while count < CHUNKS_AHEAD && announced < text.len() {
-                let bytes = self.padded[announced..].first_chunk().unwrap_or(&[0; WINDOW]);
+            while count < CHUNKS_AHEAD && prefetched < text.len() {
+                let bytes = self.padded[prefetched..].first_chunk().unwrap_or(&[0; WINDOW]);
                 let window = u128::from_le_bytes(*bytes);
                 let mut len = next_space(window);
                 if len == WINDOW || !bytes[len - 1].is_ascii_graphic() {
-                    len = native.chunk_len(&text[announced..]);
+                    len = native.chunk_len(&text[prefetched..]);
                 }
                 let key = if len < WINDOW {
                     window & ((1 << (8 * len)) - 1) | (len as u128) << 120
                 } else {
                     0
                 };
-                self.ahead[count] = Chunk { key, hash: self.short.announce(key), len };
-                (count, announced) = (count + 1, announced + len);
+                self.ahead[count] = Chunk { key, hash: self.short.prefetch_slot(key), len };
+                (count, prefetched) = (count + 1, prefetched + len);
             }
             for index in 0..count {
                 let Chunk { key, hash, len } = self.ahead[index];

@@ -149,7 +149,7 @@ impl Counts {
         let grams = by_gram(&self.cells).count();
         let tests = grams as f64 * labels as f64;
         // Absent pairs have p = 1, so no p-value from here on can have a q-value under 1.
-        let hopeless = self.cells.len() as f64 / tests;
+        let p_cutoff = self.cells.len() as f64 / tests;
         let mut ranking = Ranking::new(&margins, min_count, top);
         let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
         let (mut waiting, mut small) = (margins.rows().peekable(), Vec::new());
@@ -166,7 +166,7 @@ impl Counts {
             for row in rows {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
-                small.extend((row.p_value < hopeless).then_some(row.p_value));
+                small.extend((row.p_value < p_cutoff).then_some(row.p_value));
                 ranking.offer(row);
             }
         }

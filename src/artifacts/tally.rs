@@ -39,7 +39,7 @@ impl SharedTable {
         self.hasher.hash_one(cell.key())
     }
 
-    fn take_in(&self, partition: usize, cells: &mut Vec<Cell>) {
+    fn add_cells(&self, partition: usize, cells: &mut Vec<Cell>) {
         let mut table = lock(&self.partitions[partition]);
         for cell in cells.drain(..) {
             let hash = self.hash(&cell);
@@ -65,7 +65,7 @@ impl SharedTable {
 
 /// What one text adds for each of its grams: `weight` under the label in `column`.
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub struct Increment {
     pub column: u32,
     pub weight: u32,
 }
@@ -85,15 +85,15 @@ pub struct Tally<'a> {
     dense: Vec<u32>,
     dense_tokens: Vec<u32>,
     phrases: HashSet<Gram>,
-    outbox: Outbox<'a>,
+    pending: PendingCells<'a>,
 }
 
-struct Outbox<'a> {
+struct PendingCells<'a> {
     table: &'a SharedTable,
     waiting: [Vec<Cell>; PARTITIONS],
 }
 
-impl Outbox<'_> {
+impl PendingCells<'_> {
     #[inline]
     fn send(&mut self, gram: Gram, label: u32, count: u32) {
         let cell = Cell { gram, label, count: count.into() };
@@ -101,12 +101,14 @@ impl Outbox<'_> {
         let waiting = &mut self.waiting[partition];
         waiting.push(cell);
         if waiting.len() >= CELLS_PER_LOCK {
-            self.table.take_in(partition, waiting);
+            self.table.add_cells(partition, waiting);
         }
     }
 
-    fn send_marks(&mut self, gram: Gram, marks: &[Mark], columns: &[u32]) {
-        marks.iter().for_each(|mark| self.send(gram, columns[mark.column as usize], mark.weight));
+    fn send_increments(&mut self, gram: Gram, increments: &[Increment], columns: &[u32]) {
+        increments.iter().for_each(|increment| {
+            self.send(gram, columns[increment.column as usize], increment.weight)
+        });
     }
 }
 
@@ -119,22 +121,28 @@ impl<'a> Tally<'a> {
             dense: Vec::new(),
             dense_tokens: Vec::new(),
             phrases: HashSet::new(),
-            outbox: Outbox { table, waiting: std::array::from_fn(|_| Vec::new()) },
+            pending: PendingCells { table, waiting: std::array::from_fn(|_| Vec::new()) },
         }
     }
 
     /// Counts each of a text's grams once.
-    pub fn add(&mut self, row: u32, tokens: &[u32], marks: &[Mark], ticker: &Ticker) -> Result<()> {
-        match *marks {
+    pub fn add(
+        &mut self,
+        row: u32,
+        tokens: &[u32],
+        increments: &[Increment],
+        ticker: &Ticker,
+    ) -> Result<()> {
+        match *increments {
             // The usual case gets a copy of the loop with no inner loop.
-            [mark] => self.add_tokens(row, tokens, &[mark], ticker)?,
-            _ => self.add_tokens(row, tokens, marks, ticker)?,
+            [increment] => self.add_tokens(row, tokens, &[increment], ticker)?,
+            _ => self.add_tokens(row, tokens, increments, ticker)?,
         }
         if self.ngrams > 1 {
             for gram in phrases(tokens, 2..=self.ngrams) {
                 ticker.tick()?;
                 if self.phrases.insert(gram) {
-                    self.outbox.send_marks(gram, marks, self.columns);
+                    self.pending.send_increments(gram, increments, self.columns);
                 }
             }
             // Clearing costs by capacity, so one long text must not slow all later ones.
@@ -149,7 +157,7 @@ impl<'a> Tally<'a> {
         &mut self,
         row: u32,
         tokens: &[u32],
-        marks: &[Mark],
+        increments: &[Increment],
         ticker: &Ticker,
     ) -> Result<()> {
         for &token in tokens {
@@ -160,12 +168,12 @@ impl<'a> Tally<'a> {
             let slot = &mut self.slots[token as usize];
             let is_new = std::mem::replace(&mut slot.last_row, row) != row;
             if slot.dense_start != SPARSE {
-                for mark in marks {
-                    let counter = &mut self.dense[(slot.dense_start + mark.column) as usize];
-                    *counter += mark.weight * u32::from(is_new);
+                for increment in increments {
+                    let counter = &mut self.dense[(slot.dense_start + increment.column) as usize];
+                    *counter += increment.weight * u32::from(is_new);
                 }
             } else if is_new && token != GAP {
-                self.outbox.send_marks([token, GAP, GAP], marks, self.columns);
+                self.pending.send_increments([token, GAP, GAP], increments, self.columns);
             }
         }
         Ok(())
@@ -189,11 +197,11 @@ impl<'a> Tally<'a> {
         for (&token, counts) in self.dense_tokens.iter().zip(self.dense.chunks(self.columns.len()))
         {
             for (&label, &count) in self.columns.iter().zip(counts).filter(|cell| *cell.1 > 0) {
-                self.outbox.send([token, GAP, GAP], label, count);
+                self.pending.send([token, GAP, GAP], label, count);
             }
         }
-        for (partition, cells) in self.outbox.waiting.iter_mut().enumerate() {
-            self.outbox.table.take_in(partition, cells);
+        for (partition, cells) in self.pending.waiting.iter_mut().enumerate() {
+            self.pending.table.add_cells(partition, cells);
         }
     }
 }

@@ -38,7 +38,7 @@ impl Default for WordCache {
 impl WordCache {
     /// Gives the key's hash, and starts to fetch its slot.
     #[inline(always)]
-    pub fn announce(&self, key: u128) -> usize {
+    pub fn prefetch_slot(&self, key: u128) -> usize {
         let hash = self.hasher.hash_one(key) as usize;
         prefetch(self.slots.as_ptr().wrapping_add(hash & (self.slots.len() - 1)));
         hash

@@ -18,8 +18,6 @@ use crate::artifacts::tokenizer::Tokenizer;
 use crate::artifacts::{Ticker, fingerprints, held_out, reader};
 use crate::error::{Error, require};
 
-type In<'py, T> = ArrayIn<'py, T>;
-
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("ARTIFACT_MEASURES", MEASURES)?;
     module.add("COUNT_RECORD_KINDS", KINDS)?;
@@ -87,7 +85,7 @@ impl PyTokenRules {
 #[derive(FromPyObject)]
 enum TokensIn<'py> {
     From(Bound<'py, PyTokenizer>),
-    Given(In<'py, i64>, TextsIn<'py>),
+    Given(ArrayIn<'py, i64>, TextsIn<'py>),
 }
 
 impl TokensIn<'_> {
@@ -126,7 +124,7 @@ impl TokenCounter {
         py: Python<'py>,
         texts: TextsIn,
         tokens: TokensIn,
-        labels: (TextsIn, In<i64>, In<u32>),
+        labels: (TextsIn, ArrayIn<i64>, ArrayIn<u32>),
         threads: usize,
     ) -> PyResult<Array<'py, u64>> {
         let (texts, (names, offsets, codes)) = (texts.view()?, &labels);
@@ -152,7 +150,7 @@ impl TokenCounter {
 }
 
 type Lists<'py> = (Array<'py, i64>, Array<'py, u32>, TextsOut<'py>);
-type ListsIn<'py> = (In<'py, i64>, In<'py, u32>, TextsIn<'py>);
+type ListsIn<'py> = (ArrayIn<'py, i64>, ArrayIn<'py, u32>, TextsIn<'py>);
 type RecordsOut<'py> = (Array<'py, u8>, Lists<'py>, Lists<'py>, Array<'py, u64>, Array<'py, u64>);
 type TableOut<'py> =
     (Array<'py, u32>, TextsOut<'py>, Array<'py, i64>, Array<'py, i64>, Array<'py, f64>);
@@ -166,11 +164,11 @@ impl TokenCounts {
     #[new]
     fn new(
         py: Python<'_>,
-        kinds: In<u8>,
+        kinds: ArrayIn<u8>,
         tokens: ListsIn,
         labels: ListsIn,
-        counts: In<u64>,
-        hashes: In<u64>,
+        counts: ArrayIn<u64>,
+        hashes: ArrayIn<u64>,
     ) -> PyResult<Self> {
         let records = Records {
             kinds: kinds.as_slice()?.to_vec(),
@@ -295,22 +293,22 @@ fn replace_tokens<'py>(
 }
 
 #[pyfunction]
-fn combine_fingerprints<'py>(py: Python<'py>, prints: In<u64>) -> PyResult<Array<'py, u64>> {
+fn combine_fingerprints<'py>(py: Python<'py>, prints: ArrayIn<u64>) -> PyResult<Array<'py, u64>> {
     let prints = prints.as_slice()?.as_chunks().0.to_vec();
     Ok(run(py, 1, |pool| fingerprints::combine(pool, prints))?.into_flattened().into_pyarray(py))
 }
 
 #[pyfunction]
-fn count_conflicts(prints: In<u64>) -> PyResult<usize> {
+fn count_conflicts(prints: ArrayIn<u64>) -> PyResult<usize> {
     Ok(fingerprints::count_conflicts(prints.as_slice()?.as_chunks().0))
 }
 
 #[pyfunction]
 fn local_mutual_information<'py>(
     py: Python<'py>,
-    both: In<f64>,
-    token: In<f64>,
-    label: In<f64>,
+    both: ArrayIn<f64>,
+    token: ArrayIn<f64>,
+    label: ArrayIn<f64>,
     texts: f64,
 ) -> PyResult<Array<'py, f64>> {
     let (both, token, label) = (both.as_slice()?, token.as_slice()?, label.as_slice()?);
@@ -321,6 +319,6 @@ fn local_mutual_information<'py>(
 }
 
 #[pyfunction]
-fn artifact_scores<'py>(py: Python<'py>, lmi: In<f64>) -> PyResult<Array<'py, f64>> {
+fn artifact_scores<'py>(py: Python<'py>, lmi: ArrayIn<f64>) -> PyResult<Array<'py, f64>> {
     Ok(statistics::scores(lmi.as_slice()?).into_pyarray(py))
 }

@@ -17,9 +17,9 @@ from crowdsift._workspace import StrPath
 from crowdsift.artifacts import _matching, _storage
 from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
 from crowdsift.artifacts._fingerprints import Fingerprints, Run
-from crowdsift.artifacts._labels import spelled
-from crowdsift.artifacts._settings import Settings, settle
-from crowdsift.artifacts._statement import Statement, describe, write_text
+from crowdsift.artifacts._labels import label_name
+from crowdsift.artifacts._settings import Settings, check_options
+from crowdsift.artifacts._statement import Statement, tokenization_facts, write_text
 from crowdsift.artifacts._tokenizers import (
     DEFAULT_TOKENIZER,
     PYTHON_DIGEST,
@@ -108,15 +108,17 @@ class Audit:
         """None if there are too few distinct texts to hold some out."""
         options, top_k = self._settings, _PREDICTING_ARTIFACTS
         threads = thread_count(self._n_jobs)
-        held, right, plain = self._counts.predict(options.ngrams, options.min_count, top_k, threads)
-        return Predictability(right / held, plain / held, held, top_k) if held else None
+        held, right, majority = self._counts.predict(
+            options.ngrams, options.min_count, top_k, threads
+        )
+        return Predictability(right / held, majority / held, held, top_k) if held else None
 
     def top(self, label: object = None, k: int | None = 20, *, by: str = "score") -> pd.DataFrame:
         k = None if k is None else whole_number("k", k, 0)
         one_of("by", by, RANKING_COLUMNS)
         if label is not None:
-            return _first_by(self.table[self.table["label"] == self._label(label)], k, by)
-        return self._top_rows(k) if by == "score" else _first_by(self.table, k, by)
+            return _top_by(self.table[self.table["label"] == self._label(label)], k, by)
+        return self._top_rows(k) if by == "score" else _top_by(self.table, k, by)
 
     def examples(self, token: str, label: object, k: int = 5) -> pd.DataFrame:
         """The first `k` texts with the token and the label: `row`, `text`, `start` and `end`.
@@ -179,7 +181,7 @@ class Audit:
         held = all(isinstance(parts, list) for _, parts in self._sources)
         return {
             "counts": counts.getvalue(),
-            "texts": [part.plain() for part in self._texts()] if held else [],
+            "texts": [part.to_arrays() for part in self._texts()] if held else [],
             "tokenizer": self._known_tokenizer and vars(self._known_tokenizer),
             "summary": self.summary and vars(self.summary),
             "n_jobs": self._n_jobs,
@@ -192,7 +194,7 @@ class Audit:
             *_storage.read(io.BytesIO(state["counts"])),
             tokenizer=state["tokenizer"] and Tokenizer(**state["tokenizer"]),
             n_jobs=state["n_jobs"],
-            sources=[(0, [Corpus.from_plain(*part)]) for part in state["texts"]],
+            sources=[(0, [Corpus.from_arrays(*part)]) for part in state["texts"]],
             summary=state["summary"] and ReadSummary(**state["summary"]),
             file_names=state.get("file_names", ()),
         )
@@ -203,7 +205,7 @@ class Audit:
         thread_count(n_jobs)
         loaded = cls(*_storage.read(path), tokenizer=None, n_jobs=n_jobs)
         if tokenizer is not None:
-            loaded._adopt(tokenizer)
+            loaded._restore_tokenizer(tokenizer)
         return loaded
 
     def statement(
@@ -235,7 +237,9 @@ class Audit:
 
     def _facts(self) -> dict[str, str]:
         used = self._settings
-        facts = describe(used.tokenizer, used.special_tokens, used.emojis, len(used.stopwords))
+        facts = tokenization_facts(
+            used.tokenizer, used.special_tokens, used.emojis, len(used.stopwords)
+        )
         facts["Longest phrase"] = f"{used.ngrams} token{'s' * (used.ngrams > 1)}"
         facts["Least count"] = f"{used.min_count:,}"
         facts["Texts"] = f"{self.n_texts:,}, of which {self.n_conflicts:,} recur with other labels"
@@ -276,15 +280,15 @@ class Audit:
                 yield replace(part, rows=part.rows + first_row)
 
     def _label(self, label: object) -> str:
-        for name in (spelled(label), str(label)):
+        for name in (label_name(label), str(label)):
             if name in self.labels.index:
                 return name
         raise unknown_label(label, self.labels.index.tolist())
 
     def _tokenizer(self) -> Tokenizer:
-        return self._known_tokenizer or self._adopt(self._settings.tokenizer)
+        return self._known_tokenizer or self._restore_tokenizer(self._settings.tokenizer)
 
-    def _adopt(self, given: Any) -> Tokenizer:
+    def _restore_tokenizer(self, given: Any) -> Tokenizer:
         used = self._settings
         advice = "pass the one that it was made with to Audit.load"
         if given is used.tokenizer and used.tokenizer_digest.startswith(PYTHON_DIGEST):
@@ -296,7 +300,7 @@ class Audit:
         return tokenizer
 
 
-def _first_by(rows: pd.DataFrame, k: int | None, by: str) -> pd.DataFrame:
+def _top_by(rows: pd.DataFrame, k: int | None, by: str) -> pd.DataFrame:
     values, labels = rows[by].to_numpy(), pd.factorize(rows["label"])[0]
     # The smallest p-values round to zero, where G² still tells them apart.
     keys = (-rows["g2"].to_numpy(), values) if by in ("p_value", "q_value") else (-values,)
@@ -349,7 +353,9 @@ def audit(
     """
     threads, drop = thread_count(n_jobs), one_of("missing", missing, ("raise", "drop")) == "drop"
     corpus, dropped = corpus_of(texts, labels, drop_missing=drop)
-    settings, loaded = settle(tokenizer, ngrams, min_count, stopwords, special_tokens, emojis)
+    settings, loaded = check_options(
+        tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
+    )
     counter = _core.TokenCounter(loaded.rules(settings.stopwords), settings.ngrams, True)
     prints = Fingerprints(map(Run.of, count_into(counter, [corpus], loaded, threads)))
     counts, sources = counter.finish(threads), [(0, [corpus])]

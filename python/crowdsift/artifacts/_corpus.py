@@ -31,12 +31,12 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def plain(self) -> tuple[Any, ...]:
+    def to_arrays(self) -> tuple[Any, ...]:
         """Arrays alone. Pickles hold this form."""
         return self.texts, self.rows, self.labels.names, self.labels.offsets, self.labels.codes
 
     @classmethod
-    def from_plain(cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any) -> "Corpus":
+    def from_arrays(cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any) -> "Corpus":
         return cls(texts, Labels(*labels), rows)
 
     def name_row(self, position: int) -> str:

@@ -17,10 +17,16 @@ from crowdsift._shards import make_runner
 from crowdsift._workspace import StrPath, publishing, remembered, workspace
 from crowdsift.artifacts._audit import Audit, warn_of_one_label
 from crowdsift.artifacts._corpus import Corpus, count_into
-from crowdsift.artifacts._fingerprints import Fingerprints, Run, Words, in_long_runs, range_bounds
+from crowdsift.artifacts._fingerprints import (
+    FingerprintArray,
+    Fingerprints,
+    Run,
+    in_long_runs,
+    range_bounds,
+)
 from crowdsift.artifacts._labels import label_column
 from crowdsift.artifacts._outputs import AuditOutputs
-from crowdsift.artifacts._settings import Settings, settle
+from crowdsift.artifacts._settings import Settings, check_options
 from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
 from crowdsift.artifacts._word_lists import digest_of
 from crowdsift.errors import InputError
@@ -37,7 +43,7 @@ _FINGERPRINT_SHARE = 8
 
 
 @dataclass(frozen=True)
-class _Scanned:
+class _FileTexts:
     """A scan's batches, with rows numbered from its first usable one."""
 
     scan: Scan
@@ -108,7 +114,9 @@ def audit_files(
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
     scan = scan_texts(sources, **reading)
-    settings, loaded = settle(tokenizer, ngrams, min_count, stopwords, special_tokens, emojis)
+    settings, loaded = check_options(
+        tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
+    )
     options = {"job": "audit", **reading, **asdict(settings)}
     options["stopwords"] = digest_of(settings.stopwords)
     # It changes no count, so a run may resume with another.
@@ -126,13 +134,13 @@ def audit_files(
         for path in runner.map(_count_piece, calls, title="Counting"):
             piece_counts, piece_runs, piece_summary = _read_piece(path)
             counts, summary = counts.merge(piece_counts), summary + piece_summary
-            _require_room(_COPIES_OF_COUNTS * counts.nbytes, memory)
+            _require_memory(_COPIES_OF_COUNTS * counts.nbytes, memory)
             runs += piece_runs
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
         prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
     dropped = sum(rows for why, rows in summary.left_out.items() if why.startswith("missing"))
-    texts = [(0, _Scanned(scan))] if all(path.is_file() for path in scan.files) else []
+    texts = [(0, _FileTexts(scan))] if all(path.is_file() for path in scan.files) else []
     extras: dict[str, Any] = {"n_jobs": n_jobs, "sources": texts, "summary": summary}
     extras["file_names"] = [file.name for file in files]
     found = warn_of_one_label(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
@@ -144,7 +152,7 @@ def _new_counter(settings: Settings, tokenizer: Tokenizer) -> _core.TokenCounter
     return _core.TokenCounter(tokenizer.rules(settings.stopwords), settings.ngrams, True)
 
 
-def _require_room(needed: int, memory: int) -> None:
+def _require_memory(needed: int, memory: int) -> None:
     if needed > memory:
         raise InputError(
             "the distinct pairs of token and label do not fit the memory limit: raise it, "
@@ -166,13 +174,13 @@ def _count_piece(
         return path
     counter, bounds = _new_counter(settings, tokenizer), []
 
-    def checked(batches: Iterator[Words]) -> Iterator[Words]:
+    def checked(batches: Iterator[FingerprintArray]) -> Iterator[FingerprintArray]:
         for words in batches:
-            _require_room(_COPIES_OF_COUNTS * counter.nbytes, memory)
+            _require_memory(_COPIES_OF_COUNTS * counter.nbytes, memory)
             yield words
 
     batches = count_into(
-        counter, _Scanned(piece), tokenizer, threads, _ROWS_PER_CHECK[settings.ngrams]
+        counter, _FileTexts(piece), tokenizer, threads, _ROWS_PER_CHECK[settings.ngrams]
     )
     with publishing(path.with_suffix(".fingerprints")) as partial, partial.open("wb") as file:
         for words in in_long_runs(checked(batches)):

@@ -19,19 +19,19 @@ from crowdsift import _core
 from crowdsift._workspace import StrPath
 
 # Two words for each text, the high one first.
-Words: TypeAlias = NDArray[np.uint64]
+FingerprintArray: TypeAlias = NDArray[np.uint64]
 RANGES = 256
 _RANGE_STARTS = np.arange(RANGES, dtype=np.uint64) << np.uint64(56)
-_MOST_LOOSE_RUNS = 32
+_MOST_RUNS_IN_MEMORY = 32
 _LONG_RUN_WORDS = 1 << 21
 
 
-def range_bounds(words: Words) -> NDArray[np.int64]:
+def range_bounds(words: FingerprintArray) -> NDArray[np.int64]:
     """Where each range of hashes starts in a sorted run, and where the last one ends."""
     return np.append(2 * np.searchsorted(words[::2], _RANGE_STARTS), len(words))
 
 
-def in_long_runs(runs: Iterable[Words]) -> Iterator[Words]:
+def in_long_runs(runs: Iterable[FingerprintArray]) -> Iterator[FingerprintArray]:
     """Joins short runs, as every run in a file costs a read for each range of hashes."""
     waiting, words = [], 0
     for run in runs:
@@ -45,14 +45,14 @@ def in_long_runs(runs: Iterable[Words]) -> Iterator[Words]:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    source: Words | Path | IO[bytes]
+    source: FingerprintArray | Path | IO[bytes]
     bounds: NDArray[np.int64]
 
     @classmethod
-    def of(cls, words: Words) -> "Run":
+    def of(cls, words: FingerprintArray) -> "Run":
         return cls(words, range_bounds(words))
 
-    def read(self, first_range: int, end_range: int) -> Words:
+    def read(self, first_range: int, end_range: int) -> FingerprintArray:
         start, stop = int(self.bounds[first_range]), int(self.bounds[end_range])
         if isinstance(self.source, np.ndarray):
             return self.source[start:stop]
@@ -68,17 +68,17 @@ class Fingerprints:
 
     def __add__(self, other: "Fingerprints") -> "Fingerprints":
         runs = [*self._runs, *other._runs]
-        loose = [run for run in runs if isinstance(run.source, np.ndarray)]
-        if len(loose) <= _MOST_LOOSE_RUNS:
+        in_memory = [run for run in runs if isinstance(run.source, np.ndarray)]
+        if len(in_memory) <= _MOST_RUNS_IN_MEMORY:
             return Fingerprints(runs)
         stored = [run for run in runs if not isinstance(run.source, np.ndarray)]
-        return Fingerprints([*stored, *Fingerprints(loose).in_memory()._runs])
+        return Fingerprints([*stored, *Fingerprints(in_memory).in_memory()._runs])
 
     @property
     def nbytes(self) -> int:
         return sum(8 * int(run.bounds[-1] - run.bounds[0]) for run in self._runs)
 
-    def ranges(self) -> Iterator[Words]:
+    def ranges(self) -> Iterator[FingerprintArray]:
         """One fingerprint for each distinct text, sorted, one range of hashes at a time."""
         for index in range(RANGES):
             parts = [run.read(index, index + 1) for run in self._runs]

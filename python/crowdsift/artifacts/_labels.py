@@ -22,7 +22,7 @@ from crowdsift._texts import (
 )
 from crowdsift.errors import InputError, InputTypeError
 
-_SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+_LABEL_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
     return offsets
 
 
-def spelled(label: object) -> str:
+def label_name(label: object) -> str:
     """1.0 is "1": one missing value makes pandas read a column of whole numbers as floats."""
     is_whole = isinstance(label, float | np.floating) and label.is_integer()
     return str(label).removesuffix(".0") if is_whole else str(label)
@@ -71,7 +71,7 @@ def spelled(label: object) -> str:
 def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
     """Labels compare as strings. A list, tuple, set or array is a text's labels, except to
     variationist, for which every value is one label, spelled by `str`."""
-    several, spell = not as_variationist, str if as_variationist else spelled
+    several, spell = not as_variationist, str if as_variationist else label_name
     # By way of NumPy, whole numbers beside a null would become floats, and so other strings.
     is_masked = isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype)
     if is_masked and (values.dtype == "category" or values.dtype.kind in "iub"):
@@ -84,10 +84,10 @@ def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
         if is_present.all():
             return Labels(names, np.arange(len(codes) + 1, dtype=np.int64), codes.astype(np.uint32))
         lengths = np.ones(len(codes), np.int64)
-    is_whole = np.ones(len(lengths), np.bool_)
-    is_whole[np.repeat(np.arange(len(lengths)), lengths)[~is_present]] = False
-    kept = codes[np.repeat(is_whole, lengths)]
-    return Labels(names, offsets_of(lengths * is_whole), kept.astype(np.uint32))
+    is_complete = np.ones(len(lengths), np.bool_)
+    is_complete[np.repeat(np.arange(len(lengths)), lengths)[~is_present]] = False
+    kept = codes[np.repeat(is_complete, lengths)]
+    return Labels(names, offsets_of(lengths * is_complete), kept.astype(np.uint32))
 
 
 def _flatten(
@@ -110,8 +110,8 @@ def _flatten(
     if column and isinstance(column[0], str) and (strings := _core.join_strings(column)):
         return None, pa.chunked_array([from_buffers(strings)])
     kinds = set(map(type, column))
-    if several and any(issubclass(kind, _SEVERAL) for kind in kinds):
-        rows = [row if isinstance(row, _SEVERAL) else [row] for row in column]
+    if several and any(issubclass(kind, _LABEL_COLLECTIONS) for kind in kinds):
+        rows = [row if isinstance(row, _LABEL_COLLECTIONS) else [row] for row in column]
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         return lengths, _flatten(list(chain.from_iterable(rows)), False, spell)[1]
     if kinds in ({int}, {bool}):

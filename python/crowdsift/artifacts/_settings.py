@@ -37,7 +37,7 @@ class Settings:
                 raise InputError(f"cannot {action} audits made with different {difference}")
 
 
-def settle(
+def check_options(
     tokenizer: Any,
     ngrams: object,
     min_count: object,

@@ -176,7 +176,7 @@ _STYLES = {
 }
 
 
-def describe(
+def tokenization_facts(
     tokenizer: str, special_tokens: Sequence[str], emojis: str, stopwords: int
 ) -> dict[str, str]:
     """The facts about how texts were turned into tokens."""

@@ -10,7 +10,7 @@ from crowdsift.errors import InputError, InputTypeError
 
 MERGED_EMOJI = "[EMOJI]"
 # What variationist adds to a language's list.
-_SIGNS = (*string.digits, *string.punctuation.replace("\\", ""), *"…‘’“”")
+_DIGITS_AND_PUNCTUATION = (*string.digits, *string.punctuation.replace("\\", ""), *"…‘’“”")
 
 
 def digest_of(parts: Iterable[object]) -> str:
@@ -52,4 +52,4 @@ def _language_list(language: str) -> tuple[str, ...]:
     if language not in stopwordsiso.langs():
         known = ", ".join(sorted(stopwordsiso.langs()))
         raise InputError(f"stopwords must be a collection or one of {known}, not {language!r}")
-    return tuple(sorted({*stopwordsiso.stopwords(language), *_SIGNS}))
+    return tuple(sorted({*stopwordsiso.stopwords(language), *_DIGITS_AND_PUNCTUATION}))
