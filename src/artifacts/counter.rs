@@ -1,4 +1,4 @@
-//! The one pass over the texts: batches go in, [`Counts`] come out.
+//! Reads the texts once, batch by batch, and produces their [`Counts`].
 
 use std::sync::{Arc, Mutex};
 
@@ -20,11 +20,11 @@ use crate::ragged::Texts;
 
 pub struct Counter {
     ngrams: usize,
-    /// Whether to take fingerprints and the held-out sample as well.
+    /// Whether to also collect the fingerprints and the held-out sample, which only an audit needs.
     full_audit: bool,
     lexicon: Lexicon,
     table: SharedTable,
-    /// Kept between batches, for their caches.
+    /// The readers are kept between batches, so that their caches stay filled.
     readers: Mutex<Vec<Reader>>,
     label_numbers: HashMap<String, u32>,
     label_texts: Vec<u64>,
@@ -54,8 +54,8 @@ impl Counter {
         })
     }
 
-    /// Counts a batch and gives its fingerprints. Every batch must use the same tokenizer, and
-    /// after an error the counter is of no further use.
+    /// Counts a batch and returns its fingerprints. Every batch must use the same tokenizer. After
+    /// an error, the counter must not be used again.
     pub fn add(
         &mut self,
         pool: &Pool,
@@ -119,7 +119,7 @@ impl Counter {
         })
     }
 
-    /// About what [`Counts::size_in_bytes`] would give now.
+    /// Estimates what [`Counts::size_in_bytes`] would return if counting ended now.
     pub fn size_in_bytes(&self) -> usize {
         self.lexicon.size_in_bytes() + self.table.cell_count() * size_of::<Cell>()
     }

@@ -1,4 +1,5 @@
-//! Finished counts in one canonical order, so that equal data gives equal counts however it was cut.
+//! The finished counts. They are sorted, so the same data gives the same counts however it was
+//! split into batches.
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
@@ -12,10 +13,11 @@ use crate::parallel::Pool;
 use crate::ragged::{Texts, TextsBuf};
 
 pub const MOST_TOKENS: usize = 3;
-/// A token or a phrase: token numbers, filled up with [`GAP`].
+/// A token or a phrase, as token numbers padded with [`GAP`].
 pub type Gram = [u32; MOST_TOKENS];
-/// The label under which a text with k labels adds k - 1. A gram's number of texts is the sum over
-/// its labels less this, so data with one label to a text stores no totals.
+/// A pseudo-label that corrects for texts with several labels: a text with k labels adds k - 1
+/// under it. The number of texts with a gram is the sum over its real labels minus this surplus.
+/// Data with one label per text therefore needs no stored totals.
 pub const SURPLUS: u32 = u32::MAX;
 const CELLS_PER_ITEM: usize = 1 << 16;
 
@@ -49,8 +51,8 @@ pub fn phrases(tokens: &[u32], lengths: RangeInclusive<usize>) -> impl Iterator<
         .map(|window| std::array::from_fn(|place| window.get(place).copied().unwrap_or(GAP)))
 }
 
-/// For each gram in sorted cells: the position of its first cell, its cells with real labels,
-/// and its number of texts.
+/// Groups sorted cells by gram. Each item is the position of the gram's first cell, its cells
+/// without [`SURPLUS`], and the number of texts that have the gram.
 pub fn by_gram(cells: &[Cell]) -> impl Iterator<Item = (usize, &[Cell], u64)> {
     let mut next = 0;
     cells.chunk_by(|a, b| a.gram == b.gram).map(move |group| {
@@ -106,14 +108,14 @@ impl Unsorted<'_> {
     }
 }
 
-/// The names that are kept, in order, and the new place of each old one.
+/// Returns the kept names in sorted order, and the new position of each old name.
 fn sort_names(
     pool: &Pool,
     names: &[&str],
     keep: impl Fn(usize) -> bool,
 ) -> Result<(TextsBuf, Vec<u32>)> {
     let ticker = Ticker::new(pool);
-    // The first bytes settle most comparisons without a visit to the text.
+    // The first bytes decide most comparisons, which saves reading the text from memory.
     let head = |name: &str| {
         u64::from_be_bytes(std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0)))
     };
@@ -150,7 +152,7 @@ fn join<T>(
     })
 }
 
-/// All the names of two sorted lists, and the new places of each list's own.
+/// Merges two sorted lists of names. Also returns, for each list, the new positions of its names.
 fn unite(left: Texts, right: Texts, ticker: &Ticker) -> Result<(TextsBuf, [Vec<u32>; 2])> {
     let (mut names, mut places) = (TextsBuf::default(), [Vec::new(), Vec::new()]);
     for (place, found) in join(left.iter(), right.iter(), Ord::cmp).enumerate() {
@@ -164,7 +166,7 @@ fn unite(left: Texts, right: Texts, ticker: &Ticker) -> Result<(TextsBuf, [Vec<u
 }
 
 impl Counts {
-    /// The counts of both sets of texts together.
+    /// Returns the counts of both sets of texts together.
     pub fn merge(&self, other: &Self, pool: &Pool) -> Result<Self> {
         let (ticker, sides) = (Ticker::new(pool), [self, other]);
         let (tokens, token_places) = unite(self.tokens.view(), other.tokens.view(), &ticker)?;
@@ -194,7 +196,7 @@ impl Counts {
         Ok(Self { tokens, labels, label_texts, texts: self.texts + other.texts, cells, sample })
     }
 
-    /// Adds a gram to `out` as its tokens with spaces between them.
+    /// Appends a gram to `out`, with a space between its tokens.
     pub fn spell(&self, gram: Gram, out: &mut TextsBuf) {
         out.push_with(|text| {
             for (place, &token) in gram.iter().enumerate().filter(|token| *token.1 != GAP) {
@@ -204,7 +206,7 @@ impl Counts {
         });
     }
 
-    /// About the memory that the tokens and pairs take.
+    /// Estimates the memory that the tokens and pairs take.
     pub fn size_in_bytes(&self) -> usize {
         let tokens: usize = self.tokens.view().iter().map(|token| token.len() + 8).sum();
         tokens + size_of_val(&self.cells[..])

@@ -1,4 +1,5 @@
-//! Sixteen bytes for each distinct text, to find those that come with different labels.
+//! Finds texts that appear with different labels (conflicts), using a 16-byte fingerprint of each
+//! distinct text.
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -6,7 +7,8 @@ use super::work::sort_by;
 use crate::error::Result;
 use crate::parallel::Pool;
 
-/// 96 bits of the text's hash, then 32 of its label set's. Those are zero after a conflict.
+/// 96 bits of the text's hash, then 32 bits of the hash of its labels. The label bits are set to
+/// zero once the text has been seen with different labels.
 pub type Fingerprint = [u64; 2];
 const LABEL_BITS: u64 = u32::MAX as u64;
 

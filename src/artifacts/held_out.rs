@@ -1,7 +1,8 @@
-//! A sample of texts chosen by their hashes, and how well the top artifacts predict its labels.
+//! Holds out a sample of the texts, and measures how well the top artifacts predict its labels.
 //!
-//! The sample is every text whose hash is under a limit, and the limit falls as far as the budget
-//! needs. So equal texts stay together, and samples of batches merge to the sample of the whole.
+//! The sample is every text whose hash is below a limit. The limit is lowered until the sample fits
+//! its size budget. Copies of a text are therefore held out together, and merging the samples of
+//! several batches gives exactly the sample of the whole.
 
 use hashbrown::HashMap;
 
@@ -15,7 +16,7 @@ use crate::parallel::Pool;
 const FIRST_LIMIT: u64 = u64::MAX / 5;
 const MOST_TEXTS: usize = 20_000;
 const MOST_TOKENS: usize = 1_000_000;
-/// A longer text always stays on the training side, or it alone would use up the budget.
+/// A text with more tokens is never held out, because it alone could use up the budget.
 const LONGEST: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +90,7 @@ impl Sample {
         }
     }
 
-    /// Sorts, joins copies, and lowers the limit until the sample is within its budget.
+    /// Sorts the sample, merges copies of a text, and lowers the limit until the sample fits.
     pub fn shrink_to_budget(&mut self) {
         self.texts.sort();
         self.texts.dedup_by(|next, kept| {
@@ -111,7 +112,7 @@ impl Sample {
     }
 }
 
-/// Numbers of held-out texts.
+/// How many texts were held out, and how many of them each way of predicting got right.
 #[derive(Default)]
 pub struct Predictions {
     pub texts: u64,
@@ -119,8 +120,9 @@ pub struct Predictions {
     pub right_by_majority: u64,
 }
 
-/// Learns each label's `top` artifacts without the sample, then predicts the sample's labels.
-/// A label's evidence is its log prior plus the PMI of each of its artifacts in the text.
+/// Finds each label's `top` artifacts without the sample, then predicts the sample's labels. A
+/// label scores its log prior plus the pointwise mutual information (PMI) of each of its artifacts
+/// in the text.
 pub fn predict(
     counts: &Counts,
     ngrams: usize,
@@ -158,7 +160,7 @@ pub fn predict(
     Ok(predictions)
 }
 
-/// The cells, the texts of each label and all texts, less the sample's share of each.
+/// Subtracts the sample from the cells, from each label's number of texts, and from the total.
 fn training_side(
     counts: &Counts,
     ngrams: usize,

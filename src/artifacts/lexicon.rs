@@ -1,4 +1,5 @@
-//! Numbers the tokens that one count meets, for all of its threads, and applies its word lists.
+//! Gives each distinct token a number that all threads share, and applies the stop words and the
+//! merging of emoji.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -9,7 +10,7 @@ use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 use super::work::lock;
 use crate::ragged::TextsBuf;
 
-/// The number of a stop word, and the filler of a phrase's unused places. Its text is empty.
+/// The number that every stop word gets. It also pads a gram's unused places. Its text is empty.
 pub const GAP: u32 = 0;
 const SHARDS: usize = 64;
 
@@ -17,7 +18,8 @@ const SHARDS: usize = 64;
 #[derive(Default)]
 pub struct TokenRules {
     stopwords: HashSet<String>,
-    /// As variationist matches stop words: by exact case, and blind to `Ġ` only.
+    /// Whether to match stop words as variationist does: case matters, and only a leading `Ġ` is
+    /// ignored.
     literal: bool,
     merged: HashSet<String>,
     merged_name: String,
@@ -61,7 +63,8 @@ struct Shard {
     entries: HashTable<(u32, u32)>,
 }
 
-/// Numbers follow the order of arrival, which varies; [`super::counts::Counts`] sorts them.
+/// Tokens are numbered as they arrive, which varies from run to run. [`super::counts::Counts`]
+/// sorts them afterwards.
 pub struct Lexicon {
     rules: Arc<TokenRules>,
     hasher: DefaultHashBuilder,
@@ -75,7 +78,7 @@ impl Lexicon {
         Self { rules, hasher: DefaultHashBuilder::default(), shards, next: AtomicU32::new(GAP + 1) }
     }
 
-    /// The number of a token that is not empty.
+    /// Returns a token's number. The token must not be empty.
     pub fn number(&self, token: &str) -> u32 {
         let token = self.rules.name(token);
         let hash = self.hasher.hash_one(token);
@@ -95,13 +98,13 @@ impl Lexicon {
         number
     }
 
-    /// About the memory that the tokens take once they are sorted.
+    /// Estimates the memory that the tokens will take once they are sorted.
     pub fn size_in_bytes(&self) -> usize {
         let size = |shard: MutexGuard<Shard>| shard.bytes + 8 * shard.entries.len();
         self.shards.iter().map(lock).map(size).sum()
     }
 
-    /// The tokens by their numbers.
+    /// Returns the tokens, indexed by their numbers.
     pub fn tokens(&mut self) -> Vec<&str> {
         let mut tokens = vec![""; *self.next.get_mut() as usize];
         for shard in &mut self.shards {

@@ -13,28 +13,31 @@ use crate::error::{Error, Result};
 use crate::parallel::Pool;
 use crate::ragged::{Texts, TextsBuf};
 
-/// How many bytes past the previous token a ready-made token is looked for.
+/// A Python tokenizer gives no positions, so its tokens are searched for in the text. The search
+/// ends this many bytes after the previous token.
 const SEARCH_AHEAD: usize = 1024;
 
 pub struct Matcher<'a> {
     tokens: Tokens<'a>,
     rules: &'a TokenRules,
     wanted: HashMap<&'a str, u32>,
-    /// What the wanted phrases start with, up to each of their spaces.
+    /// The prefixes of the wanted phrases: "a b c" adds "a" and "a b".
     beginnings: HashSet<&'a str>,
 }
 
-/// Bytes of a text, or None for a ready-made token that the text does not show.
+/// A token's byte range in its text. It is `None` if the token came from a Python tokenizer and was
+/// not found in the text.
 type Span = Option<Range<usize>>;
 
-/// A wanted gram's first place in a text, in characters. It is empty if it cannot be told.
+/// The first match of a wanted gram in a text. The span counts characters, and is empty if the
+/// position is unknown.
 pub struct Example {
     pub row: usize,
     pub wanted: u32,
     pub span: Range<usize>,
 }
 
-/// A phrase that has partial: its text, its number of tokens and its first token's span.
+/// The matched start of a wanted phrase: its text, its number of tokens and its first token's span.
 struct PartialPhrase(String, usize, Span);
 
 impl<'a> Matcher<'a> {
@@ -113,7 +116,8 @@ impl<'a> Matcher<'a> {
         Ok(examples.into_iter().flatten().collect())
     }
 
-    /// The texts with `replacement` for each match. Matches that overlap are replaced as one.
+    /// Returns the texts with `replacement` in place of each match. Matches that overlap are
+    /// replaced as one.
     pub fn replace(&self, texts: Texts, replacement: &str, pool: &Pool) -> Result<TextsBuf> {
         let items = work_items(texts)?.into_iter();
         let parts = pool.map_with(items, Scratch::with_spans, |scratch, rows| {
@@ -144,7 +148,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// Whole characters, without the white space around them unless there is nothing else.
+/// Widens a span to whole characters and trims its white space, unless it is all white space.
 fn trim_span(text: &str, span: Range<usize>) -> Range<usize> {
     let span = whole_characters(text, span);
     let from_start = text[span.clone()].trim_start();
@@ -152,8 +156,9 @@ fn trim_span(text: &str, span: Range<usize>) -> Range<usize> {
     if from_start.is_empty() { span } else { start..start + from_start.trim_end().len() }
 }
 
-/// The next place after `done` that spells a ready-made token, in any case, or does so without
-/// the token's subword marks. It prefers a place that does not start inside a word.
+/// Finds a Python tokenizer's token in the text after byte `done`. The search ignores case and also
+/// tries the token without subword marks such as `##`. It prefers a match that does not start
+/// inside a word.
 fn locate(text: &str, done: usize, token: &str) -> Span {
     let unmarked = token.strip_prefix("##").unwrap_or(token).trim_start_matches(['Ġ', '▁']);
     let spelled_len = |rest: &str, token: &str| {

@@ -1,4 +1,8 @@
-//! Lexical artifacts: tokenize texts, count tokens by label, and judge the counts.
+//! Finds lexical artifacts: splits texts into tokens, counts the tokens by label, and computes
+//! statistics from the counts.
+//!
+//! Two terms recur in this module. A *gram* is a token, or a phrase of two or three tokens. A
+//! *cell* is the number of texts that have both one gram and one label.
 
 pub mod counter;
 pub mod counts;

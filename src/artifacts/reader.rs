@@ -1,4 +1,5 @@
-//! One thread's way from a text to token numbers. Most words repeat, so it caches them.
+//! Turns a text into token numbers, on one thread. The text is cut into *chunks*, which are roughly
+//! words with their leading space. Most chunks repeat, so their tokens are cached.
 
 use hashbrown::HashMap;
 
@@ -9,19 +10,19 @@ use super::tokenizer::{Native, Part, Scratch, Token, Tokenizer};
 use super::word_cache::{Entry, INLINE, WordCache};
 use crate::error::Result;
 
-/// A chunk shorter than this is its own key, with its length in the last byte.
+/// A chunk of fewer bytes than this is its own cache key, with its length in the last byte.
 const WINDOW: usize = 16;
 const LONGEST_CACHED: usize = 64;
-/// These keep a thread's cache near 20 MB; a full one starts again.
+/// These limits keep a thread's cache near 20 MB. A full cache is emptied.
 const MOST_SHORT: usize = 220_000;
 const MOST_LONG: usize = 50_000;
 const MOST_SPILLED: usize = 1 << 20;
-/// So many chunks are prefetched to the cache before the first is looked up.
+/// The cache slots of this many chunks are prefetched before the first one is looked up.
 const CHUNKS_AHEAD: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 struct Chunk {
-    /// Zero for a chunk of [`WINDOW`] bytes or more.
+    /// The cache key, or zero for a chunk of [`WINDOW`] bytes or more.
     key: u128,
     hash: usize,
     len: usize,
@@ -33,9 +34,9 @@ pub struct Reader {
     long: HashMap<Box<str>, Entry>,
     spilled: Vec<u32>,
     ahead: [Chunk; CHUNKS_AHEAD],
-    /// The text and some spaces, so that a whole window can be read at any place.
+    /// The text followed by spaces, so that [`WINDOW`] bytes can be read at any position.
     padded: Vec<u8>,
-    /// By the tokenizer's id: the token's number plus one, or zero before it is first met.
+    /// Maps the tokenizer's id to the token's number plus one. Zero means not seen yet.
     known: Vec<u32>,
     scratch: Scratch,
 }
@@ -49,7 +50,8 @@ fn number(known: &mut [u32], lexicon: &Lexicon, token: Token) -> u32 {
     *slot - 1
 }
 
-/// The place of the first space after the window's first byte, or [`WINDOW`].
+/// Returns the position of the first space after the window's first byte, or [`WINDOW`] if there is
+/// none.
 #[inline]
 fn next_space(window: u128) -> usize {
     const ONES: u128 = u128::MAX / 255;
@@ -59,7 +61,8 @@ fn next_space(window: u128) -> usize {
 }
 
 impl Reader {
-    /// Fills `out` with a text's token numbers. A reader serves one tokenizer and one lexicon.
+    /// Fills `out` with a text's token numbers. Because of its cache, a reader must always be used
+    /// with the same tokenizer and lexicon.
     pub fn read(
         &mut self,
         tokens: Tokens,
@@ -136,7 +139,7 @@ impl Reader {
                 };
                 match cached {
                     Some(entry) if entry.len as usize <= INLINE => {
-                        // A copy of fixed size needs no branch on the length.
+                        // Copying a fixed number of values avoids a branch on the length.
                         let end = out.len() + entry.len as usize;
                         out.extend_from_slice(&entry.numbers);
                         out.truncate(end);
@@ -195,7 +198,8 @@ impl Reader {
     }
 }
 
-/// Each text's tokens as the counter reads them, through one cache. For checking a tokenizer.
+/// Returns each text's tokens exactly as the counter reads them, cache included. Tests use it to
+/// check a tokenizer.
 pub fn tokenize<'a>(
     tokenizer: &Tokenizer,
     texts: impl Iterator<Item = &'a str>,

@@ -1,4 +1,4 @@
-//! Counts as flat records of one shape, for storing them, and back again with every check.
+//! Converts counts to flat records for storing. Records that are read back are checked in full.
 
 use super::counts::{Cell, Counts, MOST_TOKENS, SURPLUS, Unsorted, by_gram};
 use super::held_out::{HeldOut, Sample};
@@ -8,14 +8,14 @@ use crate::error::{Error, Result, require};
 use crate::parallel::Pool;
 use crate::ragged::{Texts, require_codes};
 
-/// The names of the kinds of record, by their codes.
+/// The kinds of record. A kind's code is its position here.
 pub const KINDS: [&str; 5] = ["total", "label", "pair", "surplus", "held_out"];
 const TOTAL: u8 = 0;
 const LABEL: u8 = 1;
 const PAIR: u8 = 2;
 const SURPLUS_PAIR: u8 = 3;
 const HELD_OUT: u8 = 4;
-/// Counts up to here are exact as floats.
+/// The largest count that a float holds exactly.
 const LARGEST_COUNT: u64 = 1 << 53;
 
 /// Each record has a kind, a list of tokens, a list of labels, a count and a hash.
@@ -61,7 +61,8 @@ impl Records {
         self.hashes.push(hash);
     }
 
-    /// The names are those that the records' numbers refer to; the first token is the empty one.
+    /// Rebuilds the counts. The records' numbers index the given token and label names, and the
+    /// first token must be the empty string.
     pub fn into_counts(
         self,
         token_names: Texts,

@@ -1,4 +1,4 @@
-//! What a batch of texts comes with: a way to its tokens, and its labels.
+//! The input that comes with a batch of texts: their tokens or a tokenizer, and their labels.
 
 use std::ops::Range;
 
@@ -7,12 +7,12 @@ use crate::error::{Error, Result, require};
 use crate::parallel::ranges_by_cost;
 use crate::ragged::{Texts, require_codes};
 
-/// Positions within a text are kept in 32 bits.
+/// The limit on a text's bytes, because positions within a text are stored in 32 bits.
 const LONGEST_TEXT: usize = 1 << 31;
 const BYTES_PER_ITEM: usize = 1 << 16;
 const BYTES_PER_ROW: usize = 16;
 
-/// Where each row's values lie in a flat list.
+/// Offsets that say where each row's values start and end in a flat list.
 #[derive(Clone, Copy)]
 pub struct Rows<'a>(&'a [i64]);
 
@@ -32,7 +32,7 @@ impl<'a> Rows<'a> {
 #[derive(Clone, Copy)]
 pub enum Tokens<'a> {
     From(&'a Tokenizer),
-    /// Made already, by a tokenizer that only Python can run.
+    /// Tokens that a Python tokenizer has already produced.
     Given(Rows<'a>, Texts<'a>),
 }
 
@@ -59,7 +59,7 @@ impl<'a> Labels<'a> {
     }
 }
 
-/// The rows in runs of about equal work.
+/// Splits the rows into ranges that take about equally long to process.
 pub fn work_items(texts: Texts) -> Result<Vec<Range<usize>>> {
     if let Some(row) = (0..texts.len()).find(|&row| texts.size(row) >= LONGEST_TEXT) {
         return Err(Error::row(row, "is longer than the limit of 2 GiB"));

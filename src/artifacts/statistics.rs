@@ -3,7 +3,8 @@
 use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
-/// Numbers of texts: with both, with the token, with the label, and in all. `both` is not zero.
+/// The numbers of texts with both the token and the label, with the token, with the label, and in
+/// all. `both` is never zero.
 #[derive(Clone, Copy, Debug)]
 pub struct Contingency {
     pub both: f64,
@@ -13,18 +14,19 @@ pub struct Contingency {
 }
 
 impl Contingency {
-    /// With both, the token only, the label only, and neither.
+    /// The numbers of texts with both, with the token only, with the label only, and with neither.
     fn cells(&self) -> [f64; 4] {
         let (token_only, label_only) = (self.token - self.both, self.label - self.both);
         [self.both, token_only, label_only, self.texts - self.token - label_only]
     }
 
-    /// Whether some set of texts has these counts.
+    /// Whether a real set of texts could have these counts.
     pub fn is_possible(&self) -> bool {
         self.both > 0.0 && self.cells().iter().all(|&cell| cell >= 0.0)
     }
 
-    /// `both` less its expectation. The products are exact, so the sign is too.
+    /// `both` minus its expected value under independence. The products are exact, so the sign is
+    /// always right.
     fn excess(&self) -> f64 {
         let product = |a: f64, b: f64| i128::from(a as i64) * i128::from(b as i64);
         let difference = product(self.both, self.texts) - product(self.token, self.label);
@@ -37,7 +39,8 @@ impl Contingency {
         (self.both * self.texts / (self.token * self.label)).log2()
     }
 
-    /// Bouma 2009. A pair that is in every text tells nothing, and gets 0.
+    /// Normalized pointwise mutual information (Bouma 2009). A pair that is in every text carries
+    /// no information, and gets 0.
     pub fn npmi(&self) -> f64 {
         if self.both == self.texts { 0.0 } else { self.pmi() / (self.texts / self.both).log2() }
     }
@@ -47,7 +50,8 @@ impl Contingency {
         self.both * self.pmi()
     }
 
-    /// Monroe, Colaresi and Quinn 2008, with the whole data set as the informative prior.
+    /// The z-score of the log-odds ratio (Monroe, Colaresi and Quinn 2008), with the whole data set
+    /// as the informative prior.
     pub fn log_odds_z(&self) -> f64 {
         let ([a, b, c, d], without) = (self.cells(), self.texts - self.token);
         if without == 0.0 {
@@ -57,7 +61,7 @@ impl Contingency {
         (a * d / (b * c)).ln() / (1.0 / a + 1.0 / b + 1.0 / c + 1.0 / d).sqrt()
     }
 
-    /// Dunning 1993. Negative when the pair is rarer than chance would have it.
+    /// The log-likelihood ratio G² (Dunning 1993), negated if the pair is rarer than expected.
     pub fn g2(&self) -> f64 {
         let excess = self.excess();
         if excess == 0.0 {
@@ -70,7 +74,7 @@ impl Contingency {
             (no_token * self.label, -excess),
             (no_token * no_label, excess),
         ];
-        // Each term is its cell's deviance, which is never negative, so nothing cancels.
+        // Summing each cell's deviance, which is never negative, avoids cancellation error.
         let deviance = |(observed, (product, excess)): (f64, (f64, f64))| {
             let ratio = excess * self.texts / product;
             if observed == 0.0 { -excess } else { observed * ratio.ln_1p() - excess }
@@ -78,14 +82,14 @@ impl Contingency {
         (2.0 * self.cells().into_iter().zip(margins).map(deviance).sum::<f64>()).copysign(excess)
     }
 
-    /// Fisher's exact test, one-sided: the chance of `both` or more if the two are independent.
-    /// `g2` is this table's, which the caller needs as well.
+    /// Fisher's exact test, one-sided: the probability of `both` or more if the token and the label
+    /// are independent. The caller passes this table's `g2`, which it has already computed.
     pub fn p_value(&self, g2: f64) -> f64 {
         let [a, b, c, d] = self.cells();
         if d == 0.0 {
             return 1.0;
         }
-        // Loader 2000: with the leading terms of the factorials gathered in G², none overflows.
+        // G² holds the leading terms of the factorials, so nothing overflows (Loader 2000).
         let margins = [self.token, self.texts - self.token, self.label, self.texts - self.label];
         let rests = |counts: [f64; 4]| counts.into_iter().map(stirling_rest).sum::<f64>();
         let log_chance = rests(margins) - rests([a, b, c, d]) - stirling_rest(self.texts);
@@ -100,7 +104,8 @@ impl Contingency {
     }
 }
 
-/// The chances of all tables further out, over this one's, as two cells fall and two rise.
+/// The total probability of all more extreme tables, divided by this table's probability. Each step
+/// lowers two cells by one and raises the other two.
 fn tail([mut a, mut b]: [f64; 2], [mut c, mut d]: [f64; 2]) -> f64 {
     let (mut term, mut sum) = (1.0, 0.0);
     while a > 0.0 && b > 0.0 && term > sum * f64::EPSILON {
@@ -112,7 +117,7 @@ fn tail([mut a, mut b]: [f64; 2], [mut c, mut d]: [f64; 2]) -> f64 {
     sum
 }
 
-/// ln n! - (n ln n - n).
+/// The remainder of Stirling's approximation: ln n! - (n ln n - n).
 fn stirling_rest(n: f64) -> f64 {
     fn exactly(n: f64) -> f64 {
         if n < 32.0 {
@@ -128,8 +133,8 @@ fn stirling_rest(n: f64) -> f64 {
     SMALL.get(n as usize).copied().unwrap_or_else(|| exactly(n))
 }
 
-/// Scales one label's LMI to the score of Ramponi and Tonelli 2022: the positive part of its
-/// logarithm, from the least of all tokens to the greatest.
+/// Turns one label's local mutual information (LMI) into the score of Ramponi and Tonelli 2022. The
+/// score is max(0, log2 LMI), scaled so that the lowest token gets 0 and the highest gets 1.
 #[derive(Clone, Copy)]
 pub struct Scale {
     least: f64,
@@ -143,13 +148,13 @@ impl Default for Scale {
 }
 
 impl Scale {
-    /// A token that the label lacks is included as 0 or NaN.
+    /// For a token that never occurs with the label, pass 0 or NaN.
     #[inline]
     pub fn include(&mut self, lmi: f64) {
         (self.least, self.greatest) = (self.least.min(lmi.max(1.0)), self.greatest.max(lmi));
     }
 
-    /// 0 for every token if all are equal.
+    /// If all tokens have the same value, they all score 0.
     pub fn score(&self, lmi: f64) -> f64 {
         let (least, greatest) = (self.least.log2(), self.greatest.log2());
         if lmi > 1.0 && greatest > least { (lmi.log2() - least) / (greatest - least) } else { 0.0 }

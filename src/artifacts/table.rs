@@ -1,4 +1,4 @@
-//! From counts to ranked rows with all their statistics.
+//! Turns counts into the audit's table: ranked rows with all their statistics.
 
 use super::Ticker;
 use super::counts::{Cell, Counts, by_gram};
@@ -10,11 +10,11 @@ use crate::ragged::TextsBuf;
 
 const ROWS_PER_ITEM: usize = 1 << 12;
 const ROWS_PER_ROUND: usize = 1 << 18;
-/// In the order of [`Table::measures`].
+/// The names of the statistics, in the order of [`Table::measures`].
 pub const MEASURES: [&str; 8] =
     ["score", "pmi", "npmi", "lmi", "log_odds_z", "g2", "p_value", "q_value"];
 
-/// Sorted cells with the totals that they are judged against.
+/// Sorted cells, with the totals that their statistics need.
 pub struct Margins<'a> {
     pub cells: &'a [Cell],
     pub label_texts: &'a [u64],
@@ -52,7 +52,8 @@ impl Margins<'_> {
         })
     }
 
-    /// Rows by label, then falling LMI, then token; at most `top` for each label.
+    /// Returns at most `top` rows for each label, sorted by label, then by local mutual information
+    /// (highest first), then by token.
     pub fn ranked(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Vec<Row>> {
         let mut ranking = Ranking::new(self, min_count, top);
         let ticker = Ticker::new(pool);
@@ -64,7 +65,7 @@ impl Margins<'_> {
     }
 }
 
-/// Keeps the rows worth showing. With `top`, its memory does not grow with the rows offered.
+/// Collects the rows to show. With `top`, it keeps only the best, so its memory is bounded.
 struct Ranking<'a> {
     cells: &'a [Cell],
     min_count: u64,
@@ -103,14 +104,16 @@ impl<'a> Ranking<'a> {
     }
 }
 
-/// Benjamini and Hochberg 1995, as a step function from p-value to q-value.
+/// The false discovery rate (Benjamini and Hochberg 1995), as a step function from p-value to
+/// q-value.
 struct FalseDiscoveries {
     p_values: Vec<f64>,
     q_values: Vec<f64>,
 }
 
 impl FalseDiscoveries {
-    /// `p_values` are the smallest of all `tests`, and include every one whose q-value is under 1.
+    /// `tests` is the number of tests. `p_values` holds the smallest of their p-values, and must
+    /// include every one whose q-value is below 1.
     fn new(mut p_values: Vec<f64>, tests: f64, pool: &Pool) -> Result<Self> {
         sort_by(pool, &mut p_values, f64::total_cmp)?;
         let (mut q_values, mut least) = (vec![0.0; p_values.len()], 1.0f64);
@@ -143,12 +146,13 @@ impl Counts {
         Margins { cells: &self.cells, label_texts: &self.label_texts, texts: self.texts }
     }
 
-    /// The rows of [`Margins::ranked`]. Scores and q-values take every pair into account.
+    /// Returns the rows of [`Margins::ranked`] with their statistics. Scores and q-values are
+    /// computed over all pairs, including those that are not returned.
     pub fn table(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Table> {
         let (margins, labels) = (self.margins(), self.label_texts.len());
         let grams = by_gram(&self.cells).count();
         let tests = grams as f64 * labels as f64;
-        // Absent pairs have p = 1, so no p-value from here on can have a q-value under 1.
+        // Pairs that never occur have p = 1, so a p-value at or above this has a q-value of 1.
         let p_cutoff = self.cells.len() as f64 / tests;
         let mut ranking = Ranking::new(&margins, min_count, top);
         let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
@@ -191,7 +195,7 @@ impl Counts {
         Ok(Table { labels, tokens, counts, token_counts, measures })
     }
 
-    /// Every gram with its score for one label: the highest first, and ties by token.
+    /// Returns every gram with its score for one label, highest first. Ties are sorted by token.
     pub fn scores(&self, label: &str, pool: &Pool) -> Result<(TextsBuf, Vec<f64>)> {
         let label = self.labels.view().iter().position(|name| name == label);
         let (margins, ticker) = (self.margins(), Ticker::new(pool));

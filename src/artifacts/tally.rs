@@ -1,4 +1,5 @@
-//! Counts of (gram, label) pairs while they are made: one shared table, and a front for each thread.
+//! Counts (gram, label) pairs on several threads. Each thread collects counts in its own [`Tally`],
+//! and adds them in bulk to one [`SharedTable`].
 
 use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
@@ -12,15 +13,16 @@ use super::work::lock;
 use crate::error::Result;
 
 const PARTITIONS: usize = 64;
-/// Many cells at once meet the same pages of a partition, which spares misses as well as locks.
+/// Cells are added to a partition in bulk, which saves both locks and processor cache misses.
 const CELLS_PER_LOCK: usize = 8192;
-/// Counters in a thread's dense rows. The first tokens met get them, and most are frequent ones.
+/// The size of a thread's array of counters. The first tokens that a thread sees get a row in it,
+/// and these are mostly the frequent ones. Other tokens go to the shared hash table.
 const MOST_DENSE: usize = 1 << 20;
 const UNASSIGNED: u32 = u32::MAX;
 const SPARSE: u32 = u32::MAX - 1;
 const PHRASES_KEPT: usize = 1 << 10;
 
-/// Holds each pair once, however many threads meet it.
+/// The counts of all threads. Each pair is stored once, however many threads see it.
 pub struct SharedTable {
     hasher: DefaultHashBuilder,
     partitions: [Mutex<HashTable<Cell>>; PARTITIONS],
@@ -63,7 +65,7 @@ impl SharedTable {
     }
 }
 
-/// What one text adds for each of its grams: `weight` under the label in `column`.
+/// For each gram in a text, `weight` is added to the count under the label in `column`.
 #[derive(Clone, Copy)]
 pub struct Increment {
     pub column: u32,
@@ -134,7 +136,7 @@ impl<'a> Tally<'a> {
         ticker: &Ticker,
     ) -> Result<()> {
         match *increments {
-            // The usual case gets a copy of the loop with no inner loop.
+            // Most texts have one label. A slice of known length lets the compiler drop a loop.
             [increment] => self.add_tokens(row, tokens, &[increment], ticker)?,
             _ => self.add_tokens(row, tokens, increments, ticker)?,
         }
@@ -145,7 +147,8 @@ impl<'a> Tally<'a> {
                     self.pending.send_increments(gram, increments, self.columns);
                 }
             }
-            // Clearing costs by capacity, so one long text must not slow all later ones.
+            // Clearing a set takes time in proportion to its capacity. Shrink it, so that one long
+            // text does not slow down all later ones.
             self.phrases.clear();
             self.phrases.shrink_to(PHRASES_KEPT.max(tokens.len()));
         }
@@ -192,7 +195,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Hands everything to the shared table.
+    /// Adds all remaining counts to the shared table.
     pub fn finish(mut self) {
         for (&token, counts) in self.dense_tokens.iter().zip(self.dense.chunks(self.columns.len()))
         {

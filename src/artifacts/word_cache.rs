@@ -1,5 +1,5 @@
-//! Short chunks of text and their token numbers. Misses in the processor's cache are most of the
-//! cost, so a chunk has one place to look, which can be fetched ahead.
+//! A hash table from short chunks of text to their token numbers. Most of a lookup's cost is a
+//! processor cache miss, so the table can prefetch a chunk's slot before the lookup.
 
 use std::hash::BuildHasher;
 
@@ -10,20 +10,21 @@ use crate::simd::prefetch;
 pub const INLINE: usize = 3;
 const FEWEST_SLOTS: usize = 1 << 9;
 
-/// A chunk's token numbers, or, past [`INLINE`] of them, where they start in a spill list.
+/// A chunk's token numbers. If there are more than [`INLINE`], they are stored in a separate list,
+/// and the entry holds where they start.
 #[derive(Clone, Copy, Default)]
 pub struct Entry {
     pub len: u32,
     pub numbers: [u32; INLINE],
 }
 
-/// Key zero is an empty slot.
+/// A slot whose key is zero is empty.
 #[derive(Clone, Copy, Default)]
 #[repr(align(32))]
 struct Slot(u128, Entry);
 
 pub struct WordCache {
-    /// A power of two, at most half full.
+    /// The number of slots is a power of two, and at most half of them are filled.
     slots: Vec<Slot>,
     pub filled: usize,
     hasher: DefaultHashBuilder,
@@ -36,7 +37,7 @@ impl Default for WordCache {
 }
 
 impl WordCache {
-    /// Gives the key's hash, and starts to fetch its slot.
+    /// Returns the key's hash, and starts to load its slot into the processor's cache.
     #[inline(always)]
     pub fn prefetch_slot(&self, key: u128) -> usize {
         let hash = self.hasher.hash_one(key) as usize;
@@ -61,7 +62,7 @@ impl WordCache {
         (*found == key).then_some(entry)
     }
 
-    /// `key` is new, and not zero.
+    /// `key` must not be zero, and must not be in the cache yet.
     pub fn insert(&mut self, key: u128, entry: Entry) {
         if 2 * self.filled >= self.slots.len() {
             let larger = vec![Slot::default(); 4 * self.slots.len()];

@@ -1,4 +1,4 @@
-//! Keeps long loops and big sorts interruptible.
+//! Lets Ctrl-C interrupt long loops and large sorts.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -10,7 +10,7 @@ use crate::parallel::Pool;
 const STEPS_PER_CHECK: usize = 1 << 16;
 const SORTED_WHOLE: usize = 1 << 16;
 
-/// Asks the pool whether to stop once in many steps, as asking costs more than a step.
+/// Checks for an interrupt only once in many steps, because the check costs more than a step.
 pub struct Ticker<'a> {
     pool: &'a Pool<'a>,
     steps: Cell<usize>,
@@ -36,7 +36,8 @@ pub fn sort_by<T: Send>(
     sort_each_by(pool, vec![items], order)
 }
 
-/// Halves long lists around their medians until all parts are small, then sorts each part.
+/// Sorts each list in short steps that can be interrupted. Long lists are split at their medians
+/// until all parts are small, and then each part is sorted.
 pub fn sort_each_by<T: Send>(
     pool: &Pool,
     mut parts: Vec<&mut [T]>,

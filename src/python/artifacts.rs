@@ -1,4 +1,4 @@
-//! Bindings for tokenizing, counting and judging lexical artifacts.
+//! Python bindings for the audit: tokenizing, counting, statistics and matching.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -39,7 +39,8 @@ struct PyTokenizer(Tokenizer);
 
 #[pymethods]
 impl PyTokenizer {
-    /// From a serialised tokenizer, or Unicode words if there is none.
+    /// Builds a tokenizer from the content of a `tokenizer.json`. Without one, it splits texts into
+    /// Unicode words.
     #[new]
     fn new(py: Python<'_>, serialised: Option<&str>, special: Vec<String>) -> PyResult<Self> {
         let tokenizer = py.detach(|| match serialised {
@@ -81,7 +82,7 @@ impl PyTokenRules {
     }
 }
 
-/// A tokenizer, or each text's offsets into tokens that are made already.
+/// Either a tokenizer, or the tokens from a Python tokenizer with each text's offsets into them.
 #[derive(FromPyObject)]
 enum TokensIn<'py> {
     From(Bound<'py, PyTokenizer>),
@@ -118,7 +119,8 @@ impl TokenCounter {
         Ok(Self(Mutex::new(Some(Counter::new(rules.0.clone(), ngrams, thorough)?))))
     }
 
-    /// `labels` are the names, each text's offsets and the codes. Gives the fingerprints.
+    /// Counts a batch and returns its fingerprints. `labels` holds the label names, each text's
+    /// offsets into the codes, and the codes.
     fn add<'py>(
         &self,
         py: Python<'py>,
@@ -160,7 +162,7 @@ struct TokenCounts(Counts);
 
 #[pymethods]
 impl TokenCounts {
-    /// From what `records` gives.
+    /// Rebuilds the counts from the result of `records`.
     #[new]
     fn new(
         py: Python<'_>,
@@ -183,7 +185,8 @@ impl TokenCounts {
         run(py, 1, |pool| records.into_counts(tokens, labels, pool)).map(Self)
     }
 
-    /// Kinds; token and label lists as offsets, codes and names; counts; hashes.
+    /// Returns the columns of the records: kinds, token lists, label lists, counts and hashes. Each
+    /// column of lists is given as offsets, codes and names.
     fn records<'py>(&self, py: Python<'py>) -> RecordsOut<'py> {
         let records = py.detach(|| Records::of(&self.0));
         let lists = |offsets: Vec<i64>, codes: Vec<u32>, names| {
@@ -217,7 +220,8 @@ impl TokenCounts {
         run(py, 1, |pool| self.0.merge(&other.0, pool)).map(Self)
     }
 
-    /// Label codes, tokens, counts, token counts, and the measures one after the other.
+    /// Returns the table's columns: label codes, tokens, counts, token counts, and all measures
+    /// concatenated into one array.
     fn table<'py>(
         &self,
         py: Python<'py>,
@@ -245,7 +249,8 @@ impl TokenCounts {
         Ok((texts_out(py, tokens), scores.into_pyarray(py)))
     }
 
-    /// The held-out texts, and how many the artifacts and the majority label get right.
+    /// Returns the number of held-out texts, how many the artifacts label correctly, and how many
+    /// the most frequent label gets right.
     fn predict(
         &self,
         py: Python<'_>,
@@ -260,7 +265,8 @@ impl TokenCounts {
     }
 }
 
-/// The row, the wanted gram's position, the start and the end of each example in turn.
+/// Returns four numbers for each match, in one flat array: the text's row, the gram's position in
+/// `wanted`, and the start and end of the match.
 #[pyfunction]
 fn find_tokens<'py>(
     py: Python<'py>,

@@ -1,4 +1,4 @@
-//! Added tokens, such as `[MASK]` and emoji, which are found before anything else happens.
+//! Added tokens, such as `[MASK]` and emoji. They are matched before the rest of the text is split.
 
 use std::ops::Range;
 
@@ -30,15 +30,16 @@ struct Stage {
     first_id: u32,
 }
 
-/// Tokens that match the raw text come first; those marked `normalized` match what is left.
+/// Tokens that match the raw text are found first. Those marked `normalized` are then matched in
+/// the text that remains.
 pub struct AddedTokens {
     stages: Vec<Stage>,
-    /// The first bytes of the tokens that an ASCII text can hold. Usually there is one.
+    /// The first bytes of those tokens that can occur in an ASCII text. Usually there is only one.
     ascii_starts: Vec<u8>,
 }
 
 impl AddedTokens {
-    /// None if the tokens need a rule that only the full pipeline has.
+    /// Returns `None` if a token needs a rule that only the `tokenizers` crate implements.
     pub fn new(tokens: &[AddedToken], has_normalizer: bool, mut first_id: u32) -> Option<Self> {
         let any = |test: fn(&AddedToken) -> bool| tokens.iter().any(test);
         let can_overlap = any(|token| token.rstrip)
@@ -69,7 +70,7 @@ impl AddedTokens {
         Some(Self { stages, ascii_starts })
     }
 
-    /// Gives the added tokens and the stretches between them, in order.
+    /// Visits the added tokens and the plain text between them, in order.
     pub fn split(
         &self,
         text: &str,
@@ -112,7 +113,7 @@ fn split(
         }
         split(later, text, done..span.start, ticker, visit)?;
         (done, at) = (span.end, span.end);
-        // The white space that a token strips is part of its text.
+        // Stripped white space becomes part of the token's text, so the listed id no longer fits.
         let id = if span.len() == len { stage.first_id + index } else { NO_ID };
         visit(Part::Added(Token::new(&text[span.clone()], id, span)))?;
     }
@@ -123,7 +124,7 @@ impl Stage {
     #[inline]
     fn next_candidate(&self, bytes: &[u8]) -> Option<usize> {
         let is_first = |byte: &u8| self.is_first_byte[*byte as usize];
-        // One branch for eight bytes, as most text has no candidate at all.
+        // Test eight bytes with one branch, because most text has no byte that starts a token.
         let is_clear =
             |block: &&[u8; 8]| !block.iter().fold(false, |any, byte| any | is_first(byte));
         let clear = 8 * bytes.as_chunks::<8>().0.iter().take_while(is_clear).count();

@@ -18,7 +18,7 @@ const NUMBER: u8 = 1;
 const SPACE: u8 = 2;
 const OTHER: u8 = 3;
 const CONTRACTIONS: [&str; 7] = ["'s", "'t", "'re", "'ve", "'m", "'ll", "'d"];
-/// Up to this many bytes, a scan finds the next merge sooner than a heap.
+/// For a word of up to this many bytes, a linear scan finds the next merge faster than a heap.
 const SCANNED: usize = 24;
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ struct Merge {
 
 const NO_MERGE: Merge = Merge { rank: u32::MAX, id: 0 };
 
-/// A token in the making, stored at the position of its first byte.
+/// A token that may still be merged, stored at the position of its first byte.
 #[derive(Clone, Copy)]
 struct Symbol {
     id: u32,
@@ -41,7 +41,8 @@ struct Symbol {
 #[derive(Default)]
 pub struct Merging {
     symbols: Vec<Symbol>,
-    /// Rank in the high half and position in the low: the lowest rank first, then the leftmost.
+    /// Each item has a merge's rank in its high half and its position in its low half, so the
+    /// lowest rank comes first and the leftmost wins a tie.
     queue: BinaryHeap<Reverse<u64>>,
 }
 
@@ -49,12 +50,14 @@ pub struct Bpe {
     vocabulary: TextsBuf,
     byte_ids: [u32; 256],
     merges: HashMap<(u32, u32), Merge>,
-    /// By two neighbouring bytes: their own merge, and whether any merge joins across them.
+    /// For each pair of neighbouring bytes: their own merge, and whether any merge joins a token
+    /// that ends in the first to one that starts with the second.
     junctions: Vec<(Merge, bool)>,
-    /// The short words that merge to one token, as most do.
+    /// The short words whose merges end in a single token. Most words in a text are such words.
     whole_words: HashMap<u128, u32>,
     add_prefix_space: bool,
-    /// Asked of the crate's regex engine, whose Unicode version decides what a letter is.
+    /// Character classes come from the `tokenizers` crate's regex engine, because its Unicode
+    /// version decides what counts as a letter.
     class_patterns: [SysRegex; 3],
 }
 
@@ -67,7 +70,7 @@ pub fn byte_alphabet() -> [char; 256] {
     })
 }
 
-/// Up to 15 bytes and their number, as one integer.
+/// Packs up to 15 bytes and their length into one integer.
 #[inline]
 fn short_key(word: &[u8]) -> Option<u128> {
     let append = |key: u128, &byte: &u8| key << 8 | u128::from(byte);
@@ -114,7 +117,7 @@ impl Bpe {
         Some(model)
     }
 
-    /// Being in the vocabulary is not enough: the merges must also lead there.
+    /// A word counts only if its merges really produce it. Being in the vocabulary is not enough.
     fn find_whole_words(&self, bytes: &HashMap<char, usize>) -> HashMap<u128, u32> {
         let (pool, mut merging, mut word) = (Pool::new(1), Merging::default(), Vec::new());
         let ticker = Ticker::new(&pool);
@@ -159,7 +162,7 @@ impl Bpe {
                     continue;
                 }
             }
-            // A word falls apart wherever no merge can join, which keeps long ones cheap.
+            // Split the word wherever no merge can cross, which keeps long words fast.
             let joins = |pair: &&[u8]| self.junction(pair[0], pair[1]).1;
             let len = 1 + bytes[start..word_end].windows(2).take_while(joins).count();
             self.merge(&bytes[start..start + len], merging, ticker)?;
@@ -186,7 +189,8 @@ impl Bpe {
         })
     }
 
-    /// A contraction, or a run of one class after at most one space, or a run of white space.
+    /// Returns the length of the first word. A word is a contraction, a run of one character class
+    /// after at most one space, or a run of white space.
     fn word_len(&self, text: &str) -> usize {
         if text.starts_with('\'')
             && let Some(contraction) = CONTRACTIONS.iter().find(|c| text.starts_with(**c))

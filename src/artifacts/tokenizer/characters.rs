@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-/// Remembers a slow classification of characters. All zeros, so a static one costs no space.
+/// Caches the results of a slow function that classifies characters. It starts as all zeros, so a
+/// static one takes no space in the binary.
 pub struct ClassMemo([AtomicU8; char::MAX as usize + 1]);
 
 impl ClassMemo {
@@ -11,7 +12,7 @@ impl ClassMemo {
         Self([const { AtomicU8::new(0) }; char::MAX as usize + 1])
     }
 
-    /// `classify` must be the same on every call, and give less than 255.
+    /// `classify` must be the same function on every call, and return less than 255.
     #[inline]
     pub fn get(&self, character: char, classify: impl FnOnce(char) -> u8) -> u8 {
         let known = &self.0[character as usize];
@@ -23,7 +24,7 @@ impl ClassMemo {
     }
 }
 
-/// A normalized text and, when tracking, where each of its bytes came from.
+/// A normalized text. If `tracking` is on, it also records where each byte was in the original.
 #[derive(Default)]
 pub struct Normalized {
     pub text: String,
@@ -57,7 +58,7 @@ impl Normalized {
         if !self.tracking {
             return 0..0;
         }
-        // Accents can be reordered, so the first byte need not come first.
+        // Accents can be reordered, so the first byte may not have the earliest origin.
         let cover =
             |(start, end): (u32, u32), &(from, to): &(u32, u32)| (start.min(from), end.max(to));
         let (start, end) = self.origins[bytes].iter().fold((u32::MAX, 0), cover);
@@ -65,7 +66,7 @@ impl Normalized {
     }
 }
 
-/// The least span of whole characters that covers `bytes`.
+/// Returns the smallest span of whole characters that covers `bytes`.
 pub fn whole_characters(text: &str, bytes: Range<usize>) -> Range<usize> {
     let (mut start, mut end) = (bytes.start.min(text.len()), bytes.end.min(text.len()));
     while !text.is_char_boundary(start) {

@@ -10,7 +10,7 @@ use super::{Scratch, Tokenizer};
 use crate::artifacts::{Ticker, reader};
 use crate::parallel::Pool;
 
-/// What the vocabularies know or the pipelines treat apart.
+/// Fragments of text that are in the vocabularies, or that a pipeline treats specially.
 #[rustfmt::skip]
 const FRAGMENTS: [&str; 32] = [
     " ", " ", "a", "b", "ab", "A", "1", ".", "'s", "'", "\n", "\t", "\0", "\u{a0}", "é", "\u{301}",

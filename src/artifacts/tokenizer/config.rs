@@ -65,7 +65,8 @@ impl ModelConfig<'_> {
 }
 
 impl Config<'_> {
-    /// Equal for tokenizers that differ only in padding, truncation, templates or decoding.
+    /// The digest is the same for tokenizers that differ only in padding, truncation, templates or
+    /// decoding.
     pub fn digest(&self) -> u128 {
         let mut hash = Xxh3::new();
         for part in [self.normalizer.get(), &self.pre_tokenizer.to_string(), self.model.get()] {
@@ -80,7 +81,8 @@ impl Config<'_> {
         hash.digest128()
     }
 
-    /// None unless every part is one whose words are proven independent of their neighbours.
+    /// Returns `None` unless every part of the pipeline is known to tokenize a word independently
+    /// of its neighbours.
     pub fn native(&self, extra: &[String]) -> Option<Native> {
         let normalizer: Option<NormalizerWrapper> =
             serde_json::from_str(self.normalizer.get()).ok()?;
@@ -139,7 +141,7 @@ impl Config<'_> {
     }
 }
 
-/// As `add_special_tokens` makes them: matched on the raw text, and stripping nothing.
+/// Makes added tokens as `add_special_tokens` does: they match the raw text and strip no spaces.
 pub fn special(tokens: &[String]) -> impl Iterator<Item = AddedToken> {
     tokens.iter().map(|content| AddedToken { content: content.clone(), ..AddedToken::default() })
 }

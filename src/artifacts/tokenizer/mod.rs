@@ -1,5 +1,5 @@
-//! Text to tokens. The common pipelines run natively, with exactly the `tokenizers` crate's
-//! tokens; every other one runs through that crate.
+//! Splits text into tokens. The common pipelines are implemented here ("native"), and give exactly
+//! the same tokens as the `tokenizers` crate. Every other pipeline runs through that crate.
 
 mod added;
 mod bpe;
@@ -22,21 +22,22 @@ use crate::artifacts::Ticker;
 use crate::error::{Error, Result};
 use crate::ragged::TextsBuf;
 
-/// The id of a token that only its text identifies.
+/// Marks a token that has no id, and is identified by its text alone.
 pub const NO_ID: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 enum Spelling<'a> {
     Text(&'a str),
-    /// At the token's id. Counting seldom needs it, and looking it up misses the cache twice.
+    /// The text is in this list, at the token's id. It is looked up only on demand, because
+    /// counting seldom needs it and the lookup costs two processor cache misses.
     Listed(&'a TextsBuf),
 }
 
 pub struct Token<'a> {
     spelling: Spelling<'a>,
-    /// Stands for the text within one tokenizer. It is not the model's own id.
+    /// Identifies the token's text within one tokenizer. It is not the model's own id.
     pub id: u32,
-    /// Bytes of the original text. Valid only with [`Scratch::with_spans`].
+    /// The token's byte range in the original text. Valid only with [`Scratch::with_spans`].
     pub span: Range<usize>,
 }
 
@@ -129,7 +130,7 @@ impl Tokenizer {
         Ok(Self::Full(Box::new(pipeline)))
     }
 
-    /// Identifies the tokens that a `tokenizer.json` gives.
+    /// Hashes the parts of a `tokenizer.json` that decide its tokens.
     pub fn digest(json: &str) -> Result<u128> {
         Ok(serde_json::from_str::<config::Config>(json).map_err(unreadable)?.digest())
     }
@@ -152,7 +153,7 @@ impl Tokenizer {
             .unwrap_or_else(|_| Err("the tokenizers library failed".into()))
             .map_err(|error| Error::row(row, format!("cannot be tokenized: {error}")))?;
         for (token, &(start, end)) in encoding.get_tokens().iter().zip(encoding.get_offsets()) {
-            // A word mark that was put in has borrowed the span of the character after it.
+            // An inserted word mark (`▁`) has been given the span of the character after it.
             let is_mark = token.chars().eq([unigram::WORD_MARK]);
             emit(Token::new(token, NO_ID, start..if is_mark { start } else { end }));
         }
@@ -197,9 +198,10 @@ impl Native {
         }
     }
 
-    /// The length of the first chunk of `text`. A chunk has the same tokens wherever it stands:
-    /// it ends before a space that follows something other than white space, where every model
-    /// starts a new word. After printable ASCII that always holds.
+    /// Returns the length of the first chunk of `text`. A chunk gives the same tokens in any
+    /// context, so it can be cached. It ends before a space at which every model starts a new word:
+    /// one that follows something other than white space. A space after printable ASCII always
+    /// qualifies.
     pub fn chunk_len(&self, text: &str) -> usize {
         let is_unigram = matches!(self.model, Model::Unigram(_));
         let holds_space = |c: char| c.is_whitespace() || is_unigram && unigram::holds_next_space(c);

@@ -1,7 +1,8 @@
 //! A double-array trie (Aoe 1989): one array read for each byte of a prefix search.
 
 const NONE: u32 = u32::MAX;
-/// How far from the end a node with several children looks for room. Only-children fill the rest.
+/// A node with several children searches this far from the array's end for free units. Nodes with a
+/// single child fill the gaps that remain.
 const SEARCH_WINDOW: usize = 512;
 
 #[derive(Clone, Copy)]
@@ -47,7 +48,7 @@ impl Trie {
             while !children.iter().all(|(byte, _)| is_free(base + byte)) {
                 base += 1;
             }
-            // Room for any byte, so that a search needs no test for the array's end.
+            // Leave room for any byte, so that a search never has to test for the array's end.
             units.resize(units.len().max(base + 256), FREE);
             units[node].base = base as u32;
             for &(byte, group) in &children {

@@ -16,7 +16,8 @@ pub const WORD_MARK: char = '▁';
 const UNKNOWN_PENALTY: f64 = 10.0;
 /// Graphemes of fewer bytes are looked up whole in the character map.
 const LONG_GRAPHEME: usize = 6;
-/// A long word's settled start is given out once the lattice has this many bytes.
+/// In a long word, the tokens that can no longer change are emitted once the lattice has this many
+/// bytes.
 const SETTLE_AFTER: usize = 256;
 
 /// The best split up to a byte: its score and its last piece. No split is known while `len` is 0.
@@ -41,7 +42,8 @@ pub fn holds_next_space(character: char) -> bool {
     MEMO.get(character, |c| u8::from(format!("{c} ").graphemes(true).count() == 1)) == 1
 }
 
-/// Cutting before spaces, and skipping the map for plain ASCII, both rest on this.
+/// Whether the character map leaves plain ASCII alone. Cutting the text before spaces, and skipping
+/// the map for plain ASCII, are correct only if it does.
 fn leaves_ascii_alone(map: &Precompiled) -> bool {
     let mut text = String::new();
     let mut is_mapped = |characters: &[char]| {
@@ -91,7 +93,7 @@ impl Unigram {
                     let span = normalized.origin(bytes.clone());
                     emit(Token::new(&normalized.text[bytes], id, span));
                 }
-                // The score carries over, as its rounding can decide between near ties.
+                // Carry the score over, because its rounding error can decide a near tie.
                 score = lattice[lattice.len() - 1].score;
                 start += lattice.len() - 1;
             }
@@ -134,7 +136,8 @@ impl Unigram {
         Ok(())
     }
 
-    /// Viterbi's forward pass, to the word's end or to a byte that every split must stop at.
+    /// The forward pass of the Viterbi algorithm. It runs to the word's end, or to a byte at which
+    /// every possible split has a boundary.
     fn fill_lattice(
         &self,
         word: &str,
@@ -171,7 +174,7 @@ impl Unigram {
         Ok(())
     }
 
-    /// The best split's pieces from last to first. Unknown neighbours become one piece.
+    /// Lists the best split's pieces from last to first. Neighbouring unknown pieces become one.
     fn best_pieces(&self, lattice: &[Path], pieces: &mut Vec<(u32, Range<usize>)>) {
         pieces.clear();
         let mut end = lattice.len() - 1;

@@ -19,7 +19,7 @@ const PUNCTUATION: u8 = 3;
 const ACCENT: u8 = 4;
 const IDEOGRAPH: u8 = 5;
 
-/// The blocks that BERT sets apart as Chinese characters.
+/// The Unicode blocks that BERT treats as Chinese characters, each of which is a word.
 const IDEOGRAPHS: [Range<u32>; 7] = [
     0x3400..0x4DC0,
     0x4E00..0xA000,
@@ -30,7 +30,7 @@ const IDEOGRAPHS: [Range<u32>; 7] = [
     0x2F800..0x2FA20,
 ];
 
-/// By the Unicode tables that the `tokenizers` crate uses, which are older than Rust's.
+/// Uses the same Unicode tables as the `tokenizers` crate, which are older than Rust's own.
 #[inline]
 fn class(character: char) -> u8 {
     static MEMO: ClassMemo = ClassMemo::new();
@@ -48,7 +48,7 @@ fn class(character: char) -> u8 {
 pub struct WordPiece {
     vocabulary: TextsBuf,
     trie: Trie,
-    /// The trie's node after the prefix, such as `##`, of the pieces that continue a word.
+    /// The trie node that is reached by the continuation prefix, such as `##`.
     continuing: Option<u32>,
     unknown: u32,
     longest_word: usize,
@@ -106,7 +106,7 @@ impl WordPiece {
 
     fn normalize(&self, text: &str, out: &mut Normalized, ticker: &Ticker) -> Result<()> {
         out.clear();
-        // Combining marks that stay wait here, as decomposing also puts them in order.
+        // Combining marks are collected first, because Unicode decomposition also sorts them.
         let mut marks = Vec::new();
         for (at, character) in text.char_indices() {
             ticker.tick()?;
@@ -163,7 +163,8 @@ impl WordPiece {
         }
     }
 
-    /// Takes the longest piece again and again. If one is missing, the whole word is unknown.
+    /// Repeatedly takes the longest piece that is in the vocabulary. If at some point none is, the
+    /// whole word becomes the unknown token.
     fn split_word(
         &self,
         normalized: &Normalized,
