@@ -1,6 +1,8 @@
-"""Lexical artifacts of one label (Ramponi and Tonelli 2022), with variationist's interface.
+"""Scores the lexical artifacts of one label, with the same interface as variationist.
 
-`crowdsift.audit` covers all labels at once, and adds significance, phrases and examples.
+A lexical artifact is a token that gives a label away (Ramponi and Tonelli 2022). `compute` does
+the whole job. `get_counts`, `compute_pmi` and `normalize_pmi` are its three steps. For new code,
+prefer `crowdsift.audit`: it covers all labels at once, and adds significance, phrases and examples.
 """
 
 import warnings
@@ -43,17 +45,36 @@ def compute(
     *,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Every token's score for one label against all others, the highest first and ties by token.
+    """Scores every token, from 0 to 1, by how strongly it points to one label.
 
-    Of `N` texts, `n_l` have the label, `n_w` the token and `n_wl` both. The score is
-    `max(0, log2(n_wl * log2(n_wl * N / (n_w * n_l))))`, scaled from 0 to 1.
+    Of `N` texts, let `n_l` have the label, `n_w` the token and `n_wl` both. The score is
+    `max(0, log2(n_wl * log2(n_wl * N / (n_w * n_l))))`, scaled so that the top token gets 1.
 
     Args:
-        texts, labels: Sequences or columns, paired by position. Labels compare as strings.
-        special_tokens: Strings that always stay whole.
-        add_emojis: Whether each emoji is a token of its own, or all count as `[EMOJI]`.
-        stopwords: A stopwordsiso language code or a collection. Matched by exact case.
-        pretrained_tokenizer: Whatever `crowdsift.audit` takes as its tokenizer.
+        texts: A sequence or column of strings.
+        labels: Each text's label, in the same order. Labels are compared as strings.
+        label_of_interest: The label to score. All other labels are treated as one.
+        method: Only "pmi", pointwise mutual information, is available.
+        special_tokens: Strings that the tokenizer must never split, such as "[URL]".
+        add_emojis: True makes each emoji a token of its own. False counts them all as `[EMOJI]`.
+        stopwords: Words to leave out: a collection, or a language code such as "en" for the list
+            in the stopwordsiso package. Case matters.
+        pretrained_tokenizer: Anything that `crowdsift.audit` takes as its `tokenizer`.
+        n_jobs: The number of threads. By default, all cores are used.
+
+    Returns:
+        One column of scores, indexed by token. The highest comes first, and ties are sorted by
+        token.
+
+    Example:
+        >>> from crowdsift.lexical_artifacts import compute
+        >>> texts = ["Great film", "Great cast", "Dull film", "Dull plot"] * 30
+        >>> labels = ["good", "good", "bad", "bad"] * 30
+        >>> compute(texts, labels, "good", pretrained_tokenizer="words").head(3).round(2)
+               good
+        great  1.00
+        cast   0.83
+        dull   0.00
     """
     one_of("method", method, ["pmi"])
     threads, name = thread_count(n_jobs), str(label_of_interest)
@@ -87,10 +108,26 @@ def get_counts(
     tokenizer_type: object = None,
     stopwords: str | Collection[str] | None = "en",
 ) -> tuple[Counter[str], Counter[Hashable], Counter[tuple[str, Hashable]]]:
-    """How many of these texts, which all have `curr_label`, have each token, label and pair.
+    """Counts the tokens of texts that all have one label. This is the first step of `compute`.
 
-    The label counted is `label_of_interest` if `curr_label` equals it, else "other". The
-    tokenizer is used as it is, and `tokenizer_type` not at all.
+    Args:
+        texts: A sequence or column of strings.
+        curr_label: The label of all these texts. It is counted as "other" unless it equals
+            `label_of_interest`.
+        label_of_interest: The label to score.
+        tokenizer: Anything that `crowdsift.audit` takes. No special tokens or emoji are added.
+        tokenizer_type: Ignored. It is accepted because variationist has it.
+        stopwords: Words to leave out, as in `compute`. The default is the English list.
+
+    Returns:
+        Three counters of texts: by token, by label, and by (token, label) pair.
+
+    Example:
+        >>> from crowdsift.lexical_artifacts import get_counts
+        >>> texts = ["Superb film", "A superb, superb cast"]
+        >>> by_token, by_label, by_pair = get_counts(texts, "good", "good", "words")
+        >>> by_token["superb"], by_label["good"], by_pair["film", "good"]
+        (2, 2, 1)
     """
     label = label_of_interest if curr_label == label_of_interest else "other"
     column, threads = text_column(texts, "texts"), thread_count(None)
@@ -109,9 +146,27 @@ def compute_pmi(
     w_l_count: Mapping[tuple[Any, Any], int],
     num_texts: int,
 ) -> pd.DataFrame:
-    """`n_wl * log2(n_wl * N / (n_w * n_l))` with a row for each token and a column for each label.
+    """Turns counts into weighted pointwise mutual information, the second step of `compute`.
 
-    A value of 0 or less becomes 1e-16, and a pair that never occurs NaN.
+    Each value is `n_wl * log2(n_wl * N / (n_w * n_l))`. A value of 0 or less becomes 1e-16, and
+    a token and label that never occur together get NaN.
+
+    Args:
+        w_count: The number of texts with each token, `n_w`.
+        l_count: The number of texts with each label, `n_l`.
+        w_l_count: The number of texts with each (token, label) pair, `n_wl`.
+        num_texts: The number of all texts, `N`.
+
+    Returns:
+        A frame with a row for each token and a column for each label.
+
+    Example:
+        >>> from crowdsift.lexical_artifacts import compute_pmi
+        >>> pairs = {("great", "good"): 4, ("dull", "other"): 2}
+        >>> compute_pmi({"great": 4, "dull": 2}, {"good": 4, "other": 4}, pairs, 8)
+               good  other
+        great   4.0    NaN
+        dull    NaN    2.0
     """
     total = whole_number("num_texts", num_texts, 1 if w_l_count else 0)
     pairs = [pair for pair, count in w_l_count.items() if count]
@@ -132,7 +187,19 @@ def compute_pmi(
 
 
 def normalize_pmi(pmi_scores: pd.DataFrame) -> pd.DataFrame:
-    """The positive part of each value's logarithm, with each column scaled from 0 to 1."""
+    """Turns the result of `compute_pmi` into scores from 0 to 1, the last step of `compute`.
+
+    Each value becomes `max(0, log2(value))`, with NaN as 0. Each column is then scaled so that its
+    lowest value is 0 and its highest is 1.
+
+    Example:
+        >>> from crowdsift.lexical_artifacts import normalize_pmi
+        >>> normalize_pmi(pd.DataFrame({"good": [16, 4, 0.5]}, index=["great", "cast", "film"]))
+               good
+        great   1.0
+        cast    0.5
+        film    0.0
+    """
     values = _numbers("pmi_scores", pmi_scores, allow_nan=True)
     for column, label in enumerate(pmi_scores.columns):
         values[:, column] = _core.artifact_scores(np.ascontiguousarray(values[:, column]))
@@ -147,9 +214,21 @@ def make_report(
     output_format: str = "tsv",
     output_filepath: StrPath | None = None,
 ) -> None:
-    """Prints or writes the top tokens of `compute`'s result.
+    """Prints the top tokens from the result of `compute`, or writes them to a file.
 
-    "tsv" is a table; "txt", "md" and "tex" are an artifacts statement.
+    Args:
+        artifacts_df: The result of `compute`.
+        top_k: The number of tokens to list.
+        output_format: "tsv" gives a table. "txt", "md" and "tex" give an artifacts statement: a
+            short document with the top tokens and the method, to publish with a data set.
+        output_filepath: The file to write. By default, the text is printed.
+
+    Example:
+        >>> from crowdsift.lexical_artifacts import make_report
+        >>> make_report(pd.DataFrame({"good": [1.0, 0.5]}, index=["great", "cast"]))
+        rank  token  score
+        1     great  1.0
+        2     cast   0.5
     """
     top_k, tops = whole_number("top_k", top_k, 1), {}
     values = _numbers("artifacts_df", artifacts_df, allow_nan=False)
@@ -185,5 +264,5 @@ def _numbers(name: str, frame: pd.DataFrame, *, allow_nan: bool) -> Any:
 
 
 def _warn_of_zeros(label: object, cause: str | None) -> None:
-    cause = cause or "no token is tied to it more than the others are"
+    cause = cause or "no token is more strongly associated with it than any other"
     warnings.warn(f"every score for {label!r} is 0: {cause}", CrowdsiftWarning, stacklevel=3)

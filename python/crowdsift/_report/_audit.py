@@ -1,4 +1,4 @@
-"""The report of an audit."""
+"""Fills in the HTML templates of an audit's report."""
 
 import math
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ MOST_ARTIFACTS = 20
 MOST_EXAMPLES = 3
 _MOST_BARS = 10
 _SIGNIFICANCE = 0.05
-# The rest of the page is bounded by its row counts and text lengths, at under 0.4 MB.
+# The rest of the page takes under 0.4 MB, because its rows and text lengths are limited.
 _BYTES_FOR_LABELS = 4_500_000
-# (artifacts, examples of each, characters on each side of a match), from the most generous to
-# one that fits whatever the text holds.
+# Each size is (artifacts, examples of each, characters on each side of a match). A label gets the
+# first size that fits its share of the page. The last one fits any text.
 _SIZES = (
     (MOST_ARTIFACTS, MOST_EXAMPLES, 70),
     (MOST_ARTIFACTS, 2, 50),
@@ -35,7 +35,7 @@ class Excerpt:
 
 
 def render_audit(report: AuditReport) -> str:
-    """One self-contained page of under 5 MB, to be saved as UTF-8."""
+    """Returns one self-contained page of under 5 MB, to be saved as UTF-8."""
     require_jinja()
     labels = report.labels[:MOST_LABELS]
     return render_page(

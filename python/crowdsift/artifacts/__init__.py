@@ -1,1 +1,1 @@
-"""Lexical artifacts: tokens and phrases that give a label away."""
+"""The audit of a labelled data set. It finds lexical artifacts: tokens that give a label away."""

@@ -1,4 +1,4 @@
-"""The audit of a labelled data set, and what can be done with it."""
+"""`audit`, and the `Audit` that it returns."""
 
 import io
 import warnings
@@ -36,9 +36,22 @@ RANKING_COLUMNS = ("count", "token_count", *_core.ARTIFACT_MEASURES)
 
 @dataclass(frozen=True)
 class Predictability:
-    """How often a held-out text's label follows from each label's `top_k` artifacts alone.
+    """How well a few tokens predict the labels, as given by `Audit.predictability`.
 
-    `baseline` is the accuracy of always giving the most frequent label.
+    About a fifth of the texts are held out. Each label's top artifacts are found in the other
+    texts, and are then used alone to guess the labels of the held-out texts. An accuracy far above
+    the baseline means that a model can score well without understanding the texts.
+
+    Attributes:
+        accuracy: The share of held-out texts that the artifacts label correctly, from 0 to 1.
+        baseline: The accuracy of always guessing the most frequent label.
+        n_held_out: The number of held-out texts.
+        top_k: The number of artifacts used for each label.
+
+    Example:
+        >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+        >>> found.predictability
+        Predictability(accuracy=0.5, baseline=0.25, n_held_out=4, top_k=20)
     """
 
     accuracy: float
@@ -48,10 +61,23 @@ class Predictability:
 
 
 class Audit:
-    """Tokens counted by label. Made by `audit`, `audit_files`, `Audit.load` or adding two audits.
+    """The result of an audit: how often each token occurs with each label, and what that implies.
 
-    `n_dropped` is the number of rows left out for a missing text or label. `summary` says what
-    became of each row of the files read, and is None for other input.
+    Get one from `audit`, `audit_files` or `Audit.load`, or by adding two audits with `+`.
+
+    Attributes:
+        n_dropped: The number of rows that were left out because their text or label was missing.
+        summary: For files, the numbers of rows that were `read`, `used` and `left_out`. It is
+            None for other input.
+        n_guarded: The number of cells in the `output` file of `audit_files` that were given a
+            leading apostrophe, so that a spreadsheet does not run them as formulas.
+
+    Example:
+        >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+        >>> found
+        <Audit of 24 texts, 2 labels, tokenizer 'words'>
+        >>> found.top("negative", 2)["token"].tolist()
+        ['refund', 'monday']
     """
 
     def __init__(
@@ -69,7 +95,7 @@ class Audit:
     ) -> None:
         self._counts, self._fingerprints, self._settings = counts, fingerprints, settings
         self._known_tokenizer, self._n_jobs = tokenizer, n_jobs
-        # The texts that examples come from, each set with the number of its first row.
+        # The sources hold the texts for `examples`. Each comes with the number of its first row.
         self._sources, self._file_names = sources, list(file_names)
         self.n_dropped, self.summary, self.n_guarded = n_dropped, summary, 0
 
@@ -78,34 +104,73 @@ class Audit:
         return f"<Audit of {size}, tokenizer {self._settings.tokenizer!r}>"
 
     def _repr_html_(self) -> str:
+        """What a notebook shows: the headline figures, and the top tokens of the first labels."""
         from crowdsift.artifacts._html import notebook_summary
 
         return notebook_summary(self)
 
     @property
     def n_texts(self) -> int:
+        """The number of texts that were counted.
+
+        Example:
+            >>> crowdsift.audit(["Great", "Dull"], ["good", "bad"], tokenizer="words").n_texts
+            2
+        """
         return self._counts.n_texts
 
     @property
     def n_conflicts(self) -> int:
-        """The distinct texts that appear more than once with different labels."""
+        """The number of distinct texts that appear more than once with different labels.
+
+        Example:
+            >>> crowdsift.audit(["Fine", "Fine"], ["good", "bad"], tokenizer="words").n_conflicts
+            1
+        """
         return self._fingerprints.conflicts
 
     @cached_property
     def labels(self) -> "pd.Series[int]":
-        """The number of texts with each label."""
+        """The number of texts with each label.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.labels.to_dict()
+            {'negative': 12, 'positive': 12}
+        """
         names, counts = self._counts.labels()
         index = pd.Index(from_buffers(names).to_pandas(), name="label")
         return pd.Series(counts, index=index, name="count")
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each label and token that occur together: by label, the highest score first."""
+        """A row for each label and token that occur together, sorted by label and then by score.
+
+        `count` is the number of texts with both, `token_count` the number with the token, and
+        `label_count` the number with the label. The other columns measure how strongly the two
+        are associated. `score` ranks a label's tokens from 0 to 1, and a `q_value` below 0.05
+        means that the association is unlikely to be chance. docs/audit.md defines every column.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.table[["label", "token", "count", "token_count", "score"]].head(2).round(2)
+                  label   token  count  token_count  score
+            0  negative  refund      6            6    1.0
+            1  negative  monday      5            5    0.9
+        """
         return self._top_rows(None)
 
     @cached_property
     def predictability(self) -> Predictability | None:
-        """None if there are too few distinct texts to hold some out."""
+        """How well the top artifacts alone predict the labels of held-out texts.
+
+        It is None if there are too few distinct texts to hold any out.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.predictability.accuracy, found.predictability.baseline
+            (0.5, 0.25)
+        """
         options, top_k = self._settings, _PREDICTING_ARTIFACTS
         threads = thread_count(self._n_jobs)
         held, right, majority = self._counts.predict(
@@ -114,6 +179,23 @@ class Audit:
         return Predictability(right / held, majority / held, held, top_k) if held else None
 
     def top(self, label: object = None, k: int | None = 20, *, by: str = "score") -> pd.DataFrame:
+        """Returns the rows of `table` for the tokens that are most associated with a label.
+
+        Args:
+            label: The label. By default, the top rows of every label are returned.
+            k: The number of rows for each label, or None for all of them.
+            by: The column to rank by. The highest values come first, except for `p_value` and
+                `q_value`, where the lowest do.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.top("positive", 2)["token"].tolist()
+            ['great', 'love']
+            >>> found.top(k=1, by="g2")[["label", "token", "count"]]
+                  label   token  count
+            0  negative  refund      6
+            1  positive   great      6
+        """
         k = None if k is None else whole_number("k", k, 0)
         one_of("by", by, RANKING_COLUMNS)
         if label is not None:
@@ -121,34 +203,70 @@ class Audit:
         return self._top_rows(k) if by == "score" else _top_by(self.table, k, by)
 
     def examples(self, token: str, label: object, k: int = 5) -> pd.DataFrame:
-        """The first `k` texts with the token and the label: `row`, `text`, `start` and `end`.
+        """Returns the first `k` texts that have both the token and the label.
 
-        `text[start:end]` is the token's first match, and `row` the text's position in the input.
+        The columns are `row`, `text`, `start` and `end`. `row` is the text's position in the
+        input, and `text[start:end]` is the first place where the token occurs.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.examples("monday", "negative", 1)
+               row                                           text  start  end
+            0   12  The kettle leaked on Monday. I want a refund.     21   27
         """
         if not isinstance(token, str):
             raise InputTypeError(f"token must be a string, not {token!r}")
         pair, k = (token, self._label(label)), whole_number("k", k, 0)
         if not self._sources:
-            raise InputError("this audit has no texts to show: it was stored, or read from a pipe")
+            raise InputError("this audit has no texts to show: it was loaded or read from a pipe")
         return self._examples([pair], k).drop(columns=["token", "label"])
 
     def mask(self, texts: Any, tokens: Any, *, replacement: str = "[ARTIFACT]") -> Any:
-        """The texts with `replacement` in place of the tokens, and all else untouched.
+        """Replaces the chosen tokens in the texts, and leaves everything else as it is.
 
-        `tokens` is a collection of tokens and phrases as `table` spells them, or rows of it.
-        A Series gives a Series, an Arrow or Polars column an Arrow column, anything else a list.
+        Args:
+            texts: Any texts. They need not be the ones that were audited.
+            tokens: Rows of `table`, or a collection of tokens and phrases. Spell them as `table`
+                does, which for many tokenizers is in lower case.
+            replacement: The text to put in place of each match.
+
+        Returns:
+            A Series for a Series, an Arrow column for an Arrow or Polars column, and otherwise
+            a list.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.mask(["It broke on Monday."], ["monday"])
+            ['It broke on [ARTIFACT].']
         """
         threads = thread_count(self._n_jobs)
         return _matching.replace_tokens(texts, tokens, replacement, self._tokenizer(), threads)
 
     def remove(self, texts: Any, tokens: Any) -> Any:
-        """Like `mask`, but deletes the tokens. The white space around them stays."""
+        """Works like `mask`, but deletes the tokens. The white space around them stays.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.remove(["It broke on Monday."], ["monday"])
+            ['It broke on .']
+        """
         return self.mask(texts, tokens, replacement="")
 
     def merge(self, other: "Audit") -> "Audit":
-        """The audit of both sets of texts. Both must have the same tokenizer and options."""
+        """Returns the audit of both sets of texts together. `first + second` does the same.
+
+        The result is exactly that of auditing all the texts at once. Both audits must have been
+        made with the same tokenizer and options.
+
+        Example:
+            >>> may = crowdsift.audit(["Great film", "Dull"], ["good", "bad"], tokenizer="words")
+            >>> june = crowdsift.audit(["Great cast", "Slow"], ["good", "bad"], tokenizer="words")
+            >>> may.merge(june).top("good", 1)[["token", "count"]]
+               token  count
+            0  great      2
+        """
         if not isinstance(other, Audit):
-            raise InputTypeError(f"an Audit merges with another, not with {type(other).__name__}")
+            raise InputTypeError(f"can only merge with another Audit, not {type(other).__name__}")
         self._settings.require_same(other._settings, "merge")
         rows = self.n_texts + self.n_dropped
         return Audit(
@@ -167,7 +285,15 @@ class Audit:
         return self.merge(other) if isinstance(other, Audit) else NotImplemented
 
     def save(self, path: StrPath) -> None:
-        """Writes the counts to a Parquet file, with the tokens of the held-out texts."""
+        """Writes the counts to a Parquet file, which `Audit.load` reads.
+
+        The file includes the tokens of the held-out texts, about a fifth of the data. Share it
+        only where you would share the data.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.save("counts.parquet")
+        """
         with atomic_path(path) as partial, partial.open("wb") as file:
             self._write(file)
 
@@ -175,9 +301,9 @@ class Audit:
         _storage.write(file, self._counts, self._fingerprints, self._settings, self.n_dropped)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The counts file and plain values, so that a pickle outlives our private classes."""
+        """Holds only the counts file and plain values, so that private classes can change."""
         self._write(counts := io.BytesIO())
-        # Texts in files are not taken along, as those may be gone or changed.
+        # Texts in files are not pickled, because the files may change or disappear.
         held = all(isinstance(parts, list) for _, parts in self._sources)
         return {
             "counts": counts.getvalue(),
@@ -201,7 +327,20 @@ class Audit:
 
     @classmethod
     def load(cls, path: StrPath, *, tokenizer: Any = None, n_jobs: int | None = None) -> "Audit":
-        """Reads what `save` wrote. `mask` needs `tokenizer` if it cannot be loaded by its name."""
+        """Reads an audit that `save` wrote. It has no texts, so it cannot give `examples`.
+
+        Args:
+            path: The saved file.
+            tokenizer: The tokenizer that the audit was made with. Only `mask` and `remove` need
+                it, and only if it cannot be loaded by its name, as is the case for a callable.
+            n_jobs: The number of threads. By default, all cores are used.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.save("counts.parquet")
+            >>> crowdsift.Audit.load("counts.parquet")
+            <Audit of 24 texts, 2 labels, tokenizer 'words'>
+        """
         thread_count(n_jobs)
         loaded = cls(*_storage.read(path), tokenizer=None, n_jobs=n_jobs)
         if tokenizer is not None:
@@ -216,7 +355,25 @@ class Audit:
         definitions: Mapping[Any, str] | None = None,
         path: StrPath | None = None,
     ) -> str:
-        """An artifacts statement: each label's top tokens, its definition, and the method."""
+        """Returns an artifacts statement, a short document to publish with a data set.
+
+        It lists each label's top tokens, each label's definition, and the method that was used
+        (Ramponi and Tonelli 2022).
+
+        Args:
+            top_k: The number of tokens for each label.
+            output_format: "md" for Markdown, "txt" for plain text or "tex" for LaTeX. "tsv"
+                gives only the table of top tokens.
+            definitions: The definition of each label. Others get a placeholder to fill in.
+            path: A file to write the statement to as well.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> print(found.statement(top_k=1, output_format="tsv"))
+            label     rank  token   score
+            negative  1     refund  1.0
+            positive  1     great   1.0
+        """
         defined = {self._label(label): str(text) for label, text in (definitions or {}).items()}
         rows = self._top_rows(whole_number("top_k", top_k, 1))
         tops: dict[str, list[tuple[str, float]]] = {label: [] for label in self.labels.index}
@@ -228,6 +385,21 @@ class Audit:
         return text
 
     def report(self, path: StrPath | None = None, *, by: str = "score") -> str:
+        """Returns a self-contained HTML page with each label's top tokens and examples of them.
+
+        It needs the extra `crowdsift[report]`. If the audit has no texts, as after `Audit.load`,
+        the page has no examples.
+
+        Args:
+            path: A file to write the page to as well. It appears only once it is complete.
+            by: The column of `table` to rank the tokens by.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> page = found.report("audit.html")
+            >>> "<mark>Monday</mark>" in page
+            True
+        """
         from crowdsift.artifacts._html import report_page
 
         page = report_page(self, by)
@@ -253,7 +425,7 @@ class Audit:
         return facts
 
     def _top_rows(self, k: int | None) -> pd.DataFrame:
-        """Every label's first `k` rows of `table`, without making the others."""
+        """Returns each label's first `k` rows of `table`, without building the other rows."""
         top, threads = k and min(k, _MOST_ROWS), thread_count(self._n_jobs)
         table = self._counts.table(self._settings.min_count, top, threads)
         labels, tokens, counts, token_counts, measures = table
@@ -270,7 +442,7 @@ class Audit:
         return pd.DataFrame(columns, copy=False)
 
     def _examples(self, pairs: Sequence[tuple[str, str]], k: int) -> pd.DataFrame:
-        """`examples` for many (token, label) pairs in one pass, with those two as columns too."""
+        """Finds examples of many (token, label) pairs in one pass over the texts."""
         threads = thread_count(self._n_jobs)
         return _matching.find_examples(self._texts(), pairs, k, self._tokenizer(), threads)
 
@@ -290,7 +462,7 @@ class Audit:
 
     def _restore_tokenizer(self, given: Any) -> Tokenizer:
         used = self._settings
-        advice = "pass the one that it was made with to Audit.load"
+        advice = "pass the audit's original tokenizer to Audit.load(path, tokenizer=...)"
         if given is used.tokenizer and used.tokenizer_digest.startswith(PYTHON_DIGEST):
             raise InputError(f"this audit's tokenizer, {given}, is a Python object: {advice}")
         tokenizer = resolve_tokenizer(given, used.special_tokens, used.emojis)
@@ -302,7 +474,7 @@ class Audit:
 
 def _top_by(rows: pd.DataFrame, k: int | None, by: str) -> pd.DataFrame:
     values, labels = rows[by].to_numpy(), pd.factorize(rows["label"])[0]
-    # The smallest p-values round to zero, where G² still tells them apart.
+    # The smallest p-values round to zero, so G² breaks their ties.
     keys = (-rows["g2"].to_numpy(), values) if by in ("p_value", "q_value") else (-values,)
     order = np.lexsort((*keys, labels))
     if k is not None:
@@ -335,21 +507,39 @@ def audit(
     missing: Literal["raise", "drop"] = "raise",
     n_jobs: int | None = None,
 ) -> Audit:
-    """Finds the tokens and phrases that give a label away, for all labels in one pass.
+    """Finds lexical artifacts: the tokens and phrases that give a label away.
+
+    A model can learn such tokens as a shortcut, in place of the real task. All labels are audited
+    in one pass over the texts.
 
     Args:
-        texts: Any sequence, Series or Arrow column of strings.
-        labels: By position, each text's label or list of labels. They compare as strings.
-        tokenizer: A Hugging Face name, folder or object; "words"; or a callable that turns a
-            string into a list of strings.
-        ngrams: The most tokens in a phrase, up to 3.
-        min_count: Rows with a lower `count` are left out of the table. No figure in it changes.
-        stopwords: A stopwordsiso language code or a collection. Blind to case, `Ġ` and `▁`.
-        special_tokens: Strings that always stay whole.
+        texts: A sequence, Series, or Arrow or Polars column of strings.
+        labels: Each text's label or list of labels, in the same order as `texts`. Labels are
+            compared as strings.
+        tokenizer: How texts are split into tokens. Give the name or folder of a Hugging Face
+            tokenizer, a tokenizer object, or a function from a string to a list of strings.
+            "words" splits into lower-cased words, and needs no download.
+        ngrams: The longest phrase to count, from 1 to 3 tokens.
+        min_count: The table leaves out a token and label that occur together in fewer texts than
+            this. The figures in the other rows do not change.
+        stopwords: Words to leave out: a collection, or a language code such as "en" for the list
+            in the stopwordsiso package. Case is ignored, as are the marks `Ġ` and `▁` that some
+            tokenizers put at the start of a word.
+        special_tokens: Strings that the tokenizer must never split, such as "[URL]".
         emojis: "keep" makes each emoji a token, "merge" counts them all as `[EMOJI]`, and
             "plain" leaves them to the tokenizer.
-        missing: Whether a null text or label raises, or is dropped and counted.
-        n_jobs: Threads; all cores by default. The result does not depend on it.
+        missing: What to do with a row whose text or label is null. "raise" stops with an error,
+            and "drop" leaves the row out and counts it in `n_dropped`.
+        n_jobs: The number of threads. By default, all cores are used. The result is the same for
+            any number.
+
+    Example:
+        >>> data = pd.read_csv("examples/reviews.csv")
+        >>> found = crowdsift.audit(data["text"], data["label"], tokenizer="words")
+        >>> found.top("negative", 2)[["token", "count", "token_count"]]
+            token  count  token_count
+        0  refund      6            6
+        1  monday      5            5
     """
     threads, drop = thread_count(n_jobs), one_of("missing", missing, ("raise", "drop")) == "drop"
     corpus, dropped = corpus_of(texts, labels, drop_missing=drop)

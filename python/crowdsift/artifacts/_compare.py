@@ -1,4 +1,4 @@
-"""Artifacts across data sets."""
+"""Compares the artifacts of several data sets."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -13,21 +13,39 @@ from crowdsift.errors import InputError, InputTypeError
 def compare_audits(
     audits: Iterable[Audit] | Mapping[object, Audit], *, label: object = None
 ) -> pd.DataFrame:
-    """The mean and standard deviation of each score over several data sets.
+    """Averages each token's score over the audits of several data sets.
 
-    As in Ramponi and Tonelli 2022, a pair that an audit's table lacks scores 0, and the deviation
-    divides by the number of audits. The columns are `label`, `token`, `mean`, `std` and
-    `n_datasets`, the audits that have the pair; the rows go by label, the highest mean first.
+    A high mean with a low standard deviation marks an artifact that the data sets share. As in
+    Ramponi and Tonelli 2022, a token scores 0 in an audit whose table lacks it for that label, and
+    the standard deviation divides by the number of audits.
+
+    Args:
+        audits: A sequence or mapping of audits. They must have the same tokenizer and options,
+            except for `min_count`.
+        label: The one label to compare. By default, all labels are compared.
+
+    Returns:
+        The columns `label`, `token`, `mean`, `std` and `n_datasets`, which is the number of audits
+        that have the token with the label. Rows are sorted by label, with the highest mean first.
+
+    Example:
+        >>> labels = ["good", "good", "bad", "bad"] * 5
+        >>> films = ["Great film", "Great cast", "Dull film", "Dull plot"] * 5
+        >>> books = ["Great book", "Great prose", "Slow book", "Slow start"] * 5
+        >>> audits = [crowdsift.audit(texts, labels, tokenizer="words") for texts in (films, books)]
+        >>> crowdsift.compare_audits(audits, label="good").head(1)
+          label  token  mean  std  n_datasets
+        0  good  great   1.0  0.0           2
     """
     given = audits.values() if isinstance(audits, Mapping) else audits
     listed = list(given) if isinstance(given, Iterable) else [None]
     if not all(isinstance(audit, Audit) for audit in listed):
         raise InputTypeError("audits must be a sequence or a mapping of Audit objects")
     if not listed:
-        raise InputError("audits is empty")
+        raise InputError("audits is empty: give at least one audit")
     tables = []
     for audit in listed:
-        # A threshold may well differ with a data set's size, and changes no score.
+        # `min_count` may differ: it often depends on a data set's size, and changes no score.
         like = replace(listed[0]._settings, min_count=audit._settings.min_count)
         like.require_same(audit._settings, "compare")
         table = audit.table[["label", "token", "score"]]

@@ -1,4 +1,4 @@
-"""Labelled texts in batches, and the step that counts them."""
+"""Holds labelled texts, and passes them to the Rust counter in batches."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from crowdsift.artifacts._tokenizers import Tokenizer
 from crowdsift.errors import InputError
 
 _ROWS_PER_CALL = 1 << 19
-# A tokenizer in Python makes an object for each token.
+# A Python tokenizer makes an object for each token, so smaller batches keep the memory low.
 _PYTHON_ROWS_PER_CALL = 1 << 12
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Texts, their labels, and their rows in the caller's input."""
+    """Texts with their labels. `rows` has each text's position in the caller's input."""
 
     texts: pa.ChunkedArray
     labels: Labels
@@ -32,7 +32,7 @@ class Corpus:
         return len(self.rows)
 
     def to_arrays(self) -> tuple[Any, ...]:
-        """Arrays alone. Pickles hold this form."""
+        """Returns the content as plain arrays, which is the form that pickles hold."""
         return self.texts, self.rows, self.labels.names, self.labels.offsets, self.labels.codes
 
     @classmethod
@@ -54,7 +54,7 @@ class Corpus:
 def corpus_of(
     texts: Any, labels: Any, *, drop_missing: bool = False, as_variationist: bool = False
 ) -> tuple[Corpus, int]:
-    """The usable rows, and the number dropped."""
+    """Returns the rows that have both a text and a label, and the number of rows dropped."""
     column = text_column(texts, "texts", allow_null=drop_missing)
     coded = label_column(labels, as_variationist=as_variationist)
     if len(column) != len(coded):
@@ -79,7 +79,7 @@ def count_into(
     threads: int,
     most_rows: int = _ROWS_PER_CALL,
 ) -> Iterator[NDArray[np.uint64]]:
-    """Counts one batch on each turn, and yields its fingerprints."""
+    """Counts the texts batch by batch as it is iterated, and yields each batch's fingerprints."""
     size = min(most_rows, rows_per_call(tokenizer))
     for part in parts:
         for start in range(0, len(part), size):

@@ -1,4 +1,4 @@
-"""The audit of files: each piece is counted on its own, and the counts are merged in order."""
+"""`audit_files`. It counts each piece of the input on its own, then merges the counts in order."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -35,7 +35,7 @@ from crowdsift.tables._names import Column
 from crowdsift.tables._sources import Sources
 
 _PIECE_BYTES = 64 << 20
-# Phrases can fill the memory fast, so it is checked more often for them.
+# Rows between memory checks, by `ngrams`. Phrases fill the memory faster than single tokens.
 _ROWS_PER_CHECK = {1: 1 << 19, 2: 1 << 15, 3: 1 << 14}
 # Merging holds the counts twice, and storing them takes about as much again.
 _COPIES_OF_COUNTS = 3
@@ -44,7 +44,7 @@ _FINGERPRINT_SHARE = 8
 
 @dataclass(frozen=True)
 class _FileTexts:
-    """A scan's batches, with rows numbered from its first usable one."""
+    """The texts of files, read anew on each iteration. Only the rows that are used are numbered."""
 
     scan: Scan
 
@@ -87,17 +87,42 @@ def audit_files(
     sheet: str | int | None = None,
     quotes: bool | None = None,
 ) -> Audit:
-    """`audit` for paths, globs and Parquet folders, which may be larger than memory.
+    """Audits labelled texts in files, which may be larger than memory.
+
+    This is what the command `crowdsift audit` calls. The files are counted in pieces. A piece is
+    one file, or about 64 MB of a Parquet file.
 
     Args:
-        text, label: The columns, if their names do not tell.
-        label_separator: Splits a cell into several labels.
-        memory_limit: Such as "4GB"; half of the free memory by default. The counts must fit.
-        temp_dir: Where the pieces' counts wait. With `client`, the workers must share it.
-        checkpoint: A folder that keeps finished pieces, so that a killed run resumes.
-        client: A `distributed.Client` whose workers count the pieces.
+        sources: A path, a glob or a folder, "-" for standard input, or a list of them.
+        text: The column with the texts, if it is not recognised by its name.
+        label: The column with the labels, if it is not recognised by its name.
+        label_separator: What separates several labels in one cell, such as ",".
+        output: A file to write the table to: .csv, .tsv, .jsonl, .parquet or .xlsx.
+        statement: A file to write an artifacts statement to: .md, .txt, .tex or .tsv.
+        report: A file to write the HTML report to. It needs the extra `crowdsift[report]`.
+        top: The number of tokens for each label in `output` and `statement`. By default, `output`
+            has all of them and `statement` has 20.
+        by: The column that ranks the tokens in `output` and `report`.
+        raw: In CSV and TSV output, a cell that a spreadsheet would run as a formula gets a leading
+            apostrophe. True turns that off.
+        memory_limit: The memory to use, such as "4GB". The default is half of the free memory.
+            The texts need not fit, but the counts must.
+        temp_dir: The folder for temporary files. With `client`, all workers must share it.
+        checkpoint: A folder that keeps the finished pieces, so that an interrupted run can resume.
+        client: A Dask `distributed.Client`, whose workers then count the pieces.
+        progress: Whether to show a progress bar.
 
-    The other options are those of `audit` and of `read_texts`.
+    The other arguments are those of `audit` and `read_texts`. The returned audit is always
+    complete, whatever `top` and `by` are.
+
+    Example:
+        >>> found = crowdsift.audit_files(
+        ...     "examples/reviews.csv", tokenizer="words", output="artifacts.csv", top=1
+        ... )
+        >>> pd.read_csv("artifacts.csv")[["label", "token", "count"]]
+              label   token  count
+        0  negative  refund      6
+        1  positive   great      6
     """
     thread_count(n_jobs)
     one_of("missing", missing, ("raise", "drop"))
@@ -119,7 +144,7 @@ def audit_files(
     )
     options = {"job": "audit", **reading, **asdict(settings)}
     options["stopwords"] = digest_of(settings.stopwords)
-    # It changes no count, so a run may resume with another.
+    # `min_count` changes no count, so a checkpoint may be resumed with another value.
     del options["min_count"]
 
     counts = _new_counter(settings, loaded).finish(1)
@@ -155,8 +180,8 @@ def _new_counter(settings: Settings, tokenizer: Tokenizer) -> _core.TokenCounter
 def _require_memory(needed: int, memory: int) -> None:
     if needed > memory:
         raise InputError(
-            "the distinct pairs of token and label do not fit the memory limit: raise it, "
-            "lower ngrams, or use a subword tokenizer"
+            "the counts of tokens by label do not fit the memory limit: raise the limit, "
+            "count shorter phrases (ngrams), or use a subword tokenizer"
         )
 
 
@@ -169,7 +194,7 @@ def _count_piece(
     *,
     threads: int,
 ) -> Path:
-    """Leaves the piece's counts at `path` and its runs of fingerprints beside it."""
+    """Writes the piece's counts to `path`, and its fingerprints to a file beside it."""
     if path.exists():
         return path
     counter, bounds = _new_counter(settings, tokenizer), []
@@ -204,7 +229,9 @@ def _read_piece(path: Path) -> tuple[_core.TokenCounts, list[Run], ReadSummary]:
         tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
         counts = _core.TokenCounts(kinds, tokens, labels, numbers, hashes)
         if prints.stat().st_size != 8 * bounds.max(initial=0):
-            raise ValueError("its fingerprints are cut short")
+            raise ValueError("its file of fingerprints is incomplete")
     except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:
-        raise InputError(f"{path} is damaged or out of reach ({error}): remove it") from None
+        raise InputError(
+            f"{path} is damaged or unreadable ({error}): delete it and rerun"
+        ) from None
     return counts, [Run(prints, run) for run in bounds], ReadSummary(**json.loads(str(summary)))

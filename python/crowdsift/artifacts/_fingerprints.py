@@ -1,7 +1,8 @@
-"""Finds texts that come with different labels, from sorted runs of 16-byte fingerprints.
+"""Finds texts that appear with different labels, without keeping the texts.
 
-A run lies in memory or in a file. Runs are joined one range of hashes at a time, so those in files
-are never all in memory.
+A fingerprint is 16 bytes: a hash of a text, followed by a hash of its labels. A run is a sorted
+array of fingerprints, in memory or in a file. Runs are merged one range of hashes at a time, so
+the runs in files never have to be in memory all at once.
 """
 
 import tempfile
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._workspace import StrPath
 
-# Two words for each text, the high one first.
+# Each fingerprint is two 64-bit words, with the high word first.
 FingerprintArray: TypeAlias = NDArray[np.uint64]
 RANGES = 256
 _RANGE_STARTS = np.arange(RANGES, dtype=np.uint64) << np.uint64(56)
@@ -27,12 +28,12 @@ _LONG_RUN_WORDS = 1 << 21
 
 
 def range_bounds(words: FingerprintArray) -> NDArray[np.int64]:
-    """Where each range of hashes starts in a sorted run, and where the last one ends."""
+    """Returns where each range of hashes starts in a run, and where the last one ends."""
     return np.append(2 * np.searchsorted(words[::2], _RANGE_STARTS), len(words))
 
 
 def in_long_runs(runs: Iterable[FingerprintArray]) -> Iterator[FingerprintArray]:
-    """Joins short runs, as every run in a file costs a read for each range of hashes."""
+    """Merges short runs, because every run in a file costs one read for each range of hashes."""
     waiting, words = [], 0
     for run in runs:
         waiting.append(run)
@@ -58,7 +59,7 @@ class Run:
             return self.source[start:stop]
         if start == stop:
             return np.zeros(0, np.uint64)
-        # Mapping, unlike seeking, is safe beside other threads and forked children.
+        # A memory map has no file position that other threads or forked children could move.
         return np.array(np.memmap(self.source, np.uint64, "r", 8 * start, stop - start))
 
 
@@ -79,7 +80,7 @@ class Fingerprints:
         return sum(8 * int(run.bounds[-1] - run.bounds[0]) for run in self._runs)
 
     def ranges(self) -> Iterator[FingerprintArray]:
-        """One fingerprint for each distinct text, sorted, one range of hashes at a time."""
+        """Yields one sorted array for each range of hashes, with each distinct text in it once."""
         for index in range(RANGES):
             parts = [run.read(index, index + 1) for run in self._runs]
             words = np.concatenate([np.zeros(0, np.uint64), *parts])
@@ -93,7 +94,7 @@ class Fingerprints:
         return Fingerprints([Run.of(np.concatenate(list(self.ranges())))])
 
     def in_file(self, folder: StrPath | None) -> "Fingerprints":
-        """The file has no name, so it goes with the result or with the process."""
+        """Moves the runs to an unnamed file, which vanishes with the result or the process."""
         file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         run = Run(file, np.zeros(RANGES + 1, np.int64))
         weakref.finalize(run, file.close)

@@ -1,4 +1,4 @@
-"""From an audit to what its report shows."""
+"""Shows an audit as HTML: the full report, and a short summary for notebooks."""
 
 from collections import defaultdict
 from html import escape

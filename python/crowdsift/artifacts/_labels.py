@@ -1,4 +1,4 @@
-"""Any column of labels, one or several to a text, as codes into their names."""
+"""Turns any column of labels into integer codes. A text may have several labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _LABEL_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 @dataclass(frozen=True)
 class Labels:
-    """Row `i` has the labels `names[codes[offsets[i]:offsets[i + 1]]]`; a missing one has none."""
+    """Row `i` has the labels `names[codes[offsets[i]:offsets[i + 1]]]`, or none if missing."""
 
     names: pa.LargeStringArray
     offsets: NDArray[np.int64]
@@ -63,16 +63,21 @@ def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def label_name(label: object) -> str:
-    """1.0 is "1": one missing value makes pandas read a column of whole numbers as floats."""
+    """Returns a label as a string.
+
+    1.0 becomes "1", because one missing value makes pandas read whole numbers as floats.
+    """
     is_whole = isinstance(label, float | np.floating) and label.is_integer()
     return str(label).removesuffix(".0") if is_whole else str(label)
 
 
 def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
-    """Labels compare as strings. A list, tuple, set or array is a text's labels, except to
-    variationist, for which every value is one label, spelled by `str`."""
+    """Encodes labels by their strings. A list, tuple, set or array holds several labels of a text.
+
+    `as_variationist` follows that library instead: every value is one label, named by `str`.
+    """
     several, spell = not as_variationist, str if as_variationist else label_name
-    # By way of NumPy, whole numbers beside a null would become floats, and so other strings.
+    # NumPy would turn whole numbers beside a null into floats, which could change their names.
     is_masked = isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype)
     if is_masked and (values.dtype == "category" or values.dtype.kind in "iub"):
         lengths, flat = None, values.array
@@ -93,7 +98,7 @@ def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
 def _flatten(
     column: Any, several: bool, spell: Callable[[Any], str]
 ) -> tuple[NDArray[np.int64] | None, Any]:
-    """How many labels each row has, unless each has one, and all of them in a row."""
+    """Returns the number of labels in each row (None if always one), and all labels in order."""
     if isinstance(column, pa.ChunkedArray):
         if not pa.types.is_nested(column.type):
             return None, column
@@ -107,6 +112,7 @@ def _flatten(
         if column.dtype.kind in "iufbmM":
             return None, column.astype(column.dtype.newbyteorder("="), copy=False)
         column = column.tolist()
+    # Most label columns hold only strings. Trying that first saves a pass over their types.
     if column and isinstance(column[0], str) and (strings := _core.join_strings(column)):
         return None, pa.chunked_array([from_buffers(strings)])
     kinds = set(map(type, column))
@@ -124,12 +130,12 @@ def _flatten(
 def _encode(
     flat: Any, lengths: NDArray[np.int64] | None, spell: Callable[[Any], str]
 ) -> tuple[Any, NDArray[Any]]:
-    """The distinct labels as strings, and each one's code, which is -1 for a null."""
+    """Returns the distinct labels as strings, and each label's code. A null has the code -1."""
     if isinstance(flat, list):
         try:
             flat = text_column(flat, "labels", allow_null=True)
         except InputError:
-            # Name the text's row, not the label's place among all labels.
+            # Check again by row, so that the error names the text's row.
             if lengths is not None:
                 rows = np.split(np.array(flat, object), lengths.cumsum())
                 text_column(["".join(filter(None, row)) for row in rows], "labels")

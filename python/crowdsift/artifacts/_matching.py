@@ -1,4 +1,4 @@
-"""Chosen tokens in their texts: examples of them, and texts without them."""
+"""Finds chosen tokens in texts, to show examples of them or to replace them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from crowdsift.artifacts._tokenizers import Tokenizer
 from crowdsift.artifacts._word_lists import word_set
 from crowdsift.errors import InputError, InputTypeError
 
-# Examples are mostly found early, so the search starts with few rows.
+# Most examples are found early, so the search starts with a small batch and doubles it.
 _FIRST_ROWS, _MOST_ROWS = 1 << 11, 1 << 16
 _EXAMPLE_COLUMNS = ["token", "label", "row", "text", "start", "end"]
 
@@ -27,7 +27,7 @@ def find_examples(
     tokenizer: Tokenizer,
     threads: int,
 ) -> pd.DataFrame:
-    """The first `k` texts for each (token, label), by pair and then by row."""
+    """Returns the first `k` texts for each (token, label) pair, sorted by pair and then by row."""
     found: dict[tuple[str, str], list[tuple[Any, ...]]] = {pair: [] for pair in pairs}
     wanted, rules = list(found) if k else [], tokenizer.rules()
     for batch in (
@@ -80,13 +80,13 @@ def _first_matches(
 def replace_tokens(
     texts: Any, tokens: Any, replacement: str, tokenizer: Tokenizer, threads: int
 ) -> Any:
-    """Gives a Series for a Series, an Arrow column for an Arrow column, and else a list."""
+    """Implements `Audit.mask`. The result is the same kind of column as `texts`, or a list."""
     if not isinstance(replacement, str):
         raise InputTypeError(f"replacement must be a string, not {replacement!r}")
     text_column([replacement], "replacement")
     if isinstance(tokens, pd.DataFrame):
         if "token" not in tokens.columns:
-            raise InputError("tokens is a frame without the column 'token'")
+            raise InputError("tokens is a DataFrame, so it must have a column named 'token'")
         tokens = tokens["token"]
     wanted = to_buffers(pa.array(word_set("tokens", tokens), pa.large_string()))
     column, rules = text_column(texts, "texts", allow_null=True), tokenizer.rules()

@@ -21,7 +21,7 @@ class Settings:
     emoji_digest: str
 
     def require_same(self, other: "Settings", action: str) -> None:
-        """A tokenizer is known by its content, so its name may differ."""
+        """Raises if the options differ. Tokenizers are compared by content, not by name."""
         ours, theirs = asdict(self), asdict(other)
         differences = {
             "tokenizer_digest": f"tokenizers ({self.tokenizer!r} and {other.tokenizer!r})",

@@ -1,4 +1,4 @@
-"""An artifacts statement (Ramponi and Tonelli 2022) in plain text, Markdown or LaTeX."""
+"""Writes an artifacts statement (Ramponi and Tonelli 2022) as text, Markdown, LaTeX or TSV."""
 
 import csv
 import io
@@ -22,7 +22,7 @@ _UNDEFINED = "(to be filled in: the definition that the annotators were given)"
 
 @dataclass(frozen=True)
 class Statement:
-    """`tops` has each class's best tokens with their scores; `facts` is what else is known."""
+    """`tops` has each label's top tokens and scores. `facts` describes the data and the method."""
 
     tops: Mapping[str, Sequence[tuple[str, float]]]
     facts: Mapping[str, str] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Statement:
         writer.writerow(("label", "rank", "token", "score")[skipped:])
         for label in self.tops:
             for row in self._rows(label):
-                # Before Python 3.13, csv leaves a carriage return bare.
+                # Before Python 3.13, the csv module does not quote a carriage return by itself.
                 (quoting if "\r" in label + row[1] else writer).writerow((label, *row)[skipped:])
         return out.getvalue()
 
@@ -80,7 +80,10 @@ def _code_point(character: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Control codes, line ends and direction marks by number. Emoji keep their joiners and tags."""
+    """Spells out control codes, line ends and direction marks, such as `<U+001B>`.
+
+    The invisible joiners and tags that emoji are built from stay as they are.
+    """
 
     def is_hidden(character: str) -> bool:
         kind = unicodedata.category(character)
@@ -93,7 +96,7 @@ def _plain(text: str) -> str:
 _MARKDOWN = {ord(c): f"\\{c}" for c in string.punctuation if c not in "\"'(),./:;?%-+="}
 _LATEX = {
     **{c: f"\\{c}" for c in "#$%&_{}"},
-    # Braces keep these from joining in ligatures or starting an optional argument.
+    # Braces stop LaTeX from reading these as part of a ligature or as an optional argument.
     **{c: f"{{{c}}}" for c in "[]*"},
     **{c: f"{c}{{}}" for c in "-'!?"},
     **{c: f"\\texttt{{\\symbol{{{ord(c)}}}}}" for c in '"^~'},
@@ -179,7 +182,7 @@ _STYLES = {
 def tokenization_facts(
     tokenizer: str, special_tokens: Sequence[str], emojis: str, stopwords: int
 ) -> dict[str, str]:
-    """The facts about how texts were turned into tokens."""
+    """Returns the statement's lines about how the texts were split into tokens."""
     emoji = {
         "keep": "each is a token",
         "merge": "all count as one token",

@@ -1,4 +1,4 @@
-"""Counts in a versioned Parquet file. docs/audit.md describes the format."""
+"""Saves and loads an audit's counts as a Parquet file. docs/audit.md describes the format."""
 
 import json
 from collections.abc import Iterator
@@ -96,7 +96,7 @@ def read(source: StrPath | BytesIO) -> tuple[_core.TokenCounts, Fingerprints, Se
             elif (version := header["version"]) != FORMAT_VERSION:
                 problem = (
                     f"has format version {version}, and this crowdsift reads version "
-                    f"{FORMAT_VERSION}: upgrade"
+                    f"{FORMAT_VERSION}: upgrade crowdsift"
                 )
             else:
                 settings = _settings(header["settings"])
@@ -134,7 +134,7 @@ def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:
 
 
 def _coded(lists: pa.ChunkedArray, first: list[str]) -> tuple[Any, Any, TextBuffers]:
-    """Lists of strings as offsets, codes and names, with the names in `first` at the start."""
+    """Encodes lists of strings as offsets, codes and names. The names start with `first`."""
     chunks = [pa.array(first, pa.large_string()), *pc.list_flatten(lists).fill_null("").chunks]
     coded = pa.concat_arrays(chunks).dictionary_encode()
     offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())

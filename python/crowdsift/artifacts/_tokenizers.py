@@ -1,4 +1,4 @@
-"""A name, tokenizer object or callable, turned into something that the core can count with."""
+"""Turns the `tokenizer` argument (a name, an object or a callable) into a `Tokenizer`."""
 
 import copy
 import inspect
@@ -22,15 +22,20 @@ from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 WORDS = "words"
 DEFAULT_TOKENIZER = "bert-base-uncased"
 EMOJI_MODES = ("keep", "merge", "plain")
-# Starts the digest of a tokenizer that only Python can run.
+# The digest of a tokenizer that runs in Python starts with this.
 PYTHON_DIGEST = "python:"
-# Loading a tokenizer takes longer than counting most data sets.
+# Tokenizers are cached, because loading one takes longer than counting most data sets.
 _TOKENIZERS_KEPT = 4
 
 
 @dataclass(frozen=True, repr=False)
 class Tokenizer:
-    """Runs in Python if it has a `function`, else in Rust: `serialised`, or Unicode words."""
+    """A tokenizer that is ready to use. Pickled audits hold these field names, so keep them.
+
+    With a `function`, it runs in Python. Otherwise it runs in Rust: from `serialised`, the content
+    of a tokenizer.json, or as "words" if that is None. `digest` is a hash by which two audits can
+    tell whether they used the same tokenizer.
+    """
 
     name: str
     digest: str
@@ -45,7 +50,7 @@ class Tokenizer:
     def tokens(
         self, texts: pa.Array | pa.ChunkedArray, name_row: Callable[[int], str]
     ) -> _core.Tokenizer | tuple[NDArray[np.int64], TextBuffers]:
-        """What the core needs to get at these texts' tokens."""
+        """Returns the Rust tokenizer, or runs the Python one and returns its offsets and tokens."""
         if self.function is None:
             return self.compiled()
         rows: list[list[str]] = []
@@ -70,13 +75,13 @@ class Tokenizer:
 
 
 def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) -> Tokenizer:
-    """Never changes `given`."""
+    """Loads or wraps `given`. Special tokens are added to a copy, so `given` never changes."""
     make = partial(Tokenizer, special_tokens=special_tokens, emojis=emojis)
     if isinstance(given, str) and given == WORDS:
         return make(WORDS, WORDS)
     if isinstance(given, str | os.PathLike):
         name = os.fspath(given)
-        # A folder's content can change between calls.
+        # A folder is not cached, because its content can change between calls.
         loaded = (_load.__wrapped__ if os.path.exists(name) else _load)(name)
     else:
         name, loaded = _name_of(given), _serialise(given) or given
@@ -94,7 +99,7 @@ def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) 
             function = loaded.tokenize
     elif special_tokens:
         raise InputError(
-            "special_tokens cannot be added to this tokenizer: have it keep them whole"
+            "special_tokens cannot be added to a callable: make the callable keep them whole"
         )
     return make(name, digest, function=function)
 
@@ -119,7 +124,7 @@ _digest = lru_cache(_TOKENIZERS_KEPT)(_core.tokenizer_digest)
 
 @lru_cache(_TOKENIZERS_KEPT)
 def _load(name: str) -> Any:
-    """The serialised tokenizer if there is one, else the object."""
+    """Loads a Hugging Face tokenizer. Returns its JSON if Rust can run it, or else the object."""
     from transformers import AutoTokenizer
 
     try:
@@ -127,13 +132,13 @@ def _load(name: str) -> Any:
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise InputError(
-            f"the tokenizer {name!r} cannot be loaded ({WORDS!r} needs no download): {cause}"
+            f"the tokenizer {name!r} cannot be loaded: {cause} (try {WORDS!r}, which is built in)"
         ) from error
     return _serialise(tokenizer) or tokenizer
 
 
 def _serialise(tokenizer: Any) -> str | None:
-    """The Rust pipeline behind a tokenizer, if that alone decides its tokens."""
+    """Returns the JSON of a tokenizer's Rust pipeline, if that alone decides its tokens."""
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
     if not type(backend).__module__.startswith("tokenizers") or not hasattr(backend, "to_str"):
         return None
@@ -141,7 +146,8 @@ def _serialise(tokenizer: Any) -> str | None:
         splits_special = getattr(backend, "encode_special_tokens", False)
     else:
         splits_special = getattr(tokenizer, "split_special_tokens", False)
-        # In transformers 4, some models wrap `_encode_plus` only to check its arguments.
+        # An overridden method may change the tokens. Any `_encode_plus` from transformers is safe:
+        # in version 4, some models wrap it, but only to check its arguments.
         stock = {"tokenize": "transformers.tokenization_utils", "_encode_plus": "transformers."}
         for step, module in stock.items():
             owner = getattr(getattr(tokenizer, step, None), "__module__", None) or ""
@@ -149,7 +155,7 @@ def _serialise(tokenizer: Any) -> str | None:
                 return None
     try:
         serialised: str = backend.to_str()
-    except Exception:  # A part written in Python raises the bare class.
+    except Exception:  # `tokenizers` raises a plain Exception for a part written in Python.
         return None
     return None if splits_special else serialised
 

@@ -1,4 +1,4 @@
-"""Emoji and stop words, loaded on use."""
+"""The lists of emoji and stop words. Their packages are imported only when needed."""
 
 import hashlib
 import string
@@ -9,7 +9,7 @@ from crowdsift._texts import text_column
 from crowdsift.errors import InputError, InputTypeError
 
 MERGED_EMOJI = "[EMOJI]"
-# What variationist adds to a language's list.
+# These are added to a language's stop words, as variationist does.
 _DIGITS_AND_PUNCTUATION = (*string.digits, *string.punctuation.replace("\\", ""), *"…‘’“”")
 
 
@@ -30,7 +30,7 @@ def emoji_digest() -> str:
 
 
 def word_set(name: str, words: object) -> tuple[str, ...]:
-    """A collection of strings, sorted, without repeats or the empty one."""
+    """Checks a collection of strings, and returns them sorted, without repeats or empty strings."""
     if isinstance(words, str | bytes) or not isinstance(words, Iterable):
         raise InputTypeError(f"{name} must be a collection of strings, not {words!r}")
     column = text_column(list(words) if isinstance(words, set | frozenset) else words, name)
@@ -51,5 +51,5 @@ def _language_list(language: str) -> tuple[str, ...]:
 
     if language not in stopwordsiso.langs():
         known = ", ".join(sorted(stopwordsiso.langs()))
-        raise InputError(f"stopwords must be a collection or one of {known}, not {language!r}")
+        raise InputError(f"stopwords must be a list of words or one of {known}, not {language!r}")
     return tuple(sorted({*stopwordsiso.stopwords(language), *_DIGITS_AND_PUNCTUATION}))

@@ -1,4 +1,4 @@
-"""`crowdsift audit`."""
+"""The command `crowdsift audit`: passes the flags to `audit_files`, and prints the result."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -61,7 +61,7 @@ def _say_findings(found: Audit) -> None:
     )
     if (held_out := found.predictability) is not None:
         say(
-            f"The top artifacts alone predict {held_out.accuracy:.1%} of "
-            f"{counted(held_out.n_held_out, 'held-out text')}; the majority label, "
-            f"{held_out.baseline:.1%}."
+            f"The top artifacts alone give the right label to {held_out.accuracy:.1%} of "
+            f"{counted(held_out.n_held_out, 'held-out text')}. Always guessing the most frequent "
+            f"label gets {held_out.baseline:.1%}."
         )

@@ -1,4 +1,8 @@
-"""`crowdsift.lexical_artifacts` with the default of lexartifacts: English stop words left out."""
+"""A replacement for the lexartifacts package.
+
+It is the same as `crowdsift.lexical_artifacts`, except that `compute` leaves out English stop words
+by default, as lexartifacts does.
+"""
 
 from collections.abc import Collection
 from typing import Any
@@ -24,6 +28,19 @@ def compute(
     *,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """See `crowdsift.lexical_artifacts.compute`."""
+    """Scores every token, from 0 to 1, by how strongly it points to one label.
+
+    The arguments and the result are those of `crowdsift.lexical_artifacts.compute`, but English
+    stop words are left out by default.
+
+    Example:
+        >>> from crowdsift.compat import lexartifacts
+        >>> texts, labels = ["The superb film", "A dull film"] * 60, ["good", "bad"] * 60
+        >>> lexartifacts.compute(texts, labels, "good", pretrained_tokenizer="words")
+                good
+        superb   1.0
+        dull     0.0
+        film     0.0
+    """
     options = (method, special_tokens, add_emojis, stopwords, pretrained_tokenizer)
     return lexical_artifacts.compute(texts, labels, label_of_interest, *options, n_jobs=n_jobs)

@@ -1,4 +1,4 @@
-// One label is in view at a time, named in the address so that Back and bookmarks work.
+// The page shows one label at a time. The URL names it, so that Back and bookmarks work.
 
 const links = [...document.querySelectorAll(".label-list a")];
 const articleOf = (link) => document.getElementById(link.hash.slice(1));
