@@ -145,3 +145,16 @@ def test_a_label_in_a_mechanical_turk_form(save):
     assert read_texts(save(content, "a.tsv"), label="mood").values.tolist() == [["fine", "glad"]]
     with pytest.raises(InputError, match="choose one with --label"):
         read_texts(save(content, "a.tsv"), label="Answer.taskAnswers")
+
+
+def test_an_empty_gold_text_is_a_true_answer_and_a_null_is_not(tmp_path):
+    (tmp_path / "gold.csv").write_text("task,truth\na,\nb, \nc,\nc,oak\n")
+    assert read_gold(tmp_path / "gold.csv").to_dict() == {"a": "", "b": "", "c": "oak"}
+    (tmp_path / "gold.jsonl").write_text('{"task":"a","truth":""}\n{"task":"b","truth":null}\n')
+    assert read_gold(tmp_path / "gold.jsonl").to_dict() == {"a": ""}
+
+
+def test_empty_answers_are_kept_where_they_vote(tmp_path):
+    (tmp_path / "in.csv").write_text("task,worker,text\na,w, \na,v,oak\n,u,\n")
+    assert read_answers(tmp_path / "in.csv", blanks="vote")["text"].tolist() == ["", "oak"]
+    assert read_answers(tmp_path / "in.csv")["text"].tolist() == ["oak"]

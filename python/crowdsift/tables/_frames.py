@@ -26,6 +26,7 @@ def read_answers(
     text: Column | None = None,
     embedding: Column | None = None,
     need_worker: bool = True,
+    blanks: Literal["abstain", "vote"] = "abstain",
     encoding: str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
@@ -44,6 +45,7 @@ def read_answers(
         text: The column with the answer, if it is not recognised.
         embedding: A column with a list of numbers for each answer.
         need_worker: If false, files without a worker column give a frame without one.
+        blanks: `"vote"` keeps empty answers as `""`, for a method that counts them as votes.
         encoding: The encoding of text files. The default is UTF-8.
         header: Whether CSV, TSV and xlsx files have a header. By default known names mark one.
         delimiter: The cell separator. By default a tab, comma, semicolon or bar is recognised.
@@ -64,6 +66,7 @@ def read_answers(
         text=text,
         embedding=embedding,
         need_worker=need_worker,
+        blanks=blanks,
         encoding=encoding,
         header=header,
         delimiter=delimiter,
@@ -144,7 +147,8 @@ def read_gold(
     """Read the true answers to tasks.
 
     Columns are given by name, blind to case and spaces, or by number from 1.
-    Two columns without a header are the task and its text.
+    Two columns without a header are the task and its text. An empty text is a true answer, and
+    means that there is nothing to write.
 
     Args:
         sources: A path, glob or folder, `"-"` for standard input, or a list of them.

@@ -60,6 +60,8 @@ class AnswersPlan(Plan):
     embedding: int | None
     # Whether an empty answer leaves a row with only its task, so that the task is not lost.
     marks_empty: bool = False
+    # Whether an empty answer is kept as an ordinary row, whose text is "".
+    keeps_empty: bool = False
 
     @classmethod
     def of(
@@ -101,6 +103,9 @@ class AnswersPlan(Plan):
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = self._not_cancelled(chunk, summary)
         empty = is_blank(chunk.columns[_TEXT])
+        if self.keeps_empty:
+            chunk.columns[_TEXT] = pc.if_else(empty, "", chunk.columns[_TEXT])
+            empty = pc.and_(empty, _cells.lacks_id(chunk, self.task))
         arrays = self._arrays(chunk.without(empty, "empty answer", summary), schema)
         if not (self.marks_empty and empty.true_count):
             return arrays
@@ -170,6 +175,8 @@ def _unlabelled(chunk: Chunk) -> Any:
 class GoldPlan(Plan):
     task: list[int]
     text: int
+    # Toloka leaves its GOLDEN columns empty for every task that is not a control task.
+    empty_is_unknown: bool
 
     @classmethod
     def of(cls, reader: Reader, given: dict[str, Column | None]) -> "GoldPlan":
@@ -185,20 +192,28 @@ class GoldPlan(Plan):
             task = [choose(reader, "--gold-task", given["task"], tasks)]
         text = choose(reader, "--gold-text", given["text"], texts or prefixed(reader, "output:"))
         _distinct(reader, {"--gold-task": task[0], "--gold-text": text})
-        return cls(task, text)
+        return cls(task, text, text in prefixed(reader, "golden:"))
 
     def columns(self, schema: Any) -> list[int]:
         return _present(*self.task, self.text)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
-        chunk.columns[_TEXT] = _cells.texts(chunk, self.text, "--gold-text")
-        chunk = chunk.without(is_blank(chunk.columns[_TEXT]), "empty answer", summary)
+        text = _cells.texts(chunk, self.text, "--gold-text")
+        empty = is_blank(text)
+        chunk.columns[_TEXT] = pc.if_else(empty, "", text)
+        # An empty text is a true answer, "nothing here". A null says that the answer is unknown.
+        if not self.empty_is_unknown:
+            is_null = chunk.columns[self.text].is_null(nan_is_null=True)
+            empty = pc.and_(empty, pc.or_(is_null, _cells.lacks_id(chunk, self.task)))
+        chunk = chunk.without(empty, "empty answer", summary)
         return [_cells.ids(chunk, self.task, "--gold-task"), chunk.columns[_TEXT]]
 
 
 def one_text_each(gold: Any) -> Any:
-    """A gold table without repeats, which exports have once for each worker."""
+    """A gold table without repeats, which exports have once for each worker. Where only some of
+    a task's rows have its text filled in, the others are dropped."""
     distinct = gold.to_pandas().drop_duplicates()
+    distinct = distinct[(distinct["text"] != "") | ~distinct["task"].duplicated(keep=False)]
     for task in distinct["task"][distinct["task"].duplicated()]:
         raise InputError(f"the gold gives the task {shown(task)} two different texts; keep one")
     return gold.take(distinct.index.to_numpy(dtype="int64"))

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import pyarrow as pa
 
+from crowdsift._checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
 from crowdsift.tables._formats import open_reader
@@ -104,6 +105,7 @@ def scan_answers(
     embedding: Column | None = None,
     need_worker: bool = True,
     marks_empty: bool = False,
+    blanks: Literal["abstain", "vote"] = "abstain",
     **options: Unpack[FormatOptions],
 ) -> Scan:
     """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`.
@@ -112,7 +114,8 @@ def scan_answers(
     """
     given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
     parts = [(r, AnswersPlan.of(r, given, need_worker)) for r in _readers(sources, given, options)]
-    parts = [(reader, replace(plan, marks_empty=marks_empty)) for reader, plan in parts]
+    keeps = one_of("blanks", blanks, ("abstain", "vote")) == "vote"
+    parts = [(r, replace(plan, marks_empty=marks_empty, keeps_empty=keeps)) for r, plan in parts]
     fields = {"task": TEXT, "worker": TEXT, "text": TEXT}
     if any(plan.worker is None for _, plan in parts):
         del fields["worker"]
