@@ -15,7 +15,7 @@ from transformers import AutoTokenizer
 
 import crowdsift
 from benches.harness import DATA, ROOT, median_seconds, peak_megabytes, row, side_by_side
-from crowdsift._texts import to_buffers
+from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts import _tokenizers
 from crowdsift.artifacts._word_lists import all_emoji
 from crowdsift.lexical_artifacts import compute

@@ -14,8 +14,8 @@ from benches.aggregation import read
 from benches.harness import duration, median_seconds, peak_megabytes, row, side_by_side, times
 from benches.invented import embedded_answers
 from crowdsift import _core
-from crowdsift._checks import thread_count
-from crowdsift._columns import Frame
+from crowdsift._data.checks import thread_count
+from crowdsift._data.columns import Frame
 from crowdsift.aggregation._shard import NOTHING_GIVEN, answer_embeddings, read_ids
 from tests.reference.crowds import assert_same_skills
 

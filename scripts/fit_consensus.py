@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 
 import crowdsift
 from crowdsift import _core
-from crowdsift._columns import Frame
-from crowdsift._shards import LocalRunner
-from crowdsift._texts import from_buffers, text_bytes
+from crowdsift._data.columns import Frame
+from crowdsift._data.texts import from_buffers, text_bytes
+from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation._consensus_passes import NativeShard, State, fit_state
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crowdsift._texts import text_column
+from crowdsift._data.texts import text_column
 
 
 @pytest.mark.parametrize("container", [list, lambda texts: np.array(texts, object)[::-1][::-1]])

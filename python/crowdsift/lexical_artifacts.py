@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._checks import one_of, thread_count, whole_number
-from crowdsift._texts import from_buffers, text_column
-from crowdsift._workspace import StrPath
+from crowdsift._data.checks import one_of, thread_count, whole_number
+from crowdsift._data.texts import from_buffers, text_column
+from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._audit import unknown_label
 from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
 from crowdsift.artifacts._labels import Labels

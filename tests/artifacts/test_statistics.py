@@ -11,7 +11,7 @@ from scipy import stats
 
 import crowdsift
 from crowdsift import _core, lexical_artifacts
-from crowdsift._texts import text_column, to_buffers
+from crowdsift._data.texts import text_column, to_buffers
 from tests.reference import artifacts as naive
 from tests.reference.corpora import CORPORA, read_corpus
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from transformers import AddedToken, AutoTokenizer
 
 import crowdsift
-from crowdsift._texts import to_buffers
+from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts._tokenizers import resolve_tokenizer
 from crowdsift.artifacts._word_lists import all_emoji
 from tests.reference.corpora import all_corpora

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._checks import one_of, thread_count
-from crowdsift._columns import Codes, Floats, Frame, factorize
+from crowdsift._data.checks import one_of, thread_count
+from crowdsift._data.columns import Codes, Floats, Frame, factorize
 from crowdsift.aggregation._embeddings import Embeddings, Matrix
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._results import detached, result_frames

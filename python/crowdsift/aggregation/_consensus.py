@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from crowdsift._checks import non_negative, one_of, thread_count
-from crowdsift._columns import Floats, Frame, Ids, align_by_id
-from crowdsift._shards import LocalRunner
-from crowdsift._texts import text_bytes, text_column
+from crowdsift._data.checks import non_negative, one_of, thread_count
+from crowdsift._data.columns import Floats, Frame, Ids, align_by_id
+from crowdsift._data.texts import text_bytes, text_column
+from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation._consensus_passes import (
     State,
     decide,

@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._columns import Codes, Floats, Ids
-from crowdsift._shards import Runner
-from crowdsift._texts import TextBuffers, from_buffers, to_buffers
+from crowdsift._data.columns import Codes, Floats, Ids
+from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
+from crowdsift._engine.runners import Runner
 from crowdsift.aggregation._shard import Answers, Shard, row_of_task
 from crowdsift.aggregation._worker_evidence import Evidence, Traits
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._columns import Codes
-from crowdsift._texts import by_position, is_null
+from crowdsift._data.columns import Codes
+from crowdsift._data.texts import by_position, is_null
 from crowdsift.errors import InputError, InputTypeError
 
 Matrix: TypeAlias = NDArray[np.floating[Any]]

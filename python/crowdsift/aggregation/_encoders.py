@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._checks import naming, thread_count, whole_number
-from crowdsift._texts import text_column, to_buffers
+from crowdsift._data.checks import naming, thread_count, whole_number
+from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation._embeddings import Embeddings, Matrix, from_matrices, read_embeddings
 from crowdsift.aggregation._shard import Answers, Given, row_of_task
 from crowdsift.errors import InputError, InputTypeError

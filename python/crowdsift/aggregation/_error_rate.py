@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._checks import naming, one_of, thread_count
-from crowdsift._columns import align_by_id
-from crowdsift._texts import text_column, to_buffers
+from crowdsift._data.checks import naming, one_of, thread_count
+from crowdsift._data.columns import align_by_id
+from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.errors import InputError
 
 

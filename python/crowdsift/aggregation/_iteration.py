@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._columns import Codes, Floats, take
-from crowdsift._shards import Runner
-from crowdsift._texts import to_buffers
+from crowdsift._data.columns import Codes, Floats, take
+from crowdsift._data.texts import to_buffers
+from crowdsift._engine.runners import Runner
 from crowdsift.aggregation._shard import Answers, Prepared, Shard
 from crowdsift.errors import InputError
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from crowdsift._columns import Frame
+from crowdsift._data.columns import Frame
 from crowdsift.aggregation._reliability import HybridEstimator, ReliabilityEstimator
 from crowdsift.aggregation._results import detached
 from crowdsift.aggregation._shard import Answers, answer_embeddings, given_centres, read_ids

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from crowdsift._checks import non_negative, thread_count, whole_number
-from crowdsift._columns import Floats, Ids, take
-from crowdsift._shards import LocalRunner
+from crowdsift._data.checks import non_negative, thread_count, whole_number
+from crowdsift._data.columns import Floats, Ids, take
+from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation._embeddings import Embeddings
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._iteration import LocalSkill, Settings, Skills, finish, fit_skills

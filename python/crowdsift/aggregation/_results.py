@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crowdsift._columns import Codes, Column, Floats, Ids, take
+from crowdsift._data.columns import Codes, Column, Floats, Ids, take
 from crowdsift.aggregation._embeddings import Embeddings, Matrix, objects
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._checks import thread_count
-from crowdsift._columns import Column, Frame, factorize
-from crowdsift._texts import from_buffers, text_column, to_buffers
+from crowdsift._data.checks import thread_count
+from crowdsift._data.columns import Column, Frame, factorize
+from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._results import text_series
 from crowdsift.aggregation._shard import Answers, MemoryShard, Shard

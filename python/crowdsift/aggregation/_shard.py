@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift import _core
-from crowdsift._checks import naming
-from crowdsift._columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
-from crowdsift._texts import text_column
+from crowdsift._data.checks import naming
+from crowdsift._data.columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
+from crowdsift._data.texts import text_column
 from crowdsift.aggregation._embeddings import Embeddings, read_embeddings
 from crowdsift.errors import InputError
 

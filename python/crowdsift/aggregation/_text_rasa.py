@@ -7,8 +7,8 @@ from typing import Any, Self
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._checks import thread_count
-from crowdsift._columns import Frame
+from crowdsift._data.checks import thread_count
+from crowdsift._data.columns import Frame
 from crowdsift.aggregation._encoders import encode_answers
 from crowdsift.aggregation._reliability import HybridEstimator, ReliabilityEstimator
 from crowdsift.aggregation._shard import Answers, Truths, read_ids

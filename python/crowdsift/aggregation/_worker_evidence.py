@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._columns import Floats
+from crowdsift._data.columns import Floats
 
 # A row for each worker, with the fields of the core's `Traits`.
 Traits: TypeAlias = NDArray[np.float32]

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._checks import one_of, thread_count, whole_number
-from crowdsift._texts import from_buffers
-from crowdsift._workspace import StrPath
+from crowdsift._data.checks import one_of, thread_count, whole_number
+from crowdsift._data.texts import from_buffers
+from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts import _matching, _storage
 from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
 from crowdsift.artifacts._fingerprints import Fingerprints, Run

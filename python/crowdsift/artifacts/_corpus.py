@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._checks import naming
-from crowdsift._texts import text_column, to_buffers
+from crowdsift._data.checks import naming
+from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.artifacts._labels import Labels, label_column
 from crowdsift.artifacts._tokenizers import Tokenizer
 from crowdsift.errors import InputError

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from crowdsift import _core
-from crowdsift._checks import one_of, thread_count
-from crowdsift._memory import working_memory
-from crowdsift._shards import make_runner
-from crowdsift._workspace import StrPath, publishing, remembered, workspace
+from crowdsift._data.checks import one_of, thread_count
+from crowdsift._engine.memory import working_memory
+from crowdsift._engine.runners import make_runner
+from crowdsift._engine.workspace import StrPath, publishing, remembered, workspace
 from crowdsift.artifacts._audit import Audit, warn_of_one_label
 from crowdsift.artifacts._corpus import Corpus, count_into
 from crowdsift.artifacts._fingerprints import (

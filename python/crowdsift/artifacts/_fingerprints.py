@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._workspace import StrPath
+from crowdsift._engine.workspace import StrPath
 
 # Each fingerprint is two 64-bit words, with the high word first.
 FingerprintArray: TypeAlias = NDArray[np.uint64]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._texts import (
+from crowdsift._data.texts import (
     TextBuffers,
     by_position,
     from_buffers,

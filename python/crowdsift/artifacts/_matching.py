@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift import _core
-from crowdsift._checks import naming
-from crowdsift._texts import from_buffers, is_arrow, text_column, to_buffers
+from crowdsift._data.checks import naming
+from crowdsift._data.texts import from_buffers, is_arrow, text_column, to_buffers
 from crowdsift.artifacts._corpus import Corpus, rows_per_call
 from crowdsift.artifacts._tokenizers import Tokenizer
 from crowdsift.artifacts._word_lists import word_set

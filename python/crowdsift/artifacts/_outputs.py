@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from crowdsift import tables
-from crowdsift._checks import one_of, whole_number
-from crowdsift._workspace import StrPath
+from crowdsift._data.checks import one_of, whole_number
+from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._audit import RANKING_COLUMNS, Audit
 from crowdsift.artifacts._statement import FORMATS
 from crowdsift.errors import InputError

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from crowdsift._checks import one_of, whole_number
+from crowdsift._data.checks import one_of, whole_number
 from crowdsift.artifacts._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
 from crowdsift.artifacts._word_lists import emoji_digest, stopword_list, word_set
 from crowdsift.errors import InputError

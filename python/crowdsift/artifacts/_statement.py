@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from crowdsift import _core
-from crowdsift._checks import one_of
-from crowdsift._workspace import StrPath
+from crowdsift._data.checks import one_of
+from crowdsift._engine.workspace import StrPath
 
 FORMATS = ("tsv", "txt", "md", "tex")
 _METHOD = (

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _core
-from crowdsift._checks import one_of, whole_number
-from crowdsift._texts import TextBuffers, from_buffers, to_buffers
-from crowdsift._workspace import StrPath
+from crowdsift._data.checks import one_of, whole_number
+from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
+from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._fingerprints import Fingerprints, Run
 from crowdsift.artifacts._labels import offsets_of
 from crowdsift.artifacts._settings import Settings

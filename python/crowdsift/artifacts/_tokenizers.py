@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._texts import TextBuffers, text_column, to_buffers
+from crowdsift._data.texts import TextBuffers, text_column, to_buffers
 from crowdsift.artifacts._labels import offsets_of
 from crowdsift.artifacts._word_lists import MERGED_EMOJI, all_emoji, digest_of
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError

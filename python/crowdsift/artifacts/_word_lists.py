@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterable
 from functools import cache
 
-from crowdsift._texts import text_column
+from crowdsift._data.texts import text_column
 from crowdsift.errors import InputError, InputTypeError
 
 MERGED_EMOJI = "[EMOJI]"

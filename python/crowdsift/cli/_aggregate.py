@@ -5,7 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 from crowdsift import tables
-from crowdsift._shards import LocalRunner
+from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation.files import _evaluate
 from crowdsift.aggregation.files._job import aggregate_files, check_encoder
 from crowdsift.aggregation.files._methods import METHODS, WITHOUT_WORKERS

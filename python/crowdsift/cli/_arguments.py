@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from crowdsift import _core
-from crowdsift._checks import thread_count
+from crowdsift._data.checks import thread_count
 from crowdsift.aggregation.files._methods import METHODS
 from crowdsift.cli import _aggregate, _audit
 from crowdsift.errors import InputError

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from crowdsift import _core, tables
-from crowdsift._checks import whole_number
+from crowdsift._data.checks import whole_number
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._files import audit_files
 from crowdsift.cli._shared import file_format, is_for_terminal, named, running

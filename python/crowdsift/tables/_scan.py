@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import pyarrow as pa
 
-from crowdsift._checks import one_of
+from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
 from crowdsift.tables._formats import open_reader

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsift._shards import LocalRunner
+from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation._error_rate import word_error_rate
 from crowdsift.aggregation.files._job import run
 from crowdsift.aggregation.files._methods import ON_EMBEDDINGS

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift import tables
-from crowdsift._checks import one_of, thread_count
-from crowdsift._memory import working_memory
-from crowdsift._shards import Runner, make_runner
-from crowdsift._workspace import StrPath, check_temp_dir, workspace
+from crowdsift._data.checks import one_of, thread_count
+from crowdsift._engine.memory import working_memory
+from crowdsift._engine.runners import Runner, make_runner
+from crowdsift._engine.workspace import StrPath, check_temp_dir, workspace
 from crowdsift.aggregation._encoders import NgramEncoder, batch_function
 from crowdsift.aggregation.files._methods import (
     METHODS,

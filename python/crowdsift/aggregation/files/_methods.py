@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from crowdsift._columns import Floats
-from crowdsift._shards import Runner
+from crowdsift._data.columns import Floats
+from crowdsift._engine.runners import Runner
 from crowdsift.aggregation import _consensus_passes as consensus
 from crowdsift.aggregation._closest import closest
 from crowdsift.aggregation._iteration import LocalSkill, Settings, finish, fit_skills

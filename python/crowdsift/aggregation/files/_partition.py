@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._shards import Runner
-from crowdsift._texts import to_buffers
-from crowdsift._workspace import publishing, remembered
+from crowdsift._data.texts import to_buffers
+from crowdsift._engine.runners import Runner
+from crowdsift._engine.workspace import publishing, remembered
 from crowdsift.aggregation.files._table_shard import Rows
 from crowdsift.errors import InputError
 from crowdsift.tables import ReadSummary, Scan

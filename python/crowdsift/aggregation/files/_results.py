@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift import _core
-from crowdsift._columns import Codes, Floats
-from crowdsift._texts import text_column, to_buffers
+from crowdsift._data.columns import Codes, Floats
+from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation._consensus_passes import worker_columns
 from crowdsift.aggregation._shard import Answers
 from crowdsift.aggregation._worker_evidence import Evidence

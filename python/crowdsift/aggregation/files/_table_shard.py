@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _core
-from crowdsift._columns import Codes, factorize
-from crowdsift._texts import to_buffers
-from crowdsift._workspace import publishing
+from crowdsift._data.columns import Codes, factorize
+from crowdsift._data.texts import to_buffers
+from crowdsift._engine.workspace import publishing
 from crowdsift.aggregation._embeddings import from_matrices, read_embeddings
 from crowdsift.aggregation._encoders import encode_answers
 from crowdsift.aggregation._shard import Answers, Given, MemoryShard, Prepared, Truths, row_of_task

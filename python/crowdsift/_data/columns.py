@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._checks import naming
-from crowdsift._texts import by_position, text_column, to_buffers
+from crowdsift._data.checks import naming
+from crowdsift._data.texts import by_position, text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 Codes: TypeAlias = NDArray[np.uint32]

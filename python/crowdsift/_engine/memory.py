@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from crowdsift._checks import whole_number
+from crowdsift._data.checks import whole_number
 from crowdsift.errors import InputError
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)

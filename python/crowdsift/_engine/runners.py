@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from crowdsift._checks import thread_count
+from crowdsift._data.checks import thread_count
 
 Result = TypeVar("Result")
 
@@ -42,6 +42,6 @@ def make_runner(client: Any, n_jobs: int | None, progress: bool) -> Runner:
     """The Dask runner for a `distributed.Client`, else the local one."""
     if client is None:
         return LocalRunner(n_jobs, progress)
-    from crowdsift._cluster import DaskRunner
+    from crowdsift._engine.cluster import DaskRunner
 
     return DaskRunner(client, n_jobs, progress)

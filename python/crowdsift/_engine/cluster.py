@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tqdm.auto import tqdm
 
 from crowdsift import _core
-from crowdsift._checks import thread_count
+from crowdsift._data.checks import thread_count
 from crowdsift.errors import CrowdsiftError, InputTypeError
 
 Result = TypeVar("Result")
