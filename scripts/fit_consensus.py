@@ -38,15 +38,15 @@ FEWER_ANSWERS = (5, 3, 2, 1)
 VOTE_POWER = 1.0
 CANDIDATE_TREES = {
     "loss_function": "QuerySoftMax",
-    "iterations": 400,
-    "depth": 5,
-    "learning_rate": 0.08,
+    "iterations": 450,
+    "depth": 6,
+    "learning_rate": 0.1,
     "l2_leaf_reg": 10,
     "rsm": 0.3,
     "leaf_estimation_iterations": 1,
     "leaf_estimation_method": "Newton",
 }
-RISK_TREES = {"loss_function": "RMSE", "iterations": 200, "depth": 4, "learning_rate": 0.04}
+RISK_TREES = {"loss_function": "RMSE", "iterations": 300, "depth": 5, "learning_rate": 0.05}
 CALIBRATION_EDGES = [0.05, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995]
 
 

@@ -21,9 +21,10 @@ fn views_match_checked_slices() {
 
 #[test]
 fn consensus_keeps_its_promises_on_odd_text() {
-    let pieces =
-        ["a", "b", "ab", "A", " ", " ", "\n", "-", "'", ".", ",", "1", "好", "ก", "\u{301}", "😀"];
-    for case in cases(600, 40) {
+    let pieces = "a~b~ab~A~ ~ ~ ~|~|~\n~-~'~.~,~1~好~ก~\u{301}~😀~(~)~[u]~[/u]~<i a>~</i>~%~“"
+        .split('~')
+        .collect::<Vec<_>>();
+    for case in cases(3000, 60) {
         let text: String =
             case.iter().map(|&byte| pieces[usize::from(byte) % pieces.len()]).collect();
         oracles::check_consensus(text.as_bytes());

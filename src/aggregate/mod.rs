@@ -1,5 +1,6 @@
 //! Answer aggregation. Every function works on one shard: some tasks, each with all its answers.
 
+pub mod agreement;
 pub mod align;
 pub mod centre;
 pub mod closest;

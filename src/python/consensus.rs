@@ -6,8 +6,10 @@ use pyo3::prelude::*;
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use crate::aggregate::consensus::corpus::Corpus;
 use crate::aggregate::consensus::explain::{Examples, Explanation};
-use crate::aggregate::consensus::judge::Model;
-use crate::aggregate::consensus::{Findings, Shard, evidence, features, risk};
+use crate::aggregate::consensus::model::Model;
+use crate::aggregate::consensus::passes::{self, PassOutput};
+use crate::aggregate::consensus::shard::Shard;
+use crate::aggregate::consensus::{evidence, features, risk};
 use crate::error::{Error, Result};
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
@@ -21,8 +23,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("RISK_FEATURES", risk::NAMES)?;
     module.add_class::<ConsensusModel>()?;
     module.add_function(wrap_pyfunction!(build_corpus, module)?)?;
-    module.add_function(wrap_pyfunction!(consensus_survey, module)?)?;
-    module.add_function(wrap_pyfunction!(consensus_review, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_compare, module)?)?;
+    module.add_function(wrap_pyfunction!(consensus_first_vote, module)?)?;
     module.add_function(wrap_pyfunction!(consensus_decide, module)?)?;
     module.add_function(wrap_pyfunction!(consensus_explain, module)?)?;
     module.add_function(wrap_pyfunction!(consensus_examples, module)?)
@@ -46,32 +48,35 @@ struct ShardIn<'py> {
     workers: ArrayIn<'py, u32>,
     truth_of_task: ArrayIn<'py, u32>,
     truths: TextsIn<'py>,
-    traits: ArrayIn<'py, f32>,
+    profiles: ArrayIn<'py, f32>,
     corpus_share: f64,
     selects: bool,
+    blanks_vote: bool,
     threads: usize,
 }
 
 impl ShardIn<'_> {
     fn run<T: Send>(&self, pass: impl FnOnce(&Pool, &Shard) -> Result<T> + Send) -> PyResult<T> {
-        let traits = bytemuck::try_cast_slice(self.traits.as_slice()?);
+        let profiles = bytemuck::try_cast_slice(self.profiles.as_slice()?);
         let shard = Shard {
             texts: self.texts.view()?,
             groups: &self.tasks.groups()?,
             workers: self.workers.as_slice()?,
             truth_of_task: self.truth_of_task.as_slice()?,
             truths: self.truths.view()?,
-            traits: traits.map_err(|_| Error::Invalid("expected whole rows of traits".into()))?,
+            profiles: profiles
+                .map_err(|_| Error::Invalid("expected whole rows of profiles".into()))?,
             corpus_share: self.corpus_share,
             selects: self.selects,
+            blanks_vote: self.blanks_vote,
         };
         run(self.workers.py(), self.threads, |pool| pass(pool, &shard))
     }
 }
 
 /// The sums of each worker, flattened.
-fn total_evidence(shard: &Shard, parts: &[Findings]) -> Vec<i64> {
-    let mut totals = vec![[0; evidence::NAMES.len()]; shard.traits.len()];
+fn total_evidence(shard: &Shard, parts: &[PassOutput]) -> Vec<i64> {
+    let mut totals = vec![[0; evidence::NAMES.len()]; shard.profiles.len()];
     for (worker, sums) in parts.iter().flat_map(|part| &part.evidence) {
         totals[*worker as usize]
             .iter_mut()
@@ -82,28 +87,30 @@ fn total_evidence(shard: &Shard, parts: &[Findings]) -> Vec<i64> {
 }
 
 #[pyfunction]
-fn build_corpus<'py>(py: Python<'py>, sorted_sightings: Table<'py>) -> PyResult<Array<'py, u64>> {
-    let sightings = sorted_sightings.as_slice()?;
-    Ok(run(py, 1, |_| Ok(Corpus::build(sightings)))?.into_pyarray(py))
+fn build_corpus<'py>(py: Python<'py>, sorted_occurrences: Table<'py>) -> PyResult<Array<'py, u64>> {
+    let occurrences = sorted_occurrences.as_slice()?;
+    Ok(run(py, 1, |_| Ok(Corpus::build(occurrences)))?.into_pyarray(py))
 }
 
-/// The workers' evidence and the corpus sightings.
+/// The workers' evidence and the corpus occurrences.
 #[pyfunction]
-fn consensus_survey<'py>(
+fn consensus_compare<'py>(
     py: Python<'py>,
     shard: ShardIn<'py>,
 ) -> PyResult<(Array<'py, i64>, Array<'py, u64>)> {
-    let (evidence, sightings) = shard.run(|pool, shard| {
-        let parts = shard.survey(pool)?;
-        let sightings: Vec<_> = parts.iter().map(|part| part.sightings.as_slice()).collect();
-        Ok((total_evidence(shard, &parts), sightings.concat()))
+    let (evidence, occurrences) = shard.run(|pool, shard| {
+        let parts = passes::compare_answers(pool, shard)?;
+        let occurrences: Vec<_> = parts.iter().map(|part| part.occurrences.as_slice()).collect();
+        Ok((total_evidence(shard, &parts), occurrences.concat()))
     })?;
-    Ok((evidence.into_pyarray(py), sightings.into_pyarray(py)))
+    Ok((evidence.into_pyarray(py), occurrences.into_pyarray(py)))
 }
 
 #[pyfunction]
-fn consensus_review<'py>(py: Python<'py>, shard: ShardIn<'py>) -> PyResult<Array<'py, i64>> {
-    Ok(shard.run(|pool, shard| Ok(total_evidence(shard, &shard.review(pool)?)))?.into_pyarray(py))
+fn consensus_first_vote<'py>(py: Python<'py>, shard: ShardIn<'py>) -> PyResult<Array<'py, i64>> {
+    Ok(shard
+        .run(|pool, shard| Ok(total_evidence(shard, &passes::first_vote(pool, shard)?)))?
+        .into_pyarray(py))
 }
 
 /// The workers' evidence, and each task's text and confidence.
@@ -116,7 +123,7 @@ fn consensus_decide<'py>(
 ) -> PyResult<(Array<'py, i64>, TextsOut<'py>, Array<'py, f32>)> {
     let corpus = Corpus::new(corpus.as_slice()?)?;
     let (evidence, texts, confidences) = shard.run(|pool, shard| {
-        let parts = shard.decide(pool, corpus, &model.0)?;
+        let parts = passes::decide(pool, shard, corpus, &model.0)?;
         let mut texts = TextsBuf::default();
         parts.iter().for_each(|part| texts.append(&part.texts));
         let confidences: Vec<f32> =

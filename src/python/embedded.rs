@@ -44,7 +44,7 @@ fn closest_scores<'py>(
 ) -> PyResult<(Bound<'py, PyAny>, Array<'py, f64>)> {
     let (groups, given, distance) = (tasks.groups()?, given.view()?, distance.parse()?);
     let shape = [groups.len(), vectors.dimensions];
-    let (centres, scores) = with_rows!(vectors, |rows| new_array(py, &shape, |centres| {
+    let (centres, scores) = with_rows!(py, vectors, |rows| new_array(py, &shape, |centres| {
         run(py, threads, |pool| closest::scores(pool, rows, &groups, given, distance, centres))
     }))?;
     Ok((centres, scores.into_pyarray(py)))
@@ -100,7 +100,7 @@ impl Rasa {
             }
             None => None,
         };
-        let prepared = with_rows!(vectors, |vectors| {
+        let prepared = with_rows!(py, vectors, |vectors| {
             let answers =
                 rasa::Answers { vectors, groups, workers, worker_count, truths, local_skill };
             run(py, threads, |pool| rasa::Rasa::prepare(pool, &answers))
@@ -139,7 +139,7 @@ impl Rasa {
         threads: usize,
     ) -> PyResult<(Array<'py, f64>, f64, f64)> {
         let (skills, previous) = (skills.as_slice()?, previous.as_slice()?);
-        let sums = with_rows!(direct, |rows| {
+        let sums = with_rows!(py, direct, |rows| {
             run(py, threads, |pool| self.0.step(pool, rows, skills, previous))
         })?;
         Ok((sums.distances.into_pyarray(py), sums.moved, sums.size))
@@ -155,7 +155,7 @@ impl Rasa {
         threads: usize,
     ) -> PyResult<(Array<'py, u32>, Array<'py, f64>, Array<'py, f64>)> {
         let skills = skills.as_slice()?;
-        let rasa::Outcome { winners, scores, closeness } = with_rows!(direct, |rows| {
+        let rasa::Outcome { winners, scores, closeness } = with_rows!(py, direct, |rows| {
             run(py, threads, |pool| self.0.finish(pool, rows, skills, with_closeness))
         })?;
         Ok((winners.into_pyarray(py), scores.into_pyarray(py), closeness.into_pyarray(py)))
@@ -171,7 +171,7 @@ impl Rasa {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (truths, skills) = (truths.view()?, skills.as_slice()?);
         let shape = [self.0.task_count(), vectors.dimensions];
-        let (centres, ()) = with_rows!(vectors, |rows| new_array(py, &shape, |centres| {
+        let (centres, ()) = with_rows!(py, vectors, |rows| new_array(py, &shape, |centres| {
             run(py, threads, |pool| self.0.centres(pool, rows, truths, skills, centres))
         }))?;
         Ok(centres)

@@ -6,11 +6,12 @@ use pyo3::prelude::*;
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use super::strings::join_strings;
 use super::vectors::new_array;
-use crate::aggregate::rover;
+use crate::aggregate::{agreement, rover};
 use crate::text::{error_rate, intern, ngrams};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
+    module.add_function(wrap_pyfunction!(count_agreeing, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
@@ -63,6 +64,22 @@ fn rover_vote<'py>(
     let groups = tasks.groups()?;
     let (texts, counts) = run(py, threads, |pool| rover::vote(pool, answers, &groups, separator))?;
     Ok((texts_out(py, texts), counts.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn count_agreeing<'py>(
+    py: Python<'py>,
+    answers: TextsIn<'py>,
+    tasks: CodesIn<'py>,
+    results: TextsIn<'py>,
+    counts_blanks: bool,
+    threads: usize,
+) -> PyResult<Array<'py, i64>> {
+    let (answers, groups, results) = (answers.view()?, tasks.groups()?, results.view()?);
+    let counts = run(py, threads, |pool| {
+        agreement::count_agreeing(pool, answers, &groups, results, counts_blanks)
+    })?;
+    Ok(counts.into_pyarray(py))
 }
 
 /// Each row's word edits, and its reference's length.

@@ -3,71 +3,90 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArrayDyn, PyReadonlyArray1, dtype};
+use numpy::{Element, PyArray1, PyArrayDyn, PyReadonlyArray1, PyUntypedArray, dtype};
 use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, run};
 use crate::aggregate::centre;
+use crate::error::Error;
 use crate::ragged::require_codes;
 
-/// The slices are `'static` only in name: they are valid while their [`Vectors`] lives.
-pub enum Rows {
-    F32(Vec<&'static [f32]>),
-    F64(Vec<&'static [f64]>),
-}
-
-/// Evaluates `$body` with `$rows` bound to the rows, whichever their float type.
+/// Evaluates `$body` with `$rows` bound to the rows, whichever their float type. The rows are
+/// borrowed for that long only, so `$body` must not run the user's Python code.
 macro_rules! with_rows {
-    ($vectors:expr, |$rows:ident| $body:expr) => {
-        match $vectors.rows() {
-            $crate::python::vectors::Rows::F32($rows) => $body,
-            $crate::python::vectors::Rows::F64($rows) => $body,
+    ($py:expr, $vectors:expr, |$rows:ident| $body:expr) => {
+        if $vectors.is_f32 {
+            let $rows = &$vectors.rows::<f32>($py)?;
+            $body
+        } else {
+            let $rows = &$vectors.rows::<f64>($py)?;
+            $body
         }
     };
 }
 pub(super) use with_rows;
 
+/// Rows of NumPy arrays. It holds no pointer into them: each call looks at the arrays again.
 #[pyclass(frozen, module = "crowdsift._core")]
 pub struct Vectors {
-    rows: Rows,
+    owners: Arc<Vec<Py<PyAny>>>,
+    /// For each row, its array among `owners`, and its row in that array.
+    places: Vec<(u32, u32)>,
     #[pyo3(get)]
     pub dimensions: usize,
-    owners: Arc<Vec<Py<PyAny>>>,
+    pub is_f32: bool,
+}
+
+/// The array, if it holds aligned, consecutive, native `T` in rows of `dimensions`.
+fn as_plain<'a, 'py, T: Element>(
+    array: &'a Bound<'py, PyAny>,
+    dimensions: usize,
+) -> Option<&'a Bound<'py, PyArrayDyn<T>>> {
+    let array = array.cast::<PyArrayDyn<T>>().ok()?;
+    let is_plain = array.is_c_contiguous() && array.is_aligned();
+    (is_plain && array.shape().last() == Some(&dimensions)).then_some(array)
 }
 
 impl Vectors {
-    pub fn rows(&self) -> &Rows {
-        &self.rows
+    /// The rows as the arrays hold them now, or an error if an array has changed its layout.
+    pub fn rows<T: Element>(&self, py: Python<'_>) -> PyResult<Vec<&[T]>> {
+        let mut rows = Vec::with_capacity(self.places.len());
+        for run in self.places.chunk_by(|a, b| a.0 == b.0) {
+            let array = as_plain::<T>(self.owners[run[0].0 as usize].bind(py), self.dimensions);
+            let values = array.filter(|array| !array.is_empty()).map_or(&[][..], |array| {
+                // SAFETY: `as_plain` has just shown the buffer to be `len` aligned, consecutive
+                // values of `T`, and `owners` keeps the array alive for as long as `self`. Callers
+                // drop the slices before they return to Python. In that time we rely on other
+                // threads and signal handlers not to write to the array, not to resize it with
+                // `refcheck=False`, and not to close its memory map. We also rely on a view's
+                // base still having its memory. NumPy's own functions rely on the same.
+                unsafe { std::slice::from_raw_parts(array.data().cast_const(), array.len()) }
+            });
+            for &(_, row) in run {
+                let start = row as usize * self.dimensions;
+                let changed =
+                    || Error::row(rows.len(), "is in an array that has changed its shape");
+                rows.push(values.get(start..start + self.dimensions).ok_or_else(changed)?);
+            }
+        }
+        Ok(rows)
     }
 }
 
-/// The rows of arrays that are all aligned, C-ordered, native `T` and equally wide, or `None`.
-fn borrow_rows<T: Element>(
+/// Each row's place, if all `arrays` are plain arrays of `T` with this many `axes`.
+fn places<T: Element>(
     py: Python<'_>,
     arrays: &[Py<PyAny>],
     axes: usize,
-) -> Option<(Vec<&'static [T]>, usize)> {
-    let (mut rows, mut width) = (Vec::with_capacity(arrays.len()), None);
-    for array in arrays {
-        let array = array.bind(py).cast::<PyArrayDyn<T>>().ok()?;
-        let dimensions = *array.shape().last()?;
-        let is_plain = array.ndim() == axes
-            && dimensions > 0
-            && *width.get_or_insert(dimensions) == dimensions
-            && array.is_c_contiguous()
-            && array.is_aligned();
-        if !is_plain {
-            return None;
-        }
-        if !array.is_empty() {
-            // SAFETY: the checks above make the buffer `len` aligned, consecutive values of `T`.
-            // `owners` keeps the array alive as long as the slices, and NumPy refuses to resize
-            // an array that has other references.
-            let values = unsafe { std::slice::from_raw_parts(array.data(), array.len()) };
-            rows.extend(values.chunks_exact(dimensions));
-        }
+    dimensions: usize,
+) -> Option<Vec<(u32, u32)>> {
+    let mut places = Vec::with_capacity(arrays.len());
+    for (array, owner) in arrays.iter().zip(0..) {
+        let array = as_plain::<T>(array.bind(py), dimensions).filter(|it| it.ndim() == axes)?;
+        let rows = if axes == 1 { 1 } else { u32::try_from(array.shape()[0]).ok()? };
+        places.extend((0..rows).map(|row| (owner, row)));
     }
-    Some((rows, width.unwrap_or(1)))
+    Some(places)
 }
 
 /// An array of zeros from NumPy, whose allocator asks for huge pages, filled by `fill`.
@@ -92,15 +111,18 @@ impl Vectors {
         axes: usize,
     ) -> Option<Self> {
         let owners: Vec<_> = arrays.as_array().iter().map(|array| array.clone_ref(py)).collect();
-        let (rows, dimensions) =
-            borrow_rows(py, &owners, axes).map(|(rows, width)| (Rows::F32(rows), width)).or_else(
-                || borrow_rows(py, &owners, axes).map(|(rows, width)| (Rows::F64(rows), width)),
-            )?;
-        Some(Self { rows, dimensions, owners: Arc::new(owners) })
+        let dimensions = match owners.first() {
+            Some(first) => *first.bind(py).cast::<PyUntypedArray>().ok()?.shape().last()?,
+            None => 1,
+        };
+        let singles = places::<f32>(py, &owners, axes, dimensions);
+        let is_f32 = singles.is_some();
+        let places = singles.or_else(|| places::<f64>(py, &owners, axes, dimensions))?;
+        (dimensions > 0).then(|| Self { owners: Arc::new(owners), places, dimensions, is_f32 })
     }
 
     fn __len__(&self) -> usize {
-        with_rows!(self, |rows| rows.len())
+        self.places.len()
     }
 
     /// Some of the arrays that were borrowed.
@@ -121,18 +143,15 @@ impl Vectors {
     fn select(&self, rows: ArrayIn<'_, u32>) -> PyResult<Self> {
         let wanted = rows.as_slice()?;
         require_codes(wanted, self.__len__())?;
-        let rows = match &self.rows {
-            Rows::F32(all) => Rows::F32(wanted.iter().map(|&row| all[row as usize]).collect()),
-            Rows::F64(all) => Rows::F64(wanted.iter().map(|&row| all[row as usize]).collect()),
-        };
+        let places = wanted.iter().map(|&row| self.places[row as usize]).collect();
         // An empty view must not keep a whole shard's embeddings alive.
         let owners = if wanted.is_empty() { Arc::default() } else { self.owners.clone() };
-        Ok(Self { rows, dimensions: self.dimensions, owners })
+        Ok(Self { owners, places, ..*self })
     }
 
     fn to_matrix<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let shape = [self.__len__(), self.dimensions];
-        let (matrix, ()) = with_rows!(self, |rows| new_array(py, &shape, |out| {
+        let (matrix, ()) = with_rows!(py, self, |rows| new_array(py, &shape, |out| {
             let pairs = out.chunks_exact_mut(self.dimensions).zip(rows);
             pairs.for_each(|(out, row)| out.copy_from_slice(row));
             Ok(())
@@ -142,6 +161,6 @@ impl Vectors {
 
     /// Raises for the first row that is not finite.
     fn check(&self, py: Python<'_>) -> PyResult<()> {
-        with_rows!(self, |rows| run(py, 1, |_| centre::first_unusable(rows)))
+        with_rows!(py, self, |rows| run(py, 1, |_| centre::first_unusable(rows)))
     }
 }

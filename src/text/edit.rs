@@ -48,3 +48,22 @@ impl EditDistance {
         Ok(a.len() + count(1) - count(2))
     }
 }
+
+/// How alike two words are spelt.
+#[derive(Default)]
+pub struct Likeness {
+    edit: EditDistance,
+    characters: [Vec<u32>; 2],
+}
+
+impl Likeness {
+    /// 1 minus the edit distance between the first 64 characters, over the longer length.
+    pub fn between(&mut self, pool: &Pool, a: &str, b: &str) -> Result<f32> {
+        for (ids, key) in self.characters.iter_mut().zip([a, b]) {
+            ids.clear();
+            ids.extend(key.chars().take(64).map(|character| u32::from(character) % 1021));
+        }
+        let [a, b] = &self.characters;
+        Ok(1.0 - self.edit.between(pool, a, b, 1021)? as f32 / a.len().max(b.len()).max(1) as f32)
+    }
+}

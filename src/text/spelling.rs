@@ -1,7 +1,5 @@
-//! Raw text as words to compare: each has a key, blind to case, punctuation and Unicode form,
-//! and the spelling that it was written in.
-
-use std::ops::Range;
+//! Splits raw text into words. Words are compared by their key, which ignores case, Unicode form
+//! and any punctuation that does not change the meaning.
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
@@ -23,29 +21,86 @@ pub fn is_unspaced(character: char) -> bool {
 enum Kind {
     Letter,
     Digit,
+    /// Such as "$", "<" and "%". It is part of a word, since it changes the meaning.
+    Symbol,
     Unspaced,
     Apostrophe,
-    /// Punctuation that parts two words even without a space.
+    /// Punctuation that separates two words even without a space.
     Divider,
-    /// Other punctuation, and what cannot be seen.
+    /// Other punctuation, and invisible characters.
     Mark,
 }
 
 fn kind(character: char) -> Kind {
     match character {
         'a'..='z' | 'A'..='Z' => Kind::Letter,
+        '.' | '"' => Kind::Mark,
+        '%' | '‰' | '‱' | '٪' | '％' | '﹪' => Kind::Symbol,
         '\'' | '’' | '‘' | 'ʼ' | '`' | '´' | '＇' => Kind::Apostrophe,
         ',' | ';' | ':' | '!' | '?' | '/' | '…' | '，' | '、' | '。' => Kind::Divider,
+        _ if is_opening_bracket(character) || is_minus(character) => Kind::Divider,
         _ if character.is_numeric() && !is_unspaced(character) => Kind::Digit,
-        _ => match character.general_category() {
-            GeneralCategory::DashPunctuation => Kind::Divider,
-            GeneralCategory::Format | GeneralCategory::Control => Kind::Mark,
-            _ if character.general_category_group() == GeneralCategoryGroup::Punctuation => {
-                Kind::Mark
-            }
+        _ => match character.general_category_group() {
+            GeneralCategoryGroup::Punctuation => Kind::Mark,
+            _ if is_invisible(character) => Kind::Mark,
             _ if is_unspaced(character) => Kind::Unspaced,
+            GeneralCategoryGroup::Symbol => Kind::Symbol,
             _ => Kind::Letter,
         },
+    }
+}
+
+fn is_invisible(character: char) -> bool {
+    matches!(character.general_category(), GeneralCategory::Format | GeneralCategory::Control)
+}
+
+fn is_opening_bracket(character: char) -> bool {
+    matches!(character, '(' | '[' | '{' | '（' | '「' | '『' | '【')
+}
+
+/// People type any dash for a minus.
+fn is_minus(character: char) -> bool {
+    matches!(character, '-' | '−')
+        || (!character.is_ascii()
+            && character.general_category() == GeneralCategory::DashPunctuation)
+}
+
+/// The tag, such as `[unclear]` or `</i>`, that `text` starts with.
+pub fn leading_tag(text: &str) -> Option<&str> {
+    let closer = match text.as_bytes().first()? {
+        b'[' => ']',
+        b'<' => '>',
+        _ => return None,
+    };
+    let name = text[1..].strip_prefix('/').unwrap_or(&text[1..]);
+    let rest = name.trim_start_matches(|it: char| it.is_alphanumeric() || it == '_' || it == '-');
+    let is_tag = name.starts_with(char::is_alphabetic) && rest.starts_with(closer);
+    is_tag.then(|| &text[..=text.len() - rest.len()])
+}
+
+/// Splits the punctuation before a number into what is mere punctuation, and the number's own
+/// sign and leading point. After a letter or digit, a single mark is a hyphen or a full stop.
+fn number_prefix(marks: &str, follows_word: bool) -> (&str, &'static str) {
+    let without_point = marks.strip_suffix(['.', '．', '٫']).filter(|rest| !rest.ends_with('.'));
+    let without_point = without_point.or((marks == ",").then_some(""));
+    let rest = without_point.unwrap_or(marks);
+    let without_sign = rest.strip_suffix(is_minus).filter(|it| !(follows_word && it.is_empty()));
+    match (without_sign, without_point) {
+        (Some(rest), Some(_)) => (rest, "-."),
+        (Some(rest), None) => (rest, "-"),
+        (None, Some(rest)) if !(follows_word && rest.is_empty()) => (rest, "."),
+        _ => (marks, ""),
+    }
+}
+
+/// The mark for feet, inches, minutes or seconds, or the trailing minus, after a number.
+fn number_suffix(marks: &str) -> &'static str {
+    match marks.chars().next() {
+        Some('"' | '″' | '”') => "\"",
+        _ if marks.starts_with("''") => "\"",
+        Some('\'' | '′' | '’') => "'",
+        Some(mark) if is_minus(mark) && marks.len() == mark.len_utf8() => "-",
+        _ => "",
     }
 }
 
@@ -61,51 +116,101 @@ impl Splitter {
     /// next word's, less white space, so punctuation is never lost and never a word of its own.
     #[inline]
     pub fn for_each(&mut self, text: &str, mut each: impl FnMut(&str, usize)) {
+        // A lone dash is a sign at the start, or after a mark as in "lat: - 5". In "5 - 10" it is not.
+        let (mut loose_sign, mut takes_sign) = (None, true);
         words::for_each(text, |chunk| {
             let start = chunk.as_ptr().addr() - text.as_ptr().addr();
-            if chunk.bytes().all(|byte| byte.is_ascii_lowercase()) {
-                each(chunk, start);
-            } else if chunk.is_ascii() {
+            // Most words are plain letters, with at most a capital and a comma or full stop.
+            let plain = chunk.strip_suffix([',', '.']).unwrap_or(chunk);
+            if let [first, rest @ ..] = plain.as_bytes()
+                && first.is_ascii_alphabetic()
+                && rest.iter().all(u8::is_ascii_lowercase)
+            {
+                (loose_sign, takes_sign) = (None, chunk.ends_with(','));
+                if first.is_ascii_lowercase() {
+                    return each(plain, start);
+                }
+                plain.clone_into(&mut self.key);
+                return each(self.fold(), start);
+            }
+            let is_number = chunk.starts_with(|it: char| it.is_numeric() || it == '.');
+            let sign = loose_sign.take().filter(|_| is_number);
+            if takes_sign && chunk.strip_prefix(is_minus) == Some("") {
+                loose_sign = Some(start);
+            }
+            takes_sign = chunk.ends_with([',', ':', ';', '=', '(']);
+            let mut signed = sign;
+            let mut each = |key: &str, offset| match signed.take() {
+                Some(start) => each(&format!("-{key}"), start),
+                None => each(key, start + offset),
+            };
+            if chunk.is_ascii() {
                 let units = (0..chunk.len()).map(|index| (index, &chunk[index..=index]));
-                self.split_chunk(units, &mut |key, offset| each(key, start + offset));
+                self.split_chunk(chunk, units, &mut each);
             } else {
-                let units = chunk.grapheme_indices(true);
-                self.split_chunk(units, &mut |key, offset| each(key, start + offset));
+                self.split_chunk(chunk, chunk.grapheme_indices(true), &mut each);
             }
         });
     }
 
+    /// Splits a `chunk` of text without white space, whose characters are `units`.
     fn split_chunk<'a>(
         &mut self,
+        chunk: &str,
         units: impl Iterator<Item = (usize, &'a str)>,
         each: &mut impl FnMut(&str, usize),
     ) {
         self.key.clear();
-        let (mut start, mut previous) = (0, Kind::Mark);
-        // The punctuation since the last letter: its one character, if it is one, and its effect.
-        let (mut between, mut count, mut divides) = (' ', 0, false);
-        for (offset, unit) in units {
-            let first = unit.chars().next().unwrap_or_default();
-            let kind = kind(first);
-            if matches!(kind, Kind::Apostrophe | Kind::Divider | Kind::Mark) {
-                between = if kind == Kind::Apostrophe { '\'' } else { first };
-                (count, divides) = (count + 1, divides || kind == Kind::Divider);
+        // Where the word in hand starts, and where its last letter ends.
+        let (mut start, mut end, mut previous) = (0, 0, Kind::Mark);
+        let mut is_after_tag = false;
+        for (offset, mut unit) in units {
+            if offset < end {
                 continue;
             }
-            // "we'll" is not "well", nor "3.5" "35".
-            let is_number = previous == Kind::Digit && kind == Kind::Digit;
-            let matters = count == 1 && (between == '\'' || is_number);
-            let parts =
-                kind == Kind::Unspaced || previous == Kind::Unspaced || (divides && !matters);
-            if !self.key.is_empty() && parts {
+            let tag = leading_tag(&chunk[offset..]);
+            let first = unit.chars().next().unwrap_or_default();
+            let own = if tag.is_some() { Kind::Symbol } else { kind(first) };
+            if matches!(own, Kind::Apostrophe | Kind::Divider | Kind::Mark) {
+                continue;
+            }
+            unit = tag.unwrap_or(unit);
+            let stands_alone = tag.is_some() || own == Kind::Unspaced;
+            let mut is_new_word = stands_alone || is_after_tag || previous == Kind::Unspaced;
+            let (mut marks, mut kept) = (&chunk[end..offset], "");
+            if !marks.is_empty() {
+                if own == Kind::Digit || first.general_category() == GeneralCategory::CurrencySymbol
+                {
+                    let follows_word = matches!(previous, Kind::Letter | Kind::Digit);
+                    (marks, kept) = number_prefix(marks, follows_word);
+                }
+                let mut kinds = marks.chars().map(kind);
+                match (kinds.next(), kinds.next()) {
+                    // "we'll" is not "well", nor "3.5" "35".
+                    (Some(Kind::Apostrophe), None) if kept.is_empty() && end > 0 => kept = "'",
+                    (Some(_), None) if (previous, own, kept) == (Kind::Digit, Kind::Digit, "") => {
+                        kept = marks;
+                    }
+                    _ => is_new_word |= marks.chars().any(|mark| kind(mark) == Kind::Divider),
+                }
+                if is_new_word && kept == "'" {
+                    kept = "";
+                }
+                if previous == Kind::Digit && kept.is_empty() {
+                    self.key.push_str(number_suffix(marks).trim_start_matches('-'));
+                }
+            }
+            if !self.key.is_empty() && is_new_word {
                 each(self.fold(), start);
                 self.key.clear();
-                start = offset;
-            } else if !self.key.is_empty() && matters {
-                self.key.push(between);
+                start = end + marks.find(is_opening_bracket).unwrap_or(marks.len());
             }
+            self.key.push_str(kept);
             self.key.push_str(unit);
-            (previous, count, divides) = (kind, 0, false);
+            (end, previous, is_after_tag) = (offset + unit.len(), own, tag.is_some());
+        }
+        if previous == Kind::Digit {
+            self.key.push_str(number_suffix(&chunk[end..]));
         }
         if !self.key.is_empty() {
             each(self.fold(), start);
@@ -117,21 +222,39 @@ impl Splitter {
             self.key.make_ascii_lowercase();
             return &self.key;
         }
-        // Going through upper case makes "ß" equal "ss" and "ς" equal "σ".
-        let caseless = self.key.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
-        let is_visible =
-            |character: &char| !matches!(character, '\u{200c}' | '\u{200d}' | '\u{fe0f}');
         self.folded.clear();
-        self.folded.extend(caseless.filter(is_visible).nfc());
+        self.folded.extend(caseless(&self.key));
         &self.folded
     }
 }
 
-/// The spelling of the word at `span`, and whether the next word follows it without a space.
-pub fn spelling(text: &str, span: Range<usize>) -> (&str, bool) {
-    let written = text[span.clone()].trim_end_matches(words::is_space);
-    let is_glued = span.end < text.len() && written.len() == span.len();
-    (written.trim_start_matches(words::is_space), is_glued)
+/// Going through upper case makes "ß" equal "ss" and "ς" equal "σ".
+fn caseless(text: &str) -> impl Iterator<Item = char> {
+    let lower = text.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
+    lower.filter(|it| !matches!(it, '\u{200c}' | '\u{200d}' | '\u{fe0f}')).nfc()
+}
+
+/// The letters and digits of a key, without its punctuation and symbols.
+pub fn letters(key: &str) -> impl Iterator<Item = char> + Clone {
+    let is_mark = |it: char| it.general_category_group() == GeneralCategoryGroup::Mark;
+    key.chars().filter(move |&it| it.is_alphanumeric() || (!it.is_ascii() && is_mark(it)))
+}
+
+pub fn is_line_break(character: char) -> bool {
+    matches!(character, '\n' | '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+/// Writes `text` to `out` without case, Unicode form or white space. A space between two digits
+/// stays, because "1 1/2" is not "11/2".
+pub fn without_case_and_spacing(text: &str, out: &mut String) {
+    out.clear();
+    words::for_each(text, |word| {
+        if word.starts_with(char::is_numeric) && out.ends_with(char::is_numeric) {
+            out.push(' ');
+        }
+        if word.is_ascii() { out.push_str(word) } else { out.extend(caseless(word)) }
+    });
+    out.make_ascii_lowercase();
 }
 
 #[cfg(test)]
@@ -150,6 +273,25 @@ mod tests {
         assert_eq!(keys("Cafe\u{301} CAFÉ Straße ﬁn ＡＢ"), "café|café|strasse|fin|ab");
         assert_eq!(keys("'We’ll' pay 3.5, or 1,000."), "we'll|pay|3.5|or|1,000");
         assert_eq!(keys("?! ..."), "");
+    }
+
+    #[test]
+    fn marks_that_change_a_number_are_in_its_key() {
+        assert_eq!(
+            keys("-71.06 −3 –4 .5 -.5 5% 5 % <5 -$5 $-5"),
+            "-71.06|-3|-4|.5|-.5|5%|5|%|<5|-$5|$-5"
+        );
+        assert_eq!(
+            keys("40.7,-71.06 (-5) 温度-5 lat: - 7 40' 40\" 9-"),
+            "40.7|-71.06|-5|温|度|-5|lat|-7|40'|40\"|9-"
+        );
+        assert_eq!(keys("7-17-32 A-5 No.1482 ...5 5 - 10 5."), "7-17-32|a|5|no1482|5|5|10|5");
+    }
+
+    #[test]
+    fn a_tag_is_a_word_of_its_own() {
+        assert_eq!(keys("a[unclear]B[/Unclear]. <i>c</i>"), "a|[unclear]|b|[/unclear]|<i>|c|</i>");
+        assert_eq!(keys("oak(Quercus) [1] [a b]"), "oak|quercus|1|a|b");
     }
 
     #[test]

@@ -3,12 +3,13 @@
 
 use crowdsift::aggregate::align::{Aligner, Costs, Step};
 use crowdsift::aggregate::consensus::corpus::Corpus;
-use crowdsift::aggregate::consensus::judge::Model;
-use crowdsift::aggregate::consensus::{Shard, trust::Traits};
+use crowdsift::aggregate::consensus::model::Model;
+use crowdsift::aggregate::consensus::passes;
+use crowdsift::aggregate::consensus::shard::Shard;
+use crowdsift::aggregate::consensus::weights::WorkerProfile;
 use crowdsift::parallel::Pool;
 use crowdsift::ragged::{Groups, Texts, TextsBuf};
 use crowdsift::text::edit::EditDistance;
-use crowdsift::text::spelling::Splitter;
 use crowdsift::text::words;
 
 /// The least cost and its path, from the whole table.
@@ -90,7 +91,7 @@ thread_local! {
 fn consensus(answers: &[(u32, &str)]) -> (String, f32) {
     let (texts, truths): (TextsBuf, _) =
         (answers.iter().map(|it| it.1).collect(), TextsBuf::default());
-    let traits = [0.0, 0.3, -0.5, 1.0].map(|log_error| Traits {
+    let profiles = [0.0, 0.3, -0.5, 1.0].map(|log_error| WorkerProfile {
         prior: 1.0,
         log_error,
         ..bytemuck::Zeroable::zeroed()
@@ -101,32 +102,33 @@ fn consensus(answers: &[(u32, &str)]) -> (String, f32) {
         workers: &answers.iter().map(|it| it.0).collect::<Vec<_>>(),
         truth_of_task: &[],
         truths: truths.view(),
-        traits: &traits,
+        profiles: &profiles,
         corpus_share: 1.0,
         selects: false,
+        blanks_vote: false,
     };
     let pool = Pool::new(1);
-    shard.survey(&pool).and(shard.review(&pool)).unwrap();
-    let found = MODEL.with(|model| shard.decide(&pool, Corpus::new(&[0]).unwrap(), model)).unwrap();
+    passes::compare_answers(&pool, &shard).and(passes::first_vote(&pool, &shard)).unwrap();
+    let found = MODEL
+        .with(|model| passes::decide(&pool, &shard, Corpus::new(&[0]).unwrap(), model))
+        .unwrap();
     (found[0].texts.view().get(0).to_owned(), found[0].confidences[0])
 }
 
-/// Each line is an answer. The result ignores their order, and a lone answer comes back whole.
+/// Answers are separated by "|". The result ignores their order, and a majority's text comes
+/// back byte for byte.
 pub fn check_consensus(bytes: &[u8]) {
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(600)]);
-    let mut answers: Vec<(u32, &str)> = (0..4).cycle().zip(text.split('\n')).collect();
+    let mut answers: Vec<(u32, &str)> = (0..4).cycle().zip(text.split('|')).collect();
     let (voted, confidence) = consensus(&answers);
     assert!((0.0..=1.0).contains(&confidence));
     answers.reverse();
     assert_eq!(consensus(&answers), (voted, confidence));
 
-    let (lone, _) = consensus(&answers[..1]);
-    let visible = |text: &str| text.chars().filter(|&it| !words::is_space(it)).collect::<String>();
-    assert_eq!(visible(&lone), visible(answers[0].1));
-    let count = |text: &str| {
-        let mut count = 0;
-        Splitter::default().for_each(text, |_, _| count += 1);
-        count
-    };
-    assert_eq!(count(&lone), count(answers[0].1), "{lone:?} from {:?}", answers[0].1);
+    let (first, last) = (answers[0].1, answers[answers.len() - 1].1);
+    let trimmed = [first, last].map(|text| text.trim_matches(words::is_space));
+    if !trimmed[0].is_empty() && trimmed[0] != trimmed[1] {
+        assert_eq!(consensus(&[(0, first)]).0, first);
+        assert_eq!(consensus(&[(1, first), (2, last), (3, first)]).0, first);
+    }
 }

@@ -30,6 +30,7 @@ class State:
     corpus_share: float
     selects: bool
     corpus: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
+    blanks_vote: bool = False
 
 
 class NativeShard(NamedTuple):
@@ -38,9 +39,10 @@ class NativeShard(NamedTuple):
     workers: Codes
     truth_of_task: Codes
     truths: TextBuffers
-    traits: Traits
+    profiles: Traits
     corpus_share: float
     selects: bool
+    blanks_vote: bool
     threads: int
 
     @classmethod
@@ -54,6 +56,7 @@ class NativeShard(NamedTuple):
             state.traits.ravel(),
             state.corpus_share,
             state.selects,
+            state.blanks_vote,
             threads,
         )
 
@@ -69,11 +72,11 @@ def survey(
 ) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
     answers = shard.answers()
     with answers.naming("the column 'text'"):
-        return _core.consensus_survey(NativeShard.of(answers, state, threads))
+        return _core.consensus_compare(NativeShard.of(answers, state, threads))
 
 
 def review(shard: Shard, state: State, *, threads: int) -> NDArray[np.int64]:
-    return _core.consensus_review(NativeShard.of(shard.answers(), state, threads))
+    return _core.consensus_first_vote(NativeShard.of(shard.answers(), state, threads))
 
 
 def decide(shard: Shard, state: State, *, threads: int) -> tuple[NDArray[np.int64], Any, Floats]:

@@ -19,6 +19,10 @@ _MOST_UNCHECKED = 40.0
 _CHECKED_WORTH = 4.0
 # Assumed, with the same shrinkage, of a job that says little about itself.
 _USUAL_ERROR_RATE = 0.15
+# The share of moved words that is assumed at first, as if it had been seen in this many words.
+# It lies between the shares of transcribers and of translators.
+_USUAL_REORDERING = 0.015
+_REORDERING_WORDS = 200
 
 
 class Evidence:
@@ -57,6 +61,20 @@ class Evidence:
     def error_rates(self) -> Floats:
         return self._trusting_truth("error", self._overall("error", usual=_USUAL_ERROR_RATE))
 
+    def gold_errors(self) -> Floats:
+        """Each worker's error rate on the gold tasks alone, or zeros if the job has none."""
+        known, errors = self._sums["known"], self._sums["known_error"]
+        start = _SHRINKAGE * min(self._overall("known_error", "known"), _USUAL_ERROR_RATE)
+        return (_CHECKED_WORTH * errors + start) / (_CHECKED_WORTH * known + _SHRINKAGE)
+
+    def reordering(self) -> Floats:
+        moved, words = self._sums["moved_words"], self._sums["words"]
+        overall = (moved.sum() + _REORDERING_WORDS * _USUAL_REORDERING) / (
+            words.sum() + _REORDERING_WORDS
+        )
+        result: Floats = (moved + _REORDERING_WORDS * overall) / (words + _REORDERING_WORDS)
+        return result
+
     def uncertainties(self) -> Floats:
         """The standard error of each rate, with the worker's variance shrunk to the job's."""
         judged, error = self._sums["judged"], self._sums["error"]
@@ -76,5 +94,7 @@ class Evidence:
             self._shrunk("copied", over="wrong"),
             self._shrunk("echoed_words", over="losing_words", strength=10),
             self._sums["judged"],
+            self.gold_errors(),
+            self.reordering(),
         )
         return np.stack(columns, axis=1, dtype=np.float32, casting="same_kind")

@@ -27,13 +27,13 @@ pub struct Counts {
 
 /// What one task adds to the corpus.
 #[derive(Default)]
-pub struct Terms {
+pub struct TaskTerms {
     /// For each key, the last answer that had it and how many did.
     answers_with: HashMap<u64, (u32, u32)>,
     answers: u32,
 }
 
-impl Terms {
+impl TaskTerms {
     /// A large job counts a `share` of its tasks, chosen by their words, so the table is bounded.
     pub fn load(&mut self, task: &Task, share: f64) {
         self.answers_with.clear();
@@ -67,7 +67,7 @@ impl Terms {
     }
 
     /// Each key, with its lowest bit set if most answers have it.
-    pub fn sightings(&self) -> impl Iterator<Item = u64> {
+    pub fn occurrences(&self) -> impl Iterator<Item = u64> {
         let flagged = |(key, &(_, count)): (&u64, _)| key & !1 | u64::from(self.is_agreed(count));
         self.answers_with.iter().map(flagged)
     }
@@ -95,13 +95,13 @@ fn tag(key: u64) -> u64 {
 }
 
 impl<'a> Corpus<'a> {
-    /// The table for the sorted `sightings` of every task.
-    pub fn build(sightings: &[u64]) -> Vec<u64> {
-        let runs = || sightings.chunk_by(|a, b| a >> 1 == b >> 1);
+    /// The table for the sorted `occurrences` of every task.
+    pub fn build(occurrences: &[u64]) -> Vec<u64> {
+        let runs = || occurrences.chunk_by(|a, b| a >> 1 == b >> 1);
         let mut cells = vec![0; 2 * runs().count() + 1];
         let count = cells.len();
         for run in runs() {
-            let agreed = run.iter().map(|sighting| sighting & 1).sum::<u64>().min(MOST);
+            let agreed = run.iter().map(|occurrence| occurrence & 1).sum::<u64>().min(MOST);
             let mut cell = home(run[0], count);
             while cells[cell] != 0 {
                 cell = (cell + 1) % count;
@@ -117,10 +117,13 @@ impl<'a> Corpus<'a> {
     }
 
     /// The counts over all tasks but the one that `own` describes.
-    pub fn elsewhere(&self, key: u64, own: &Terms) -> Counts {
+    pub fn elsewhere(&self, key: u64, own: &TaskTerms) -> Counts {
         let mut cell = home(key, self.0.len());
         while self.0[cell] != 0 && self.0[cell] >> 32 << 32 != tag(key) {
             cell = if cell + 1 == self.0.len() { 0 } else { cell + 1 };
+        }
+        if self.0[cell] == 0 {
+            return Counts::default();
         }
         let own = own.own(key);
         Counts {
@@ -129,7 +132,7 @@ impl<'a> Corpus<'a> {
         }
     }
 
-    pub fn other_tasks(&self, own: &Terms) -> u32 {
+    pub fn other_tasks(&self, own: &TaskTerms) -> u32 {
         self.elsewhere(ANY_TASK, own).seen
     }
 }

@@ -1,15 +1,15 @@
 //! What a task shows about the workers who answered it.
 
 use super::network::Network;
-use super::task::Task;
-use super::trust::{Trust, centred_logs};
+use super::task::{Answer, Task};
+use super::weights::{Weighting, centred_logs};
 use crate::aggregate::slots::GAP;
 use crate::error::Result;
 use crate::parallel::Pool;
 
 /// The sums kept for each worker. `judged` answers had another worker's to be compared with;
 /// `known` ones had the true text.
-pub const NAMES: [&str; 14] = [
+pub const NAMES: [&str; 16] = [
     "answers",
     "judged",
     "log_error",
@@ -24,6 +24,8 @@ pub const NAMES: [&str; 14] = [
     "echoed_words",
     "wrong",
     "copied",
+    "words",
+    "moved_words",
 ];
 /// Sums are kept as integers, in these units, so that no order of adding changes them.
 pub const SCALE: f32 = 65_536.0;
@@ -32,35 +34,40 @@ pub type Evidence = [i32; NAMES.len()];
 
 /// What the answers are measured against.
 #[derive(Clone, Copy)]
-pub enum Yardstick<'a> {
+pub enum Reference<'a> {
     OtherAnswers,
     Consensus(&'a [u32]),
     Truth(&'a [u32]),
 }
 
-/// Appends each answer's worker and evidence to `out`. Habits need the `network`.
+/// Appends each answer's worker and evidence to `out`. Habits need the `network`. `blanks` are
+/// the empty answers that voted and lost.
 pub fn gather(
     pool: &Pool,
     task: &Task,
-    trust: &mut Trust,
-    yardstick: Yardstick,
+    weighting: &mut Weighting,
+    reference: Reference,
     network: Option<&Network>,
+    blanks: &[Answer],
     out: &mut Vec<(u32, Evidence)>,
 ) -> Result<()> {
-    let mut errors = trust.errors.clone();
-    if let Yardstick::Consensus(words) | Yardstick::Truth(words) = yardstick {
+    let mut errors = weighting.errors.clone();
+    if let Reference::Consensus(words) | Reference::Truth(words) = reference {
         for (index, error) in errors.iter_mut().enumerate() {
-            let edits = trust.edits(pool, task, words, task.words_of(index))?;
+            let edits = weighting.edits(pool, task, words, task.words_of(index))?;
             *error = (edits as f32 / words.len().max(1) as f32).min(1.0);
         }
     }
-    let known = f32::from(matches!(yardstick, Yardstick::Truth(_)));
-    let has_rival = task.answers.iter().any(|answer| answer.worker != task.answers[0].worker);
-    let judged = f32::from(has_rival).max(known);
-    let habits = network.map(|network| habits(task, network));
-    for (index, log_error) in centred_logs(&errors).into_iter().enumerate() {
+    let known = f32::from(matches!(reference, Reference::Truth(_)));
+    let judged = f32::from(!task.has_one_worker() || !blanks.is_empty()).max(known);
+    // Where the true text is empty, a blank is right even if most workers wrote something.
+    let is_empty = matches!(reference, Reference::Truth(words) if task.is_blank_text(words));
+    errors.extend(blanks.iter().map(|_| f32::from(!is_empty)));
+    let habits = network.map_or_else(Vec::new, |network| habits(task, network));
+    let answers = task.answers.iter().chain(blanks).enumerate();
+    for ((index, answer), log_error) in answers.zip(centred_logs(&errors)) {
         let error = errors[index];
-        let habits = habits.as_ref().map_or_else(Habits::default, |habits| habits[index]);
+        let habits = habits.get(index).copied().unwrap_or_default();
         let wrong = f32::from(error > 0.0);
         let sums = [
             1.0,
@@ -76,9 +83,11 @@ pub fn gather(
             habits.losing_words,
             habits.echoed_words,
             judged * wrong,
-            judged * wrong * f32::from(trust.copies[index] > 1.0),
+            judged * wrong * f32::from(weighting.copies.get(index) > Some(&1.0)),
+            judged * habits.words,
+            judged * habits.moved_words,
         ];
-        out.push((task.answers[index].worker, sums.map(|sum| (sum * SCALE) as i32)));
+        out.push((answer.worker, sums.map(|sum| (sum * SCALE) as i32)));
     }
     Ok(())
 }
@@ -92,6 +101,9 @@ struct Habits {
     /// How many of its words lost, and how many of those another answer has too.
     losing_words: f32,
     echoed_words: f32,
+    /// How many words it has, and how many of them won in another place than where it put them.
+    words: f32,
+    moved_words: f32,
 }
 
 fn habits(task: &Task, network: &Network) -> Vec<Habits> {
@@ -112,7 +124,11 @@ fn habits(task: &Task, network: &Network) -> Vec<Habits> {
             habits.echoed_words += lost * (1.0 - alone);
         }
     }
-    for (habits, answer) in all.iter_mut().zip(&task.answers) {
+    for ((habits, answer), moved) in
+        all.iter_mut().zip(&task.answers).zip(network.moved_words(task))
+    {
+        habits.words = (answer.tokens.len() as f32).min(30.0);
+        habits.moved_words = habits.words * moved;
         habits.dropping = (habits.dropping + winning) / winning.max(1.0);
         habits.lone_words /= answer.tokens.len() as f32;
         // One long answer counts like a sentence's worth of mistakes, not like thousands.

@@ -1,9 +1,12 @@
-//! The inside of a decision: for people to read, and for the script that fits the model.
+//! The details of a task's vote, for people to read and for the script that fits the model.
 
 use super::corpus::Corpus;
-use super::judge::{Judge, Model};
+use super::features;
+use super::model::Model;
+use super::passes::map_tasks;
 use super::risk::Risk;
-use super::{Shard, features, wording};
+use super::shard::Shard;
+use super::solver::TaskSolver;
 use crate::aggregate::align::{Aligner, Costs, Step};
 use crate::aggregate::slots::GAP;
 use crate::error::{Result, require};
@@ -37,34 +40,39 @@ impl Shard<'_> {
     ) -> Result<Explanation> {
         self.check()?;
         require(task < self.groups.len(), "a task of this shard")?;
-        let mut judge = Judge::default();
-        judge.load(pool, self, task)?;
-        judge.align(pool)?;
-        if !self.selects {
-            judge.describe(pool, self, corpus)?;
-            judge.score(model);
+        let mut solver = TaskSolver::default();
+        solver.load(pool, self, task)?;
+        if solver.task.answers.is_empty() || self.selects {
+            solver.align(pool)?;
+        } else {
+            solver.describe(pool, self, corpus)?;
+            solver.vote(pool, self, corpus, model)?;
         }
-        let Judge { task, trust, network, .. } = &judge;
+        let TaskSolver { task, weighting, network, .. } = &solver;
         let answers =
-            task.answers.iter().map(|answer| answer.row).zip(trust.weights.clone()).collect();
+            task.answers.iter().map(|answer| answer.row).zip(weighting.weights.clone()).collect();
         let (mut words, mut candidates) = (Vec::new(), Vec::new());
         for slot in 0..network.len() {
-            let mut votes = network.votes_of(slot).iter();
-            words.extend(votes.by_ref().map(|vote| {
-                let (spelling, _) = task.spelling(vote.answer as usize, vote.token as usize);
-                (vote.answer, slot, spelling.to_owned(), vote.candidate)
-            }));
-            for candidate in network.candidates_of(slot) {
-                pool.check()?;
-                let (spelling, _) =
-                    wording::best_spelling(task, network, &trust.weights, slot, candidate);
+            pool.check()?;
+            // Each candidate is shown as its most trusted supporter wrote it.
+            let first = candidates.len();
+            let mut heaviest = vec![0.0; network.candidates_of(slot).len()];
+            candidates.extend(network.candidates_of(slot).map(|candidate| {
                 let probability = network.candidates[candidate].probability;
-                candidates.push((
-                    slot,
-                    spelling.to_owned(),
-                    probability,
-                    candidate == network.winners[slot],
-                ));
+                (slot, String::new(), probability, candidate == network.winners[slot])
+            }));
+            for vote in network.votes_of(slot) {
+                let (answer, candidate) = (vote.answer as usize, vote.candidate as usize);
+                let (spelling, _) = task.spelling(answer, vote.token as usize);
+                words.push((vote.answer, slot, spelling.to_owned(), vote.candidate));
+                if weighting.weights[answer] > heaviest[candidate - first] {
+                    heaviest[candidate - first] = weighting.weights[answer];
+                    candidates[candidate].1 = spelling.to_owned();
+                }
+            }
+            if let Some(vote) = solver.wording.source(slot) {
+                let (spelling, _) = task.spelling(vote.answer as usize, vote.token as usize);
+                candidates[vote.candidate as usize].1 = spelling.to_owned();
             }
         }
         Ok(Explanation { answers, words, candidates })
@@ -77,12 +85,12 @@ impl Shard<'_> {
         corpus: Corpus,
         model: Option<&Model>,
     ) -> Result<Vec<Examples>> {
-        self.map_tasks(pool, |judge, task, found: &mut Examples| {
-            judge.align(pool)?;
-            judge.describe(pool, self, corpus)?;
-            found.candidates.extend_from_slice(bytemuck::cast_slice(&judge.describer.rows));
-            for (slot, word) in true_words(pool, judge)?.into_iter().enumerate() {
-                for candidate in &judge.network.candidates[features::scored(&judge.network, slot)] {
+        map_tasks(pool, self, |solver, task, found: &mut Examples| {
+            solver.describe(pool, self, corpus)?;
+            found.candidates.extend_from_slice(bytemuck::cast_slice(&solver.features.rows));
+            for (slot, word) in true_words(pool, solver)?.into_iter().enumerate() {
+                for candidate in &solver.network.candidates[features::scored(&solver.network, slot)]
+                {
                     found.labels.extend([
                         task as u32,
                         slot as u32,
@@ -91,10 +99,11 @@ impl Shard<'_> {
                 }
             }
             if let Some(model) = model {
-                judge.score(model);
-                found
-                    .risks
-                    .extend_from_slice(bytemuck::cast_slice(&[Risk::of(judge, self, corpus)]));
+                let risk = match solver.task.answers.is_empty() {
+                    true => Risk::default(),
+                    false => solver.vote(pool, self, corpus, model)?.0,
+                };
+                found.risks.extend_from_slice(bytemuck::cast_slice(&[risk]));
             }
             Ok(())
         })
@@ -102,11 +111,11 @@ impl Shard<'_> {
 }
 
 /// The true word of each slot, on the path with the fewest errors and then the most weight.
-fn true_words(pool: &Pool, judge: &Judge) -> Result<Vec<u32>> {
+fn true_words(pool: &Pool, solver: &TaskSolver) -> Result<Vec<u32>> {
     const ERROR: u32 = 1000;
-    let slots = &judge.network.slots;
+    let slots = &solver.network.slots;
     let truth =
-        judge.truth.as_ref().map_or(&[][..], |(_, tokens)| &judge.task.words[tokens.clone()]);
+        solver.truth.as_ref().map_or(&[][..], |(_, tokens)| &solver.task.words[tokens.clone()]);
     let cost = |weight: f64| if weight > 0.0 { (50.0 * (1.0 - weight)) as u32 } else { ERROR };
     let skip: Vec<u32> = (0..slots.order.len()).map(|at| cost(slots.at(at).gap_weight)).collect();
     let place = |word: usize, first: usize, out: &mut [u32]| {

@@ -1,19 +1,20 @@
-//! What the scorer knows of each candidate in a disputed slot. No feature names a word.
+//! The features of each candidate in a disputed slot. None of them identifies a word, so the
+//! fitted model holds no vocabulary.
 
 use std::ops::Range;
 
-use super::corpus::{Corpus, Terms, pair_key};
+use super::corpus::{Corpus, TaskTerms, pair_key};
 use super::network::Network;
 use super::task::Task;
-use super::trust::{Traits, Trust};
+use super::weights::{Weighting, WorkerProfile};
 use crate::aggregate::slots::GAP;
 use crate::error::Result;
 use crate::parallel::Pool;
-use crate::text::edit::EditDistance;
+use crate::text::edit::Likeness;
 
 /// A slot's lighter candidates cannot win, and would make a huge task quadratic.
 const MOST_CANDIDATES: usize = 10;
-/// How many slots on each side show whether an answer is sound at this point.
+/// How many slots on each side show how accurate an answer is at this point.
 const WINDOW: usize = 3;
 
 /// A struct of `f32` that can be read as a row, and the `NAMES` of its columns.
@@ -29,17 +30,22 @@ pub(super) use features;
 
 features! {
     Features:
-    // The vote. `local` weighs answers by their soundness nearby; `distinct` discounts copies.
-    weight, votes, local_weight, distinct_weight, engaged_weight, supporters, weight_lead,
+    // The vote. `local` weighs answers by their accuracy nearby, `distinct` discounts copies,
+    // `engaged` answers that skip the passage, and `original` workers who often copy.
+    weight, votes, local_weight, distinct_weight, engaged_weight, original_weight, supporters,
+    weight_lead,
     // The supporters.
     best_worker, mean_worker, worker_lead, experience, best_weight, best_error, mean_error,
-    dropping, lone_words, copying, diversity, agrees_left, agrees_right, agrees_nearby,
+    dropping, lone_words, copying, diversity, agrees_left, agrees_right, agrees_nearby, echoing,
+    total_skill, answer_length,
+    // How the supporters wrote the word, and whether their answers have capitals and punctuation.
+    capitalised, punctuated, has_apostrophe, styled,
     // The word, and its relation to the other candidates and to the neighbouring winners.
     is_gap, length, alike_weight, likeness, length_lead, extends_rival, joined_weight,
     part_weight, repeats_neighbour, elsewhere_weight, covered_by_neighbour,
     // The word in other tasks.
     seen, agreed, agreed_share, after_left, before_right, context, seen_lead, context_lead,
-    rival_seen, rival_is_gap,
+    rival_seen, rival_is_gap, own_context, own_context_lead, left_seen, right_seen,
     // The slot and the task.
     gap_weight, candidates, to_start, to_end, left_weight, right_weight, answers, task_error,
     corpus_size, task_echoing, task_copying,
@@ -53,17 +59,28 @@ pub fn scored(network: &Network, slot: usize) -> Range<usize> {
     all.start..all.start + if all.len() == 1 { 0 } else { all.len().min(MOST_CANDIDATES) }
 }
 
-pub struct Scene<'a> {
+/// All that is known of a task once its answers are aligned.
+#[derive(Clone, Copy)]
+pub struct AlignedTask<'a> {
     pub task: &'a Task<'a>,
-    pub trust: &'a Trust,
+    pub weighting: &'a Weighting,
     pub network: &'a Network,
-    pub traits: &'a [Traits],
+    pub profiles: &'a [WorkerProfile],
     pub corpus: Corpus<'a>,
-    pub terms: &'a Terms,
+    pub terms: &'a TaskTerms,
+}
+
+impl AlignedTask<'_> {
+    /// How often the job's other tasks have these two words in a row.
+    fn log_pair_count(&self, first: u32, second: u32) -> f32 {
+        let [a, b] = [first, second].map(|word| self.task.vocabulary.words[word as usize].hash);
+        let counts = self.corpus.elsewhere(pair_key(a, b), self.terms);
+        log_count(counts.seen + 3 * counts.agreed)
+    }
 }
 
 #[derive(Default)]
-pub struct Describer {
+pub struct FeatureBuilder {
     /// One for each scored candidate, slot by slot.
     pub rows: Vec<Features>,
     /// By answer: its candidate in the slot in hand, and the next of its tokens.
@@ -71,36 +88,48 @@ pub struct Describer {
     cursors: Vec<usize>,
     /// By word: the weight behind it anywhere in the task.
     word_weights: Vec<f32>,
-    edit: EditDistance,
-    characters: [Vec<u32>; 2],
+    /// By answer: 1 for a capital at its start, and 1 more for punctuation.
+    styles: Vec<f32>,
+    /// By answer: the square of its worker's skill.
+    skills: Vec<f32>,
+    pub likeness: Likeness,
 }
 
 fn log_count(count: u32) -> f32 {
     if count == 0 { 0.0 } else { libm::logf(count as f32 + 1.0) }
 }
 
-impl Describer {
-    pub fn describe(&mut self, pool: &Pool, scene: &Scene) -> Result<()> {
-        let Scene { task, trust, network, .. } = *scene;
+impl FeatureBuilder {
+    pub fn describe(&mut self, pool: &Pool, aligned: &AlignedTask) -> Result<()> {
+        let AlignedTask { task, weighting, network, .. } = *aligned;
         self.rows.clear();
         self.cursors.clear();
         self.cursors.resize(task.answers.len(), 0);
         self.word_weights.clear();
         self.word_weights.resize(task.vocabulary.words.len(), 0.0);
         network.candidates.iter().for_each(|it| self.word_weights[it.word as usize] += it.weight);
-        let mean = |of: fn(&Traits) -> f32| {
+        let mean = |of: fn(&WorkerProfile) -> f32| {
             let values =
-                task.answers.iter().map(|answer| of(&scene.traits[answer.worker as usize]));
+                task.answers.iter().map(|answer| of(&aligned.profiles[answer.worker as usize]));
             values.sum::<f32>() / task.answers.len() as f32
         };
         let shared = Features {
             answers: task.answers.iter().map(|answer| answer.vote).sum(),
-            task_error: trust.errors.iter().zip(&trust.weights).map(|(a, b)| a * b).sum(),
-            corpus_size: log_count(scene.corpus.other_tasks(scene.terms)),
+            task_error: weighting.errors.iter().zip(&weighting.weights).map(|(a, b)| a * b).sum(),
+            corpus_size: log_count(aligned.corpus.other_tasks(aligned.terms)),
             task_echoing: mean(|worker| worker.echoing),
             task_copying: mean(|worker| worker.copying),
             ..Features::default()
         };
+        self.skills.clear();
+        let log_errors =
+            task.answers.iter().map(|it| aligned.profiles[it.worker as usize].log_error);
+        self.skills.extend(log_errors.map(|log_error| libm::expf(-2.0 * log_error)));
+        self.styles.clear();
+        self.styles.extend(task.answers.iter().map(|answer| {
+            let is_punctuated = answer.text.contains(',') || answer.text.contains('.');
+            f32::from(answer.text.starts_with(char::is_uppercase)) + f32::from(is_punctuated)
+        }));
         let worded: Vec<usize> =
             (0..network.len()).filter(|&slot| network.winner(slot) != GAP).collect();
         for slot in (0..network.len()).filter(|&slot| !scored(network, slot).is_empty()) {
@@ -114,6 +143,15 @@ impl Describer {
             let lead = |slot: Option<usize>| {
                 slot.map_or(1.0, |slot| network.candidates[network.winners[slot]].weight)
             };
+            let seen = |slot: Option<usize>| {
+                let word = slot.map_or(GAP, |slot| network.winner(slot));
+                log_count(
+                    aligned
+                        .corpus
+                        .elsewhere(task.vocabulary.words[word as usize].hash, aligned.terms)
+                        .agreed,
+                )
+            };
             let all = &network.candidates[network.candidates_of(slot)];
             let shared = Features {
                 gap_weight: all.iter().find(|it| it.word == GAP).map_or(0.0, |gap| gap.weight),
@@ -122,20 +160,22 @@ impl Describer {
                 to_end: (worded.len() - after).min(3) as f32,
                 left_weight: lead(neighbours[0]),
                 right_weight: lead(neighbours[1]),
+                left_seen: seen(neighbours[0]),
+                right_seen: seen(neighbours[1]),
                 ..shared
             };
             let first = self.rows.len();
             self.rows.resize(first + scored(network, slot).len(), shared);
             let neighbours = neighbours.map(|slot| slot.map_or(GAP, |slot| network.winner(slot)));
-            self.describe_supporters(scene, slot, first);
-            self.describe_words(pool, scene, slot, neighbours, first)?;
+            self.describe_supporters(aligned, slot, first);
+            self.describe_words(pool, aligned, slot, neighbours, first)?;
             compare_with_rivals(&mut self.rows[first..]);
         }
         Ok(())
     }
 
-    fn describe_supporters(&mut self, scene: &Scene, slot: usize, first: usize) {
-        let Scene { task, trust, network, traits, .. } = *scene;
+    fn describe_supporters(&mut self, aligned: &AlignedTask, slot: usize, first: usize) {
+        let AlignedTask { task, weighting, network, profiles, .. } = *aligned;
         let (range, rows) = (network.candidates_of(slot), &mut self.rows[first..]);
         let gap = network.candidates[range.clone()].iter().position(|it| it.word == GAP);
         self.choices.clear();
@@ -144,8 +184,8 @@ impl Describer {
             self.choices[vote.answer as usize] = vote.candidate as usize - range.start;
         }
         let window = slot.saturating_sub(WINDOW)..network.len().min(slot + WINDOW + 1);
-        let heaviest = trust.weights.iter().fold(0.0, |most: f32, &weight| most.max(weight));
-        let mut totals = [0.0; 4];
+        let heaviest = weighting.weights.iter().fold(0.0, |most: f32, &weight| most.max(weight));
+        let mut totals = [0.0; 5];
         for (index, answer) in task.answers.iter().enumerate() {
             let (positions, words) = (network.positions_of(index), task.words_of(index));
             let cursor = &mut self.cursors[index];
@@ -162,22 +202,23 @@ impl Describer {
                 !window.contains(&at) || nearby[at - window.start] == network.winner(at)
             };
             let others = || window.clone().filter(|&at| at != slot);
-            let soundness = (others().filter(|&at| agrees(at)).count() as f32 + 0.5)
+            let local_accuracy = (others().filter(|&at| agrees(at)).count() as f32 + 0.5)
                 / (window.len() as f32 - 0.5);
             // An answer that stops early, or leaves out a passage, says nothing about this word.
             let left_out =
                 others().filter(|&at| nearby[at - window.start] == GAP && !agrees(at)).count();
             let is_absent = nearby[slot - window.start] == GAP && left_out >= 2;
-            let weight = trust.weights[index];
+            let weight = weighting.weights[index];
             let shares = [
                 answer.vote,
-                weight * soundness * soundness,
-                weight / trust.copies[index],
+                weight * local_accuracy * local_accuracy,
+                weight / weighting.copies[index],
                 if is_absent { 0.1 * weight } else { weight },
+                weight * (1.0 - profiles[answer.worker as usize].copying).powi(4),
             ];
             totals = std::array::from_fn(|kind| totals[kind] + shares[kind]);
             let Some(row) = rows.get_mut(self.choices[index]) else { continue };
-            let worker = &traits[answer.worker as usize];
+            let worker = &profiles[answer.worker as usize];
             if row.supporters == 0.0 {
                 (row.best_worker, row.best_error) = (f32::MAX, f32::MAX);
             }
@@ -185,21 +226,26 @@ impl Describer {
             row.local_weight += shares[1];
             row.distinct_weight += shares[2];
             row.engaged_weight += shares[3];
+            row.original_weight += shares[4];
             row.best_worker = row.best_worker.min(worker.log_error);
-            row.best_error = row.best_error.min(trust.errors[index]);
+            row.best_error = row.best_error.min(weighting.errors[index]);
             row.best_weight = row.best_weight.max(weight / heaviest);
             row.weight += weight;
+            row.styled += weight * self.styles[index];
+            row.answer_length += weight * words.len() as f32 / network.len() as f32;
+            row.total_skill += self.skills[index];
+            row.echoing += weight * worker.echoing;
             row.mean_worker += weight * worker.log_error;
             row.experience += weight * worker.answers.min(100.0);
-            row.mean_error += weight * trust.errors[index];
+            row.mean_error += weight * weighting.errors[index];
             row.dropping += weight * worker.dropping;
             row.lone_words += weight * worker.lone_words;
             row.copying += weight * worker.copying;
             row.agrees_left += weight * f32::from(agrees(slot.wrapping_sub(1)));
             row.agrees_right += weight * f32::from(agrees(slot + 1));
-            row.agrees_nearby += weight * soundness;
-            for (&anchor, &distance) in trust.anchors.iter().zip(trust.distances(index)) {
-                if self.choices[anchor] == self.choices[index] {
+            row.agrees_nearby += weight * local_accuracy;
+            for (&other, &distance) in weighting.sample.iter().zip(weighting.distances(index)) {
+                if self.choices[other] == self.choices[index] {
                     row.diversity = row.diversity.max(distance);
                 }
             }
@@ -209,8 +255,12 @@ impl Describer {
             row.local_weight /= totals[1];
             row.distinct_weight /= totals[2];
             row.engaged_weight /= totals[3];
+            row.original_weight /= totals[4];
             for mean in [
                 &mut row.mean_worker,
+                &mut row.styled,
+                &mut row.echoing,
+                &mut row.answer_length,
                 &mut row.experience,
                 &mut row.mean_error,
                 &mut row.dropping,
@@ -228,19 +278,16 @@ impl Describer {
     fn describe_words(
         &mut self,
         pool: &Pool,
-        scene: &Scene,
+        aligned: &AlignedTask,
         slot: usize,
         [left, right]: [u32; 2],
         first: usize,
     ) -> Result<()> {
-        let Scene { task, network, corpus, terms, .. } = *scene;
+        let AlignedTask { task, network, corpus, terms, .. } = *aligned;
         let candidates = &network.candidates[scored(network, slot)];
         let hash = |word: u32| task.vocabulary.words[word as usize].hash;
         let key = |word: u32| task.vocabulary.key(word);
-        let pair = |a: u32, b: u32| {
-            let counts = corpus.elsewhere(pair_key(hash(a), hash(b)), terms);
-            log_count(counts.seen + 3 * counts.agreed)
-        };
+        let pair = |a: u32, b: u32| aligned.log_pair_count(a, b);
         for (index, candidate) in candidates.iter().enumerate() {
             let (row, word) = (&mut self.rows[first + index], candidate.word);
             if word == GAP {
@@ -249,6 +296,7 @@ impl Describer {
                 continue;
             }
             let (own, counts) = (key(word), corpus.elsewhere(hash(word), terms));
+            row.has_apostrophe = f32::from(own.contains('\''));
             row.length = own.chars().count() as f32;
             (row.seen, row.agreed) = (log_count(counts.seen), log_count(counts.agreed));
             row.agreed_share = (counts.agreed as f32 + 0.5) / (counts.seen as f32 + 1.0);
@@ -266,7 +314,7 @@ impl Describer {
             }
             for (other_index, other) in candidates[..index].iter().enumerate() {
                 if other.word != GAP {
-                    let likeness = self.likeness(pool, own, key(other.word))?;
+                    let likeness = self.likeness.between(pool, own, key(other.word))?;
                     for (row, theirs) in [(index, other), (other_index, candidate)] {
                         let row = &mut self.rows[first + row];
                         row.alike_weight += theirs.weight * likeness * likeness;
@@ -275,13 +323,50 @@ impl Describer {
                 }
             }
         }
-        self.describe_joins(scene, slot, first);
+        self.describe_spellings(aligned, slot, [left, right], first);
+        self.describe_joins(aligned, slot, first);
         Ok(())
     }
 
+    /// How the supporters wrote each word, and how well it fits between their own neighbours.
+    fn describe_spellings(
+        &mut self,
+        aligned: &AlignedTask,
+        slot: usize,
+        neighbours: [u32; 2],
+        first: usize,
+    ) {
+        let AlignedTask { task, weighting, network, .. } = *aligned;
+        let range = scored(network, slot);
+        let mut latest_context = [[GAP; 3]; MOST_CANDIDATES];
+        for vote in
+            network.votes_of(slot).iter().filter(|it| range.contains(&(it.candidate as usize)))
+        {
+            let (answer, token) = (vote.answer as usize, vote.token as usize);
+            let (index, tokens) =
+                (vote.candidate as usize - range.start, &task.answers[answer].tokens);
+            let row = &mut self.rows[first + index];
+            let (share, (spelling, _)) =
+                (weighting.weights[answer] / row.weight, task.spelling(answer, token));
+            let is_capital = token > tokens.start && spelling.starts_with(char::is_uppercase);
+            row.capitalised += share * f32::from(is_capital);
+            row.punctuated += share * f32::from(!spelling.ends_with(char::is_alphanumeric));
+            let word_at =
+                |token: usize| if tokens.contains(&token) { task.words[token] } else { GAP };
+            let context @ [left, own, right] =
+                [token.wrapping_sub(1), token, token + 1].map(word_at);
+            if std::mem::replace(&mut latest_context[index], context) != context {
+                let pair = |a, b| aligned.log_pair_count(a, b);
+                let fit = if left == neighbours[0] { row.after_left } else { pair(left, own) }
+                    + if right == neighbours[1] { row.before_right } else { pair(own, right) };
+                row.own_context = row.own_context.max(fit);
+            }
+        }
+    }
+
     /// Credits "contractor" with those who wrote "contract or", and the other way round.
-    fn describe_joins(&mut self, scene: &Scene, slot: usize, first: usize) {
-        let Scene { task, trust, network, .. } = *scene;
+    fn describe_joins(&mut self, aligned: &AlignedTask, slot: usize, first: usize) {
+        let AlignedTask { task, weighting, network, .. } = *aligned;
         let (range, key) = (scored(network, slot), |word: u32| task.vocabulary.key(word));
         for vote in
             network.votes_of(slot).iter().filter(|vote| range.contains(&(vote.candidate as usize)))
@@ -300,22 +385,13 @@ impl Describer {
                             .strip_suffix(own)
                             .is_some_and(|rest| Some(rest) == beside(token.wrapping_sub(1)));
                 if is_split {
-                    self.rows[first + index].joined_weight += trust.weights[vote.answer as usize];
+                    self.rows[first + index].joined_weight +=
+                        weighting.weights[vote.answer as usize];
                     self.rows[first + vote.candidate as usize - range.start].part_weight =
                         whole.weight;
                 }
             }
         }
-    }
-
-    /// One less the edit distance between the first 64 characters, over the longer length.
-    fn likeness(&mut self, pool: &Pool, a: &str, b: &str) -> Result<f32> {
-        for (ids, key) in self.characters.iter_mut().zip([a, b]) {
-            ids.clear();
-            ids.extend(key.chars().take(64).map(|character| u32::from(character) % 1021));
-        }
-        let [a, b] = &self.characters;
-        Ok(1.0 - self.edit.between(pool, a, b, 1021)? as f32 / a.len().max(b.len()).max(1) as f32)
     }
 }
 
@@ -327,6 +403,7 @@ fn compare_with_rivals(rows: &mut [Features]) {
         row.weight_lead = row.weight - rival.weight;
         row.worker_lead = rival.best_worker - row.best_worker;
         row.length_lead = row.length - rival.length;
+        row.own_context_lead = row.own_context - rival.own_context;
         row.seen_lead = row.seen - rival.seen;
         row.context_lead = row.context - rival.context;
         (row.rival_seen, row.rival_is_gap) = (rival.seen, rival.is_gap);

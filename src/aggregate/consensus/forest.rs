@@ -1,68 +1,134 @@
-//! Boosted oblivious trees. Every level of a tree asks one question, so sixteen rows are scored
-//! at once without a branch.
+//! Boosted oblivious trees. Every level of such a tree asks one question of all rows, so many
+//! rows are scored at once without a branch.
 
 use serde::Deserialize;
 
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::simd::{Arch, vectorised};
 
-const LANES: usize = 16;
+const LANES: usize = 32;
+const DEPTH: usize = 6;
+
+/// A forest as the model's file has it.
+#[derive(Deserialize)]
+struct StoredForest {
+    features: Vec<String>,
+    bias: f32,
+    trees: Vec<StoredTree>,
+}
 
 #[derive(Deserialize)]
-struct Tree {
+struct StoredTree {
     /// A feature and a threshold for each level. Level `k` sets bit `k` of the leaf's index.
     splits: Vec<(usize, f32)>,
     leaves: Vec<f32>,
 }
 
+/// Values are replaced by their rank among the feature's thresholds, so that one instruction
+/// compares four times as many of them.
+struct Tree {
+    /// A feature and the rank of a threshold for each level.
+    splits: [(u8, i8); DEPTH],
+    leaves: [f32; 1 << DEPTH],
+}
+
 #[derive(Deserialize)]
+#[serde(try_from = "StoredForest")]
 pub struct Forest {
     features: Vec<String>,
     bias: f32,
+    /// By feature, in rising order.
+    thresholds: Vec<Vec<f32>>,
     trees: Vec<Tree>,
+}
+
+impl TryFrom<StoredForest> for Forest {
+    type Error = Error;
+
+    fn try_from(StoredForest { features, bias, trees }: StoredForest) -> Result<Self> {
+        let is_whole = |tree: &StoredTree| {
+            tree.splits.len() <= DEPTH
+                && tree.leaves.len() == 1 << tree.splits.len()
+                && tree.splits.iter().all(|&(feature, _)| feature < features.len().min(256))
+        };
+        require(trees.iter().all(is_whole), "whole trees")?;
+        let mut thresholds = vec![Vec::new(); features.len()];
+        for &(feature, threshold) in trees.iter().flat_map(|tree| &tree.splits) {
+            thresholds[feature].push(threshold);
+        }
+        for thresholds in &mut thresholds {
+            thresholds.sort_by(f32::total_cmp);
+            thresholds.dedup();
+            require(thresholds.len() < 128, "under 128 thresholds for a feature")?;
+        }
+        let ranked = |stored: StoredTree| {
+            // No rank is above the highest, so a level that a shallow tree lacks sets no bit.
+            let mut tree = Tree { splits: [(0, i8::MAX); DEPTH], leaves: [0.0; 1 << DEPTH] };
+            for (split, (feature, threshold)) in tree.splits.iter_mut().zip(stored.splits) {
+                let rank = thresholds[feature].partition_point(|&other| other < threshold);
+                *split = (feature as u8, rank as i8);
+            }
+            tree.leaves[..stored.leaves.len()].copy_from_slice(&stored.leaves);
+            tree
+        };
+        let trees = trees.into_iter().map(ranked).collect();
+        Ok(Self { features, bias, thresholds, trees })
+    }
 }
 
 impl Forest {
     pub fn check(&self, features: &[&str]) -> Result<()> {
-        require(self.features == features, "a model fitted on today's features")?;
-        let is_whole = |tree: &Tree| {
-            tree.splits.len() < 16
-                && tree.leaves.len() == 1 << tree.splits.len()
-                && tree.splits.iter().all(|&(feature, _)| feature < features.len())
-        };
-        require(self.trees.iter().all(is_whole), "whole trees")
+        require(self.features == features, "a model fitted on today's features")
     }
 
     /// Replaces `scores` with one score for each row.
     pub fn score<const WIDTH: usize>(&self, rows: &[[f32; WIDTH]], scores: &mut Vec<f32>) {
         scores.clear();
+        let mut leaves = vec![[0u8; LANES]; self.trees.len()];
         vectorised(
             Arch::new(),
             #[inline(always)]
             || {
-                let mut columns = [[0.0; LANES]; WIDTH];
                 for rows in rows.chunks(LANES) {
-                    for (lane, row) in rows.iter().enumerate() {
-                        columns
-                            .iter_mut()
-                            .zip(row)
-                            .for_each(|(column, &value)| column[lane] = value);
-                    }
-                    let mut sums = [self.bias; LANES];
-                    for tree in &self.trees {
-                        let mut leaves = [0u32; LANES];
+                    let ranks = self.ranks(rows);
+                    for (tree, leaves) in self.trees.iter().zip(&mut leaves) {
+                        let mut found = [0u8; LANES];
                         for &(feature, threshold) in tree.splits.iter().rev() {
-                            for (leaf, &value) in leaves.iter_mut().zip(&columns[feature]) {
-                                *leaf = *leaf << 1 | u32::from(value > threshold);
+                            for (leaf, &rank) in found.iter_mut().zip(&ranks[feature as usize]) {
+                                *leaf = *leaf + *leaf + u8::from(rank > threshold);
                             }
                         }
-                        for (sum, &leaf) in sums.iter_mut().zip(&leaves).take(rows.len()) {
-                            *sum += tree.leaves[leaf as usize];
-                        }
+                        *leaves = found;
                     }
-                    scores.extend_from_slice(&sums[..rows.len()]);
+                    // Four rows at a time keep their sums in registers.
+                    for first in (0..rows.len()).step_by(4) {
+                        let mut sums = [self.bias; 4];
+                        for (tree, leaves) in self.trees.iter().zip(&leaves) {
+                            for (sum, &leaf) in sums.iter_mut().zip(&leaves[first..first + 4]) {
+                                *sum += tree.leaves[usize::from(leaf) % (1 << DEPTH)];
+                            }
+                        }
+                        scores.extend_from_slice(&sums[..(rows.len() - first).min(4)]);
+                    }
                 }
             },
         );
+    }
+
+    /// By feature and then by row: how many of the feature's thresholds the value is above.
+    #[inline(always)]
+    fn ranks<const WIDTH: usize>(&self, rows: &[[f32; WIDTH]]) -> [[i8; LANES]; WIDTH] {
+        let mut ranks = [[0; LANES]; WIDTH];
+        for (feature, (ranks, thresholds)) in ranks.iter_mut().zip(&self.thresholds).enumerate() {
+            let (mut values, mut counts) = ([0.0; LANES], [0i32; LANES]);
+            values.iter_mut().zip(rows).for_each(|(value, row)| *value = row[feature]);
+            for &threshold in thresholds {
+                for (count, &value) in counts.iter_mut().zip(&values) {
+                    *count += i32::from(value > threshold);
+                }
+            }
+            ranks.iter_mut().zip(counts).for_each(|(rank, count)| *rank = count as i8);
+        }
+        ranks
     }
 }

@@ -1,4 +1,5 @@
-//! A task's answers aligned into slots, each with its candidates.
+//! A confusion network: a task's answers aligned into a row of slots. A slot's candidates are
+//! the words that the answers have there, and the gap if some answer has none.
 
 use std::ops::Range;
 
@@ -28,7 +29,7 @@ pub struct Network {
     /// Slot by slot, the heaviest first.
     pub candidates: Vec<Candidate>,
     candidate_starts: Vec<usize>,
-    /// By slot: the candidate that leads the vote or, after scoring, the likeliest.
+    /// By slot: the candidate that leads the vote or, once the task is decided, the result's.
     pub winners: Vec<usize>,
     /// Slot by slot, each word that was written there.
     votes: Vec<Vote>,
@@ -73,6 +74,43 @@ impl Network {
 
     pub fn winning_words(&self) -> Vec<u32> {
         (0..self.len()).map(|slot| self.winner(slot)).filter(|&word| word != GAP).collect()
+    }
+
+    /// The candidate that an answer chose in a slot.
+    pub fn choice(&self, answer: usize, slot: usize) -> usize {
+        let votes = self.votes_of(slot);
+        match votes.binary_search_by_key(&(answer as u32), |vote| vote.answer) {
+            Ok(found) => votes[found].candidate as usize,
+            Err(_) => self.gap_of(slot).expect("a gap for an answer without a word here"),
+        }
+    }
+
+    pub fn gap_of(&self, slot: usize) -> Option<usize> {
+        self.candidates_of(slot).find(|&candidate| self.candidates[candidate].word == GAP)
+    }
+
+    /// For each answer, the share of its words that lost where it put them, and won in a slot
+    /// where it lacks them.
+    pub fn moved_words(&self, task: &Task) -> Vec<f32> {
+        let mut unmatched = vec![0; task.vocabulary.words.len()];
+        (0..self.len()).for_each(|slot| unmatched[self.winner(slot) as usize] += 1);
+        let mut matched = Vec::new();
+        let share_of = |answer: usize| {
+            let placed = task.words_of(answer).iter().zip(self.positions_of(answer));
+            let mut moved = 0;
+            for won in [true, false] {
+                for (&word, &slot) in placed.clone() {
+                    if won == (self.winner(slot as usize) == word) && unmatched[word as usize] > 0 {
+                        unmatched[word as usize] -= 1;
+                        matched.push(word);
+                        moved += usize::from(!won);
+                    }
+                }
+            }
+            matched.drain(..).for_each(|word| unmatched[word as usize] += 1);
+            moved as f32 / placed.len() as f32
+        };
+        (0..task.answers.len()).map(share_of).collect()
     }
 
     /// Aligns the most trusted answer first, and each next one against the weighted slots.

@@ -1,9 +1,7 @@
 //! What is known of a finished task that tells how wrong it may be.
 
-use super::Shard;
-use super::corpus::{Corpus, pair_key};
-use super::features::features;
-use super::judge::Judge;
+use super::corpus::pair_key;
+use super::features::{AlignedTask, features};
 use crate::aggregate::slots::GAP;
 
 features! {
@@ -17,9 +15,9 @@ features! {
 }
 
 impl Risk {
-    /// `judge` has scored its task.
-    pub fn of(judge: &Judge, shard: &Shard, corpus: Corpus) -> Self {
-        let Judge { task, trust, network, terms, .. } = judge;
+    /// The network's winners are the result.
+    pub(super) fn of(aligned: AlignedTask) -> Self {
+        let AlignedTask { task, weighting, network, profiles, corpus, terms } = aligned;
         let mut risk = Self { best_error_rate: 1.0, ..Self::default() };
         let mut previous = task.vocabulary.words[GAP as usize].hash;
         for slot in 0..network.len() {
@@ -55,9 +53,10 @@ impl Risk {
         ] {
             *per_word /= risk.words.max(1.0);
         }
-        for ((answer, weight), error) in task.answers.iter().zip(&trust.weights).zip(&trust.errors)
+        for ((answer, weight), error) in
+            task.answers.iter().zip(&weighting.weights).zip(&weighting.errors)
         {
-            let worker = &shard.traits[answer.worker as usize];
+            let worker = &profiles[answer.worker as usize];
             risk.answers += answer.vote;
             risk.mean_distance += weight * error;
             risk.best_error_rate = risk.best_error_rate.min(worker.error_rate);
@@ -65,7 +64,7 @@ impl Risk {
             risk.echoing += weight * worker.echoing;
             risk.mean_worker += weight * worker.log_error;
         }
-        risk.least_distance = judge.select().map_or(1.0, |(_, distance)| distance);
+        risk.least_distance = weighting.most_central().map_or(1.0, |(_, distance)| distance);
         risk.corpus_size = corpus.other_tasks(terms) as f32;
         risk
     }

@@ -8,15 +8,17 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::ragged::TextsBuf;
-use crate::text::spelling::{self, Splitter};
+use crate::text::spelling::{Splitter, is_line_break, letters};
 use crate::text::words;
 
 #[derive(Clone, Copy, Default)]
 pub struct Word {
-    /// Of the key. It names the word in the corpus counts.
+    /// The hash of the word's key, which identifies it in the corpus counts.
     pub hash: u64,
-    /// One bit for each of its characters and each pair of them: a cheap likeness.
+    /// One bit for each of its characters and each pair of them. Similar words share many bits.
     pub signature: u64,
+    /// Its first letter or digit.
+    pub initial: Option<char>,
 }
 
 /// The task's distinct words. Id 0 is the gap.
@@ -48,7 +50,7 @@ impl Vocabulary {
             return id;
         }
         ids.insert_unique(hasher.hash_one(hash), words.len() as u32, place);
-        words.push(Word { hash, signature: signature(key) });
+        words.push(Word { hash, signature: signature(key), initial: letters(key).next() });
         keys.push(key);
         words.len() as u32 - 1
     }
@@ -68,7 +70,10 @@ fn signature(key: &str) -> u64 {
     bits
 }
 
-#[derive(Clone)]
+/// The key of an empty answer that votes. No real word has a space.
+const BLANK: &str = " ";
+
+#[derive(Clone, Default)]
 pub struct Answer<'a> {
     pub row: u32,
     pub worker: u32,
@@ -76,13 +81,30 @@ pub struct Answer<'a> {
     pub tokens: Range<usize>,
     /// One over the number of answers that its worker gave to the task: a worker has one vote.
     pub vote: f32,
+    /// Its share of the vote if only the user's weights and gold count, and no estimated skill.
+    pub share: f32,
+}
+
+impl<'a> Answer<'a> {
+    pub fn trimmed(&self) -> &'a str {
+        self.text.trim_matches(words::is_space)
+    }
+}
+
+/// Whether a share is more than half, and not just by rounding.
+pub fn is_majority(share: f32) -> bool {
+    share > 0.500_01
 }
 
 #[derive(Default)]
 pub struct Task<'a> {
     pub vocabulary: Vocabulary,
-    /// Only those with a word: the others abstain.
+    /// The answers that take part in the vote, sorted by text.
     pub answers: Vec<Answer<'a>>,
+    /// The answers without a word. Their `share` is relative to that of all the others.
+    pub blanks: Vec<Answer<'a>>,
+    /// Blanks vote, and they have the majority. They are then among `answers`.
+    pub is_blank: bool,
     /// Each token's word, and where its spelling starts in its answer.
     pub words: Vec<u32>,
     starts: Vec<usize>,
@@ -90,14 +112,17 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    /// `answers` gives each row's number, worker and text.
-    pub fn load(&mut self, answers: impl Iterator<Item = (u32, u32, &'a str)>) {
+    /// Each of `answers` has its row, worker and text, and its worker's weight as its `share`.
+    pub fn load(&mut self, answers: impl Iterator<Item = Answer<'a>>, blanks_vote: bool) {
         self.vocabulary.reset();
         self.words.clear();
         self.starts.clear();
         self.answers.clear();
-        let unread = |(row, worker, text)| Answer { row, worker, text, tokens: 0..0, vote: 1.0 };
-        self.answers.extend(answers.map(unread));
+        self.blanks.clear();
+        self.answers.extend(answers);
+        if !blanks_vote {
+            self.blanks.extend(self.answers.extract_if(.., |it| it.trimmed().is_empty()));
+        }
         self.answers.sort_unstable_by_key(|answer| (answer.text, answer.worker));
         for index in 0..self.answers.len() {
             let Answer { text, .. } = self.answers[index];
@@ -107,13 +132,18 @@ impl<'a> Task<'a> {
                 None => self.read(text),
             };
         }
-        let written = self.answers.iter().filter(|it| it.text.contains(|c| !words::is_space(c)));
-        let (marks, worded): (Vec<_>, Vec<_>) = written.partition(|it| it.tokens.is_empty());
-        if marks.len() > worded.len() {
-            self.read_punctuation();
-        }
-        self.answers.retain(|answer| !answer.tokens.is_empty());
         self.share_votes();
+        self.is_blank = false;
+        if self.answers.iter().any(|answer| answer.tokens.is_empty()) {
+            self.read_wordless();
+        }
+        let total: f64 = self.answers.iter().map(|answer| f64::from(answer.share)).sum();
+        self.answers.iter_mut().for_each(|answer| answer.share /= total as f32);
+        // An answer that abstains may not name its worker, so each counts as an average one.
+        let average = 1.0 / self.answers.iter().map(|answer| answer.vote).sum::<f32>();
+        for blank in &mut self.blanks {
+            blank.share = if blanks_vote { blank.share / total as f32 } else { average };
+        }
     }
 
     /// Adds a text's tokens, and gives their range.
@@ -127,16 +157,34 @@ impl<'a> Task<'a> {
         first..self.words.len()
     }
 
-    /// Where most wrote no word, an answer such as "?" is one.
-    fn read_punctuation(&mut self) {
-        for answer in &mut self.answers {
-            let text = answer.text.trim_matches(words::is_space);
-            if answer.tokens.is_empty() && !text.is_empty() {
-                answer.tokens = self.words.len()..self.words.len() + 1;
-                self.words.push(self.vocabulary.id(text));
-                self.starts.push(0);
+    /// Adds the one token of a text without a word, such as "?" or an empty text.
+    pub fn read_as_one_word(&mut self, text: &str) -> Range<usize> {
+        let text = text.trim_matches(words::is_space);
+        self.words.push(self.vocabulary.id(if text.is_empty() { BLANK } else { text }));
+        self.starts.push(0);
+        self.words.len() - 1..self.words.len()
+    }
+
+    /// Blank answers, and answers such as "?", take part only where they have the majority.
+    fn read_wordless(&mut self) {
+        let total = |of: fn(&Answer) -> f32, is_counted: fn(&Answer) -> bool| -> f32 {
+            self.answers.iter().filter(|it| is_counted(it)).map(of).sum()
+        };
+        let [shares, votes]: [fn(&Answer) -> f32; 2] = [|it| it.share, |it| it.vote];
+        let is_blank = total(shares, |it| it.trimmed().is_empty()) / total(shares, |_| true);
+        let marks = total(votes, |it| it.tokens.is_empty() && !it.trimmed().is_empty());
+        let has_marks = is_majority(marks / total(votes, |it| !it.trimmed().is_empty()));
+        self.is_blank = is_majority(is_blank);
+        for index in 0..self.answers.len() {
+            let answer = &self.answers[index];
+            let counts = if answer.trimmed().is_empty() { self.is_blank } else { has_marks };
+            if counts && answer.tokens.is_empty() {
+                let text = if answer.trimmed().is_empty() { "" } else { answer.text };
+                self.answers[index].tokens = self.read_as_one_word(text);
+                self.answers[index].text = text;
             }
         }
+        self.blanks.extend(self.answers.extract_if(.., |answer| answer.tokens.is_empty()));
     }
 
     fn share_votes(&mut self) {
@@ -144,20 +192,61 @@ impl<'a> Task<'a> {
             self.answers.iter().map(|answer| answer.worker).zip(0..).collect();
         by_worker.sort_unstable();
         for own in by_worker.chunk_by(|a, b| a.0 == b.0) {
-            own.iter().for_each(|&(_, index): &(u32, usize)| {
-                self.answers[index].vote /= own.len() as f32
-            });
+            for &(_, index) in own {
+                let answer: &mut Answer = &mut self.answers[index];
+                answer.vote = 1.0 / own.len() as f32;
+                answer.share *= answer.vote;
+            }
         }
+    }
+
+    pub fn is_blank_text(&self, words: &[u32]) -> bool {
+        words.iter().all(|&word| self.vocabulary.key(word) == BLANK)
+    }
+
+    pub fn has_one_worker(&self) -> bool {
+        self.answers.iter().all(|answer| answer.worker == self.answers[0].worker)
     }
 
     pub fn words_of(&self, answer: usize) -> &[u32] {
         &self.words[self.answers[answer].tokens.clone()]
     }
 
-    /// How an answer wrote one of its tokens, and whether the next follows without a space.
-    pub fn spelling(&self, answer: usize, token: usize) -> (&'a str, bool) {
+    /// Where a token's spelling starts in its answer, or for one past the last, the answer's end.
+    pub fn start(&self, answer: usize, token: usize) -> usize {
         let Answer { text, tokens, .. } = &self.answers[answer];
-        let end = if token + 1 < tokens.end { self.starts[token + 1] } else { text.len() };
-        spelling::spelling(text, self.starts[token]..end)
+        if token < tokens.end { self.starts[token] } else { text.len() }
+    }
+
+    /// Punctuation at the start of a line, such as a bullet, belongs to the word after it.
+    /// Gives whether any answer has several lines.
+    pub fn attach_line_starts(&mut self) -> bool {
+        let mut has_lines = false;
+        for answer in &self.answers {
+            let is_printable = |all, byte| all & (b' '..0x80).contains(&byte);
+            let text = answer.trimmed();
+            if text.bytes().fold(true, is_printable) || !text.contains(is_line_break) {
+                continue;
+            }
+            has_lines = true;
+            for token in answer.tokens.clone().skip(1) {
+                let before = &answer.text[self.starts[token - 1]..self.starts[token]];
+                let mut lines = before.trim_start_matches(words::is_space).rsplit(is_line_break);
+                if let (Some(line), Some(_)) = (lines.next(), lines.next())
+                    && !line.contains(char::is_alphanumeric)
+                {
+                    self.starts[token] -= line.trim_start_matches(words::is_space).len();
+                }
+            }
+        }
+        has_lines
+    }
+
+    /// How an answer wrote one of its tokens, and the white space after it.
+    #[inline]
+    pub fn spelling(&self, answer: usize, token: usize) -> (&'a str, &'a str) {
+        let text = &self.answers[answer].text[self.starts[token]..self.start(answer, token + 1)];
+        let (written, space) = text.split_at(text.trim_end_matches(words::is_space).len());
+        (written.trim_start_matches(words::is_space), space)
     }
 }

@@ -1,0 +1,45 @@
+//! The input of every pass of Consensus.
+
+use super::weights::WorkerProfile;
+use crate::aggregate::align::{self, MAX_WORDS};
+use crate::error::{Result, require};
+use crate::ragged::{Groups, Texts, require_codes};
+use crate::text::spelling::Splitter;
+
+pub struct Shard<'a> {
+    pub texts: Texts<'a>,
+    pub groups: &'a Groups,
+    pub workers: &'a [u32],
+    /// For each task, its row in `truths` or any number past their end. Empty if none is known.
+    pub truth_of_task: &'a [u32],
+    pub truths: Texts<'a>,
+    pub profiles: &'a [WorkerProfile],
+    /// The share of the job's tasks whose words are counted for the corpus.
+    pub corpus_share: f64,
+    /// Return one worker's whole answer instead of voting word by word.
+    pub selects: bool,
+    /// An empty answer is a vote for "nothing here", not an abstention.
+    pub blanks_vote: bool,
+}
+
+impl<'a> Shard<'a> {
+    pub fn truth(&self, task: usize) -> Option<&'a str> {
+        let row = *self.truth_of_task.get(task)? as usize;
+        (row < self.truths.len()).then(|| self.truths.get(row))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let rows = self.groups.row_count();
+        require(self.texts.len() == rows && self.workers.len() == rows, "equal columns")?;
+        require_codes(self.workers, self.profiles.len())?;
+        for task in 0..self.groups.len() {
+            let answers = self.groups.rows(task).iter().map(|&row| self.texts.get(row as usize));
+            for text in answers.chain(self.truth(task)).filter(|text| text.len() > MAX_WORDS) {
+                let mut words = 0;
+                Splitter::default().for_each(text, |_, _| words += 1);
+                align::check_length(task, words)?;
+            }
+        }
+        Ok(())
+    }
+}

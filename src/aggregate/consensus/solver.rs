@@ -1,0 +1,163 @@
+//! The steps for one task: weigh the answers, align them, score the words and write the result.
+
+use std::ops::Range;
+
+use super::brackets::Pairs;
+use super::corpus::{Corpus, TaskTerms};
+use super::evidence::{self, Evidence, Reference};
+use super::features::{AlignedTask, FeatureBuilder};
+use super::grid::Grid;
+use super::model::Model;
+use super::network::Network;
+use super::path::PathFinder;
+use super::risk::Risk;
+use super::shard::Shard;
+use super::task::{Answer, Task};
+use super::weights::Weighting;
+use super::wording::Wording;
+use super::{characters, confidence, stretches, whole};
+use crate::error::Result;
+use crate::parallel::Pool;
+
+/// Each thread has one, and reuses its buffers from task to task.
+#[derive(Default)]
+pub struct TaskSolver<'a> {
+    pub task: Task<'a>,
+    pub weighting: Weighting,
+    pub network: Network,
+    pub terms: TaskTerms,
+    pub features: FeatureBuilder,
+    pub wording: Wording,
+    /// The true text and its tokens, if known.
+    pub truth: Option<(&'a str, Range<usize>)>,
+    /// The result of [`TaskSolver::vote`].
+    pub text: String,
+    blanks_vote: bool,
+    scores: Vec<f32>,
+    grid: Grid,
+    path: PathFinder,
+}
+
+impl<'a> TaskSolver<'a> {
+    pub fn load(&mut self, pool: &Pool, shard: &Shard<'a>, task: usize) -> Result<()> {
+        let answers = shard.groups.rows(task).iter().map(|&row| {
+            let (worker, text) = (shard.workers[row as usize], shard.texts.get(row as usize));
+            let share = shard.profiles[worker as usize].given_weight();
+            Answer { row, worker, text, share, ..Answer::default() }
+        });
+        let abstains = |answer: &Answer| !shard.blanks_vote && answer.trimmed().is_empty();
+        self.task.load(answers.filter(|it| it.share > 0.0 || abstains(it)), shard.blanks_vote);
+        self.blanks_vote = shard.blanks_vote;
+        self.truth = shard.truth(task).map(|text| match self.task.read(text) {
+            tokens if tokens.is_empty() => (text, self.task.read_as_one_word(text)),
+            tokens => (text, tokens),
+        });
+        self.weighting.weigh(pool, &self.task, shard.profiles)
+    }
+
+    pub fn align(&mut self, pool: &Pool) -> Result<()> {
+        self.network.build(pool, &self.task, &self.weighting.weights)
+    }
+
+    /// Measures the answers against the truth if it is known, else against `result` if it is
+    /// given, else against each other.
+    pub fn measure_workers(
+        &mut self,
+        pool: &Pool,
+        result: Option<&[u32]>,
+        with_habits: bool,
+        out: &mut Vec<(u32, Evidence)>,
+    ) -> Result<()> {
+        let reference = match (&self.truth, result) {
+            (Some((_, tokens)), _) => Reference::Truth(&self.task.words[tokens.clone()]),
+            (None, Some(words)) => Reference::Consensus(words),
+            (None, None) => Reference::OtherAnswers,
+        };
+        let network = with_habits.then_some(&self.network);
+        let blanks = if self.blanks_vote { &self.task.blanks[..] } else { &[] };
+        evidence::gather(pool, &self.task, &mut self.weighting, reference, network, blanks, out)
+    }
+
+    /// The best whole answer without an alignment, and the confidence in it.
+    pub fn select(&self, shard: &Shard) -> (usize, f32) {
+        let Self { task, weighting, .. } = self;
+        let central = || weighting.most_central().map(|(answer, _)| answer);
+        let answer = whole::majority_answer(task).or_else(central).unwrap_or_default();
+        let profile = |answer: &Answer| &shard.profiles[answer.worker as usize];
+        let doubt = weighting.mean_distance(answer, |other| weighting.weights[other])
+            + profile(&task.answers[answer]).error_rate * weighting.weights[answer];
+        let split = weighting.mean_distance(answer, |other| task.answers[other].share);
+        let same = (0..task.answers.len()).filter(|&it| task.words_of(it) == task.words_of(answer));
+        let gold_error = same.map(|it| profile(&task.answers[it]).gold_error).fold(1.0, f32::min);
+        let doubt = doubt.max(split).max(confidence::doubt_from_gold(gold_error));
+        (answer, (1.0 - doubt).clamp(0.0, confidence::most_for_answers(task, shard.profiles)))
+    }
+
+    /// Aligns the answers, and computes the features of the disputed words.
+    pub fn describe(&mut self, pool: &Pool, shard: &Shard, corpus: Corpus) -> Result<()> {
+        self.align(pool)?;
+        self.terms.load(&self.task, shard.corpus_share);
+        let Self { task, weighting, network, terms, .. } = self;
+        let profiles = shard.profiles;
+        self.features
+            .describe(pool, &AlignedTask { task, weighting, network, profiles, corpus, terms })
+    }
+
+    /// Decides a described task, and sets `text`. Gives what the model needs to judge its
+    /// confidence, and an upper bound on that confidence.
+    pub fn vote(
+        &mut self,
+        pool: &Pool,
+        shard: &Shard,
+        corpus: Corpus,
+        model: &Model,
+    ) -> Result<(Risk, f32)> {
+        model.score(&self.features.rows, &mut self.network, &mut self.scores);
+        let whole = match whole::majority_answer(&self.task) {
+            None => self.compose(pool, shard)?,
+            majority => majority,
+        };
+        let Self { task, weighting, network, terms, wording, .. } = self;
+        if let Some(answer) = whole {
+            wording.adopt(network, answer, 0..network.len());
+            task.answers[answer].text.clone_into(&mut self.text);
+        }
+        let profiles = shard.profiles;
+        let risk = Risk::of(AlignedTask { task, weighting, network, profiles, corpus, terms });
+        let most = confidence::limit_winners(task, network, profiles);
+        Ok((risk, most.min(confidence::most_for_answers(task, profiles))))
+    }
+
+    /// Puts `text` together from the likeliest words, or gives the answer to take instead.
+    fn compose(&mut self, pool: &Pool, shard: &Shard) -> Result<Option<usize>> {
+        let Self { task, weighting, network, grid, wording, text, .. } = self;
+        let has_lines = task.attach_line_starts();
+        grid.fill(task, network, &weighting.weights);
+        stretches::unify(grid, task, network, &weighting.weights);
+        self.path.find(pool, task, grid, network)?;
+        wording.choose(task, grid, network);
+        let likeliest =
+            |network: &Network, wording: &Wording, rows: &mut dyn Iterator<Item = usize>| {
+                whole::likeliest_row(task, grid, network, rows, &wording.support)
+                    .map(|row| grid.answers[row])
+            };
+        if whole::have_same_letters(task)
+            || whole::are_unrelated(task, grid, network, shard.profiles)
+            || whole::doubles_or_loses_words(task, grid, network)
+        {
+            return Ok(likeliest(network, wording, &mut grid.rows()));
+        }
+        wording.write(task, grid, has_lines, 0..grid.slots, text);
+        if let Some(pairs) = Pairs::if_broken(task, grid, text) {
+            pairs.mend(task, grid, network, wording);
+            wording.write(task, grid, has_lines, 0..grid.slots, text);
+            if pairs.is_broken(grid, text) {
+                return Ok(likeliest(network, wording, &mut pairs.soundest_rows()));
+            }
+        }
+        if characters::applies(grid, network, text) {
+            characters::vote(pool, task, grid, text)?;
+        }
+        Ok(None)
+    }
+}
