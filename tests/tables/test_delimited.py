@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crowdsift.errors import CrowdsiftWarning, InputError
-from crowdsift.tables import _delimited, read_answers, read_gold, read_texts
+from crowdsift.tables import read_answers, read_gold, read_texts
+from crowdsift.tables.formats import _delimited, _header
 
 CLEAN = "task,worker,text\n0042,a,None\n42,b,NA\n7,c,yes é\n"
 ROWS = [["0042", "a", "None"], ["42", "b", "NA"], ["7", "c", "yes é"]]
@@ -208,5 +209,5 @@ def test_headerless_forms(save):
 
 def test_ordinary_quoting_stays_on_the_fast_path(save):
     path = save(CLEAN + '8,d,"one, two, three\r\n"\n9,e,5" tall\n')
-    with mock.patch.object(_delimited.DelimitedReader, "_to_arrays", side_effect=AssertionError):
+    with mock.patch.object(_header, "to_arrays", side_effect=AssertionError):
         assert read_answers(path)["text"].tolist()[3:] == ["one, two, three\r\n", '5" tall']

@@ -11,13 +11,13 @@ import pytest
 from crowdsift.errors import InputError
 from crowdsift.tables import (
     TableWriter,
-    _encoders,
     atomic_path,
     check_outputs,
     check_table_path,
     printable,
     read_answers,
 )
+from crowdsift.tables.formats import _xlsx
 
 TEXTS = ["=1+1", " @SUM(A1)", '"a", b\tc\nd', "-5", "<r><t>x & y</t></r>", "\x1b[2J 中文", "None"]
 TABLE = pa.table({"task": ["007"] * 7, "text": TEXTS, "score": [-0.5] * 6 + [float("nan")]})
@@ -67,7 +67,7 @@ def test_workbook_limits_are_errors(tmp_path):
     with pytest.raises(InputError, match="'text' in row 2 is longer"):
         write(tmp_path / "a.xlsx", pa.table({"text": ["x" * 32_768]}))
     with pytest.raises(InputError, match="1,048,576 rows"):
-        write(tmp_path / "a.xlsx", pa.table({"text": pa.nulls(_encoders.XLSX_ROWS)}))
+        write(tmp_path / "a.xlsx", pa.table({"text": pa.nulls(_xlsx.XLSX_ROWS)}))
     assert os.listdir(tmp_path) == []
 
 

@@ -1,7 +1,7 @@
 """Self-contained HTML reports of an aggregation and of an audit."""
 
-from crowdsift._report._aggregation import MOST_TASKS, render_aggregation
-from crowdsift._report._audit import MOST_ARTIFACTS, MOST_EXAMPLES, MOST_LABELS, render_audit
+from crowdsift._report._aggregation_page import MOST_TASKS, render_aggregation
+from crowdsift._report._audit_page import MOST_ARTIFACTS, MOST_EXAMPLES, MOST_LABELS, render_audit
 from crowdsift._report._page import require_jinja
 from crowdsift._report._views import (
     AggregationReport,

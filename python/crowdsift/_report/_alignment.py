@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdsift._report._text import direction, ends, head
+from crowdsift._report._clipping import direction, ends, head
 from crowdsift._report._views import AnswerView, Slot, TaskView
 
 # (slots, answers), from the most generous to one that fits whatever the words hold.

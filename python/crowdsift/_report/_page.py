@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from crowdsift._report import _numbers, _text
+from crowdsift._report import _clipping, _numbers
 from crowdsift.errors import CrowdsiftError
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(
-        head=_text.head,
-        ends=_text.ends,
-        direction=_text.direction,
+        head=_clipping.head,
+        ends=_clipping.ends,
+        direction=_clipping.direction,
         whole=_numbers.whole,
         counted=_numbers.counted,
         percent=_numbers.percent,

@@ -6,7 +6,7 @@ from html import escape
 import pandas as pd
 
 from crowdsift import _report
-from crowdsift._report._text import ends
+from crowdsift._report._clipping import ends
 from crowdsift.artifacts._audit import Audit
 
 _NOTEBOOK_LABELS, _NOTEBOOK_TOKENS, _NOTEBOOK_CHARACTERS = 10, 5, 60

@@ -1,12 +1,12 @@
 """Reading users' files and writing results."""
 
 from crowdsift.tables._frames import read_answers, read_gold, read_texts
-from crowdsift.tables._outputs import atomic_path, check_outputs
+from crowdsift.tables._output_paths import atomic_path, check_outputs
 from crowdsift.tables._plans import one_text_each
+from crowdsift.tables._printable import printable
 from crowdsift.tables._scan import FormatOptions, Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import resolve
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables._terminal import printable
 from crowdsift.tables._writer import TableWriter, check_table_path
 
 __all__ = [

@@ -10,8 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift.tables._json import decode
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
+
+
+class JsonNumber(str):
+    """A number as it was written, since `1.0` and `1.00` may be different ids."""
+
+
+# NaN is how pandas and Python write a missing value.
+decode_json = json.JSONDecoder(
+    parse_int=JsonNumber, parse_float=JsonNumber, parse_constant=lambda _: None
+).decode
 
 
 def is_list(cells: Any) -> bool:
@@ -54,7 +63,9 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     """One id from one or more columns. Escapes keep different rows' ids different."""
     parts = [texts(chunk, column, flag) for column in columns]
     blank = lacks_id(chunk, columns, flag)
-    chunk.refuse(blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}")
+    chunk.raise_for(
+        blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}"
+    )
     if len(parts) == 1:
         return parts[0]
     for special in "\\|":
@@ -94,7 +105,7 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
 def _listed_labels(cell: str, separator: str | None) -> list[bytes]:
     """The items of a JSON list, which Label Studio wraps in `choices`. Other cells are text."""
     with suppress(ValueError, RecursionError):
-        value = decode(cell)
+        value = decode_json(cell)
         items = value.get("choices") if isinstance(value, dict) else value
         if isinstance(items, list) and all(isinstance(item, str) for item in items):
             return [item.encode() for item in items]
@@ -108,7 +119,7 @@ def _parse_vectors(chunk: Chunk, cells: Any) -> Any:
     """Split cells such as `[0.5, 1]` into their numbers, still as text."""
     cells = pc.utf8_trim_whitespace(cells)
     bracketed = pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
-    chunk.refuse(pc.invert(bracketed), _NOT_NUMBERS)
+    chunk.raise_for(pc.invert(bracketed), _NOT_NUMBERS)
     inner = pc.binary_slice(cells.view(pa.large_binary()), 1, -1).view(TEXT)
     return pc.split_pattern(inner, ",")
 
@@ -125,9 +136,9 @@ def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any
     lists = chunk.columns[column]
     if not is_list(lists):
         cells = texts(chunk, column, "--embedding")
-        chunk.refuse(is_blank(cells), "the embedding is missing")
+        chunk.raise_for(is_blank(cells), "the embedding is missing")
         lists = _parse_vectors(chunk, cells)
-    chunk.refuse(lists.is_null(), "the embedding is missing")
+    chunk.raise_for(lists.is_null(), "the embedding is missing")
     lengths = pc.list_value_length(lists).to_numpy()
     width = width or int(lengths[0])
     if not width:

@@ -1,4 +1,7 @@
-"""Files as pandas frames."""
+"""The public functions that read files into pandas.
+
+Each has the parameters of its `scan_*` function, and hands all of them on as `locals()`.
+"""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal
@@ -59,20 +62,7 @@ def read_answers(
     Raises:
         InputError: A file is missing, malformed or ambiguous.
     """
-    scan = scan_answers(
-        sources,
-        task=task,
-        worker=worker,
-        text=text,
-        embedding=embedding,
-        need_worker=need_worker,
-        blanks=blanks,
-        encoding=encoding,
-        header=header,
-        delimiter=delimiter,
-        sheet=sheet,
-        quotes=quotes,
-    )
+    scan = scan_answers(**locals())
     return _frame(scan.table(), scan)
 
 
@@ -112,18 +102,7 @@ def read_texts(
     Raises:
         InputError: A file is missing, malformed or ambiguous.
     """
-    scan = scan_texts(
-        sources,
-        text=text,
-        label=label,
-        label_separator=label_separator,
-        missing=missing,
-        encoding=encoding,
-        header=header,
-        delimiter=delimiter,
-        sheet=sheet,
-        quotes=quotes,
-    )
+    scan = scan_texts(**locals())
     table = scan.table()
     labels = table["label"].combine_chunks()
     if len(labels.flatten()) == len(labels):
@@ -167,16 +146,7 @@ def read_gold(
     Raises:
         InputError: A file is missing, malformed or ambiguous, or a task has two true texts.
     """
-    scan = scan_gold(
-        sources,
-        task=task,
-        text=text,
-        encoding=encoding,
-        header=header,
-        delimiter=delimiter,
-        sheet=sheet,
-        quotes=quotes,
-    )
+    scan = scan_gold(**locals())
     texts = _frame(one_text_each(scan.table()), scan).set_index("task")["text"]
     texts.attrs["summary"] = asdict(scan.summary)
     return texts

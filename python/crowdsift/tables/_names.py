@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables._printable import listed, shown
 from crowdsift.tables._reader import Reader
-from crowdsift.tables._terminal import listed, shown
 
 Column: TypeAlias = str | int
 
@@ -43,14 +43,14 @@ def as_number(column: Column) -> int | None:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RequestedColumns:
     """The columns that the user asked for, as evidence of which row is the header."""
 
     names: frozenset[str]
     by_number: bool
 
     @classmethod
-    def of(cls, **columns: Column | None) -> "Wanted":
+    def of(cls, **columns: Column | None) -> "RequestedColumns":
         given = [column for column in columns.values() if column is not None]
         for role, column in columns.items():
             if isinstance(column, bool) or not isinstance(column, str | int | None):

@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells, _names
 from crowdsift.tables._names import Column, choose, named, prefixed
-from crowdsift.tables._platforms import Layout, Unpack, choose_answer, choose_field, recognise
+from crowdsift.tables._printable import shown
 from crowdsift.tables._reader import Chunk, Reader, is_blank
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables._terminal import shown
+from crowdsift.tables.platforms import _toloka, recognise
+from crowdsift.tables.platforms._layout import Layout, Unpack
+from crowdsift.tables.platforms._mechanical_turk import choose_field
 
 # Where a chunk keeps its converted columns, so that they are filtered along with the rest.
 _TEXT, _LABELS = -1, -2
@@ -29,7 +31,7 @@ class Plan(ABC):
         """The arrays of `schema`, without the rows that are left out."""
 
 
-def _distinct(reader: Reader, roles: dict[str, int | None]) -> None:
+def _require_distinct(reader: Reader, roles: dict[str, int | None]) -> None:
     flags: dict[int, str] = {}
     for flag, column in roles.items():
         if column is not None and flags.setdefault(column, flag) != flag:
@@ -39,14 +41,14 @@ def _distinct(reader: Reader, roles: dict[str, int | None]) -> None:
 
 
 def _without_cancelled(chunk: Chunk, layout: Layout, summary: ReadSummary) -> Chunk:
-    if layout.status is not None:
+    for column in layout.status:
         for status, reason in layout.dropped.items():
-            cells = pc.utf8_trim_whitespace(_cells.texts(chunk, layout.status, "the status"))
+            cells = pc.utf8_trim_whitespace(_cells.texts(chunk, column, "the status"))
             chunk = chunk.without(pc.equal(pc.ascii_lower(cells), status), reason, summary)
     return chunk
 
 
-def _present(*columns: int | None) -> list[int]:
+def _sorted_columns(*columns: int | None) -> list[int]:
     return sorted({column for column in columns if column is not None})
 
 
@@ -78,15 +80,15 @@ class AnswersPlan(Plan):
         if given["embedding"] is not None:
             embedding = choose(reader, "--embedding", given["embedding"])
         layout.text[:] = [n for n in layout.text if n not in (*task, worker, embedding)]
-        text, unpack = choose_answer(reader, layout, given["text"])
+        text, unpack = choose_field(reader, "--text", given["text"], layout.text)
         roles = {"--task": task[0], "--worker": worker, "--text": text, "--embedding": embedding}
-        _distinct(reader, roles)
-        return cls(layout, task, worker, text, unpack, embedding)
+        _require_distinct(reader, roles)
+        return cls(layout, task, worker, text, layout.unpack or unpack, embedding)
 
     def columns(self, schema: Any) -> list[int]:
         worker = self.worker if "worker" in schema.names else None
         embedding = self.embedding if "embedding" in schema.names else None
-        return _present(*self.task, worker, self.text, embedding, self.layout.status)
+        return _sorted_columns(*self.task, worker, self.text, embedding, *self.layout.status)
 
     def _not_cancelled(self, chunk: Chunk, summary: ReadSummary) -> Chunk:
         chunk = _without_cancelled(chunk, self.layout, summary)
@@ -145,11 +147,11 @@ class TextsPlan(Plan):
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
         text = choose(reader, "--text", given["text"], texts)
         label, unpack = choose_field(reader, "--label", given["label"], labels)
-        _distinct(reader, {"--text": text, "--label": label})
+        _require_distinct(reader, {"--text": text, "--label": label})
         return cls(layout, text, label, unpack, separator, drop)
 
     def columns(self, schema: Any) -> list[int]:
-        return _present(self.text, self.label, self.layout.status)
+        return _sorted_columns(self.text, self.label, *self.layout.status)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = _without_cancelled(chunk, self.layout, summary)
@@ -160,8 +162,8 @@ class TextsPlan(Plan):
         chunk.columns[_LABELS] = _cells.labels(chunk, self.label, self.separator)
         if not self.drop_missing:
             advice = "is missing; pass --missing drop to leave such rows out"
-            chunk.refuse(is_blank(chunk.columns[_TEXT]), f"the text {advice}")
-            chunk.refuse(_unlabelled(chunk), f"the label {advice}")
+            chunk.raise_for(is_blank(chunk.columns[_TEXT]), f"the text {advice}")
+            chunk.raise_for(_unlabelled(chunk), f"the label {advice}")
         chunk = chunk.without(is_blank(chunk.columns[_TEXT]), "missing text", summary)
         chunk = chunk.without(_unlabelled(chunk), "missing label", summary)
         return [chunk.columns[_TEXT], chunk.columns[_LABELS]]
@@ -180,7 +182,7 @@ class GoldPlan(Plan):
 
     @classmethod
     def of(cls, reader: Reader, given: dict[str, Column | None]) -> "GoldPlan":
-        inputs = sorted(prefixed(reader, "input:"), key=lambda n: _names.bare(reader.names[n]))
+        inputs = _toloka.input_columns(reader)
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         texts = prefixed(reader, "golden:") or named(reader, _names.TRUTH, _names.ANSWER)
         if not reader.has_header and None in given.values():
@@ -191,11 +193,11 @@ class GoldPlan(Plan):
         else:
             task = [choose(reader, "--gold-task", given["task"], tasks)]
         text = choose(reader, "--gold-text", given["text"], texts or prefixed(reader, "output:"))
-        _distinct(reader, {"--gold-task": task[0], "--gold-text": text})
+        _require_distinct(reader, {"--gold-task": task[0], "--gold-text": text})
         return cls(task, text, text in prefixed(reader, "golden:"))
 
     def columns(self, schema: Any) -> list[int]:
-        return _present(*self.task, self.text)
+        return _sorted_columns(*self.task, self.text)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         text = _cells.texts(chunk, self.text, "--gold-text")

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from types import NoneType
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,18 +28,12 @@ class Format:
     quotes: bool | None = None
 
     def __post_init__(self) -> None:
-        kinds: dict[str, tuple[type, ...]] = {
-            "encoding": (str,),
-            "header": (bool,),
-            "delimiter": (str,),
-            "sheet": (str, int),
-            "quotes": (bool,),
-        }
-        for name, allowed in kinds.items():
-            value = getattr(self, name)
-            if value is not None and not isinstance(value, allowed):
-                expected = " or ".join(kind.__name__ for kind in allowed)
-                raise InputTypeError(f"{name} must be {expected}, not {type(value).__name__}")
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if not isinstance(value, allowed := get_args(option.type)):
+                expected = " or ".join(kind.__name__ for kind in allowed if kind is not NoneType)
+                message = f"{option.name} must be {expected}, not {type(value).__name__}"
+                raise InputTypeError(message)
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         mark = self.delimiter
@@ -60,7 +55,7 @@ class Chunk:
     def error(self, row: int, cause: str) -> InputError:
         return self.source.error(cause, self.place(row))
 
-    def refuse(self, rows: Any, cause: str) -> None:
+    def raise_for(self, rows: Any, cause: str) -> None:
         """Raise for the first row that the mask marks."""
         if rows.true_count:
             raise self.error(pc.indices_nonzero(rows)[0].as_py(), cause)
@@ -73,6 +68,11 @@ class Chunk:
         kept = pc.indices_nonzero(pc.invert(pc.fill_null(rows, False)))
         columns = {number: column.take(kept) for number, column in self.columns.items()}
         return Chunk(self.source, columns, lambda row: self.place(kept[row].as_py()))
+
+
+def counting_from(first: int, unit: str) -> Callable[[int], str]:
+    """Make a `Chunk.place` for rows that are numbered one after another, such as "line 7"."""
+    return lambda row: f"{unit} {first + row}"
 
 
 class Reader(ABC):

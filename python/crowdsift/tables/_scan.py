@@ -10,12 +10,12 @@ import pyarrow as pa
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
-from crowdsift.tables._formats import open_reader
-from crowdsift.tables._names import Column, Wanted
+from crowdsift.tables._names import Column, RequestedColumns
 from crowdsift.tables._plans import AnswersPlan, GoldPlan, Plan, TextsPlan
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, Reader
 from crowdsift.tables._sources import Source, Sources, resolve
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import open_reader
 
 
 class FormatOptions(TypedDict, total=False):
@@ -44,7 +44,7 @@ class Scan:
                 arrays = plan.convert(chunk, self.schema, summary)
                 batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
                 summary.use(len(batch) - batch["text"].null_count)
-                yield from _bounded(batch)
+                yield from _split_if_large(batch)
 
     @property
     def files(self) -> list[Path]:
@@ -68,10 +68,10 @@ class Scan:
         return pa.Table.from_batches(list(self), self.schema)
 
 
-def _bounded(batch: Any) -> Iterator[Any]:
+def _split_if_large(batch: Any) -> Iterator[Any]:
     if len(batch) > 1 and batch.nbytes > BATCH_BYTES * 1.25:
-        yield from _bounded(batch.slice(0, len(batch) // 2))
-        yield from _bounded(batch.slice(len(batch) // 2))
+        yield from _split_if_large(batch.slice(0, len(batch) // 2))
+        yield from _split_if_large(batch.slice(len(batch) // 2))
     elif len(batch):
         yield batch
 
@@ -79,9 +79,9 @@ def _bounded(batch: Any) -> Iterator[Any]:
 def _readers(
     sources: Sources, given: dict[str, Column | None], options: FormatOptions, flags: str = ""
 ) -> list[Reader]:
-    saved_as, wanted = Format(**options), Wanted.of(**given)
+    saved_as, requested = Format(**options), RequestedColumns.of(**given)
     opened = (replace(Source.at(path), flag_prefix=flags) for path in resolve(sources))
-    return [open_reader(source, saved_as, wanted) for source in opened]
+    return [open_reader(source, saved_as, requested) for source in opened]
 
 
 def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:

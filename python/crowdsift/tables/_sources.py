@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, TypeAlias, cast
 
 from crowdsift.errors import InputError, InputTypeError
-from crowdsift.tables._terminal import printable
+from crowdsift.tables._printable import printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = PathLike | Sequence[PathLike]
@@ -107,7 +107,7 @@ class Source:
         source = cls(path.absolute(), printable(str(path)))
         if path.is_file():
             return source
-        with source._stored() as pipe:
+        with source._open_raw() as pipe:
             return cls(source.path, source.name, pipe.read())
 
     def error(self, cause: str, place: str = "") -> InputError:
@@ -115,7 +115,7 @@ class Source:
         return InputError(f"{self.name}{', ' if place else ''}{place}: {cause}")
 
     @contextmanager
-    def _stored(self) -> Iterator[IO[bytes]]:
+    def _open_raw(self) -> Iterator[IO[bytes]]:
         try:
             with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
                 yield file
@@ -126,13 +126,13 @@ class Source:
 
     @property
     def gzipped(self) -> bool:
-        with self._stored() as file:
+        with self._open_raw() as file:
             return file.read(2) == _GZIP_MAGIC
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         """The bytes, unpacked if they are gzip."""
-        with self._stored() as file, ExitStack() as stack:
+        with self._open_raw() as file, ExitStack() as stack:
             if self.gzipped:
                 yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
             else:
@@ -159,5 +159,5 @@ class Source:
         stored = self.path.stat().st_size if self.content is None else len(self.content)
         if not self.gzipped:
             return stored
-        with self._stored() as file, gzip.GzipFile(fileobj=file) as unpacked:
+        with self._open_raw() as file, gzip.GzipFile(fileobj=file) as unpacked:
             return len(unpacked.read(4 << 20)) * stored // file.tell()

@@ -5,14 +5,14 @@ import gzip
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from types import TracebackType
 from typing import IO, Any, Self, cast
 
 from crowdsift.errors import InputError
-from crowdsift.tables import _encoders
-from crowdsift.tables._outputs import atomic_path, is_special, output_error, write_error
+from crowdsift.tables._output_paths import atomic_path, is_special, output_error, write_error
+from crowdsift.tables._printable import listed, printable
 from crowdsift.tables._sources import PathLike, format_suffix
-from crowdsift.tables._terminal import listed, printable
+from crowdsift.tables.formats import open_writer
+from crowdsift.tables.formats._format_writer import FormatWriter
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 
@@ -51,26 +51,18 @@ class TableWriter:
         self._name = "standard output" if path is None else printable(str(self._path))
         self._raw = raw
         self._columns: list[str] | None = None
-        self._encoder: _encoders.Encoder | None = None
+        self._writer: FormatWriter | None = None
 
     @property
     def guarded(self) -> int:
         """How many cells were given an apostrophe."""
-        return self._encoder.guarded if self._encoder else 0
+        return self._writer.guarded if self._writer else 0
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            cleanup.push(self._name_failure)
+            cleanup.push(self._raise_write_error)
             file = self._open(cleanup)
-            if self._format == ".parquet":
-                self._encoder = _encoders.ParquetEncoder(file, cleanup)
-            elif self._format == ".xlsx":
-                self._encoder = _encoders.WorkbookEncoder(file, self._name, cleanup)
-            elif self._format in (".csv", ".tsv"):
-                delimiter = "," if self._format == ".csv" else "\t"
-                self._encoder = _encoders.DelimitedEncoder(file, delimiter, self._raw)
-            else:
-                self._encoder = _encoders.JsonLinesEncoder(file)
+            self._writer = open_writer(file, self._format, self._name, self._raw, cleanup)
             cleanup.push(self._finish)
             self._cleanup = cleanup.pop_all()
         return self
@@ -91,29 +83,24 @@ class TableWriter:
 
     def write(self, table: Any) -> None:
         """Add the rows of a `pyarrow.Table`."""
-        if self._encoder is None:
+        if self._writer is None:
             raise RuntimeError("TableWriter must be used in a with statement")
         if self._columns is None:
             self._columns = table.column_names
         if table.column_names != self._columns:
             raise InputError(f"{self._name}: the columns changed to {listed(table.column_names)}")
-        self._encoder.write(table)
+        self._writer.write(table)
 
     def _finish(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None and self._encoder is not None:
-            self._encoder.finish()
+        if kind is None and self._writer is not None:
+            self._writer.finish()
 
-    def _name_failure(self, _: object, error: BaseException | None, __: object) -> None:
+    def _raise_write_error(self, _: object, error: BaseException | None, __: object) -> None:
         # A closed pipe, as after `| head`, is no mistake, and other errors may be the caller's.
         if isinstance(error, OSError) and (
             error.errno == errno.ENOSPC or (self._path and error.filename == str(self._path))
         ):
             raise write_error(self._name, error) from error
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._cleanup.__exit__(kind, error, traceback)
+    def __exit__(self, *exception: Any) -> None:
+        self._cleanup.__exit__(*exception)

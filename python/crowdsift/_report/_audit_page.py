@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from crowdsift._report._charts import linear_axis
+from crowdsift._report._clipping import direction, head, tail
 from crowdsift._report._page import first_that_fits, render, render_page, require_jinja
-from crowdsift._report._text import direction, head, tail
 from crowdsift._report._views import AuditReport, Example, LabelView
 
 MOST_LABELS = 200

@@ -2,25 +2,21 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from crowdsift.tables._reader import BATCH_BYTES, Chunk, Reader
+from crowdsift.tables._printable import printable
+from crowdsift.tables._reader import BATCH_BYTES, Chunk, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables._terminal import printable
+from crowdsift.tables.formats._format_writer import FormatWriter
 
-_PROBE_ROWS = 256
+_SAMPLE_ROWS = 256
 _MOST_BATCH_ROWS = 1 << 17
-
-
-def _place(rows_before: int, row: int) -> str:
-    return f"row {rows_before + row + 1}"
 
 
 class ParquetReader(Reader):
@@ -63,7 +59,7 @@ class ParquetReader(Reader):
         if tuple(columns) not in self._known_sizes:
             names = {self.names[number] for number in columns}
             with self._open() as file:
-                probe = next(self._batches(file, self._groups[0], columns, _PROBE_ROWS))
+                probe = next(self._batches(file, self._groups[0], columns, _SAMPLE_ROWS))
                 row_bytes = max(1, probe.nbytes // len(probe))
                 paths = [file.schema.column(n).path for n in range(file.metadata.num_columns)]
                 leaves = [n for n, p in enumerate(paths) if {p, p.partition(".list.")[0]} & names]
@@ -85,7 +81,7 @@ class ParquetReader(Reader):
                     # The Parquet reader does not check that strings are UTF-8.
                     batch.validate(full=True)
                     arrays = {number: batch.column(self.names[number]) for number in columns}
-                    yield Chunk(self.source, arrays, partial(_place, before))
+                    yield Chunk(self.source, arrays, counting_from(before + 1, "row"))
                     before += len(batch)
 
     def size(self, columns: Sequence[int]) -> int:
@@ -109,3 +105,27 @@ class ParquetReader(Reader):
     def holds_float32(self, column: int) -> bool:
         item = getattr(self._schema.field(column).type, "value_type", None)
         return item in (pa.float16(), pa.float32())
+
+
+class ParquetWriter(FormatWriter):
+    def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
+        self._file = file
+        self._writer: Any = None
+        cleanup.callback(self._close_quietly)
+
+    def write(self, table: Any) -> None:
+        if self._writer is None:
+            self._writer = pq.ParquetWriter(self._file, table.schema)
+        self._writer.write_table(table.cast(self._writer.schema))
+
+    def finish(self) -> None:
+        if self._writer is None:
+            self.write(pa.table({}))
+        self._writer.close()
+
+    def _close_quietly(self) -> None:
+        # Left open, the writer would add its footer to a closed file when it is collected.
+        if self._writer is not None:
+            with suppress(OSError, pa.ArrowException):
+                self._writer.close()
+            self._writer.is_open = False

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crowdsift.errors import InputError
+from crowdsift.tables._printable import printable
 from crowdsift.tables._sources import PathLike
-from crowdsift.tables._terminal import printable
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
@@ -72,7 +72,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
 
 
 @contextmanager
-def _naming_failure(path: PathLike, *, only_no_room: bool = False) -> Iterator[None]:
+def _as_write_error(path: PathLike, *, only_no_room: bool = False) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -85,7 +85,7 @@ def _naming_failure(path: PathLike, *, only_no_room: bool = False) -> Iterator[N
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Give a temporary path that replaces `path` on success and is removed on any failure."""
     if is_special(path):
-        with _naming_failure(path, only_no_room=True):
+        with _as_write_error(path, only_no_room=True):
             yield Path(path)
         return
     _check_writable(path)
@@ -93,13 +93,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
-        with _naming_failure(path):
+        with _as_write_error(path):
             temporary.touch(0o666, exist_ok=False)
             if target.exists():
                 temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-        with _naming_failure(path, only_no_room=True):
+        with _as_write_error(path, only_no_room=True):
             yield temporary
-        with _naming_failure(path):
+        with _as_write_error(path):
             with temporary.open("r+b") as file:
                 os.fsync(file.fileno())
             temporary.replace(target)

@@ -17,12 +17,14 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from crowdsift.errors import CrowdsiftWarning
-from crowdsift.tables import _grid
-from crowdsift.tables._names import Wanted, bare
+from crowdsift.tables._names import RequestedColumns, bare
+from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
-from crowdsift.tables._records import Grammar, Record, count_lines
 from crowdsift.tables._sources import Source, format_suffix
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import _header
+from crowdsift.tables.formats._dialect import Dialect, Record, count_lines
+from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 
 BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_CHARACTERS = 256 << 10
@@ -30,10 +32,12 @@ _SAMPLE_ROWS = 200
 _DELIMITERS = "\t,;|"
 # Mechanical Turk ends its rows before these.
 _OPTIONAL_LAST_COLUMNS = ("", "approve", "reject")
+_FORMULA = r"^[\t\r]|^[\s\x00\pZ]*[=+\-@＝＋－＠]"
+_SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 
-def _sample(text: str, grammar: Grammar) -> list[Record]:
-    return list(islice(grammar.records(text, final=True), _SAMPLE_ROWS))
+def _sample(text: str, dialect: Dialect) -> list[Record]:
+    return list(islice(dialect.records(text, final=True), _SAMPLE_ROWS))
 
 
 def _read_block(stream: IO[str]) -> str:
@@ -46,15 +50,17 @@ def _read_block(stream: IO[str]) -> str:
     return "".join(parts)
 
 
-def _find_delimiter(source: Source, text: str, quotes: bool | None, wanted: Wanted) -> str:
+def _find_delimiter(
+    source: Source, text: str, quotes: bool | None, requested: RequestedColumns
+) -> str:
     if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', text):
         return declared[1]
     scores = {}
     for mark in _DELIMITERS:
-        records = [r for r in _sample(text, Grammar(mark, quotes)) if _grid.filled(r.cells)]
+        records = [r for r in _sample(text, Dialect(mark, quotes)) if _header.filled(r.cells)]
         rows = [record.cells for record in records]
-        width = _grid.usual_width(rows)
-        names = max(map(wanted.count_names, rows[: _grid.HEADER_SEARCH_ROWS]), default=0)
+        width = _header.usual_width(rows)
+        names = max(map(requested.count_names, rows[: _header.HEADER_SEARCH_ROWS]), default=0)
         if names > 1 or width > 1:
             fitting = [r for r in records if len(r.cells) == width]
             fitting = [r for r in fitting if mark == "\t" or not r.stray_quote]
@@ -77,7 +83,7 @@ def _is_padded(records: list[Record]) -> bool:
 
 
 class DelimitedReader(Reader):
-    def __init__(self, source: Source, options: Format, wanted: Wanted) -> None:
+    def __init__(self, source: Source, options: Format, requested: RequestedColumns) -> None:
         self.source = source
         self._encoding = options.encoding
         with source.text(options.encoding) as stream:
@@ -85,30 +91,32 @@ class DelimitedReader(Reader):
         if "\0" in head[:4]:
             raise source.error("this is not text, or it needs --encoding, such as utf-16-le")
         text = head.removeprefix("\ufeff")
-        delimiter = options.delimiter or _find_delimiter(source, text, options.quotes, wanted)
-        self._grammar = Grammar(delimiter, options.quotes)
-        records = _sample(text, self._grammar)
+        delimiter = options.delimiter or _find_delimiter(source, text, options.quotes, requested)
+        self._dialect = Dialect(delimiter, options.quotes)
+        records = _sample(text, self._dialect)
         if delimiter != "\t" and _is_padded(records):
-            self._grammar = replace(self._grammar, padded=True)
-            records = _sample(text, self._grammar)
+            self._dialect = replace(self._dialect, padded=True)
+            records = _sample(text, self._dialect)
         rows = [record.cells for record in records]
-        at = _grid.find_header(source, rows, options.header, wanted)
+        at = _header.find_header(source, rows, options.header, requested)
         above = [] if at is None else records[: at + 1]
         self._header = None if at is None else rows[at]
         self.has_header = at is not None
         self._start = len(head) - len(text) + (above[-1].end if above else 0)
         self._first_line = 1 + sum(record.lines for record in above)
-        self._skipped = [_grid.filled(record.cells) > 0 for record in above[:-1]]
-        self._measure([row for row in rows[len(above) :] if _grid.filled(row)])
+        self._skipped = [_header.filled(record.cells) > 0 for record in above[:-1]]
+        self._set_columns([row for row in rows[len(above) :] if _header.filled(row)])
 
-    def _measure(self, rows: list[list[str]]) -> None:
+    def _set_columns(self, rows: list[list[str]]) -> None:
         """Settle the columns, and how many cells a row may have."""
-        self._usual_width = _grid.usual_width(rows)
+        self._usual_width = _header.usual_width(rows)
         least = most = self._usual_width if self._header is None else len(self._header)
         # One row with a spare delimiter may have shifted cells; if all have it, it is a style.
-        if len(rows) > 1 and all(len(row) > most and not _grid.filled(row[most:]) for row in rows):
+        if len(rows) > 1 and all(
+            len(row) > most and not _header.filled(row[most:]) for row in rows
+        ):
             most = self._usual_width
-        self.names = _grid.column_names(self._header, most)
+        self.names = _header.column_names(self._header, most)
         while least > 1 and bare(self.names[least - 1]) in _OPTIONAL_LAST_COLUMNS:
             least -= 1
         self._widths = range(least, most + 1)
@@ -117,48 +125,48 @@ class DelimitedReader(Reader):
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
         for is_title in self._skipped:
-            summary.leave_out(_grid.ABOVE_HEADER if is_title else _grid.BLANK)
+            summary.leave_out(_header.ABOVE_HEADER if is_title else _header.BLANK)
         with self.source.text(self._encoding) as stream:
             stream.read(self._start)
             for chunk in self._blocks(stream):
-                yield _grid.data_rows(chunk, self._header, columns, summary)
+                yield _header.data_rows(chunk, self._header, columns, summary)
 
     def _blocks(self, stream: IO[str]) -> Iterator[Chunk]:
-        line, held_back, grammar = self._first_line, "", self._grammar
+        line, unparsed, dialect = self._first_line, "", self._dialect
         while True:
             fresh = _read_block(stream)
-            text = held_back + fresh
+            text = unparsed + fresh
             if not text:
                 return
             used, lines = len(text), count_lines(text) + (text[-1] not in "\r\n")
-            arrays = self._parse_block(text, grammar)
-            if arrays is None or self._may_join_rows(arrays, lines, grammar):
-                records = list(grammar.records(text, final=not fresh, widths=self._widths))
-                if self._check(records, line, grammar):
-                    grammar = replace(grammar, quotes=True)
-                arrays = self._to_arrays(records)
+            arrays = self._parse_block(text, dialect)
+            if arrays is None or self._may_join_rows(arrays, lines, dialect):
+                records = list(dialect.records(text, final=not fresh, widths=self._widths))
+                if self._check(records, line, dialect):
+                    dialect = replace(dialect, quotes=True)
+                arrays = _header.to_arrays([record.cells for record in records], len(self.names))
                 used = records[-1].end if records else 0
                 lines -= count_lines(text[used:])
             yield Chunk(self.source, dict(enumerate(arrays)), partial(self._place, text, line))
             line += lines
-            held_back = text[used:]
+            unparsed = text[used:]
 
     def _place(self, text: str, first_line: int, row: int) -> str:
-        before = islice(self._grammar.records(text, final=True, widths=self._widths), row)
+        before = islice(self._dialect.records(text, final=True, widths=self._widths), row)
         return f"line {first_line + sum(record.lines for record in before)}"
 
-    def _parse_block(self, text: str, grammar: Grammar) -> list[Any] | None:
+    def _parse_block(self, text: str, dialect: Dialect) -> list[Any] | None:
         """Parse with Arrow, or give `None` where it might read the block another way."""
         # Arrow would drop a leading byte-order mark, and its vector scan stumbles on NUL.
         if text[0] == "\ufeff" or "\0" in text:
             return None
-        if grammar.padded or not grammar.delimiter.isascii():
+        if dialect.padded or not dialect.delimiter.isascii():
             return None
         data = pa.py_buffer(text.encode())
-        if grammar.quotes is not False and '"' in text:
+        if dialect.quotes is not False and '"' in text:
             offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
             whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
-            if not pc.match_substring_regex(whole, grammar.well_formed_pattern()).true_count:
+            if not pc.match_substring_regex(whole, dialect.well_formed_pattern()).true_count:
                 return None
         names = [str(number) for number in range(self._usual_width)]
         try:
@@ -166,8 +174,8 @@ class DelimitedReader(Reader):
                 data,
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
                 csv.ParseOptions(
-                    delimiter=grammar.delimiter,
-                    quote_char=False if grammar.quotes is False else '"',
+                    delimiter=dialect.delimiter,
+                    quote_char=False if dialect.quotes is False else '"',
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                 ),
@@ -179,19 +187,19 @@ class DelimitedReader(Reader):
         absent = range(len(self.names) - len(arrays))
         return arrays + [pa.repeat(pa.scalar("", TEXT), len(table)) for _ in absent]
 
-    def _may_join_rows(self, arrays: list[Any], lines: int, grammar: Grammar) -> bool:
-        if grammar.quotes is not None or len(arrays[0]) >= lines:
+    def _may_join_rows(self, arrays: list[Any], lines: int, dialect: Dialect) -> bool:
+        if dialect.quotes is not None or len(arrays[0]) >= lines:
             return False
         arrays = arrays[: self._usual_width]
         for cells in arrays:
             broken = pc.indices_nonzero(pc.match_substring_regex(cells, r"[\r\n]"))
             for row in zip(*(other.take(broken).to_pylist() for other in arrays), strict=True):
                 saved = (f'"{cell}"' if count_lines(cell) else cell for cell in row)
-                if grammar.looks_like_rows(grammar.delimiter.join(saved), self._widths):
+                if dialect.looks_like_rows(dialect.delimiter.join(saved), self._widths):
                     return True
         return False
 
-    def _check(self, records: list[Record], first_line: int, grammar: Grammar) -> bool:
+    def _check(self, records: list[Record], first_line: int, dialect: Dialect) -> bool:
         """Raise for a malformed row. Tell whether the user was warned of joined lines."""
         warned = False
         last_cells = {record.cells[-1] for record in records}
@@ -204,41 +212,95 @@ class DelimitedReader(Reader):
                     "if quote marks in this file are plain text",
                     f"line {line}",
                 )
-            if len(cells) not in self._widths and _grid.filled(cells):
+            if len(cells) not in self._widths and _header.filled(cells):
                 raise self.source.error(
-                    f"expected {len(self.names)} cells separated by {grammar.delimiter!r}, "
+                    f"expected {len(self.names)} cells separated by {dialect.delimiter!r}, "
                     f"found {len(cells)}; mend the row or its quoting, or pass --delimiter",
                     f"line {line}",
                 )
-            if grammar.quotes is None and not warned and self._is_doubtful(record, last_cells):
+            if dialect.quotes is None and not warned and self._is_ambiguous(record, last_cells):
                 doubt = self.source.error(
                     f"a quoted cell runs on to line {line + record.lines - 1}, yet each line looks "
                     "like a whole row; pass --quotes for one row or --no-quotes for several",
                     f"line {line}",
                 )
                 # Quoting is the rule in CSV, but TSV is written both ways.
-                if grammar.delimiter == "\t":
+                if dialect.delimiter == "\t":
                     raise doubt
                 warnings.warn(f"{doubt} (read as one)", CrowdsiftWarning, stacklevel=2)
                 warned = True
         return warned
 
-    def _is_doubtful(self, record: Record, last_cells: set[str]) -> bool:
-        mark = self._grammar.delimiter
+    def _is_ambiguous(self, record: Record, last_cells: set[str]) -> bool:
+        mark = self._dialect.delimiter
         if not record.joins_rows or mark == "\t" or len(record.cells) > 2:
             return record.joins_rows
         # One comma a line is common in prose, so ask also that the line ends as other rows do.
         return mark.join(record.cells).splitlines()[0].rpartition(mark)[2] in last_cells
 
     def _is_bad_quoting(self, cells: list[str]) -> bool:
-        if self._grammar.quotes:
+        if self._dialect.quotes:
             return True
         unclosed = any(cell[:1] == '"' and cell.count('"') % 2 for cell in cells)
-        return unclosed and self._grammar.delimiter != "\t"
+        return unclosed and self._dialect.delimiter != "\t"
 
-    def _to_arrays(self, records: list[Record]) -> list[Any]:
-        rows = [record.cells for record in records]
-        return [
-            pa.array([row[number] if number < len(row) else "" for row in rows], TEXT)
-            for number in range(len(self.names))
-        ]
+
+def _is_numeric(cells: Any) -> bool:
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(check(kind) for check in checks)
+
+
+def _as_text(cells: Any) -> Any:
+    if pa.types.is_nested(cells.type):
+        cells = pa.array([None if v is None else to_json(v) for v in cells.to_pylist()], TEXT)
+    elif pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    return pc.fill_null(cells.cast(TEXT), "")
+
+
+def _join(*parts: Any, between: str = "") -> Any:
+    arrays = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in parts]
+    return pc.binary_join_element_wise(*arrays, pa.scalar(between, TEXT))
+
+
+class DelimitedWriter(FormatWriter):
+    def __init__(self, file: IO[bytes], delimiter: str, raw: bool) -> None:
+        self._file = file
+        self._delimiter = delimiter
+        self._raw = raw
+        self._on_terminal = file.isatty()
+        self._started = False
+
+    def write(self, table: Any) -> None:
+        if not self._started:
+            self._started = True
+            self._write_rows([pa.array([name], TEXT) for name in table.column_names])
+        for batch in table.to_batches(max_chunksize=1 << 16):
+            self._write_rows(batch.columns)
+
+    def _write_rows(self, columns: list[Any]) -> None:
+        if not columns or not len(columns[0]):
+            return
+        rows = _join(*map(self._cells, columns), between=self._delimiter)
+        if len(columns) == 1:
+            rows = pc.replace_substring_regex(rows, "^$", '""')
+        lines = pa.LargeListArray.from_arrays([0, len(rows)], _join(rows, "\n"))
+        self._file.write(pc.binary_join(lines, pa.scalar("", TEXT))[0].as_buffer())
+
+    def _cells(self, column: Any) -> Any:
+        cells = _as_text(column)
+        if _is_numeric(column):
+            return cells
+        if self._on_terminal:
+            cells = pa.array(map(printable, cells.to_pylist()), TEXT)
+        if not self._raw and (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
+            risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
+            self.guarded += risky.true_count
+            cells = pc.if_else(risky, _join("'", cells), cells)
+        # Spreadsheets in many locales split CSV at semicolons, which could start a new cell.
+        special = r'["\r\n\t]' if self._delimiter == "\t" else r'["\r\n\t,;]'
+        if (needs_quotes := pc.match_substring_regex(cells, special)).true_count:
+            quoted = _join('"', pc.replace_substring(cells, '"', '""'), '"')
+            cells = pc.if_else(needs_quotes, quoted, cells)
+        return cells

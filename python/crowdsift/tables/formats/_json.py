@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
-from crowdsift.tables import _label_studio
-from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
+from crowdsift.tables._cells import JsonNumber, decode_json
+from crowdsift.tables._reader import TEXT, Chunk, Format, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats._format_writer import FormatWriter, to_json
+from crowdsift.tables.platforms import _label_studio
 
 BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_RECORDS = 1000
@@ -20,27 +21,17 @@ _CHUNK_RECORDS = 10_000
 Located = tuple[str, dict[str, Any]]
 
 
-class _Number(str):
-    """A number as it was written, since `1.0` and `1.00` may be different ids."""
-
-
-# NaN is how pandas and Python write a missing value.
-decode = json.JSONDecoder(
-    parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None
-).decode
-
-
 def _scalar(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
 def _arrow_type(value: Any) -> Any:
     """The type as which Arrow reads such a value without changing it, if there is one."""
-    if isinstance(value, _Number):
+    if isinstance(value, JsonNumber):
         return pa.int64() if value.lstrip("-").isdecimal() else None
     if isinstance(value, list) and value:
         items = set(map(_arrow_type, value))
-        if None in items and all(isinstance(item, _Number) for item in value):
+        if None in items and all(isinstance(item, JsonNumber) for item in value):
             return pa.list_(pa.float64())
         item = items.pop()
         return None if item is None or items else pa.list_(item)
@@ -53,10 +44,6 @@ def _wrapped_list(document: Any) -> Any:
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     return lists[0] if len(lists) == 1 else None
-
-
-def _line_place(first_line: int, row: int) -> str:
-    return f"line {first_line + row}"
 
 
 class JsonReader(Reader):
@@ -83,14 +70,14 @@ class JsonReader(Reader):
             if not first or first.startswith("["):
                 return not first
             try:
-                document = decode(first)
+                document = decode_json(first)
             except (ValueError, RecursionError):
                 return named_so
             return named_so or next(lines, None) is not None or _wrapped_list(document) is None
 
     def _decode(self, text: str, first_line: int) -> Any:
         try:
-            return decode(text.removeprefix("\ufeff"))
+            return decode_json(text.removeprefix("\ufeff"))
         except json.JSONDecodeError as error:
             place = f"line {first_line + error.lineno - 1}"
             raise self.source.error(f"not valid JSON: {error.msg}", place) from error
@@ -137,13 +124,13 @@ class JsonReader(Reader):
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
         if not self._lines:
-            yield from self._gather(self._records(), columns)
+            yield from self._to_chunks(self._records(), columns)
             return
         for line, text in self._blocks():
             if (arrays := self._parse_block(text, columns)) is not None:
-                yield Chunk(self.source, arrays, partial(_line_place, line))
+                yield Chunk(self.source, arrays, counting_from(line, "line"))
             else:
-                yield from self._gather(self._block_records(line, text), columns)
+                yield from self._to_chunks(self._block_records(line, text), columns)
 
     def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, Any] | None:
         """Parse with Arrow, or give `None` unless each line is one object of the usual types."""
@@ -169,7 +156,7 @@ class JsonReader(Reader):
             return None
         return {number: table[self.names[number]].combine_chunks() for number in columns}
 
-    def _gather(self, records: Iterator[Located], columns: Sequence[int]) -> Iterator[Chunk]:
+    def _to_chunks(self, records: Iterator[Located], columns: Sequence[int]) -> Iterator[Chunk]:
         while located := list(islice(records, _CHUNK_RECORDS)):
             places = [place for place, _ in located]
             arrays = {number: self._column(located, self.names[number]) for number in columns}
@@ -190,3 +177,12 @@ class JsonReader(Reader):
             row = next(n for n, c in enumerate(cells) if error.object in (c, *(c or ())))
             cause = "a string holds half of a surrogate pair, which is not text"
             raise self.source.error(cause, located[row][0]) from error
+
+
+class JsonLinesWriter(FormatWriter):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def write(self, table: Any) -> None:
+        for batch in table.to_batches(max_chunksize=1 << 13):
+            self._file.write("".join(to_json(row) + "\n" for row in batch.to_pylist()).encode())

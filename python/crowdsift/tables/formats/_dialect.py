@@ -1,4 +1,4 @@
-"""The grammar of delimited text, read one record at a time.
+"""The dialect of delimited text, read one record at a time.
 
 The `csv` module cannot say that a text ends inside a quoted cell, cannot step back from a quote
 that opens nothing, and caps cell length for the whole process.
@@ -36,7 +36,7 @@ def _unquote(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class Grammar:
+class Dialect:
     delimiter: str
     quotes: bool | None
     # A space follows each delimiter, as in files typed by hand.

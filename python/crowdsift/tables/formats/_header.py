@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.errors import InputError
-from crowdsift.tables._names import Wanted, folded
-from crowdsift.tables._reader import Chunk, is_blank
+from crowdsift.tables._names import RequestedColumns, folded
+from crowdsift.tables._printable import listed
+from crowdsift.tables._reader import TEXT, Chunk, is_blank
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables._terminal import listed
 
 BLANK = "blank row"
 ABOVE_HEADER = "above the header"
@@ -27,7 +29,7 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
 
 
 def find_header(
-    source: Source, rows: Sequence[Sequence[str]], header: bool | None, wanted: Wanted
+    source: Source, rows: Sequence[Sequence[str]], header: bool | None, requested: RequestedColumns
 ) -> int | None:
     """The header's index among the first rows, or `None` where they are all data."""
     used = [index for index, row in enumerate(rows) if filled(row)][:HEADER_SEARCH_ROWS]
@@ -36,29 +38,29 @@ def find_header(
     if header is False:
         return None
     first = next((index for index in used if filled(rows[index]) > 1), used[0])
-    best = max(used, key=lambda index: wanted.count_names(rows[index]))
-    if wanted.count_names(rows[best]) > 1:
+    best = max(used, key=lambda index: requested.count_names(rows[index]))
+    if requested.count_names(rows[best]) > 1:
         # In a file without a header, a later row may happen to read like one.
         data_above = first < best and filled(rows[first]) >= filled(rows[best])
-        if header is None and wanted.by_number and data_above:
-            raise _doubtful_header(source, rows[best])
+        if header is None and requested.by_number and data_above:
+            raise _ambiguous_header(source, rows[best])
         return best
-    if header or wanted.names:
+    if header or requested.names:
         return first
-    if wanted.count_names(rows[first]) or _heads_numbers(rows[first], rows[first + 1 :]):
-        if wanted.by_number:
-            raise _doubtful_header(source, rows[first])
+    if requested.count_names(rows[first]) or _is_above_numbers(rows[first], rows[first + 1 :]):
+        if requested.by_number:
+            raise _ambiguous_header(source, rows[first])
         return first
     return None
 
 
-def _doubtful_header(source: Source, row: Sequence[str]) -> InputError:
+def _ambiguous_header(source: Source, row: Sequence[str]) -> InputError:
     return source.error(
         f"cannot tell whether the row {listed(row)} is a header; pass --header or --no-header"
     )
 
 
-def _heads_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+def _is_above_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a word stands above a column of numbers, as a name would."""
     below = [other for other in below if len(other) == len(row) and filled(other)]
     return bool(below) and any(
@@ -71,6 +73,11 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
     if header is None:
         return [str(number + 1) for number in range(width)]
     return [name.strip() for name in header] + [""] * (width - len(header))
+
+
+def to_arrays(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
+    """Turn rows into `width` columns. A short row is filled up with empty cells."""
+    return [pa.array([row[n] if n < len(row) else "" for row in rows], TEXT) for n in range(width)]
 
 
 def data_rows(

@@ -1,0 +1,48 @@
+"""Choosing the reader for a file."""
+
+from contextlib import ExitStack
+from typing import IO
+
+from crowdsift.tables._names import RequestedColumns
+from crowdsift.tables._reader import Format, Reader
+from crowdsift.tables._sources import Source, format_suffix
+from crowdsift.tables.formats._delimited import DelimitedReader, DelimitedWriter
+from crowdsift.tables.formats._format_writer import FormatWriter
+from crowdsift.tables.formats._json import JsonLinesWriter, JsonReader
+from crowdsift.tables.formats._xlsx import WorkbookReader, WorkbookWriter
+
+
+def open_reader(source: Source, options: Format, requested: RequestedColumns) -> Reader:
+    """Go by the extension, and by the first bytes where it says nothing, as for a pipe."""
+    suffix = format_suffix(source.path)
+    with source.binary() as file:
+        magic = file.read(5)
+    if suffix in (".parquet", ".pq") or magic == b"PAR1\x15":
+        from crowdsift.tables.formats._parquet import ParquetReader
+
+        return ParquetReader(source)
+    if suffix in (".xlsx", ".xls") or magic.startswith(b"PK\x03\x04"):
+        return WorkbookReader(source, options, requested)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return JsonReader(source, options, lines=suffix != ".json")
+    if suffix not in (".csv", ".tsv") and options.delimiter is None:
+        with source.text(options.encoding) as stream:
+            start = "".join(stream.read(200).lstrip("\ufeff").split())
+        if start.startswith(('{"', "[{")):
+            return JsonReader(source, options, lines=False)
+    return DelimitedReader(source, options, requested)
+
+
+def open_writer(
+    file: IO[bytes], suffix: str, name: str, raw: bool, cleanup: ExitStack
+) -> FormatWriter:
+    """Choose the writer for a file extension. `name` is what error messages call the file."""
+    if suffix == ".parquet":
+        from crowdsift.tables.formats._parquet import ParquetWriter
+
+        return ParquetWriter(file, cleanup)
+    if suffix == ".xlsx":
+        return WorkbookWriter(file, name, cleanup)
+    if suffix in (".csv", ".tsv"):
+        return DelimitedWriter(file, "," if suffix == ".csv" else "\t", raw)
+    return JsonLinesWriter(file)

@@ -1,0 +1,169 @@
+"""Sheets of an xlsx workbook. A sheet has at most a million rows, and is read whole."""
+
+import datetime
+import io
+import math
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import IO, Any
+
+from crowdsift.errors import CrowdsiftWarning, InputError
+from crowdsift.tables._names import RequestedColumns, as_number, folded
+from crowdsift.tables._printable import listed, shown
+from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
+from crowdsift.tables._sources import Source
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import _header
+from crowdsift.tables.formats._format_writer import FormatWriter, to_json
+
+XLSX_ROWS = 1_048_576
+_XLSX_COLUMNS = 16_384
+_XLSX_CELL_LENGTH = 32_767
+
+Rows = list[list[str]]
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value)
+
+
+def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
+    """The sheet that was asked for, or else all of them."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with source.binary() as file:
+        content = io.BytesIO(file.read())
+    try:
+        book = CalamineWorkbook.from_filelike(content)
+        names = book.sheet_names
+        if sheet is not None:
+            found = [name for name in names if folded(name) == folded(str(sheet))]
+            found = found or [name for n, name in enumerate(names, 1) if n == as_number(sheet)]
+            if not found:
+                raise source.error(f"no sheet {shown(str(sheet))}; --sheet takes {listed(names)}")
+            names = [sheet] if isinstance(sheet, str) and sheet in found else found[:1]
+        sheets = {}
+        for name in names:
+            cells = book.get_sheet_by_name(name)
+            rows = cells.to_python(skip_empty_area=False) if cells.height else []
+            sheets[name] = [list(map(_cell_text, row)) for row in rows]
+    except CalamineError as error:
+        cause = f"not a readable workbook ({shown(str(error))}); if it is an archive, unzip it"
+        raise source.error(cause) from error
+    return sheets
+
+
+def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedColumns) -> Rows:
+    names = [name for name, rows in sheets.items() if any(map(_header.filled, rows))]
+    headed = [
+        name
+        for name in names
+        if any(requested.count_names(row) > 1 for row in sheets[name][: _header.HEADER_SEARCH_ROWS])
+    ]
+    names, others = headed or names, [name for name in names if headed and name not in headed]
+    if len(names) > 1:
+        raise source.error(f"several sheets hold data: {listed(names)}; choose one with --sheet")
+    if others:
+        note = f"read the sheet {shown(names[0])} and not {listed(others)}; --sheet chooses"
+        warnings.warn(str(source.error(note)), CrowdsiftWarning, stacklevel=2)
+    return sheets[names[0]] if names else []
+
+
+class WorkbookReader(Reader):
+    def __init__(self, source: Source, options: Format, requested: RequestedColumns) -> None:
+        self.source = source
+        rows = _choose_sheet(source, _load(source, options.sheet), requested)
+        at = _header.find_header(source, rows[:200], options.header, requested)
+        self.has_header = at is not None
+        self._header = None if at is None else rows[at]
+        self._above = rows[: at or 0]
+        self._start = 0 if at is None else at + 1
+        self.names = _header.column_names(self._header, len(rows[0]))
+        self._arrays = dict(enumerate(_header.to_arrays(rows[self._start :], len(self.names))))
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        for row in self._above:
+            summary.leave_out(_header.ABOVE_HEADER if _header.filled(row) else _header.BLANK)
+        chunk = Chunk(self.source, self._arrays, counting_from(self._start + 1, "row"))
+        yield _header.data_rows(chunk, self._header, columns, summary)
+
+    def size(self, columns: Sequence[int]) -> int:
+        return sum(self._arrays[number].nbytes for number in columns)
+
+
+class WorkbookWriter(FormatWriter):
+    def __init__(self, file: IO[bytes], name: str, cleanup: ExitStack) -> None:
+        import xlsxwriter
+
+        self._name = name
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="crowdsift-"))
+        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        # Zipped in memory: after a failed write, a ZipFile prints a traceback when collected.
+        self._file, self._zipped = file, io.BytesIO()
+        self._book = xlsxwriter.Workbook(self._zipped, options)
+        self._sheet = self._book.add_worksheet()
+        cleanup.enter_context(self._sheet.row_data_fh)
+        self._rows = 0
+
+    def _past_limit(self, cause: str) -> InputError:
+        return InputError(f"{self._name}: {cause}; write CSV or Parquet instead")
+
+    def write(self, table: Any) -> None:
+        names = table.column_names
+        if max(self._rows, 1) + len(table) > XLSX_ROWS or len(names) > _XLSX_COLUMNS:
+            raise self._past_limit(f"a sheet holds {XLSX_ROWS:,} rows of {_XLSX_COLUMNS:,} cells")
+        if not self._rows:
+            self._write_row(names, names)
+        for batch in table.to_batches(max_chunksize=1 << 13):
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                self._write_row(row, names)
+
+    def _write_row(self, row: Any, names: list[str]) -> None:
+        for column, value in enumerate(row):
+            if value is None or (isinstance(value, float) and math.isnan(value)):
+                continue
+            if isinstance(value, bool):
+                self._sheet.write_boolean(self._rows, column, value)
+            elif _fits_number_cell(value):
+                self._sheet.write_number(self._rows, column, value)
+            else:
+                text = to_json(value) if isinstance(value, list | dict) else str(value)
+                self._write_text(column, text, names[column])
+        self._rows += 1
+
+    def _write_text(self, column: int, text: str, name: str) -> None:
+        if len(text.encode("utf-16-le")) > 2 * _XLSX_CELL_LENGTH:
+            status = -1
+        elif text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter would copy such a string into the sheet as markup.
+            status = self._sheet.write_rich_string(self._rows, column, "<", "r", text[2:])
+        else:
+            status = self._sheet.write_string(self._rows, column, text)
+        if status:
+            raise self._past_limit(
+                f"{shown(name)} in row {self._rows + 1} is longer than the "
+                f"{_XLSX_CELL_LENGTH:,} characters that a cell holds"
+            )
+
+    def finish(self) -> None:
+        from xlsxwriter.exceptions import FileCreateError
+
+        try:
+            self._book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+        self._file.write(self._zipped.getbuffer())
+
+
+def _fits_number_cell(value: object) -> bool:
+    if isinstance(value, int):
+        return abs(value) < 10**15  # Spreadsheets keep 15 digits.
+    return isinstance(value, float) and math.isfinite(value)

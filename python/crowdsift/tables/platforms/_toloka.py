@@ -1,0 +1,23 @@
+"""Toloka's export, whose column names start with `INPUT:`, `OUTPUT:` or `ASSIGNMENT:`."""
+
+from crowdsift.tables._names import bare, named, prefixed
+from crowdsift.tables._reader import Reader
+from crowdsift.tables.platforms._layout import Layout
+
+
+def input_columns(reader: Reader) -> list[int]:
+    """Sort the `INPUT:` columns by name, so that task ids do not depend on the columns' order."""
+    return sorted(prefixed(reader, "input:"), key=lambda n: bare(reader.names[n]))
+
+
+def layout(reader: Reader) -> Layout | None:
+    if sum(bool(prefixed(reader, kind)) for kind in ("input:", "output:", "assignment:")) < 2:
+        return None
+    return Layout(
+        task=input_columns(reader),
+        worker=named(reader, ["assignment:workerid"]),
+        text=prefixed(reader, "output:"),
+        joint_task=bool(prefixed(reader, "input:")),
+        status=named(reader, ["assignment:status"])[:1],
+        dropped={status: status for status in ("rejected", "skipped", "expired")},
+    )
