@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from crowdsift.errors import InputError, InputTypeError
-from crowdsift.tables import ReadSummary, read_answers, read_texts, resolve, scan_answers
+from crowdsift.tables import ReadSummary, read_answers, read_gold, read_texts, resolve, scan_answers
 
 RECORDS = [
     {"task": "0042", "worker": 1, "text": "None"},
@@ -157,3 +157,33 @@ def test_resolve(save, tmp_path):
         resolve(tmp_path / "*.tsv")
     with pytest.raises(InputTypeError):
         resolve(3)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.csv", "task,--header\n1,a\n", {"text": "x"}, "or one of 'task', '--header'"),
+        ("a.csv", "task,text\n1,a\n", {"text": "--sheet"}, "no column '--sheet' for --gold-text"),
+        (
+            "a.csv",
+            "task,--no-header\n1,a\n",
+            {"task": 1, "text": 2},
+            "'--no-header' is a header; pass --gold-header or --no-gold-header",
+        ),
+        (
+            "a.xlsx",
+            workbook(**{"--header": [["task", "text"]], "--sheet": [["task", "text"]]}),
+            {},
+            "'--header', '--sheet'; choose one with --gold-sheet",
+        ),
+        ("a.xlsx", workbook(), {"sheet": "--encoding"}, "'--encoding'; --gold-sheet takes"),
+        ("a.csv", "a", {"encoding": "--header"}, "--gold-encoding '--header' is not"),
+        ("a.csv", b"\xff", {}, "name its encoding with --gold-encoding"),
+        ("a.csv", "a".encode("utf-16-le"), {}, "it needs --gold-encoding"),
+    ],
+    ids=["column", "requested", "cell", "sheets", "sheet", "encoding", "not-utf-8", "not-text"],
+)
+def test_gold_errors_name_gold_flags_and_keep_the_users_text(save, name, content, options, message):
+    with pytest.raises(InputError) as caught:
+        read_gold(save(content, name), **options)
+    assert message in str(caught.value)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +17,8 @@ from crowdsift.tables.platforms import _toloka, recognise
 from crowdsift.tables.platforms._layout import Layout, Unpack
 from crowdsift.tables.platforms._mechanical_turk import choose_field
 
+# The column that the user gave for each role, such as "task".
+Given: TypeAlias = dict[str, Column | None]
 # Where a chunk keeps its converted columns, so that they are filtered along with the rest.
 _TEXT, _LABELS = -1, -2
 
@@ -61,13 +63,13 @@ class AnswersPlan(Plan):
     unpack: Unpack | None
     embedding: int | None
     # Whether an empty answer leaves a row with only its task, so that the task is not lost.
-    marks_empty: bool = False
+    marks_empty: bool
     # Whether an empty answer is kept as an ordinary row, whose text is "".
-    keeps_empty: bool = False
+    keeps_empty: bool
 
     @classmethod
     def of(
-        cls, reader: Reader, given: dict[str, Column | None], need_worker: bool
+        cls, reader: Reader, given: Given, need_worker: bool, marks_empty: bool, keeps_empty: bool
     ) -> "AnswersPlan":
         layout = recognise(reader)
         if given["task"] is None and layout.joint_task:
@@ -81,9 +83,10 @@ class AnswersPlan(Plan):
             embedding = choose(reader, "--embedding", given["embedding"])
         layout.text[:] = [n for n in layout.text if n not in (*task, worker, embedding)]
         text, unpack = choose_field(reader, "--text", given["text"], layout.text)
+        unpack = layout.unpack or unpack
         roles = {"--task": task[0], "--worker": worker, "--text": text, "--embedding": embedding}
         _require_distinct(reader, roles)
-        return cls(layout, task, worker, text, layout.unpack or unpack, embedding)
+        return cls(layout, task, worker, text, unpack, embedding, marks_empty, keeps_empty)
 
     def columns(self, schema: Any) -> list[int]:
         worker = self.worker if "worker" in schema.names else None
@@ -139,9 +142,7 @@ class TextsPlan(Plan):
     drop_missing: bool
 
     @classmethod
-    def of(
-        cls, reader: Reader, given: dict[str, Column | None], separator: str | None, drop: bool
-    ) -> "TextsPlan":
+    def of(cls, reader: Reader, given: Given, separator: str | None, drop: bool) -> "TextsPlan":
         layout = recognise(reader)
         texts = named(reader, ["text", "data.text", "input:text", "input.text"], _names.DOCUMENT)
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
@@ -181,7 +182,7 @@ class GoldPlan(Plan):
     empty_is_unknown: bool
 
     @classmethod
-    def of(cls, reader: Reader, given: dict[str, Column | None]) -> "GoldPlan":
+    def of(cls, reader: Reader, given: Given) -> "GoldPlan":
         inputs = _toloka.input_columns(reader)
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         texts = prefixed(reader, "golden:") or named(reader, _names.TRUTH, _names.ANSWER)

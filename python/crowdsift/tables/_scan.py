@@ -1,7 +1,6 @@
 """Files as a stream of record batches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -11,9 +10,9 @@ from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
 from crowdsift.tables._names import Column, RequestedColumns
-from crowdsift.tables._plans import AnswersPlan, GoldPlan, Plan, TextsPlan
+from crowdsift.tables._plans import AnswersPlan, Given, GoldPlan, Plan, TextsPlan
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, Reader
-from crowdsift.tables._sources import Source, Sources, resolve
+from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, Flags, Source, Sources, resolve
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import open_reader
 
@@ -76,12 +75,9 @@ def _split_if_large(batch: Any) -> Iterator[Any]:
         yield batch
 
 
-def _readers(
-    sources: Sources, given: dict[str, Column | None], options: FormatOptions, flags: str = ""
-) -> list[Reader]:
+def _readers(sources: Sources, given: Given, options: FormatOptions, flags: Flags) -> list[Reader]:
     saved_as, requested = Format(**options), RequestedColumns.of(**given)
-    opened = (replace(Source.at(path), flag_prefix=flags) for path in resolve(sources))
-    return [open_reader(source, saved_as, requested) for source in opened]
+    return [open_reader(Source.at(path, flags), saved_as, requested) for path in resolve(sources)]
 
 
 def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:
@@ -113,9 +109,9 @@ def scan_answers(
     With `marks_empty`, an empty answer leaves a row that is null but for its task.
     """
     given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
-    parts = [(r, AnswersPlan.of(r, given, need_worker)) for r in _readers(sources, given, options)]
-    keeps = one_of("blanks", blanks, ("abstain", "vote")) == "vote"
-    parts = [(r, replace(plan, marks_empty=marks_empty, keeps_empty=keeps)) for r, plan in parts]
+    readers = _readers(sources, given, options, INPUT_FLAGS)
+    keeps_empty = one_of("blanks", blanks, ("abstain", "vote")) == "vote"
+    parts = [(r, AnswersPlan.of(r, given, need_worker, marks_empty, keeps_empty)) for r in readers]
     fields = {"task": TEXT, "worker": TEXT, "text": TEXT}
     if any(plan.worker is None for _, plan in parts):
         del fields["worker"]
@@ -141,7 +137,7 @@ def scan_texts(
     given = {"text": text, "label": label}
     parts = [
         (reader, TextsPlan.of(reader, given, label_separator, missing == "drop"))
-        for reader in _readers(sources, given, options)
+        for reader in _readers(sources, given, options, INPUT_FLAGS)
     ]
     return Scan(parts, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
 
@@ -155,5 +151,5 @@ def scan_gold(
 ) -> Scan:
     """Scan `task` and its true `text`. See `read_gold`."""
     given = {"task": task, "text": text}
-    parts = [(r, GoldPlan.of(r, given)) for r in _readers(sources, given, options, "gold-")]
+    parts = [(r, GoldPlan.of(r, given)) for r in _readers(sources, given, options, GOLD_FLAGS)]
     return Scan(parts, pa.schema({"task": TEXT, "text": TEXT}))

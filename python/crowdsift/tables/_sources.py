@@ -4,7 +4,6 @@ import glob
 import gzip
 import io
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,7 +20,6 @@ Sources: TypeAlias = PathLike | Sequence[PathLike]
 
 STDIN = Path("-")
 _KNOWN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
-_OWN_FLAGS = re.compile("(--(?:no-)?)(encoding|sheet|header)")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -90,28 +88,39 @@ def _walk(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True)
+class Flags:
+    """The flags that an input's error messages suggest. The gold has its own."""
+
+    encoding: str
+    sheet: str
+    header: str
+
+
+INPUT_FLAGS = Flags("--encoding", "--sheet", "--header or --no-header")
+GOLD_FLAGS = Flags("--gold-encoding", "--gold-sheet", "--gold-header or --no-gold-header")
+
+
+@dataclass(frozen=True)
 class Source:
     """One input. A pipe can be read only once, so its bytes are kept in `content`."""
 
     path: Path
     name: str
+    flags: Flags
     content: bytes | None = field(default=None, repr=False)
-    # What goes before the names of this input's own flags, such as "gold-".
-    flag_prefix: str = ""
 
     @classmethod
-    def at(cls, path: Path) -> "Source":
+    def at(cls, path: Path, flags: Flags) -> "Source":
         if path == STDIN:
-            return cls(path, "standard input", sys.stdin.buffer.read())
+            return cls(path, "standard input", flags, sys.stdin.buffer.read())
         # Absolute, because another process may have another working folder.
-        source = cls(path.absolute(), printable(str(path)))
+        source = cls(path.absolute(), printable(str(path)), flags)
         if path.is_file():
             return source
         with source._open_raw() as pipe:
-            return cls(source.path, source.name, pipe.read())
+            return cls(source.path, source.name, flags, pipe.read())
 
     def error(self, cause: str, place: str = "") -> InputError:
-        cause = _OWN_FLAGS.sub(rf"\1{self.flag_prefix}\2", cause)
         return InputError(f"{self.name}{', ' if place else ''}{place}: {cause}")
 
     @contextmanager
@@ -145,13 +154,14 @@ class Source:
             try:
                 stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
             except LookupError as error:
-                raise self.error(f"--encoding {encoding!r} is not a text encoding") from error
+                cause = f"{self.flags.encoding} {encoding!r} is not a text encoding"
+                raise self.error(cause) from error
             try:
                 yield stream
             except UnicodeError as error:
                 raise self.error(
-                    f"the text is not {encoding or 'UTF-8'}; name its encoding with --encoding, "
-                    "such as cp1252 or utf-16"
+                    f"the text is not {encoding or 'UTF-8'}; name its encoding with "
+                    f"{self.flags.encoding}, such as cp1252 or utf-16"
                 ) from error
 
     def size(self) -> int:

@@ -89,7 +89,8 @@ class DelimitedReader(Reader):
         with source.text(options.encoding) as stream:
             head = stream.read(_SAMPLE_CHARACTERS) + stream.readline()
         if "\0" in head[:4]:
-            raise source.error("this is not text, or it needs --encoding, such as utf-16-le")
+            flag = source.flags.encoding
+            raise source.error(f"this is not text, or it needs {flag}, such as utf-16-le")
         text = head.removeprefix("\ufeff")
         delimiter = options.delimiter or _find_delimiter(source, text, options.quotes, requested)
         self._dialect = Dialect(delimiter, options.quotes)

@@ -56,7 +56,7 @@ def find_header(
 
 def _ambiguous_header(source: Source, row: Sequence[str]) -> InputError:
     return source.error(
-        f"cannot tell whether the row {listed(row)} is a header; pass --header or --no-header"
+        f"cannot tell whether the row {listed(row)} is a header; pass {source.flags.header}"
     )
 
 

@@ -48,7 +48,8 @@ def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
             found = [name for name in names if folded(name) == folded(str(sheet))]
             found = found or [name for n, name in enumerate(names, 1) if n == as_number(sheet)]
             if not found:
-                raise source.error(f"no sheet {shown(str(sheet))}; --sheet takes {listed(names)}")
+                advice = f"{source.flags.sheet} takes {listed(names)}"
+                raise source.error(f"no sheet {shown(str(sheet))}; {advice}")
             names = [sheet] if isinstance(sheet, str) and sheet in found else found[:1]
         sheets = {}
         for name in names:
@@ -69,10 +70,11 @@ def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedC
         if any(requested.count_names(row) > 1 for row in sheets[name][: _header.HEADER_SEARCH_ROWS])
     ]
     names, others = headed or names, [name for name in names if headed and name not in headed]
+    flag = source.flags.sheet
     if len(names) > 1:
-        raise source.error(f"several sheets hold data: {listed(names)}; choose one with --sheet")
+        raise source.error(f"several sheets hold data: {listed(names)}; choose one with {flag}")
     if others:
-        note = f"read the sheet {shown(names[0])} and not {listed(others)}; --sheet chooses"
+        note = f"read the sheet {shown(names[0])} and not {listed(others)}; {flag} chooses"
         warnings.warn(str(source.error(note)), CrowdsiftWarning, stacklevel=2)
     return sheets[names[0]] if names else []
 
