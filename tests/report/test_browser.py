@@ -165,4 +165,4 @@ def test_degenerate_figures_draw_without_errors(visit):
     tasks = [TaskView("t", "", math.nan, [], []), TaskView("u", "", 0, [Slot("", math.nan)], [])]
     page = visit(render_aggregation(aggregation(workers=frame, tasks=tasks)))
     assert page.locator(".dots circle").count() == 1
-    assert "Not drawn: 1 worker with no rate" in page.inner_text("#workers aside")
+    assert "Not drawn: 1 worker with no error rate" in page.inner_text("#workers aside")

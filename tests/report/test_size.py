@@ -13,8 +13,8 @@ from crowdsift._report import (
     LabelView,
     Slot,
     TaskView,
-    _aggregation,
-    _audit,
+    _aggregation_page,
+    _audit_page,
     render_aggregation,
     render_audit,
 )
@@ -55,7 +55,7 @@ def test_the_worst_aggregation_fits(character):
     )
     page = render_aggregation(report)
     assert page.count("<details") == MOST_TASKS
-    assert bytes_in_full(page, "details", _aggregation._BYTES_FOR_TASKS) < LIMIT
+    assert bytes_in_full(page, "details", _aggregation_page._BYTES_FOR_TASKS) < LIMIT
 
 
 @costly
@@ -75,4 +75,4 @@ def test_the_worst_audit_fits(character):
     assert page.count("<article") == MOST_LABELS
     assert "with 4,800 not shown" in page
     assert f"of {MOST_ARTIFACTS + 1} tokens" in page
-    assert bytes_in_full(page, "article", _audit._BYTES_FOR_LABELS) < LIMIT
+    assert bytes_in_full(page, "article", _audit_page._BYTES_FOR_LABELS) < LIMIT

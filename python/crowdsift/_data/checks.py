@@ -1,4 +1,4 @@
-"""Checks of parameters, and names for the places that native errors give by number."""
+"""Checks parameters, and adds the names of rows and tasks to the Rust core's errors."""
 
 import math
 import numbers
@@ -34,7 +34,7 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
 
 
 def thread_count(n_jobs: object) -> int:
-    """As in scikit-learn, but None means all cores: -1 is all, -2 all but one."""
+    """Turns `n_jobs` into a number of threads. None and -1 mean all cores, and -2 all but one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = -1 if n_jobs is None else whole_number("n_jobs", n_jobs, -1024, 1024)
     if jobs == 0:
@@ -44,7 +44,10 @@ def thread_count(n_jobs: object) -> int:
 
 @contextmanager
 def naming(name_row: Callable[[int], str], name_task: Callable[[int], str] = str) -> Iterator[None]:
-    """Turns the core's errors, which know positions only, into ones that name the place."""
+    """Re-raises the Rust core's errors as `InputError`s that name the row or task.
+
+    The core knows only positions. `name_row` and `name_task` turn a position into words.
+    """
     try:
         yield
     except (_core.RowError, _core.TaskError) as error:

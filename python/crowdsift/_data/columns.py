@@ -1,4 +1,4 @@
-"""Frames of pandas, Polars or Arrow to columns, and columns of ids to integer codes."""
+"""Reads columns from pandas, Polars and Arrow frames, and turns ids into integer codes."""
 
 import warnings
 from collections.abc import Callable
@@ -24,7 +24,7 @@ Column: TypeAlias = Any
 
 
 class Frame:
-    """Columns by name. Rows count by position; a pandas index is ignored."""
+    """Any supported frame, as columns by name. Rows go by position, not by a pandas index."""
 
     def __init__(self, data: Any) -> None:
         if isinstance(data, pa.Table | pa.RecordBatch):
@@ -66,7 +66,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Ids:
-    """Each row's code. Codes follow the sorted ids, which `index` lists."""
+    """A column of ids as integers: a row's code is its id's position in the sorted `index`."""
 
     codes: Codes
     count: int
@@ -82,7 +82,7 @@ class Ids:
 
 
 def factorize(column: Column, name: str) -> Ids:
-    """Codes for ids of any hashable kind. The index is named `name` and keeps their type."""
+    """Gives codes to ids of any hashable type. The index is named `name` and keeps that type."""
     if isinstance(column, pa.ChunkedArray) and not _holds_strings(column):
         column = _to_pandas(column)
     holds_objects = isinstance(column, pd.Series) and column.dtype == object
@@ -94,7 +94,7 @@ def factorize(column: Column, name: str) -> Ids:
             codes, first_rows = _core.factorize(texts, True)
         if isinstance(column, pa.ChunkedArray):
             return Ids(codes, len(first_rows), lambda: _index(take(column, first_rows), name))
-        # A Series may change later.
+        # Copy the ids now, because the caller may change the Series before the index is built.
         distinct = take(column, first_rows)
         return Ids(codes, len(first_rows), lambda: _index(distinct, name))
     try:
@@ -126,7 +126,7 @@ def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     with suppress(TypeError, ValueError):
         positions, ids = column.factorize(sort=True)
         return positions, ids
-    # Ids that cannot be compared still get an order that the rows' order does not affect.
+    # Ids that cannot be compared are sorted by repr, so that the rows' order does not matter.
     positions, ids = column.factorize()
     order = np.argsort([repr(value) for value in ids])
     return np.where(positions < 0, -1, np.argsort(order)[positions]), ids[order]
@@ -149,8 +149,11 @@ def _index(values: "pd.Series[Any]", name: str) -> "pd.Index[Any]":
 def align_by_id(
     values: Any, ids: "pd.Index[Any]", name: str, *, expects_match: bool = True
 ) -> tuple[Codes, "pd.Series[Any]"]:
-    """The values of a Series or mapping that belong to `ids` and are not missing, with the
-    codes of their ids."""
+    """Matches the keys of a Series or dict to `ids`.
+
+    Returns the codes of the keys that are among `ids` and have a value, and those values. With
+    `expects_match`, it warns if no key is among them.
+    """
     if isinstance(values, dict):
         keys = pd.Index(list(values), tupleize_cols=False)
         values = pd.Series(np.fromiter(values.values(), object, len(values)), keys, dtype=object)

@@ -1,4 +1,4 @@
-"""Any column of strings to Arrow, and Arrow to and from the buffers that Rust reads."""
+"""Converts columns of strings to Arrow, and Arrow to and from the buffers that Rust reads."""
 
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ TextBuffers: TypeAlias = tuple[NDArray[np.int64], NDArray[np.uint8]]
 
 
 def is_arrow(values: object) -> bool:
-    """Whether Arrow can take the column as it lies, as from pyarrow or Polars."""
+    """Whether the column already has Arrow's layout, as those of pyarrow and Polars do."""
     if isinstance(values, pd.Series | pd.DataFrame):
         return False
     return hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")

@@ -1,4 +1,4 @@
-"""Runs shards on Dask distributed. Workers hold nothing that a step cannot load again."""
+"""Runs shards on a Dask cluster. Each step loads its own data, so a lost worker loses none."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -49,7 +49,7 @@ class DaskRunner:
             )
             for call in calls
         )
-        # A window keeps every thread busy without piling up finished results.
+        # Four steps in flight for each thread keep it busy without piling up finished results.
         window = 4 * max(1, sum(self._client.nthreads().values()))
         waiting = deque(islice(submitted, window))
         hidden = not (title and self._progress)

@@ -13,7 +13,10 @@ _LEAST = 256_000_000
 
 
 def working_memory(limit: int | str | None) -> int:
-    """The bytes left for data under a limit such as "4GB". The default is half of what is free."""
+    """The bytes left for data under a limit such as "4GB".
+
+    The default limit is half of the free memory.
+    """
     if limit is None:
         return max(_free_memory() // 2, _LEAST) - _INTERPRETER
     total = _parse_size(limit) if isinstance(limit, str) else whole_number("memory_limit", limit, 0)

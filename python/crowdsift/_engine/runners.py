@@ -1,4 +1,4 @@
-"""Who runs the shards. An algorithm is a few steps; a runner applies one step to every shard."""
+"""Runners. An algorithm consists of a few steps, and a runner applies one step to every shard."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ class Runner(Protocol):
     ) -> Iterator[Result]:
         """Yields `step(*call, threads=...)` for each call, in order.
 
-        A step may run in another process, and more than once: it and its arguments pickle, and
-        it writes files atomically. With a `title`, a long step shows progress on request.
+        A step may run in another process, and more than once. So the step and its arguments must be
+        picklable, and it must write files atomically. If progress was asked for, a long step with a
+        `title` shows a progress bar.
         """
 
 

@@ -23,7 +23,7 @@ _PARTIAL = ".crowdsift-partial"
 
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
-    """A path to write to, renamed to `path` when whole: a file that exists is finished."""
+    """Yields a temporary path that is renamed to `path` on success, so `path` is never partial."""
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
     try:
         yield partial
@@ -33,7 +33,7 @@ def publishing(path: Path) -> Iterator[Path]:
 
 
 def remembered(path: Path, compute: Callable[[], Value]) -> Value:
-    """The JSON value that an earlier run left at `path`, or else a new one, left there."""
+    """Returns the JSON value stored at `path`, first computing and storing it if there is none."""
     if not path.exists():
         text = json.dumps(compute())
         with publishing(path) as partial:
@@ -55,7 +55,11 @@ def workspace(
     files: Sequence[StrPath],
     options: Mapping[str, Any],
 ) -> Iterator[Path]:
-    """Yields the run's folder. A checkpoint stays, and belongs to these files and options."""
+    """Yields the folder for a run's files.
+
+    A temporary folder is removed afterwards. A checkpoint is kept, and can be used again only with
+    the same `files` and `options`.
+    """
     if checkpoint is not None:
         folder = _open_checkpoint(Path(checkpoint).resolve(), files, options)
     else:
@@ -76,12 +80,12 @@ def workspace(
 
 def _remove(folder: Path) -> None:
     # Steps that are still running on a cluster can no longer add files once it is renamed.
-    doomed = folder.with_name(folder.name + _PARTIAL)
+    renamed = folder.with_name(folder.name + _PARTIAL)
     try:
-        folder.rename(doomed)
+        folder.rename(renamed)
     except OSError:
-        doomed = folder
-    shutil.rmtree(doomed, ignore_errors=True)
+        renamed = folder
+    shutil.rmtree(renamed, ignore_errors=True)
 
 
 def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[str, Any]) -> Path:

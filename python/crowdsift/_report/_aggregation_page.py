@@ -1,4 +1,4 @@
-"""The report of an aggregation."""
+"""Fills in the HTML templates of an aggregation's report."""
 
 from crowdsift._report._alignment import WORD_LENGTH, grids
 from crowdsift._report._charts import linear_axis
@@ -7,13 +7,13 @@ from crowdsift._report._views import AggregationReport, TaskView
 from crowdsift._report._workers import worker_section
 
 MOST_TASKS = 100
-# The rest of the page is bounded by its row counts and text lengths, at under 1 MB.
+# The rest of the page takes under 1 MB, because its rows and text lengths are limited.
 _BYTES_FOR_TASKS = 3_800_000
 _TASKS_OPEN_AT_FIRST = 3
 
 
 def render_aggregation(report: AggregationReport) -> str:
-    """One self-contained page of under 5 MB, to be saved as UTF-8."""
+    """Returns one self-contained page of under 5 MB, to be saved as UTF-8."""
     require_jinja()
     tasks = report.tasks[:MOST_TASKS]
     return render_page(

@@ -1,4 +1,7 @@
-"""One task's answers as a grid of bounded size."""
+"""Lays out one task's answers as a grid of limited size.
+
+Each row is an answer. Each column is a slot: one position in the aligned answers.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +11,7 @@ import numpy as np
 from crowdsift._report._clipping import direction, ends, head
 from crowdsift._report._views import AnswerView, Slot, TaskView
 
-# (slots, answers), from the most generous to one that fits whatever the words hold.
+# Each size is (slots, answers). The last one fits its share of the page with any words.
 _SIZES = ((240, 30), (160, 20), (120, 12), (80, 10), (40, 8), (20, 6), (12, 5))
 WORD_LENGTH = 32
 
@@ -30,7 +33,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Grid:
-    """The slots from `start` on, for some of the answers."""
+    """The part of a task that is shown: the slots from `start` on, for some of the answers."""
 
     start: int
     result: list[Cell]
@@ -41,13 +44,13 @@ class Grid:
 
 
 def grids(task: TaskView) -> Iterator[Grid]:
-    """Ever smaller grids of a task, each within the one before."""
+    """Yields smaller and smaller grids of a task, each a part of the one before."""
     doubt = np.nan_to_num(np.array([1.0 - slot.probability for slot in task.slots]))
     stretch = range(len(task.slots))
     answers = sorted(task.answers, key=lambda answer: -answer.weight)
     for most_slots, most_answers in _SIZES:
         stretch = _most_disputed(doubt, stretch, most_slots)
-        answers = _varied([_within(answer, stretch) for answer in answers], most_answers)
+        answers = _distinct_first([_within(answer, stretch) for answer in answers], most_answers)
         yield _grid(task.slots, stretch, answers)
 
 
@@ -66,14 +69,14 @@ def _within(answer: AnswerView, stretch: range) -> AnswerView:
     return replace(answer, cells=[cell for cell in answer.cells if start <= cell[0] < stop])
 
 
-def _varied(answers: list[AnswerView], most: int) -> list[AnswerView]:
-    """Keep different readings before repeats, so that a majority cannot hide the dispute."""
+def _distinct_first(answers: list[AnswerView], most: int) -> list[AnswerView]:
+    """Keeps up to `most` answers, distinct ones first, so that repeats hide no disagreement."""
     if len(answers) <= most:
         return answers
-    first_with_reading: dict[tuple[tuple[int, str, bool], ...], int] = {}
+    first_with_words: dict[tuple[tuple[int, str, bool], ...], int] = {}
     for index, answer in enumerate(answers):
-        first_with_reading.setdefault(tuple(answer.cells), index)
-    firsts = set(first_with_reading.values())
+        first_with_words.setdefault(tuple(answer.cells), index)
+    firsts = set(first_with_words.values())
     kept = sorted(range(len(answers)), key=lambda index: index not in firsts)[:most]
     return [answers[index] for index in sorted(kept)]
 

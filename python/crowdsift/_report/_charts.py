@@ -1,4 +1,4 @@
-"""Chart geometry. Positions are shares of the plot, so that text keeps its size on any screen."""
+"""Chart geometry. Positions run from 0 to 1, so a plot can stretch while its text does not."""
 
 import math
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class Patch:
 
 
 def density(x: np.ndarray, y: np.ndarray) -> list[Patch]:
-    """Any number of placed points as a fixed grid, shaded by the logarithm of the count."""
+    """Counts points in a fixed grid, and shades each cell by the logarithm of its count."""
     columns = np.minimum((x * _DENSITY_COLUMNS).astype(int), _DENSITY_COLUMNS - 1)
     rows = np.minimum((y * _DENSITY_ROWS).astype(int), _DENSITY_ROWS - 1)
     counts = np.bincount(rows * _DENSITY_COLUMNS + columns)

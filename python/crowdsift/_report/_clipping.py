@@ -1,13 +1,13 @@
-"""Users' text, cut to a known length with its control codes spelled out.
+"""Shortens users' text to a given length, and shows its control codes as escapes.
 
-Lengths are counted after the spelling out, so a character costs at most five bytes of HTML.
+Lengths are counted after escaping, so each character takes at most five bytes of HTML.
 """
 
 import unicodedata
 
 from crowdsift.tables import printable
 
-# These would make two different words look the same. Joiners stay: scripts and emoji need them.
+# Unescaped, these make different words look alike. Joiners stay: some scripts and emoji need them.
 _INVISIBLE = {code: f"\\u{code:04x}" for code in (0x00AD, 0x200B, 0x2060, 0xFEFF)}
 
 
@@ -28,7 +28,7 @@ def tail(text: str, most: int) -> str:
 
 
 def ends(text: str, most: int) -> str:
-    """Both ends of an id, and more of the last, which is where URLs and file names differ."""
+    """Shortens an id in the middle. More of the end stays, since URLs and paths differ there."""
     shown = _visible(text[: most + 1])
     if len(shown) <= most:
         return shown
@@ -36,6 +36,6 @@ def ends(text: str, most: int) -> str:
 
 
 def direction(text: str) -> str:
-    """The direction of most letters. The first letter alone misleads: it may start a brand name."""
+    """The writing direction of most letters. The first letter could be a foreign brand name's."""
     classes = [unicodedata.bidirectional(character) for character in text[:400]]
     return "rtl" if classes.count("R") + classes.count("AL") > classes.count("L") else "ltr"

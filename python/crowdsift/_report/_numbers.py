@@ -1,4 +1,4 @@
-"""Numbers as a reader wants them, and round steps for axes."""
+"""Formats numbers for display, and chooses round ticks for axes."""
 
 import math
 
@@ -14,7 +14,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float, digits: int = 0) -> str:
-    """A share that reads as none or all only when it is."""
+    """Formats a percentage. It never rounds to 0% or 100%, but writes "<1%" or ">99%"."""
     if not math.isfinite(share):
         return MISSING
     step = 10.0 ** -(digits + 2)
@@ -26,7 +26,7 @@ def percent(share: float, digits: int = 0) -> str:
 
 
 def decimal(value: float) -> str:
-    """Two decimals where that says enough, else three significant digits."""
+    """Formats with two decimals, or with three significant digits if very small or large."""
     if math.isnan(value):
         return MISSING
     if 0.1 <= abs(value) < 1e6 or value == 0:
@@ -35,7 +35,7 @@ def decimal(value: float) -> str:
 
 
 def compact(value: float) -> str:
-    """A round number, short enough for an axis."""
+    """Abbreviates a number for an axis, such as "20k"."""
     for unit, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= unit:
             return f"{value / unit:g}{suffix}".replace("-", "−")
@@ -43,7 +43,7 @@ def compact(value: float) -> str:
 
 
 def sort_key(value: float) -> str:
-    """A number that JavaScript's `Number` reads back."""
+    """Writes a number so that JavaScript's `Number` can parse it when a table is sorted."""
     return f"{value:.10g}".replace("inf", "Infinity")
 
 

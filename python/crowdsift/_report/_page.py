@@ -1,4 +1,4 @@
-"""The template environment, and the page that holds its own style and script."""
+"""Renders the templates into a page that contains its own style sheet and script."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def require_jinja() -> None:
-    """Raise unless reports can be made. Call it early, so that a long run does not fail last."""
+    """Raise if Jinja2 is missing. Call it early, so that a long run does not fail at its end."""
     try:
         import jinja2  # noqa: F401
     except ImportError:
@@ -55,13 +55,16 @@ def _environment() -> "Environment":
 
 
 def render(template: str, **values: object) -> str:
-    """Fill a template and drop its indentation. Users' text holds no raw line ends by then."""
+    """Fill in a template and remove its indentation.
+
+    This cannot change users' text, because the line ends in it have been escaped.
+    """
     lines = _environment().get_template(template).render(values).split("\n")
     return "\n".join(line.lstrip(" ") for line in lines)
 
 
 def first_that_fits(versions: Iterable[str], most_bytes: int) -> str:
-    """The first of ever smaller versions that fits. The last must be small by construction."""
+    """Return the first of some shrinking versions that fits. The last one must always fit."""
     for version in versions:
         if len(version.encode()) <= most_bytes:
             return version
@@ -73,7 +76,7 @@ def _policy_hash(source: str) -> str:
 
 
 def render_page(name: str, **values: object) -> str:
-    """A whole page, whose policy allows its own style and script and nothing else."""
+    """Render a whole page. Its Content Security Policy allows only its own style and script."""
     style, script = (
         "\n".join(line.lstrip(" ") for part in parts for line in _asset(part).splitlines())
         for parts in (("page.css", f"{name}.css"), ("tables.js", f"{name}.js"))

@@ -1,4 +1,4 @@
-"""What a report is made from. All text is raw: the renderer clips and escapes it."""
+"""The data that a report is made from. Text is passed unchanged, and is escaped on rendering."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Slot:
-    """The winner of one aligned column. `word` is empty where the gap wins."""
+    """The winning word at one position of the aligned answers. It is empty if no word wins."""
 
     word: str
     probability: float
@@ -15,7 +15,11 @@ class Slot:
 
 @dataclass(frozen=True)
 class AnswerView:
-    """One answer. A cell is (slot index, spelling, agrees); an absent slot is a gap."""
+    """One worker's answer.
+
+    Each cell is (slot index, the word as it was written, whether it agrees with the result). A slot
+    where the answer has no word has no cell.
+    """
 
     worker: str
     weight: float
@@ -63,7 +67,7 @@ class Example:
 
 @dataclass(frozen=True)
 class ArtifactView:
-    """A token under one label: `count` of the `token_count` texts that hold it have the label."""
+    """A token's link to a label. It is in `token_count` texts, and `count` have the label."""
 
     token: str
     value: float

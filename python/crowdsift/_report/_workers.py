@@ -1,4 +1,4 @@
-"""Any number of workers, reduced to a chart and a table of bounded size."""
+"""Summarises any number of workers as a chart and a table of limited size."""
 
 import math
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Worker:
 
 @dataclass(frozen=True)
 class WorkerChart:
-    """Dots while they can be told apart, and patches of density beyond that."""
+    """A scatter plot with a dot for each worker, or with shaded patches if there are too many."""
 
     x: Axis
     y: Axis
@@ -88,7 +88,7 @@ def worker_section(frame: pd.DataFrame) -> WorkerSection:
 def _suspects(
     answers: np.ndarray, errors: np.ndarray, uncertainty: np.ndarray, average: float
 ) -> np.ndarray:
-    """Those clearly worse than average, ranked by how many errors that adds."""
+    """Finds the workers who are clearly worse than average, with the most excess errors first."""
     margin = np.fmax(2 * uncertainty, max(average / 2, 0.02))
     clearly_worse = np.flatnonzero((errors - average > margin) & (answers >= 5))
     added = ((errors - average) * answers)[clearly_worse]

@@ -1,4 +1,8 @@
-"""Reading users' files and writing results."""
+"""Reads users' files and writes result tables.
+
+`formats` knows how each kind of file is stored, and `platforms` knows which columns each annotation
+platform uses. `_scan` joins the two into a stream of record batches.
+"""
 
 from crowdsift.tables._frames import read_answers, read_gold, read_texts
 from crowdsift.tables._output_paths import atomic_path, check_outputs

@@ -1,4 +1,4 @@
-"""From a file's own column types to text, lists of labels and vectors."""
+"""Converts a file's columns, whatever their types, to text, lists of labels and vectors."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from crowdsift.tables._reader import TEXT, Chunk, is_blank
 
 
 class JsonNumber(str):
-    """A number as it was written, since `1.0` and `1.00` may be different ids."""
+    """A JSON number kept as it was written, because `1.0` and `1.00` may be different ids."""
 
 
 # NaN is how pandas and Python write a missing value.
@@ -37,7 +37,7 @@ def _cast_to_text(chunk: Chunk, cells: Any, flag: str) -> Any:
 
 
 def _text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> Any:
-    """Lists of text without blank items. A null list becomes an empty one."""
+    """Convert lists to lists of text, dropping blank items. A null list becomes empty."""
     items = _cast_to_text(chunk, lists.flatten(), flag)
     kept = pc.invert(is_blank(items))
     ends = np.cumsum(pc.fill_null(pc.list_value_length(lists), 0).to_numpy())
@@ -48,7 +48,7 @@ def _text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> A
 
 
 def texts(chunk: Chunk, column: int, flag: str) -> Any:
-    """A column as text. The items of a list become its lines."""
+    """Convert a column to text. The items of a list become the lines of one text."""
     cells = chunk.columns[column]
     if is_list(cells):
         return pc.binary_join(_text_lists(chunk, cells, flag), pa.scalar("\n", TEXT))
@@ -60,7 +60,11 @@ def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
 
 
 def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
-    """One id from one or more columns. Escapes keep different rows' ids different."""
+    """Build each row's id from one or more columns.
+
+    Several parts are joined with " | ". Bars inside a part are escaped, so that different rows
+    cannot end up with the same id.
+    """
     parts = [texts(chunk, column, flag) for column in columns]
     blank = lacks_id(chunk, columns, flag)
     chunk.raise_for(
@@ -74,7 +78,7 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
 
 
 def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str | None]) -> Any:
-    """Text taken out of cells that hold JSON. `unpack` raises `ValueError` with the cause."""
+    """Take the text out of cells that hold JSON. `unpack` raises `ValueError` for a bad cell."""
     values = cells.to_pylist()
     for row, cell in enumerate(values):
         if cell and not cell.isspace():
@@ -103,7 +107,7 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
 
 
 def _listed_labels(cell: str, separator: str | None) -> list[bytes]:
-    """The items of a JSON list, which Label Studio wraps in `choices`. Other cells are text."""
+    """Return a cell's labels: a JSON list, Label Studio's `{"choices": [...]}`, or plain text."""
     with suppress(ValueError, RecursionError):
         value = decode_json(cell)
         items = value.get("choices") if isinstance(value, dict) else value
@@ -132,7 +136,7 @@ def _is_number(text: str) -> bool:
 
 
 def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any:
-    """A column as fixed-size lists, as wide as `width` or else as its first row."""
+    """Convert a column to vectors of length `width`, or else of the first row's length."""
     lists = chunk.columns[column]
     if not is_list(lists):
         cells = texts(chunk, column, "--embedding")

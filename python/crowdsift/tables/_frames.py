@@ -38,7 +38,7 @@ def read_answers(
 ) -> "pd.DataFrame":
     """Read workers' answers from a table or a Toloka, Mechanical Turk or Label Studio export.
 
-    Columns are given by name, blind to case and spaces, or by number from 1.
+    Give a column by its name, in which case and spaces are ignored, or by its number from 1.
     Rejected, cancelled and empty answers are left out and counted.
 
     Args:
@@ -47,20 +47,32 @@ def read_answers(
         worker: The column that identifies the worker, if it is not recognised.
         text: The column with the answer, if it is not recognised.
         embedding: A column with a list of numbers for each answer.
-        need_worker: If false, files without a worker column give a frame without one.
-        blanks: `"vote"` keeps empty answers as `""`, for a method that counts them as votes.
+        need_worker: If false, the files may lack a worker column, and the frame then has none.
+        blanks: `"abstain"` leaves empty answers out. `"vote"` keeps them as `""`, for a method
+            that counts them as votes.
         encoding: The encoding of text files. The default is UTF-8.
-        header: Whether CSV, TSV and xlsx files have a header. By default known names mark one.
-        delimiter: The cell separator. By default a tab, comma, semicolon or bar is recognised.
-        sheet: A workbook's sheet, by name or number, where several hold data.
+        header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
+            known column names is taken as the header.
+        delimiter: The cell separator. By default a tab, comma, semicolon or `|` is recognised.
+        sheet: The name or number of the sheet to read, if several in a workbook hold data.
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        The text columns `task`, `worker` and `text`, and an array in each row of `embedding`
-        if it was asked for. `attrs["summary"]` has the counts `read`, `used` and `left_out`.
+        A frame with the text columns `task`, `worker` and `text`. If `embedding` was given, the
+        column `embedding` holds an array in each row. `attrs["summary"]` has the row counts
+        `read`, `used` and `left_out`.
 
     Raises:
         InputError: A file is missing, malformed or ambiguous.
+
+    Example:
+        >>> answers = crowdsift.read_answers("examples/transcripts.csv")
+        >>> answers.head(2)
+             task worker                                   text
+        0  clip-1     w1  The ferry leaves at noon on weekdays.
+        1  clip-1     w2   the fairy leaves at noon on weekdays
+        >>> answers.attrs["summary"]
+        {'read': 20, 'used': 20, 'left_out': {}}
     """
     scan = scan_answers(**locals())
     return _frame(scan.table(), scan)
@@ -81,18 +93,19 @@ def read_texts(
 ) -> "pd.DataFrame":
     """Read labelled texts.
 
-    Columns are given by name, blind to case and spaces, or by number from 1.
+    Give a column by its name, in which case and spaces are ignored, or by its number from 1.
 
     Args:
         sources: A path, glob or folder, `"-"` for standard input, or a list of them.
         text: The column with the text, if it is not recognised.
         label: The column with the label or list of labels, if it is not recognised.
-        label_separator: What stands between several labels in one cell.
-        missing: Whether a row without text or label is an error, or is dropped and counted.
+        label_separator: The text between several labels in one cell, such as `","`.
+        missing: `"raise"` makes a row without a text or label an error. `"drop"` leaves it out.
         encoding: The encoding of text files. The default is UTF-8.
-        header: Whether CSV, TSV and xlsx files have a header. By default known names mark one.
-        delimiter: The cell separator. By default a tab, comma, semicolon or bar is recognised.
-        sheet: A workbook's sheet, by name or number, where several hold data.
+        header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
+            known column names is taken as the header.
+        delimiter: The cell separator. By default a tab, comma, semicolon or `|` is recognised.
+        sheet: The name or number of the sheet to read, if several in a workbook hold data.
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
@@ -101,6 +114,12 @@ def read_texts(
 
     Raises:
         InputError: A file is missing, malformed or ambiguous.
+
+    Example:
+        >>> crowdsift.read_texts("examples/reviews.csv").head(2)
+                                             text     label
+        0  The kettle boils fast and looks great.  positive
+        1     Great lamp, bright and easy to fit.  positive
     """
     scan = scan_texts(**locals())
     table = scan.table()
@@ -123,28 +142,36 @@ def read_gold(
     sheet: str | int | None = None,
     quotes: bool | None = None,
 ) -> "pd.Series[str]":
-    """Read the true answers to tasks.
+    """Read the gold: the known true answers to tasks.
 
-    Columns are given by name, blind to case and spaces, or by number from 1.
-    Two columns without a header are the task and its text. An empty text is a true answer, and
-    means that there is nothing to write.
+    Give a column by its name, in which case and spaces are ignored, or by its number from 1.
+    A file with two columns and no header is read as tasks and their texts.
+
+    An empty text is a true answer that means "nothing here". A null, or an empty `GOLDEN:` cell
+    in a Toloka export, means that the answer is unknown, and its row is left out.
 
     Args:
         sources: A path, glob or folder, `"-"` for standard input, or a list of them.
         task: The column that identifies the task, if it is not recognised.
         text: The column with the true answer, if it is not recognised.
         encoding: The encoding of text files. The default is UTF-8.
-        header: Whether CSV, TSV and xlsx files have a header. By default known names mark one.
-        delimiter: The cell separator. By default a tab, comma, semicolon or bar is recognised.
-        sheet: A workbook's sheet, by name or number, where several hold data.
+        header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
+            known column names is taken as the header.
+        delimiter: The cell separator. By default a tab, comma, semicolon or `|` is recognised.
+        sheet: The name or number of the sheet to read, if several in a workbook hold data.
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        The texts by task, as `true_objects` takes them. `attrs["summary"]` has the counts
-        `read`, `used` and `left_out`.
+        A Series of texts indexed by task, which can be passed to `fit` as `true_objects`.
+        `attrs["summary"]` has the row counts `read`, `used` and `left_out`.
 
     Raises:
         InputError: A file is missing, malformed or ambiguous, or a task has two true texts.
+
+    Example:
+        >>> gold = crowdsift.read_gold("examples/truth.csv")
+        >>> gold["clip-1"]
+        'The ferry leaves at noon on weekdays.'
     """
     scan = scan_gold(**locals())
     texts = _frame(one_text_each(scan.table()), scan).set_index("task")["text"]

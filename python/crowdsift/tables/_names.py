@@ -1,11 +1,11 @@
-"""Columns by name or number, and the names that are recognised without a flag."""
+"""Finds columns by name or number, and lists the names that are recognised without a flag."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from crowdsift.errors import InputError, InputTypeError
-from crowdsift.tables._printable import listed, shown
+from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Reader
 
 Column: TypeAlias = str | int
@@ -29,10 +29,12 @@ _HEADER_WORDS = frozenset(
 
 
 def folded(name: str) -> str:
+    """Return the name without case, white space or a byte-order mark."""
     return "".join(name.replace("\ufeff", "").casefold().split())
 
 
-def bare(name: str) -> str:
+def simplified(name: str) -> str:
+    """Like `folded`, but also without `_` and `-`, so that `Task_ID` matches `taskid`."""
     return folded(name).replace("_", "").replace("-", "")
 
 
@@ -44,7 +46,7 @@ def as_number(column: Column) -> int | None:
 
 @dataclass(frozen=True)
 class RequestedColumns:
-    """The columns that the user asked for, as evidence of which row is the header."""
+    """The columns that the user asked for. Their names help to tell which row is the header."""
 
     names: frozenset[str]
     by_number: bool
@@ -55,21 +57,24 @@ class RequestedColumns:
         for role, column in columns.items():
             if isinstance(column, bool) or not isinstance(column, str | int | None):
                 raise InputTypeError(f"{role} must be a column's name or number, not {column!r}")
-        names = frozenset(bare(str(column)) for column in given if as_number(column) is None)
+        names = frozenset(simplified(str(column)) for column in given if as_number(column) is None)
         return cls(names, by_number=bool(given) and not names)
 
     def count_names(self, row: Sequence[str]) -> int:
-        """How many different cells of the row read like column names."""
+        """Count the distinct cells of a row that look like column names."""
         return sum(
             name in _HEADER_WORDS or name in self.names or name.startswith(PLATFORM_PREFIXES)
-            for name in {bare(cell) for cell in row if len(cell) < 200}
+            for name in {simplified(cell) for cell in row if len(cell) < 200}
         )
 
 
 def named(reader: Reader, *tiers: Sequence[str]) -> list[int]:
-    """The columns that match the first tier of names that has any match."""
+    """Return the columns that have one of the given names.
+
+    Each tier is a list of names, and a later tier is tried only if the earlier ones match nothing.
+    """
     for tier in tiers:
-        if found := [number for number, name in enumerate(reader.names) if bare(name) in tier]:
+        if found := [n for n, name in enumerate(reader.names) if simplified(name) in tier]:
             return found
     return []
 
@@ -79,7 +84,7 @@ def prefixed(reader: Reader, prefix: str) -> list[int]:
 
 
 def choose(reader: Reader, flag: str, given: Column | None, candidates: Sequence[int] = ()) -> int:
-    """The column that the user gave, or else the only candidate."""
+    """Return the number, from 0, of the column that the user gave, or else the only candidate."""
     role = flag.removeprefix("--").replace("-", " ")
     if given is not None:
         number = as_number(given)
@@ -91,11 +96,11 @@ def choose(reader: Reader, flag: str, given: Column | None, candidates: Sequence
             return number - 1
         candidates = _matches(reader.names, str(given))
         if not candidates:
-            raise _not_found(reader, f"no column {shown(str(given))} for {flag}", flag)
+            raise _not_found(reader, f"no column {quoted(str(given))} for {flag}", flag)
     if not candidates:
         raise _not_found(reader, f"cannot tell which column is the {role}", flag)
     if len(candidates) > 1:
-        options = ", ".join(f"{shown(reader.names[n])} ({n + 1})" for n in candidates[:40])
+        options = ", ".join(f"{quoted(reader.names[n])} ({n + 1})" for n in candidates[:40])
         raise reader.source.error(
             f"several columns could be the {role}: {options}; choose one with {flag}"
         )
@@ -103,7 +108,7 @@ def choose(reader: Reader, flag: str, given: Column | None, candidates: Sequence
 
 
 def _matches(names: Sequence[str], given: str) -> list[int]:
-    for spell in (str, folded, bare):
+    for spell in (str, folded, simplified):
         if found := [n for n, name in enumerate(names) if spell(name) == spell(given)]:
             return found
     return []

@@ -1,4 +1,4 @@
-"""Output paths: checked before the work, and replaced only by a finished file."""
+"""Checks output paths before the work starts, and replaces a file only with a finished one."""
 
 import errno
 import os
@@ -10,19 +10,15 @@ from pathlib import Path
 
 from crowdsift.errors import InputError
 from crowdsift.tables._printable import printable
-from crowdsift.tables._sources import PathLike
+from crowdsift.tables._sources import PathLike, path_error
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 
 
-def output_error(path: PathLike, cause: str) -> InputError:
-    return InputError(f"{printable(os.fspath(path))}: {cause}")
-
-
 def write_error(path: PathLike, error: OSError) -> InputError:
     cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or str(error)
-    return output_error(path, f"cannot be written: {printable(cause)}")
+    return path_error(path, f"cannot be written: {printable(cause)}")
 
 
 def is_special(path: PathLike) -> bool:
@@ -43,12 +39,12 @@ def _identity(path: PathLike) -> object:
 def _check_writable(path: PathLike) -> None:
     target = Path(os.path.realpath(path))
     if os.path.isdir(target):
-        raise output_error(path, "the output is a folder; name a file")
+        raise path_error(path, "the output is a folder; name a file")
     if not os.path.isdir(target.parent):
-        raise output_error(path, f"the folder {printable(str(target.parent))} does not exist")
+        raise path_error(path, f"the folder {printable(str(target.parent))} does not exist")
     read_only = os.path.exists(target) and not os.access(target, os.W_OK)
     if read_only or not os.access(target.parent, os.W_OK):
-        raise output_error(path, "cannot be written: permission denied")
+        raise path_error(path, "cannot be written: permission denied")
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
@@ -63,9 +59,9 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
             continue
         identity = _identity(path)
         if identity in read:
-            raise output_error(path, "the output is also an input; choose another name")
+            raise path_error(path, "the output is also an input; choose another name")
         if identity in written:
-            raise output_error(path, "two outputs go to this file; choose another name for one")
+            raise path_error(path, "two outputs go to this file; choose another name for one")
         written.add(identity)
         if not is_special(path):
             _check_writable(path)

@@ -1,4 +1,8 @@
-"""For answers, labelled texts and gold: which columns of a file to read, and which rows to keep."""
+"""Decides which columns of a file to read and which rows to keep.
+
+There is one kind of plan for workers' answers, one for labelled texts, and one for the gold (the
+true answers).
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -10,7 +14,7 @@ import pyarrow.compute as pc
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells, _names
 from crowdsift.tables._names import Column, choose, named, prefixed
-from crowdsift.tables._printable import shown
+from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import Chunk, Reader, is_blank
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.platforms import _toloka, recognise
@@ -19,18 +23,20 @@ from crowdsift.tables.platforms._mechanical_turk import choose_field
 
 # The column that the user gave for each role, such as "task".
 Given: TypeAlias = dict[str, Column | None]
-# Where a chunk keeps its converted columns, so that they are filtered along with the rest.
+# Converted columns are stored in the chunk under these keys, so that they are filtered with it.
 _TEXT, _LABELS = -1, -2
 
 
 class Plan(ABC):
+    """How the columns of one file become the columns of a scan."""
+
     @abstractmethod
     def columns(self, schema: Any) -> list[int]:
-        """The file's columns that it takes to fill `schema`."""
+        """Return the numbers of the file's columns that are needed to fill `schema`."""
 
     @abstractmethod
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
-        """The arrays of `schema`, without the rows that are left out."""
+        """Return an array for each field of `schema`, without the rows that are left out."""
 
 
 def _require_distinct(reader: Reader, roles: dict[str, int | None]) -> None:
@@ -38,7 +44,7 @@ def _require_distinct(reader: Reader, roles: dict[str, int | None]) -> None:
     for flag, column in roles.items():
         if column is not None and flags.setdefault(column, flag) != flag:
             raise reader.source.error(
-                f"{flags[column]} and {flag} are both the column {shown(reader.names[column])}"
+                f"{flags[column]} and {flag} are both the column {quoted(reader.names[column])}"
             )
 
 
@@ -213,10 +219,13 @@ class GoldPlan(Plan):
 
 
 def one_text_each(gold: Any) -> Any:
-    """A gold table without repeats, which exports have once for each worker. Where only some of
-    a task's rows have its text filled in, the others are dropped."""
+    """Reduce a gold table to one row for each task.
+
+    Exports repeat a task's true answer for each worker. If some of a task's rows have a text and
+    others are empty, the text is kept. Two different texts are an error.
+    """
     distinct = gold.to_pandas().drop_duplicates()
     distinct = distinct[(distinct["text"] != "") | ~distinct["task"].duplicated(keep=False)]
     for task in distinct["task"][distinct["task"].duplicated()]:
-        raise InputError(f"the gold gives the task {shown(task)} two different texts; keep one")
+        raise InputError(f"the gold gives the task {quoted(task)} two different texts; keep one")
     return gold.take(distinct.index.to_numpy(dtype="int64"))

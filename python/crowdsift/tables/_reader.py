@@ -1,4 +1,4 @@
-"""What every file format offers to the layers above it."""
+"""The interface that the reader of every file format implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ TEXT = pa.large_string()
 
 @dataclass(frozen=True)
 class Format:
-    """How the user says that the files were saved. `None` means "as the file shows"."""
+    """How the user says that the files were saved. `None` leaves a setting to the reader."""
 
     encoding: str | None = None
     header: bool | None = None
@@ -43,7 +43,10 @@ class Format:
 
 @dataclass
 class Chunk:
-    """Consecutive rows: arrays by column number, and a way to say where a row is in the file."""
+    """Consecutive rows of a file, as Arrow arrays keyed by column number.
+
+    `place` turns a row's index in the chunk into its place in the file, such as "line 7".
+    """
 
     source: Source
     columns: dict[int, Any]
@@ -56,12 +59,12 @@ class Chunk:
         return self.source.error(cause, self.place(row))
 
     def raise_for(self, rows: Any, cause: str) -> None:
-        """Raise for the first row that the mask marks."""
+        """Raise an error for the first row where the boolean array `rows` is true, if any."""
         if rows.true_count:
             raise self.error(pc.indices_nonzero(rows)[0].as_py(), cause)
 
     def without(self, rows: Any, reason: str, summary: ReadSummary) -> "Chunk":
-        """Leave out, and count, the rows that the mask marks."""
+        """Drop the rows where the boolean array `rows` is true, and count them in `summary`."""
         if not rows.true_count:
             return self
         summary.leave_out(reason, rows.true_count)
@@ -81,7 +84,7 @@ class Reader(ABC):
     source: Source
     names: list[str]
     has_header = True
-    # The columns that hold answers, where the format itself says so.
+    # The columns that hold answers, if the file says which they are, as Label Studio's JSON does.
     answer_names: Sequence[str] = ()
 
     @abstractmethod
@@ -92,13 +95,14 @@ class Reader(ABC):
         return self.source.size()
 
     def split(self, columns: Sequence[int], target_bytes: int) -> Sequence["Reader"]:
+        """Divide the file into parts that can be read separately, if its format allows that."""
         return [self]
 
     def holds_float32(self, column: int) -> bool:
         return False
 
     def sample(self, column: int) -> list[Any]:
-        """The first cells of a column."""
+        """Return up to 1,000 cells from the start of a column."""
         for chunk in self.chunks([column], ReadSummary()):
             if len(chunk):
                 return list(chunk.columns[column][:1000].to_pylist())

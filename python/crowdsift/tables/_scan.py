@@ -1,4 +1,4 @@
-"""Files as a stream of record batches."""
+"""Reads files as a stream of Arrow record batches."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,9 +26,9 @@ class FormatOptions(TypedDict, total=False):
 
 
 class Scan:
-    """Record batches of about 16 MB at most, read afresh on each iteration.
+    """The rows of some files, in batches of up to about 16 MB. Each iteration reads them again.
 
-    `summary` describes the latest iteration, and is complete once that has ended.
+    `summary` counts the rows of the latest iteration, and is complete once that has ended.
     """
 
     def __init__(self, parts: Sequence[tuple[Reader, Plan]], schema: Any) -> None:
@@ -51,11 +51,15 @@ class Scan:
 
     @property
     def size(self) -> int:
-        """An estimate of the bytes once decoded."""
+        """An estimate of how many bytes the rows take once they are decoded."""
         return sum(reader.size(plan.columns(self.schema)) for reader, plan in self._parts)
 
     def pieces(self, target_bytes: int) -> list["Scan"]:
-        """Picklable scans that give the same rows in turn: a file, or Parquet row groups, each."""
+        """Split this scan into smaller ones that can be pickled and read separately.
+
+        Each piece is one file, or some row groups of a Parquet file. In order, they give the same
+        rows as this scan.
+        """
         return [
             Scan([(piece, plan)], self.schema)
             for reader, plan in self._parts
@@ -81,7 +85,10 @@ def _readers(sources: Sources, given: Given, options: FormatOptions, flags: Flag
 
 
 def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:
-    """One type for all files and pieces: the first vector's width, and the widest float."""
+    """Choose one Arrow type for the embeddings of all files.
+
+    Its length is that of the first vector. It holds float32 only if every file does.
+    """
     columns = [(r, plan, plan.embedding) for r, plan in parts if plan.embedding is not None]
     single = all(reader.holds_float32(column) for reader, _, column in columns)
     item_type = pa.float32() if single else pa.float64()
@@ -106,7 +113,8 @@ def scan_answers(
 ) -> Scan:
     """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`.
 
-    With `marks_empty`, an empty answer leaves a row that is null but for its task.
+    With `marks_empty`, an empty answer leaves a row that has its task and is otherwise null, so
+    that a task with only empty answers still gets a result.
     """
     given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
     readers = _readers(sources, given, options, INPUT_FLAGS)

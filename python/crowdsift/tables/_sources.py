@@ -1,4 +1,4 @@
-"""From paths, globs, folders and standard input to files that can be read more than once."""
+"""Turns paths, globs, folders and standard input into inputs that can be read repeatedly."""
 
 import glob
 import gzip
@@ -23,8 +23,12 @@ _KNOWN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".p
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+def path_error(path: PathLike, cause: str) -> InputError:
+    return InputError(f"{printable(os.fspath(path))}: {cause}")
+
+
 def format_suffix(path: Path) -> str:
-    """The extension in lower case, looking past `.gz`."""
+    """Return the extension in lower case, ignoring a final `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -44,7 +48,7 @@ def resolve(sources: Sources) -> list[Path]:
             status = None if path == STDIN else path.stat()
             identity = (status.st_dev, status.st_ino) if status and status.st_ino else path
             if identity in files:
-                raise InputError(f"{printable(str(path))}: the same file is given twice")
+                raise path_error(path, "the same file is given twice")
             files[identity] = path
     except OSError as error:
         raise InputError(f"{printable(str(error.filename))}: {error.strerror}") from error
@@ -56,21 +60,19 @@ def _expand(name: str) -> list[Path]:
         return [STDIN]
     matches = [name] if os.path.exists(name) else _glob(os.path.expanduser(name))
     if not matches:
-        raise InputError(f"{printable(name)}: no such file")
+        raise path_error(name, "no such file")
     files = []
     for path in map(Path, matches):
         files += _walk(path) if path.is_dir() else [path.absolute() if path == STDIN else path]
     if not files:
-        raise InputError(
-            f"{printable(name)}: no CSV, TSV, JSON, Parquet or xlsx file in the folder"
-        )
+        raise path_error(name, "no CSV, TSV, JSON, Parquet or xlsx file in the folder")
     return files
 
 
 def _glob(pattern: str) -> list[str]:
     matches = sorted(glob.glob(pattern, recursive=True))
     if "**" in pattern:
-        # Such a pattern matches a folder and its files alike.
+        # Such a pattern matches a folder as well as its files, which would then be read twice.
         matches = [match for match in matches if not os.path.isdir(match)]
     return [match for match in matches if os.path.basename(match) != "_SUCCESS"]
 
@@ -113,7 +115,7 @@ class Source:
     def at(cls, path: Path, flags: Flags) -> "Source":
         if path == STDIN:
             return cls(path, "standard input", flags, sys.stdin.buffer.read())
-        # Absolute, because another process may have another working folder.
+        # The path is made absolute because a worker process may have another working folder.
         source = cls(path.absolute(), printable(str(path)), flags)
         if path.is_file():
             return source
@@ -121,6 +123,7 @@ class Source:
             return cls(source.path, source.name, flags, pipe.read())
 
     def error(self, cause: str, place: str = "") -> InputError:
+        """Make an error that names this input and, if given, a `place` such as "line 7"."""
         return InputError(f"{self.name}{', ' if place else ''}{place}: {cause}")
 
     @contextmanager
@@ -140,7 +143,7 @@ class Source:
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        """The bytes, unpacked if they are gzip."""
+        """Open the input as bytes, decompressing it if it is gzipped."""
         with self._open_raw() as file, ExitStack() as stack:
             if self.gzipped:
                 yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
@@ -149,7 +152,7 @@ class Source:
 
     @contextmanager
     def text(self, encoding: str | None) -> Iterator[IO[str]]:
-        """The text, with its line ends as they are."""
+        """Open the input as text, without translating its line endings."""
         with self.binary() as file:
             try:
                 stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
@@ -165,7 +168,7 @@ class Source:
                 ) from error
 
     def size(self) -> int:
-        """Bytes once unpacked. For gzip it is scaled up from the start of the file."""
+        """Return the size in bytes. For gzip, estimate the uncompressed size from the start."""
         stored = self.path.stat().st_size if self.content is None else len(self.content)
         if not self.gzipped:
             return stored

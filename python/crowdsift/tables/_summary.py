@@ -1,4 +1,4 @@
-"""The account of what became of each row."""
+"""Counts the rows that were read, used and left out."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass
 class ReadSummary:
-    """Row counts. `read` is `used` plus all of `left_out`, whose keys are the reasons."""
+    """How many rows were read, used and left out.
+
+    `left_out` maps each reason to a count. `read` equals `used` plus all of those counts.
+    """
 
     read: int = 0
     used: int = 0

@@ -1,4 +1,4 @@
-"""Writing a result table, shard by shard."""
+"""Writes a result table, one part at a time."""
 
 import errno
 import gzip
@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import IO, Any, Self, cast
 
 from crowdsift.errors import InputError
-from crowdsift.tables._output_paths import atomic_path, is_special, output_error, write_error
+from crowdsift.tables._output_paths import atomic_path, is_special, write_error
 from crowdsift.tables._printable import listed, printable
-from crowdsift.tables._sources import PathLike, format_suffix
+from crowdsift.tables._sources import PathLike, format_suffix, path_error
 from crowdsift.tables.formats import open_writer
 from crowdsift.tables.formats._format_writer import FormatWriter
 
@@ -27,7 +27,7 @@ def _output_format(path: Path) -> str:
         return suffix
     if is_special(path):
         return ".tsv"
-    raise output_error(
+    raise path_error(
         path, "the name must end in .csv, .tsv or .jsonl (with or without .gz), .parquet or .xlsx"
     )
 
@@ -42,7 +42,7 @@ class TableWriter:
     """A context manager that writes `pyarrow.Table`s with the same columns to one file.
 
     The extension sets the format, and `None` writes TSV to standard output. In CSV and TSV, text
-    that a spreadsheet would run gets a leading apostrophe unless `raw` is true.
+    that a spreadsheet would run as a formula gets a leading apostrophe unless `raw` is true.
     """
 
     def __init__(self, path: PathLike | None, raw: bool = False) -> None:
@@ -55,7 +55,7 @@ class TableWriter:
 
     @property
     def guarded(self) -> int:
-        """How many cells were given an apostrophe."""
+        """How many cells were given an apostrophe because they looked like formulas."""
         return self._writer.guarded if self._writer else 0
 
     def __enter__(self) -> Self:
@@ -73,11 +73,11 @@ class TableWriter:
             cleanup.callback(sys.stdout.buffer.flush)
             return sys.stdout.buffer
         target = cleanup.enter_context(atomic_path(self._path))
-        # Appending keeps what a shell's `>>` has put behind /dev/stdout.
+        # /dev/stdout may be a file that the shell opened with `>>`, so it must not be truncated.
         file = cleanup.enter_context(target.open("ab" if is_special(self._path) else "wb"))
         if not _is_gzip(self._path):
             return file
-        # No name or time in the header, so that the same rows give the same bytes.
+        # The gzip header gets no name or time, so that the same rows give the same bytes.
         packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
         return cast(IO[bytes], cleanup.enter_context(packed))
 
@@ -96,7 +96,7 @@ class TableWriter:
             self._writer.finish()
 
     def _raise_write_error(self, _: object, error: BaseException | None, __: object) -> None:
-        # A closed pipe, as after `| head`, is no mistake, and other errors may be the caller's.
+        # Other errors pass unchanged: they may be the caller's, or a pipe closed by `| head`.
         if isinstance(error, OSError) and (
             error.errno == errno.ENOSPC or (self._path and error.filename == str(self._path))
         ):

@@ -1,5 +1,5 @@
-// An alignment arrives as one wide table. It is broken into lines that fit, like a musical score,
-// with the workers named on each.
+// An alignment arrives as one wide table. It is wrapped into lines that fit the page, and
+// each line repeats the workers' names.
 
 function lineOf(whole, start, stop) {
   const table = whole.cloneNode(false);

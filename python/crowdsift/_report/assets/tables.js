@@ -11,7 +11,7 @@ function compareCells(first, second, sign) {
     return sign * collator.compare(first.textContent, second.textContent);
   }
   const [a, b] = [Number(first.dataset.value), Number(second.dataset.value)];
-  // Missing figures go last in either order.
+  // Missing numbers go last in either order.
   if (Number.isNaN(a) || Number.isNaN(b)) return Number.isNaN(a) - Number.isNaN(b);
   return sign * ((a > b) - (a < b));
 }
@@ -31,7 +31,7 @@ function sortBy(heading) {
 
 const searchTexts = new WeakMap();
 
-// Figures are left out, or a search for worker 17 would find every rate with a 17 in it.
+// Numbers are not searched, or a search for worker 17 would find every rate with a 17 in it.
 function searchText(item) {
   if (!searchTexts.has(item)) {
     const parts = item.matches("tbody") ? item.querySelectorAll("bdi, p") : [item];

@@ -1,4 +1,4 @@
-"""Choosing the reader for a file."""
+"""The file formats, with one module for each that holds its reader and its writer."""
 
 from contextlib import ExitStack
 from typing import IO
@@ -13,7 +13,7 @@ from crowdsift.tables.formats._xlsx import WorkbookReader, WorkbookWriter
 
 
 def open_reader(source: Source, options: Format, requested: RequestedColumns) -> Reader:
-    """Go by the extension, and by the first bytes where it says nothing, as for a pipe."""
+    """Choose the reader by the file's extension, or by its first bytes, as a pipe requires."""
     suffix = format_suffix(source.path)
     with source.binary() as file:
         magic = file.read(5)

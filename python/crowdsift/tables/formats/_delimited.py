@@ -1,7 +1,8 @@
-"""CSV and TSV.
+"""Reads and writes CSV and TSV.
 
-Text is read in blocks. Arrow parses a block only once it is known to be well formed, since
-Arrow forgives bad quoting and knows no line numbers. Any other block is read record by record.
+Text is read in blocks. Arrow's parser is fast, but it accepts bad quoting and reports no line
+numbers, so it gets only blocks that are known to be well formed. Any other block is read record by
+record.
 """
 
 import re
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from crowdsift.errors import CrowdsiftWarning
-from crowdsift.tables._names import RequestedColumns, bare
+from crowdsift.tables._names import RequestedColumns, simplified
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
 from crowdsift.tables._sources import Source, format_suffix
@@ -30,7 +31,7 @@ BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_CHARACTERS = 256 << 10
 _SAMPLE_ROWS = 200
 _DELIMITERS = "\t,;|"
-# Mechanical Turk ends its rows before these.
+# Mechanical Turk's header ends with these columns, but its rows have no cells for them.
 _OPTIONAL_LAST_COLUMNS = ("", "approve", "reject")
 _FORMULA = r"^[\t\r]|^[\s\x00\pZ]*[=+\-@＝＋－＠]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
@@ -41,7 +42,10 @@ def _sample(text: str, dialect: Dialect) -> list[Record]:
 
 
 def _read_block(stream: IO[str]) -> str:
-    """Read whole lines, and a few more if that closes a quote and so keeps the block fast."""
+    """Read a block of whole lines.
+
+    If it ends inside a quoted cell, read a few more lines to close it, so that Arrow can parse it.
+    """
     parts = [stream.read(BLOCK_CHARACTERS), stream.readline()]
     quotes = sum(part.count('"') for part in parts if '"' in part)
     while quotes % 2 and len(parts) < 50:
@@ -53,6 +57,7 @@ def _read_block(stream: IO[str]) -> str:
 def _find_delimiter(
     source: Source, text: str, quotes: bool | None, requested: RequestedColumns
 ) -> str:
+    """Choose the delimiter that reveals most column names, and then the most regular rows."""
     if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', text):
         return declared[1]
     scores = {}
@@ -109,16 +114,16 @@ class DelimitedReader(Reader):
         self._set_columns([row for row in rows[len(above) :] if _header.filled(row)])
 
     def _set_columns(self, rows: list[list[str]]) -> None:
-        """Settle the columns, and how many cells a row may have."""
+        """Set the column names, and the range of cell counts that a row may have."""
         self._usual_width = _header.usual_width(rows)
         least = most = self._usual_width if self._header is None else len(self._header)
-        # One row with a spare delimiter may have shifted cells; if all have it, it is a style.
+        # An extra delimiter in one row may mean shifted cells. At the end of all, it is harmless.
         if len(rows) > 1 and all(
             len(row) > most and not _header.filled(row[most:]) for row in rows
         ):
             most = self._usual_width
         self.names = _header.column_names(self._header, most)
-        while least > 1 and bare(self.names[least - 1]) in _OPTIONAL_LAST_COLUMNS:
+        while least > 1 and simplified(self.names[least - 1]) in _OPTIONAL_LAST_COLUMNS:
             least -= 1
         self._widths = range(least, most + 1)
         if self._usual_width not in self._widths:
@@ -157,8 +162,8 @@ class DelimitedReader(Reader):
         return f"line {first_line + sum(record.lines for record in before)}"
 
     def _parse_block(self, text: str, dialect: Dialect) -> list[Any] | None:
-        """Parse with Arrow, or give `None` where it might read the block another way."""
-        # Arrow would drop a leading byte-order mark, and its vector scan stumbles on NUL.
+        """Parse a block with Arrow. Return `None` if Arrow might read it unlike `Dialect`."""
+        # Arrow would drop a leading byte-order mark, and its SIMD parser misreads NUL.
         if text[0] == "\ufeff" or "\0" in text:
             return None
         if dialect.padded or not dialect.delimiter.isascii():
@@ -189,6 +194,7 @@ class DelimitedReader(Reader):
         return arrays + [pa.repeat(pa.scalar("", TEXT), len(table)) for _ in absent]
 
     def _may_join_rows(self, arrays: list[Any], lines: int, dialect: Dialect) -> bool:
+        """Whether a quoted cell spans lines that would each be a whole row by themselves."""
         if dialect.quotes is not None or len(arrays[0]) >= lines:
             return False
         arrays = arrays[: self._usual_width]
@@ -201,7 +207,7 @@ class DelimitedReader(Reader):
         return False
 
     def _check(self, records: list[Record], first_line: int, dialect: Dialect) -> bool:
-        """Raise for a malformed row. Tell whether the user was warned of joined lines."""
+        """Raise for a malformed row. Return whether a warning about joined lines was given."""
         warned = False
         last_cells = {record.cells[-1] for record in records}
         starts = accumulate((record.lines for record in records), initial=first_line)
@@ -209,14 +215,14 @@ class DelimitedReader(Reader):
             cells = record.cells
             if record.stray_quote and self._is_bad_quoting(cells):
                 raise self.source.error(
-                    "a quoted cell is not closed properly; mend it, or pass --no-quotes "
+                    "a quoted cell is not closed properly; fix it, or pass --no-quotes "
                     "if quote marks in this file are plain text",
                     f"line {line}",
                 )
             if len(cells) not in self._widths and _header.filled(cells):
                 raise self.source.error(
                     f"expected {len(self.names)} cells separated by {dialect.delimiter!r}, "
-                    f"found {len(cells)}; mend the row or its quoting, or pass --delimiter",
+                    f"found {len(cells)}; fix the row or its quoting, or pass --delimiter",
                     f"line {line}",
                 )
             if dialect.quotes is None and not warned and self._is_ambiguous(record, last_cells):
@@ -236,7 +242,7 @@ class DelimitedReader(Reader):
         mark = self._dialect.delimiter
         if not record.joins_rows or mark == "\t" or len(record.cells) > 2:
             return record.joins_rows
-        # One comma a line is common in prose, so ask also that the line ends as other rows do.
+        # Prose often has one comma in a line, so the line must also end as some other row does.
         return mark.join(record.cells).splitlines()[0].rpartition(mark)[2] in last_cells
 
     def _is_bad_quoting(self, cells: list[str]) -> bool:
@@ -302,6 +308,6 @@ class DelimitedWriter(FormatWriter):
         # Spreadsheets in many locales split CSV at semicolons, which could start a new cell.
         special = r'["\r\n\t]' if self._delimiter == "\t" else r'["\r\n\t,;]'
         if (needs_quotes := pc.match_substring_regex(cells, special)).true_count:
-            quoted = _join('"', pc.replace_substring(cells, '"', '""'), '"')
-            cells = pc.if_else(needs_quotes, quoted, cells)
+            in_quotes = _join('"', pc.replace_substring(cells, '"', '""'), '"')
+            cells = pc.if_else(needs_quotes, in_quotes, cells)
         return cells

@@ -1,7 +1,8 @@
-"""The dialect of delimited text, read one record at a time.
+"""Splits delimited text into records, one at a time.
 
-The `csv` module cannot say that a text ends inside a quoted cell, cannot step back from a quote
-that opens nothing, and caps cell length for the whole process.
+Python's `csv` module does not fit. It cannot report that a text ends inside a quoted cell, it
+cannot go back and read an unclosed quote as plain text, and its limit on the length of a cell is
+shared by the whole process.
 """
 
 import re
@@ -12,7 +13,7 @@ from typing import NamedTuple
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _WHOLE_QUOTED = re.compile(_QUOTED)
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n|\n|\r|\Z)")
-# Past this, an open quote is taken to be stray, which bounds the text held back for it.
+# A quote still open after this many characters counts as malformed, which bounds memory use.
 _LONGEST_ROW = 32 << 20
 
 
@@ -43,7 +44,11 @@ class Dialect:
     padded: bool = False
 
     def records(self, text: str, *, final: bool, widths: range | None = None) -> Iterator[Record]:
-        """Split text that ends at a line end. Unless `final`, stop before an open quoted cell."""
+        """Split whole lines into records.
+
+        Unless `final` is true, more text will follow, so stop before a record with an unclosed
+        quoted cell. `widths` is the range of cell counts that a row may have.
+        """
         mark = re.escape(self.delimiter)
         cell = rf'(?:{_QUOTED}|[^"{mark}\r\n][^{mark}\r\n]*+|)'
         gap = f"{mark} ?+" if self.padded else mark
@@ -88,7 +93,7 @@ class Dialect:
         return all(line.count(self.delimiter) + 1 in widths for line in lines)
 
     def well_formed_pattern(self) -> str:
-        """An RE2 pattern for text in which every quoted cell is closed properly."""
+        """Return an RE2 pattern that matches text in which every quoted cell is closed properly."""
         mark = rf"\x{{{ord(self.delimiter):x}}}"
         cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'
         return rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"

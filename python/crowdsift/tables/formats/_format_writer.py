@@ -9,6 +9,8 @@ _encode_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class FormatWriter(ABC):
+    """Writes tables to an open file. `guarded` counts formula-like cells given an apostrophe."""
+
     guarded = 0
 
     @abstractmethod
@@ -28,4 +30,5 @@ def _replace_non_finite(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
+    """Encode a value as JSON, with `null` for NaN and infinity, which JSON does not have."""
     return _encode_json(_replace_non_finite(value))

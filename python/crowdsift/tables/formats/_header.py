@@ -1,4 +1,4 @@
-"""What delimited text and sheets share: finding the header, and rows that hold no data."""
+"""Finds the header and drops rows that hold no data, for both delimited text and xlsx sheets."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ HEADER_SEARCH_ROWS = 30
 
 
 def filled(row: Sequence[str]) -> int:
+    """Count the cells of a row that are not blank."""
     return sum(1 for cell in row if cell.strip())
 
 
@@ -31,7 +32,7 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
 def find_header(
     source: Source, rows: Sequence[Sequence[str]], header: bool | None, requested: RequestedColumns
 ) -> int | None:
-    """The header's index among the first rows, or `None` where they are all data."""
+    """Return the header's index among the first rows, or `None` if they are all data."""
     used = [index for index, row in enumerate(rows) if filled(row)][:HEADER_SEARCH_ROWS]
     if not used:
         raise source.error("the file is empty")
@@ -61,7 +62,7 @@ def _ambiguous_header(source: Source, row: Sequence[str]) -> InputError:
 
 
 def _is_above_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether a word stands above a column of numbers, as a name would."""
+    """Whether a word stands above a column of numbers, which suggests that it is a name."""
     below = [other for other in below if len(other) == len(row) and filled(other)]
     return bool(below) and any(
         cell[:1].isalpha() and all(other[column].isdecimal() for other in below)
@@ -83,14 +84,14 @@ def to_arrays(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
 def data_rows(
     chunk: Chunk, header: Sequence[str] | None, columns: Sequence[int], summary: ReadSummary
 ) -> Chunk:
-    """Drop blank rows and repeats of the header, as left by joining files, then pick columns."""
+    """Pick `columns`, dropping blank rows and the repeated headers that joined files have."""
     blank = is_blank(chunk.columns[0])
     for cells in list(chunk.columns.values())[1:]:
         if blank.true_count:
             blank = pc.and_(blank, is_blank(cells))
     chunk = chunk.without(blank, BLANK, summary)
     if header is not None:
-        # The last name is free of the byte-order mark that may start a joined file.
+        # Test the last column first, because the first may start with a byte-order mark.
         last = max(number for number, name in enumerate(header) if name.strip())
         if pc.starts_with(chunk.columns[last], header[last]).true_count:
             repeats = pc.is_valid(chunk.columns[last])

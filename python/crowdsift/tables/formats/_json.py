@@ -1,4 +1,4 @@
-"""JSON Lines, which is streamed, and JSON, which is read whole."""
+"""Reads JSON Lines as a stream and JSON as a whole, and writes JSON Lines."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ def _scalar(value: Any) -> str | None:
 
 
 def _arrow_type(value: Any) -> Any:
-    """The type as which Arrow reads such a value without changing it, if there is one."""
+    """Return the Arrow type that reads such a value unchanged, or `None` if there is none."""
     if isinstance(value, JsonNumber):
         return pa.int64() if value.lstrip("-").isdecimal() else None
     if isinstance(value, list) and value:
@@ -39,7 +39,7 @@ def _arrow_type(value: Any) -> Any:
 
 
 def _wrapped_list(document: Any) -> Any:
-    """The records of `{"rows": [...]}`, or `None` for any other document."""
+    """Return the records of a document such as `{"rows": [...]}`, or `None` for any other."""
     if not isinstance(document, dict) or _label_studio.is_task(document):
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
@@ -64,6 +64,7 @@ class JsonReader(Reader):
             raise source.error("the file holds no records")
 
     def _is_lines(self, named_so: bool) -> bool:
+        """Whether the file is JSON Lines. `named_so` tells whether its extension says so."""
         with self.source.text(self._encoding) as stream:
             lines = (line for line in stream if line.strip())
             first = next(lines, "").lstrip("\ufeff \t")
@@ -133,7 +134,7 @@ class JsonReader(Reader):
                 yield from self._to_chunks(self._block_records(line, text), columns)
 
     def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, Any] | None:
-        """Parse with Arrow, or give `None` unless each line is one object of the usual types."""
+        """Parse a block with Arrow. Return `None` unless each line is an object of known types."""
         from pyarrow import json as arrow_json
 
         names = [self.names[number] for number in columns]

@@ -1,4 +1,4 @@
-"""Parquet, streamed so that memory does not follow the size of a row group."""
+"""Reads and writes Parquet. It is read in batches, so a large row group takes no more memory."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -53,7 +53,10 @@ class ParquetReader(Reader):
         return int(self._starts[group + 1] - self._starts[group])
 
     def _sizes(self, columns: Sequence[int]) -> dict[int, int]:
-        """Decoded bytes by row group. Metadata alone understates dictionary-coded columns."""
+        """Estimate the decoded bytes of each row group.
+
+        The file's metadata understates dictionary-encoded columns, so a few rows are measured too.
+        """
         if not self._groups:
             return {}
         if tuple(columns) not in self._known_sizes:

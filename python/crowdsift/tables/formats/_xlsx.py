@@ -1,4 +1,7 @@
-"""Sheets of an xlsx workbook. A sheet has at most a million rows, and is read whole."""
+"""Reads and writes xlsx workbooks.
+
+A sheet has about a million rows at most, so it is read whole.
+"""
 
 import datetime
 import io
@@ -11,7 +14,7 @@ from typing import IO, Any
 
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._names import RequestedColumns, as_number, folded
-from crowdsift.tables._printable import listed, shown
+from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
@@ -36,7 +39,7 @@ def _cell_text(value: object) -> str:
 
 
 def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
-    """The sheet that was asked for, or else all of them."""
+    """Load the sheet that was asked for, or else all of them."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with source.binary() as file:
@@ -49,7 +52,7 @@ def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
             found = found or [name for n, name in enumerate(names, 1) if n == as_number(sheet)]
             if not found:
                 advice = f"{source.flags.sheet} takes {listed(names)}"
-                raise source.error(f"no sheet {shown(str(sheet))}; {advice}")
+                raise source.error(f"no sheet {quoted(str(sheet))}; {advice}")
             names = [sheet] if isinstance(sheet, str) and sheet in found else found[:1]
         sheets = {}
         for name in names:
@@ -57,12 +60,13 @@ def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
             rows = cells.to_python(skip_empty_area=False) if cells.height else []
             sheets[name] = [list(map(_cell_text, row)) for row in rows]
     except CalamineError as error:
-        cause = f"not a readable workbook ({shown(str(error))}); if it is an archive, unzip it"
+        cause = f"not a readable workbook ({quoted(str(error))}); if it is an archive, unzip it"
         raise source.error(cause) from error
     return sheets
 
 
 def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedColumns) -> Rows:
+    """Return the one sheet with known column names, or else the one that holds any data."""
     names = [name for name, rows in sheets.items() if any(map(_header.filled, rows))]
     headed = [
         name
@@ -74,7 +78,7 @@ def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedC
     if len(names) > 1:
         raise source.error(f"several sheets hold data: {listed(names)}; choose one with {flag}")
     if others:
-        note = f"read the sheet {shown(names[0])} and not {listed(others)}; {flag} chooses"
+        note = f"read the sheet {quoted(names[0])} and not {listed(others)}; choose with {flag}"
         warnings.warn(str(source.error(note)), CrowdsiftWarning, stacklevel=2)
     return sheets[names[0]] if names else []
 
@@ -108,7 +112,7 @@ class WorkbookWriter(FormatWriter):
         self._name = name
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="crowdsift-"))
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        # Zipped in memory: after a failed write, a ZipFile prints a traceback when collected.
+        # Zip in memory, because a ZipFile whose write failed prints a traceback when it is freed.
         self._file, self._zipped = file, io.BytesIO()
         self._book = xlsxwriter.Workbook(self._zipped, options)
         self._sheet = self._book.add_worksheet()
@@ -151,7 +155,7 @@ class WorkbookWriter(FormatWriter):
             status = self._sheet.write_string(self._rows, column, text)
         if status:
             raise self._past_limit(
-                f"{shown(name)} in row {self._rows + 1} is longer than the "
+                f"{quoted(name)} in row {self._rows + 1} is longer than the "
                 f"{_XLSX_CELL_LENGTH:,} characters that a cell holds"
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdsift.tables._cells import decode_json
-from crowdsift.tables._names import bare, named
+from crowdsift.tables._names import named, simplified
 from crowdsift.tables._reader import Reader
 from crowdsift.tables.platforms._layout import Layout
 
@@ -36,17 +36,17 @@ def layout(reader: Reader) -> Layout | None:
 def _answer_columns(reader: Reader) -> list[int]:
     if reader.answer_names:
         return [n for n, name in enumerate(reader.names) if name in reader.answer_names]
-    # The CSV does not tell the task's data from answers, but a link to media is never an answer.
+    # The CSV does not say which columns are answers, but a link to media is never one.
     return [
         number
         for number, name in enumerate(reader.names)
-        if bare(name) not in ("", *_BOOKKEEPING)
+        if simplified(name) not in ("", *_BOOKKEEPING)
         and {bool(_MEDIA.fullmatch(str(cell))) for cell in reader.sample(number) if cell} != {True}
     ]
 
 
 def _text_area(cell: str) -> str:
-    """A control's cell in Label Studio's CSV: plain text, or JSON around several entries."""
+    """Read a text area's cell in the CSV: plain text, or JSON whose entries become lines."""
     if not cell.startswith(('["', '{"', '[{"')):
         return cell
     try:
@@ -74,7 +74,7 @@ def text_areas(task: dict[str, Any]) -> list[str]:
 
 
 def _start(result: dict[str, Any]) -> float:
-    """Segments of a recording are listed in the order in which they were made."""
+    """Return a segment's start time. Exports list segments in the order they were created."""
     try:
         return float((result.get("value") or {})["start"])
     except (KeyError, TypeError, ValueError):
@@ -82,7 +82,7 @@ def _start(result: dict[str, Any]) -> float:
 
 
 def flatten(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A task without annotations still gives a record, so that it is counted."""
+    """Yield a record for each annotation. A task without any yields one, so it is counted."""
     for annotation in task["annotations"] or [{}]:
         worker = annotation.get("completed_by")
         if isinstance(worker, dict):

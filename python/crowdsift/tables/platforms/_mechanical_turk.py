@@ -8,7 +8,7 @@ from typing import Any
 
 from crowdsift.tables import _names
 from crowdsift.tables._cells import decode_json
-from crowdsift.tables._names import Column, bare, choose, named, prefixed
+from crowdsift.tables._names import Column, choose, named, prefixed, simplified
 from crowdsift.tables._printable import listed
 from crowdsift.tables._reader import Reader
 from crowdsift.tables.platforms._layout import Layout, Unpack
@@ -30,11 +30,11 @@ def layout(reader: Reader) -> Layout | None:
 def choose_field(
     reader: Reader, flag: str, given: Column | None, candidates: list[int]
 ) -> tuple[int, Unpack | None]:
-    """A column, and how to take the field out of its cells if they are Mechanical Turk's forms."""
+    """Choose a column. If its cells are JSON forms, also return how to take the field out."""
     forms = named(reader, ["answer.taskanswers"])
     if forms and isinstance(given, str) and _names.as_number(given) is None:
-        key = bare(given).removeprefix("answer.")
-        if not named(reader, [bare(given)]):
+        key = simplified(given).removeprefix("answer.")
+        if not named(reader, [simplified(given)]):
             return forms[0], _form_reader(reader, flag, forms[0], key)
     column = choose(reader, flag, given, candidates)
     return column, _form_reader(reader, flag, column, None) if column in forms else None
@@ -59,6 +59,7 @@ def _form_field(key: str, cell: str) -> str | None:
 
 
 def _form_reader(reader: Reader, flag: str, column: int, given: str | None) -> Unpack:
+    """Find the text field that the user named, or the only one, and return its reader."""
     keys: dict[str, None] = {}
     for cell in reader.sample(column):
         try:
@@ -66,7 +67,7 @@ def _form_reader(reader: Reader, flag: str, column: int, given: str | None) -> U
         except (ValueError, RecursionError):
             continue  # The scan itself reports this cell, with its line.
         keys |= {key: None for key, value in fields.items() if isinstance(value, str)}
-    found = [key for key in keys if given in (None, bare(key))]
+    found = [key for key in keys if given in (None, simplified(key))]
     if len(found) != 1:
         raise reader.source.error(
             f"the text fields in Answer.taskAnswers are {listed(list(keys)) or 'none'}; "

@@ -1,13 +1,13 @@
 """Toloka's export, whose column names start with `INPUT:`, `OUTPUT:` or `ASSIGNMENT:`."""
 
-from crowdsift.tables._names import bare, named, prefixed
+from crowdsift.tables._names import named, prefixed, simplified
 from crowdsift.tables._reader import Reader
 from crowdsift.tables.platforms._layout import Layout
 
 
 def input_columns(reader: Reader) -> list[int]:
     """Sort the `INPUT:` columns by name, so that task ids do not depend on the columns' order."""
-    return sorted(prefixed(reader, "input:"), key=lambda n: bare(reader.names[n]))
+    return sorted(prefixed(reader, "input:"), key=lambda n: simplified(reader.names[n]))
 
 
 def layout(reader: Reader) -> Layout | None:
