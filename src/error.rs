@@ -6,13 +6,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Error {
-    /// The host asked to stop, as on Ctrl-C.
+    /// The caller asked to stop, for example after Ctrl-C.
     Interrupted,
     /// A row's value is unusable. `problem` completes the sentence "row 7 ...".
     Row { row: usize, problem: String },
     /// A task is past a limit. `problem` completes the sentence "task 'a' ...".
     Task { task: usize, problem: String },
-    /// Buffers that do not fit together, or a malformed configuration or stored state.
+    /// The buffers do not fit together, or a configuration or stored state is malformed.
     Invalid(String),
 }
 
@@ -28,7 +28,7 @@ impl Error {
     }
 }
 
-/// Fails with [`Error::Invalid`] unless `holds`.
+/// Returns [`Error::Invalid`] if `holds` is false.
 pub fn require(holds: bool, expectation: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Invalid(format!("expected {expectation}"))) }
 }

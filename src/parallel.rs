@@ -1,4 +1,5 @@
-//! All threading. Threads live for one call only, so a forked child inherits no dead pool.
+//! All of the crate's threading. Threads live for one call only, so a forked process never inherits
+//! a pool whose threads are gone.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// Asking Python for signals takes the GIL, which another thread may hold for 5 ms.
+/// Checks are this far apart because each takes the GIL, which another thread may hold for 5 ms.
 const POLL_EVERY: Duration = Duration::from_millis(100);
 
 /// How many threads a call may use, and how it learns that it should stop.
@@ -42,8 +43,8 @@ impl<'a> Pool<'a> {
         self.threads
     }
 
-    /// Fails once the host has asked to stop. Runs before each item; an item that can take
-    /// longer than a tenth of a second calls it too, from any thread.
+    /// Returns an error once the caller has asked to stop. The pool calls this before each item. An
+    /// item that can take longer than a tenth of a second should call it too, from any thread.
     pub fn check(&self) -> Result<()> {
         if !self.stopped.load(Relaxed) && thread::current().id() == self.caller {
             let mut last = self.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
@@ -58,7 +59,8 @@ impl<'a> Pool<'a> {
         Ok(())
     }
 
-    /// The results of `work` in item order, or the error of the earliest item that fails.
+    /// Runs `work` on every item. Returns the results in item order, or the error of the earliest
+    /// item that fails.
     pub fn map<I: Send, T: Send>(
         &self,
         items: impl ExactSizeIterator<Item = I> + Send,
@@ -93,7 +95,7 @@ impl<'a> Pool<'a> {
             let (sender, finished) = mpsc::channel();
             for _ in 0..helpers {
                 let (sender, drain) = (sender.clone(), &drain);
-                // A host that is out of threads still gets its answer, from fewer of them.
+                // If the system refuses a thread, the work is shared among the others.
                 let _ = thread::Builder::new().spawn_scoped(scope, move || sender.send(drain()));
             }
             drop(sender);
@@ -113,12 +115,13 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// `0..len` in ranges of `size`. Sizes never depend on the thread count, so neither do sums.
+/// Splits `0..len` into ranges of `size`. The ranges never depend on the thread count, so
+/// floating-point sums over them do not either.
 pub fn ranges(len: usize, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
     (0..len.div_ceil(size)).map(move |index| index * size..len.min((index + 1) * size))
 }
 
-/// `0..len` in ranges that each close once their items' `cost` reaches `target`.
+/// Splits `0..len` into ranges, ending each once the total `cost` of its items reaches `target`.
 pub fn ranges_by_cost(
     len: usize,
     target: usize,

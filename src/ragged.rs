@@ -1,4 +1,5 @@
-//! Checked offsets-and-values views: Arrow string columns, and rows grouped by a code.
+//! Lists of varying length, stored as offsets into one buffer: Arrow string columns, and rows
+//! grouped by an integer code.
 
 use std::ops::Range;
 
@@ -6,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
 
-/// A borrowed Arrow `large_string` column, proven to be well formed.
+/// A borrowed Arrow `large_string` column that has been checked to be well formed.
 #[derive(Clone, Copy)]
 pub struct Texts<'a> {
     offsets: &'a [i64],
@@ -46,12 +47,12 @@ impl<'a> Texts<'a> {
         &self.joined[position(row)..position(row + 1)]
     }
 
-    /// All rows, end to end.
+    /// The text of all rows as one string.
     pub fn joined(&self) -> &'a str {
         self.joined
     }
 
-    /// A row's length in bytes, without touching them.
+    /// A row's length in bytes, found from the offsets alone.
     #[inline]
     pub fn size(&self, row: usize) -> usize {
         (self.offsets[row + 1] - self.offsets[row]) as usize
@@ -154,7 +155,7 @@ impl Groups {
         self.rows.len()
     }
 
-    /// Where a run of groups lies when all rows are listed group by group.
+    /// The positions that a range of groups takes up when all rows are listed group by group.
     #[inline]
     pub fn span(&self, groups: Range<usize>) -> Range<usize> {
         self.starts[groups.start] as usize..self.starts[groups.end] as usize
@@ -165,7 +166,7 @@ impl Groups {
         &self.rows[self.span(group..group + 1)]
     }
 
-    /// Where each group starts among the rows, and the rows, group by group.
+    /// Returns the offset at which each group starts, and the rows listed group by group.
     pub fn into_parts(self) -> (Vec<u32>, Vec<u32>) {
         (self.starts, self.rows)
     }

@@ -1,4 +1,5 @@
-//! Vector kernels, each written once and dispatched at run time: AVX-512, AVX2, NEON or scalar.
+//! SIMD kernels. Each is written once, and the instruction set (AVX-512, AVX2, NEON or scalar) is
+//! chosen at run time.
 
 pub use pulp::Arch;
 use pulp::Simd;
@@ -13,14 +14,17 @@ pub fn levels() -> Vec<Arch> {
     levels
 }
 
-/// Runs `work`, an `#[inline(always)]` closure, compiled for `arch`. The bound matters: a closure
-/// passed straight to `dispatch` is called through a shim, which is compiled for the baseline.
+/// Runs `work`, an `#[inline(always)]` closure, compiled for the instruction set `arch`.
+///
+/// Keep the `FnOnce` bound. A closure passed straight to `dispatch` is called through a shim, which
+/// is compiled for the baseline instruction set only.
 #[inline(always)]
 pub fn vectorised<R>(arch: Arch, work: impl FnOnce() -> R) -> R {
     arch.dispatch(work)
 }
 
-/// Asks for a cache line ahead of its use. The hardware cannot guess where the next row lies.
+/// Starts loading a cache line before it is needed, because the processor cannot predict where the
+/// next row lies.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -38,7 +42,7 @@ pub trait Float: Copy + Default + PartialEq + Into<f64> + Send + Sync + 'static 
     const EPSILON: f64;
     fn from_f64(value: f64) -> Self;
     fn split<S: Simd>(values: &[Self]) -> (&[Self::Vector<S>], &[Self]);
-    /// Fewer values than a vector holds, padded with zeros.
+    /// Loads a slice that is shorter than a SIMD vector, and pads it with zeros.
     fn pad<S: Simd>(simd: S, values: &[Self]) -> Self::Vector<S>;
     fn zero<S: Simd>(simd: S) -> Self::Vector<S>;
     fn sub<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
@@ -89,7 +93,8 @@ impl_float!(f64, f64s: as_simd_f64s partial_load_f64s splat_f64s sub_f64s mul_ad
 /// For each row `i` of a task, appends its squared distances to the rows before it to `pairs`,
 /// and its squared norm to `norms`. `upcoming` are the rows that the next call will read.
 ///
-/// Distances come from differences: inner products cancel for near-identical answers.
+/// Distances are computed from differences. Computing them from inner products would lose precision
+/// for nearly identical answers.
 pub fn pair_distances<T: Float>(
     arch: Arch,
     rows: &[&[T]],
@@ -185,7 +190,8 @@ pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], weight: f64, row: &[T],
     );
 }
 
-/// The sum of `term(a, b)` over two vectors, in f64 and in an order that no SIMD level changes.
+/// Sums `term(a, b)` over two vectors in f64. The order of the additions is the same for every
+/// instruction set, so the result is too.
 #[inline(always)]
 pub fn sum_over<A: Float, B: Float>(
     arch: Arch,

@@ -1,11 +1,14 @@
-//! The cheapest alignment of an answer's words to a sequence of slots.
+//! Finds the cheapest alignment of an answer's words to a sequence of slots. A slot is one position
+//! in the answers that have been aligned so far.
 
 use crate::error::{Error, Result};
 use crate::parallel::Pool;
 
-/// About five hours of speech. The cost of one alignment is the square of this.
+/// The limit on an answer's words, which is about five hours of speech. The time to align grows
+/// with the square of the length.
 pub const MAX_WORDS: usize = 50_000;
-/// A larger table is kept only in part, and the rest is computed again on the way back.
+/// A cost table with more cells is kept only in part. The rest is computed again while the best
+/// path is traced back.
 const MOST_CELLS: usize = 1 << 20;
 
 pub fn check_length(task: usize, words: usize) -> Result<()> {
@@ -31,9 +34,9 @@ pub enum Step {
 
 pub struct Costs<'a, F> {
     pub words: usize,
-    /// By slot.
+    /// The cost of skipping each slot.
     pub skip: &'a [u32],
-    /// If set, what a skip before the first word costs instead.
+    /// If set, this replaces `skip` for the slots before the first word.
     pub leading_skip: Option<u32>,
     pub insert: u32,
     /// `place(word, first, out)` writes the cost of putting a word in each slot from `first` on.
@@ -42,14 +45,15 @@ pub struct Costs<'a, F> {
 
 #[derive(Default)]
 pub struct Aligner {
-    /// The rows of one band of words, and before them the row that the band starts from.
+    /// The cost table's rows for one band (a range of words), after the row that it starts from.
     band: Vec<u32>,
     band_starts: Vec<u32>,
     placing: Vec<u32>,
 }
 
 impl Aligner {
-    /// Appends the steps to `path`. Looking back from the end, ties prefer placing, then skipping.
+    /// Appends the cheapest alignment's steps to `path`. The path is traced back from the end, and
+    /// ties prefer placing, then skipping.
     #[inline(always)]
     pub fn align(
         &mut self,

@@ -1,4 +1,5 @@
-//! A task's centre and each answer's distance to it, straight from the vectors and in f64.
+//! Computes a task's centre (the weighted mean of its answers' embeddings) and each answer's
+//! distance to it, directly from the vectors and in f64.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,9 +8,9 @@ use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::Groups;
 use crate::simd::{self, Arch, Float};
 
-/// Past this, skills (the inverse of squared distances) could underflow.
+/// With longer vectors, skills (the inverse of squared distances) could underflow.
 const MAX_SQUARED_NORM: f64 = 1e120;
-/// Values in one item of parallel work.
+/// How many vector elements one item of parallel work covers.
 pub const VALUES_PER_ITEM: usize = 1 << 19;
 
 /// Centres that the caller supplies: for each task, its row in `vectors` or [`Given::NONE`].
@@ -57,7 +58,8 @@ pub fn is_usable(squared_norm: f64) -> bool {
     squared_norm <= MAX_SQUARED_NORM
 }
 
-/// Names the first unusable row. Kernels meet rows in task order, so they call this on any.
+/// Returns an error for the first row whose vector is not finite or is too long. Kernels visit rows
+/// in task order, so when they meet a bad row they call this to find the first.
 pub fn first_unusable<T: Float>(vectors: &[&[T]]) -> Result<()> {
     let arch = Arch::new();
     match vectors.iter().position(|vector| !is_usable(simd::dot(arch, vector, vector))) {
@@ -69,7 +71,7 @@ pub fn first_unusable<T: Float>(vectors: &[&[T]]) -> Result<()> {
     }
 }
 
-/// One thread's space for the centre of the task in hand.
+/// One thread's buffer for the centre of the task that it is working on.
 pub struct Centre {
     arch: Arch,
     pub values: Vec<f64>,
@@ -86,7 +88,8 @@ impl Centre {
         self.squared_norm = simd::dot(self.arch, values, values);
     }
 
-    /// Becomes the sum of `weight(k) * vector(k)` for `k` below `count`, over `divisor`.
+    /// Sets the centre to the sum of `weight(k) * vector(k)` for `k` below `count`, divided by
+    /// `divisor`.
     pub fn combine<'a, T: Float>(
         &mut self,
         count: usize,
@@ -126,7 +129,7 @@ impl Centre {
     }
 }
 
-/// Calls `each` for runs of tasks, in parallel, with the part of `centres` that is theirs.
+/// Calls `each` in parallel for ranges of tasks, passing each range its own part of `centres`.
 pub fn map_tasks<T: Float, R: Send>(
     pool: &Pool,
     groups: &Groups,

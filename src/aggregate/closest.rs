@@ -26,7 +26,7 @@ impl std::str::FromStr for Distance {
     }
 }
 
-/// Each row's score. The centres, given or averaged, are written to `centres`.
+/// Returns each row's score, and writes the centres (given or averaged) to `centres`.
 pub fn scores<T: Float>(
     pool: &Pool,
     vectors: &[&[T]],

@@ -5,9 +5,9 @@ use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::{Groups, Texts};
 use crate::text::gleu::{Gleu, Reference};
 
-/// Every two answers to a task are compared, so the cost is quadratic.
+/// The limit on a task's answers. Every pair of them is compared, so the cost is quadratic.
 pub const MAX_ANSWERS: usize = 20_000;
-/// Distances are divided by the local skill, which therefore stays above zero.
+/// The lowest local skill. It is above zero because distances are divided by it.
 const FLOOR: f64 = 1e-60;
 
 #[derive(Clone, Copy)]
@@ -90,7 +90,7 @@ impl LocalSkill<'_> {
                 .clamp(FLOOR, 1.0 / FLOOR)
         };
         let mut skills: Vec<f64> = means.iter().zip(rows).map(skill).collect();
-        // When no answer is near another, none is better, and nobody should be punished.
+        // If no answer is near another, none is better, so no worker should be penalised.
         if skills.iter().all(|&skill| skill == FLOOR) {
             skills.fill(1.0);
         }

@@ -1,6 +1,7 @@
-//! Tasks reduced to their pair distances, and the iteration on those alone.
+//! Runs RASA's iteration without the embeddings, from the distances between each task's answers.
 //!
-//! With `D` a task's squared pair distances and `w` its weights, summing to one:
+//! Let `e_k` be a task's embeddings, `D` the matrix of their squared distances, and `w` their
+//! weights, which sum to one. Then:
 //!
 //! ```text
 //! |e_k - centre|²      = (Dw)_k - ½ wᵀDw
@@ -8,7 +9,7 @@
 //! |centre - previous|² = -½ ΔwᵀDΔw
 //! ```
 //!
-//! Tasks are too small to vectorise one at a time, so a batch holds eight side by side.
+//! One task is too small for SIMD, so a batch holds eight side by side, one in each SIMD lane.
 
 use std::array::from_fn;
 
@@ -21,12 +22,13 @@ pub const LANES: usize = 8;
 pub const NO_TASK: u32 = u32::MAX;
 type Lanes = [f64; LANES];
 
-/// Lanes that never straddle two cache lines.
+/// One value for each lane, aligned so that it never spans two cache lines.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[repr(align(64))]
 struct Line(Lanes);
 
-/// Whether sums in `T` resolve these squared norms well enough to derive cosines from distances.
+/// Whether sums in `T` are precise enough, at these squared norms, to derive cosines from
+/// distances.
 pub fn is_well_scaled<T: Float>(norms: &[f64], vectors: &[&[T]]) -> bool {
     let largest = norms.iter().fold(0.0, |largest: f64, &norm| largest.max(norm));
     let least = (largest * 1e3 * T::EPSILON).max(1e-20);
@@ -35,14 +37,17 @@ pub fn is_well_scaled<T: Float>(norms: &[f64], vectors: &[&[T]]) -> bool {
     })
 }
 
-/// Each vector is indexed by answer (or pair of answers), then by task. Padding has slot 0.
+/// Eight tasks side by side. Each vector is indexed by answer (or pair of answers), then by task.
+///
+/// A "slot" here is an index into the table of workers' skills. Tasks with fewer answers are padded
+/// with slot 0.
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
     pub tasks: [u32; LANES],
-    /// One more than the worker's code, until [`Block::new`] renumbers them.
+    /// Each answer's slot: the worker's code plus one, until [`Block::new`] renumbers them.
     slots: Vec<[u32; LANES]>,
     norms: Vec<Line>,
-    /// The lower triangle, row by row.
+    /// The lower triangle of `D`, row by row.
     pairs: Vec<Line>,
     /// Empty for RASA.
     local_skills: Vec<Line>,
@@ -81,7 +86,7 @@ impl Batch {
         self.slots.len()
     }
 
-    /// Leaves the weights and `Dw` in `answers`, and gives the sums over each task.
+    /// Stores the weights and `Dw` in `answers`, and returns the sums over each task.
     #[inline(always)]
     fn evaluate(&self, skills: &[[f64; 2]], answers: &mut [Answer]) -> Totals {
         let (mut total, mut previous_total) = ([0.0; LANES], [0.0; LANES]);
@@ -175,10 +180,11 @@ fn excess(a: Lanes, b: Lanes) -> Lanes {
     from_fn(|lane| if a[lane] > b[lane] { a[lane] - b[lane] } else { 0.0 })
 }
 
-/// What some tasks add to one iteration.
+/// What some tasks contribute to one iteration.
 #[derive(Default)]
 pub struct Sums {
-    /// Squared distances to the centres, over the local skills.
+    /// For each worker, the sum of its squared distances to the centres, each divided by the
+    /// answer's local skill.
     pub distances: Vec<f64>,
     /// `Σ |centre - previous centre|²`
     pub moved: f64,
@@ -186,16 +192,17 @@ pub struct Sums {
     pub size: f64,
 }
 
-/// A run of batches with its own numbering of workers, so that its sums stay small and in cache.
+/// Some batches with their own numbering of workers, so that their sums are few and stay in cache.
 #[derive(Serialize, Deserialize)]
 pub struct Block {
     batches: Vec<Batch>,
-    /// The worker in slot `k + 1`.
+    /// `workers[k]` is the code of the worker in slot `k + 1`.
     pub workers: Vec<u32>,
 }
 
 impl Block {
-    /// `slot_of` has one more entry than there are workers. It is all zero before and after.
+    /// `slot_of` is scratch space with one more entry than there are workers. It must be all zero,
+    /// and is left so.
     pub fn new(mut batches: Vec<Batch>, slot_of: &mut [u32]) -> Self {
         let mut workers = Vec::new();
         let slots = batches.iter_mut().flat_map(|batch| batch.slots.as_flattened_mut());

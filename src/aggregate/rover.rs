@@ -1,4 +1,5 @@
-//! ROVER (Fiscus 1997) with crowd-kit's costs and tie rules.
+//! ROVER (Fiscus 1997) aligns a task's answers word by word and takes a vote at each position. The
+//! costs and the rules for ties are crowd-kit's.
 
 use super::align::{self, Aligner, Costs, MAX_WORDS, Step};
 use super::slots::{GAP, Slots};
@@ -8,7 +9,8 @@ use crate::ragged::{Groups, Texts, TextsBuf};
 use crate::text::intern::Interner;
 use crate::text::words;
 
-/// The answers: whole texts to split at white space, or tokens with each row's first one.
+/// The answers, either as whole texts to split at white space, or as tokens with the offset at
+/// which each row starts.
 #[derive(Clone, Copy)]
 pub enum Answers<'a> {
     Texts(Texts<'a>),
@@ -29,7 +31,7 @@ impl<'a> Answers<'a> {
         }
     }
 
-    /// At least the row's number of words.
+    /// An upper bound on the row's number of words.
     fn size(&self, row: usize) -> usize {
         match *self {
             Self::Texts(texts) => texts.size(row).div_ceil(2),
@@ -48,7 +50,8 @@ impl<'a> Answers<'a> {
     }
 }
 
-/// Each task's winning words, joined by `separator`; without one, the words and their counts.
+/// Returns each task's winning words, joined by `separator`. Without a separator, it returns the
+/// words one by one, and how many each task has.
 pub fn vote(
     pool: &Pool,
     answers: Answers,
@@ -140,7 +143,8 @@ impl<'a> Voter<'a> {
         Ok(self.winners())
     }
 
-    /// Each slot's maximum by count, then length in characters, then the word itself.
+    /// The winner of each slot: the word with most votes. Ties go to the word with more characters,
+    /// and then to the one that sorts last.
     fn winners(&self) -> Vec<&'a str> {
         let Self { slots, interner, .. } = self;
         let mut best: Vec<_> =

@@ -1,18 +1,19 @@
-//! A sequence of slots that answers join one by one. Each slot tallies its words and its gap.
+//! The alignment of a task's answers, which are added one by one. Each slot is one position, and
+//! adds up the votes for each word there and for a gap (no word).
 
 use super::align::Step;
 
-/// The id of the empty word.
+/// The word id that stands for a gap.
 pub const GAP: u32 = 0;
 const NONE: u32 = u32::MAX;
 
-/// One word's support in one slot.
+/// The total weight of the votes for one word in one slot.
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub word: u32,
     pub slot: u32,
     pub weight: f64,
-    /// The word's entry in another slot.
+    /// The next entry for the same word, which is in another slot.
     next: u32,
 }
 
@@ -20,7 +21,7 @@ pub struct Entry {
 pub struct Slot {
     pub position: u32,
     pub gap_weight: f64,
-    /// The heaviest entry.
+    /// The entry with the most weight.
     pub leader: u32,
 }
 
@@ -68,7 +69,7 @@ impl Slots {
         }
     }
 
-    /// Adds an answer along `path`, and calls `placed` with each word's entry.
+    /// Adds an answer, aligned as `path` says, and calls `placed` with each word's entry.
     #[inline]
     pub fn add(&mut self, words: &[u32], path: &[Step], weight: f64, mut placed: impl FnMut(u32)) {
         let (mut word, mut position) = (0, 0);

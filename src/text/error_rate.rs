@@ -10,11 +10,12 @@ use crate::error::{Error, Result, require};
 use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::Texts;
 
-/// The cost is the product of the two lengths, over 64.
+/// The limit on a text's words. Comparing two texts takes the product of their lengths, divided by
+/// 64, in steps.
 pub const MAX_WORDS: usize = 1_000_000;
 
-/// Lower case, with only word characters, apostrophes and white space. Each character of a
-/// script without spaces becomes a word.
+/// Converts to lower case and keeps only word characters, apostrophes and white space. In a script
+/// that is written without spaces, each character becomes a word.
 fn normalized(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     let mut after_unspaced = false;

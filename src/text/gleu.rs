@@ -1,8 +1,9 @@
-//! Sentence GLEU (Wu et al. 2016) between the answers to one task: matching 1- to 4-grams,
-//! clipped, over the larger of the two n-gram totals.
+//! Sentence GLEU (Wu et al. 2016) between the answers to one task. GLEU is the number of 1- to
+//! 4-grams that two texts share, divided by the number in the longer text.
 //!
-//! The k-th occurrence of an n-gram in a text is one item, so that the clipped count of matches
-//! is the size of a set intersection. Texts whose positions fit in one machine word skip the sets.
+//! A repeated n-gram matches only as often as both texts have it. To count that, the k-th
+//! occurrence of an n-gram in a text is treated as its own "item", and the matches are the
+//! intersection of two sets of items. Short texts use bit masks of positions instead of sets.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -30,9 +31,9 @@ struct Gram {
     /// The first word seen after this n-gram, and the n-gram that they make. Answers to one task
     /// mostly agree, so this saves nearly every hash look-up.
     follower: (u32, u32),
-    /// The last text that held it, and the item of its latest occurrence there.
+    /// The last text that had this n-gram, and the item for its latest occurrence there.
     seen: (u32, u32),
-    /// The item of this item's next occurrence within one text.
+    /// The item that stands for the next occurrence of the same n-gram within one text.
     repeat: u32,
 }
 
@@ -53,19 +54,23 @@ impl Span {
 pub struct Gleu<'a> {
     interner: Interner<'a>,
     tokens: Vec<u32>,
-    /// One for each text's words and then, against characters, one for each text's characters.
+    /// One span for each text's words. With [`Reference::Characters`], one span for each text's
+    /// characters follows.
     spans: Vec<Span>,
-    /// By word: its positions in the `placed` span. Empty if a text is long.
+    /// For each word, a bit mask of its positions in the `placed` span. Empty if any text is too
+    /// long for a mask.
     positions: Vec<u64>,
     placed: Range<usize>,
-    /// Indexed by item. An n-gram is the item of its first occurrence; a word's id is its item.
+    /// Indexed by item. An n-gram is identified by the item of its first occurrence, which for a
+    /// single word is the word's id.
     grams: Vec<Gram>,
     other_followers: HashMap<(u32, u32), u32>,
     items: Vec<u32>,
     /// Each span's items.
     bags: Vec<Range<usize>>,
     reference: Reference,
-    /// For each side of a comparison, the bag that is marked and the marks.
+    /// For each side of a comparison: which bag was marked last, and for each item the last bag
+    /// that marked it.
     marks: [(u32, Vec<u32>); 2],
 }
 
@@ -105,7 +110,8 @@ impl<'a> Gleu<'a> {
         }
     }
 
-    /// Only a character that is also a word can match, so a run of others is one `NONE`.
+    /// A character can match only if it is also a word, so each run of other characters is stored
+    /// as a single `NONE`.
     fn add_characters(&mut self, texts: impl Iterator<Item = &'a str>) {
         let (mut ascii, mut others) = ([NONE; 128], HashMap::default());
         for (word, id) in self.interner.strings().iter().zip(0..) {
@@ -182,7 +188,8 @@ impl<'a> Gleu<'a> {
         item
     }
 
-    /// Cheapest when consecutive calls on one `side` share `marked`.
+    /// Counts the items that two bags share. It is fastest when consecutive calls on one `side`
+    /// have the same `marked`, because the marks are then reused.
     fn shared_items(&mut self, side: usize, marked: usize, other: usize) -> usize {
         let (bag, other) = (&self.bags[marked], &self.bags[other]);
         let ((current, marks), marked) = (&mut self.marks[side], marked as u32);
@@ -193,7 +200,8 @@ impl<'a> Gleu<'a> {
         self.items[other.clone()].iter().filter(|&&item| marks[item as usize] == marked).count()
     }
 
-    /// Each n-gram of `other` takes the first equal one of `short` that is still free.
+    /// Counts shared n-grams with bit masks. Each n-gram of `other` is matched with the first equal
+    /// one in `short` that has no match yet.
     fn shared_positions(&mut self, short: usize, other: usize) -> usize {
         let Self { tokens, spans, positions, placed, .. } = self;
         let other = &tokens[spans[other].tokens.clone()];
@@ -203,7 +211,7 @@ impl<'a> Gleu<'a> {
             let words = tokens[placed.clone()].iter().enumerate();
             words.for_each(|(at, &word)| positions[word as usize] |= 1 << at);
         }
-        // By order: where the n-gram that ends at the current token ends in `short`.
+        // `ends[n]` marks the positions in `short` where the current (n + 1)-gram also ends.
         let (mut ends, mut taken) = ([0u64; ORDERS], [0u64; ORDERS]);
         for &word in other {
             let here = positions[(word as usize).min(positions.len() - 1)];
@@ -225,7 +233,8 @@ impl<'a> Gleu<'a> {
         matches as f64 / self.spans[words].ngrams.max(self.spans[other].ngrams).max(1) as f64
     }
 
-    /// The score of text `i` against `j`, and of `j` against `i`. Vary `j` fastest.
+    /// Returns the score of text `i` against `j`, and of `j` against `i`. Put `j` in the inner
+    /// loop, because work on `i` is reused between calls.
     pub fn both_ways(&mut self, i: usize, j: usize) -> (f64, f64) {
         if self.reference == Reference::Words {
             let score = self.between(0, i, j);

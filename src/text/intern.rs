@@ -31,8 +31,8 @@ impl<'a> Interner<'a> {
         self.id_within(string, string)
     }
 
-    /// The id of a slice of `text`. Reading on into the text avoids branches on the slice's length,
-    /// which for words cannot be predicted.
+    /// Returns the id of a slice of `text`. It reads past the slice's end to avoid branching on its
+    /// length, which the processor cannot predict for words.
     #[inline(always)]
     pub fn id_within(&mut self, text: &str, string: &'a str) -> u32 {
         let Self { ids, keys, strings, hasher } = self;
@@ -68,7 +68,8 @@ impl<'a> Interner<'a> {
     }
 
     pub fn clear(&mut self) {
-        // Clearing costs the capacity, which one huge task must not leave to all that follow.
+        // Clearing takes time in proportion to the capacity, so one huge task must not slow the
+        // rest.
         if self.ids.capacity() > 1024 {
             self.ids = HashTable::new();
         }
@@ -78,7 +79,8 @@ impl<'a> Interner<'a> {
     }
 }
 
-/// Each row's code, and each code's first row. With `sorted`, codes follow the strings' order.
+/// Gives equal strings the same integer code. Returns each row's code and each code's first row.
+/// With `sorted`, the codes follow the strings' order.
 pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, Vec<u32>)> {
     require(texts.len() < u32::MAX as usize, "under 2^32 rows")?;
     let mut interner = Interner::default();
@@ -114,8 +116,8 @@ pub fn buckets(ids: Texts, count: u32) -> Result<Groups> {
     Groups::new(&ids.iter().map(bucket).collect::<Vec<_>>(), count as usize)
 }
 
-/// Ids tend to share a long prefix, such as a URL. The eight bytes after it settle most
-/// comparisons without a visit to the strings.
+/// Ids often share a long prefix, such as a URL. The eight bytes after that prefix decide most
+/// comparisons, so the strings themselves are seldom read.
 fn sorted_order(strings: &[&str]) -> Vec<u32> {
     let first = strings.first().map_or(&[][..], |first| first.as_bytes());
     let shared = strings.iter().fold(first.len(), |shared, string| {

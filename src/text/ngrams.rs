@@ -1,6 +1,7 @@
-//! The built-in encoder: character 3- and 4-grams, hashed with signs and scaled to length one.
+//! The built-in text encoder. Each character 3-gram and 4-gram is hashed to a dimension and a sign,
+//! and the vector of counts is scaled to length one.
 //!
-//! Users store these vectors, so the folding and the hash must never change.
+//! Users store these vectors, so the hash and the way text is normalised must never change.
 
 use super::words::is_space;
 use crate::error::{Result, require};
@@ -28,7 +29,8 @@ pub fn encode(pool: &Pool, texts: Texts, dimensions: usize, mut out: &mut [f32])
     Ok(())
 }
 
-/// A text of n characters has 2n - 1 grams. That is odd, so signs never cancel to a zero vector.
+/// A text of n characters has 2n - 1 n-grams. That number is odd, so their signs can never cancel
+/// to a zero vector.
 fn count_grams(text: &str, counts: &mut [i32]) {
     counts.fill(0);
     let mut window = Window { counts, trigram: u64::from(b' '), length: 1 };
@@ -49,7 +51,7 @@ fn count_grams(text: &str, counts: &mut [i32]) {
     window.push_space();
 }
 
-/// A fixed list, unlike Unicode's category, which grows with each version.
+/// Whether this is punctuation. The list is fixed because Unicode's grows with each version.
 fn is_mark(character: char) -> bool {
     let is_common = matches!(character, '‐'..='‧' | '«' | '»' | '¡' | '¿' | '、' | '。' | '，');
     is_common || (character.is_ascii_punctuation() && character != '\'')

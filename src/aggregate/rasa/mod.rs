@@ -1,5 +1,7 @@
-//! RASA and HRRASA on one shard: prepare once, step until the driver stops, finish.
-//! RASA is HRRASA with every local skill at one and no task left out.
+//! RASA and HRRASA on one shard. The caller prepares the shard once, calls `step` until the skills
+//! converge, and then calls `finish`.
+//!
+//! RASA is the special case of HRRASA where every local skill is one and no task is left out.
 
 mod prepare;
 
@@ -16,16 +18,17 @@ use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::Groups;
 use crate::simd::{Arch, Float};
 
-/// Checkpoints hold this struct in postcard form: a change to its fields is a new format version.
+/// Checkpoints store this struct with `postcard`, so changing its fields needs a new checkpoint
+/// format version.
 #[derive(Serialize, Deserialize)]
 pub struct Rasa {
     groups: Groups,
     workers: Vec<u32>,
     worker_count: usize,
-    /// By row. Empty for RASA.
+    /// One for each row. Empty for RASA.
     local_skills: Vec<f64>,
     epsilon: f64,
-    /// Most tasks: reduced to pair distances.
+    /// The tasks that were reduced to pair distances, which is most of them.
     blocks: Vec<Block>,
     /// Tasks too large, or too badly scaled, for pair distances. They keep their vectors.
     direct: Vec<u32>,
@@ -41,7 +44,7 @@ struct Settled {
     measures: Vec<Measure>,
 }
 
-/// By row, except `winners`, which has a row for each task.
+/// Each field has a value for each row, except `winners`, which has each task's winning row.
 pub struct Outcome {
     pub scores: Vec<f64>,
     pub winners: Vec<u32>,
@@ -94,7 +97,8 @@ impl Rasa {
         counts
     }
 
-    /// Centres from `skills`, and how far they lie from the answers and from `previous`'s centres.
+    /// Runs one iteration. It finds the centres that `skills` give, and measures how far they lie
+    /// from the answers and from the centres that the `previous` skills gave.
     pub fn step<T: Float>(
         &self,
         pool: &Pool,

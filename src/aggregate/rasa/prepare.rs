@@ -1,4 +1,4 @@
-//! The one pass over the embeddings that the iteration needs.
+//! Prepares a shard for RASA's iteration, in a single pass over the embeddings.
 
 use super::{Rasa, Settled};
 use crate::aggregate::centre::{self, Centre, Given, VALUES_PER_ITEM};
@@ -9,11 +9,12 @@ use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::{Groups, require_codes};
 use crate::simd::{self, Arch, Float};
 
-/// Large enough that adding up the blocks' sums is cheap, and small enough to share out.
+/// Large enough that adding up the blocks' sums is cheap, and small enough to share among threads.
 const ANSWERS_PER_BLOCK: usize = 1 << 16;
 
-/// Pair distances take 4 bytes for each answer and each other answer, so they stop paying once
-/// a task has about as many answers as a vector has dimensions.
+/// A task with more answers than this keeps its vectors. Pair distances take 4 bytes for each
+/// answer and each other answer, so they cost more than they save once a task has about as many
+/// answers as a vector has dimensions.
 fn most_paired_answers(dimensions: usize) -> usize {
     dimensions.clamp(12, 96)
 }
@@ -28,7 +29,7 @@ pub struct Answers<'a, T> {
     pub local_skill: Option<LocalSkill<'a>>,
 }
 
-/// What a run of tasks gives.
+/// The prepared data for a range of tasks.
 #[derive(Default)]
 struct Part {
     batches: Vec<Batch>,
@@ -49,7 +50,7 @@ impl Rasa {
                     && answers.truths.get(*task as usize, dimensions).is_none()
                     && !answers.is_left_out(*task)
             });
-        // A batch is as long as its longest task, so like goes with like.
+        // A batch is as long as its largest task, so tasks of similar size go together.
         paired.sort_by_key(size);
         let batches: Vec<&[u32]> = paired.chunks(LANES).collect();
         let cost = |batch: usize| LANES * size(&batches[batch][0]) * (dimensions + 16);
@@ -154,7 +155,8 @@ impl<'a, T: Float> Answers<'a, T> {
         Ok(part)
     }
 
-    /// Checks the other tasks, and measures those whose centre is fixed.
+    /// Checks the tasks that are not reduced to pair distances, and measures those whose centre is
+    /// fixed.
     fn keep_whole(&self, pool: &Pool, tasks: &[u32]) -> Result<Part> {
         let (arch, dimensions) = (Arch::new(), centre::dimensions(self.vectors));
         let (mut part, mut vectors) = (Part::default(), Vec::new());
