@@ -1,4 +1,4 @@
-"""From a file's own column types to text, lists of labels and vectors."""
+"""Converts a file's columns, whatever their types, to text, lists of labels and vectors."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -10,8 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift.tables._json import decode
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
+
+
+class JsonNumber(str):
+    """A JSON number kept as it was written, because `1.0` and `1.00` may be different ids."""
+
+
+# NaN is how pandas and Python write a missing value.
+decode_json = json.JSONDecoder(
+    parse_int=JsonNumber, parse_float=JsonNumber, parse_constant=lambda _: None
+).decode
 
 
 def is_list(cells: Any) -> bool:
@@ -28,7 +37,7 @@ def _cast_to_text(chunk: Chunk, cells: Any, flag: str) -> Any:
 
 
 def _text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> Any:
-    """Lists of text without blank items. A null list becomes an empty one."""
+    """Convert lists to lists of text, dropping blank items. A null list becomes empty."""
     items = _cast_to_text(chunk, lists.flatten(), flag)
     kept = pc.invert(is_blank(items))
     ends = np.cumsum(pc.fill_null(pc.list_value_length(lists), 0).to_numpy())
@@ -39,7 +48,7 @@ def _text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> A
 
 
 def texts(chunk: Chunk, column: int, flag: str) -> Any:
-    """A column as text. The items of a list become its lines."""
+    """Convert a column to text. The items of a list become the lines of one text."""
     cells = chunk.columns[column]
     if is_list(cells):
         return pc.binary_join(_text_lists(chunk, cells, flag), pa.scalar("\n", TEXT))
@@ -51,10 +60,16 @@ def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
 
 
 def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
-    """One id from one or more columns. Escapes keep different rows' ids different."""
+    """Build each row's id from one or more columns.
+
+    Several parts are joined with " | ". Bars inside a part are escaped, so that different rows
+    cannot end up with the same id.
+    """
     parts = [texts(chunk, column, flag) for column in columns]
     blank = lacks_id(chunk, columns, flag)
-    chunk.refuse(blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}")
+    chunk.raise_for(
+        blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}"
+    )
     if len(parts) == 1:
         return parts[0]
     for special in "\\|":
@@ -63,7 +78,7 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
 
 
 def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str | None]) -> Any:
-    """Text taken out of cells that hold JSON. `unpack` raises `ValueError` with the cause."""
+    """Take the text out of cells that hold JSON. `unpack` raises `ValueError` for a bad cell."""
     values = cells.to_pylist()
     for row, cell in enumerate(values):
         if cell and not cell.isspace():
@@ -92,9 +107,9 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
 
 
 def _listed_labels(cell: str, separator: str | None) -> list[bytes]:
-    """The items of a JSON list, which Label Studio wraps in `choices`. Other cells are text."""
+    """Return a cell's labels: a JSON list, Label Studio's `{"choices": [...]}`, or plain text."""
     with suppress(ValueError, RecursionError):
-        value = decode(cell)
+        value = decode_json(cell)
         items = value.get("choices") if isinstance(value, dict) else value
         if isinstance(items, list) and all(isinstance(item, str) for item in items):
             return [item.encode() for item in items]
@@ -108,7 +123,7 @@ def _parse_vectors(chunk: Chunk, cells: Any) -> Any:
     """Split cells such as `[0.5, 1]` into their numbers, still as text."""
     cells = pc.utf8_trim_whitespace(cells)
     bracketed = pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
-    chunk.refuse(pc.invert(bracketed), _NOT_NUMBERS)
+    chunk.raise_for(pc.invert(bracketed), _NOT_NUMBERS)
     inner = pc.binary_slice(cells.view(pa.large_binary()), 1, -1).view(TEXT)
     return pc.split_pattern(inner, ",")
 
@@ -121,13 +136,13 @@ def _is_number(text: str) -> bool:
 
 
 def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any:
-    """A column as fixed-size lists, as wide as `width` or else as its first row."""
+    """Convert a column to vectors of length `width`, or else of the first row's length."""
     lists = chunk.columns[column]
     if not is_list(lists):
         cells = texts(chunk, column, "--embedding")
-        chunk.refuse(is_blank(cells), "the embedding is missing")
+        chunk.raise_for(is_blank(cells), "the embedding is missing")
         lists = _parse_vectors(chunk, cells)
-    chunk.refuse(lists.is_null(), "the embedding is missing")
+    chunk.raise_for(lists.is_null(), "the embedding is missing")
     lengths = pc.list_value_length(lists).to_numpy()
     width = width or int(lengths[0])
     if not width:

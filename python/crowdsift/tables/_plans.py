@@ -1,8 +1,12 @@
-"""For answers, labelled texts and gold: which columns of a file to read, and which rows to keep."""
+"""Decides which columns of a file to read and which rows to keep.
+
+There is one kind of plan for workers' answers, one for labelled texts, and one for the gold (the
+true answers).
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,43 +14,49 @@ import pyarrow.compute as pc
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells, _names
 from crowdsift.tables._names import Column, choose, named, prefixed
-from crowdsift.tables._platforms import Layout, Unpack, choose_answer, choose_field, recognise
+from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import Chunk, Reader, is_blank
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables._terminal import shown
+from crowdsift.tables.platforms import _toloka, recognise
+from crowdsift.tables.platforms._layout import Layout, Unpack
+from crowdsift.tables.platforms._mechanical_turk import choose_field
 
-# Where a chunk keeps its converted columns, so that they are filtered along with the rest.
+# The column that the user gave for each role, such as "task".
+Given: TypeAlias = dict[str, Column | None]
+# Converted columns are stored in the chunk under these keys, so that they are filtered with it.
 _TEXT, _LABELS = -1, -2
 
 
 class Plan(ABC):
+    """How the columns of one file become the columns of a scan."""
+
     @abstractmethod
     def columns(self, schema: Any) -> list[int]:
-        """The file's columns that it takes to fill `schema`."""
+        """Return the numbers of the file's columns that are needed to fill `schema`."""
 
     @abstractmethod
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
-        """The arrays of `schema`, without the rows that are left out."""
+        """Return an array for each field of `schema`, without the rows that are left out."""
 
 
-def _distinct(reader: Reader, roles: dict[str, int | None]) -> None:
+def _require_distinct(reader: Reader, roles: dict[str, int | None]) -> None:
     flags: dict[int, str] = {}
     for flag, column in roles.items():
         if column is not None and flags.setdefault(column, flag) != flag:
             raise reader.source.error(
-                f"{flags[column]} and {flag} are both the column {shown(reader.names[column])}"
+                f"{flags[column]} and {flag} are both the column {quoted(reader.names[column])}"
             )
 
 
 def _without_cancelled(chunk: Chunk, layout: Layout, summary: ReadSummary) -> Chunk:
-    if layout.status is not None:
+    for column in layout.status:
         for status, reason in layout.dropped.items():
-            cells = pc.utf8_trim_whitespace(_cells.texts(chunk, layout.status, "the status"))
+            cells = pc.utf8_trim_whitespace(_cells.texts(chunk, column, "the status"))
             chunk = chunk.without(pc.equal(pc.ascii_lower(cells), status), reason, summary)
     return chunk
 
 
-def _present(*columns: int | None) -> list[int]:
+def _sorted_columns(*columns: int | None) -> list[int]:
     return sorted({column for column in columns if column is not None})
 
 
@@ -59,13 +69,13 @@ class AnswersPlan(Plan):
     unpack: Unpack | None
     embedding: int | None
     # Whether an empty answer leaves a row with only its task, so that the task is not lost.
-    marks_empty: bool = False
+    marks_empty: bool
     # Whether an empty answer is kept as an ordinary row, whose text is "".
-    keeps_empty: bool = False
+    keeps_empty: bool
 
     @classmethod
     def of(
-        cls, reader: Reader, given: dict[str, Column | None], need_worker: bool
+        cls, reader: Reader, given: Given, need_worker: bool, marks_empty: bool, keeps_empty: bool
     ) -> "AnswersPlan":
         layout = recognise(reader)
         if given["task"] is None and layout.joint_task:
@@ -78,15 +88,16 @@ class AnswersPlan(Plan):
         if given["embedding"] is not None:
             embedding = choose(reader, "--embedding", given["embedding"])
         layout.text[:] = [n for n in layout.text if n not in (*task, worker, embedding)]
-        text, unpack = choose_answer(reader, layout, given["text"])
+        text, unpack = choose_field(reader, "--text", given["text"], layout.text)
+        unpack = layout.unpack or unpack
         roles = {"--task": task[0], "--worker": worker, "--text": text, "--embedding": embedding}
-        _distinct(reader, roles)
-        return cls(layout, task, worker, text, unpack, embedding)
+        _require_distinct(reader, roles)
+        return cls(layout, task, worker, text, unpack, embedding, marks_empty, keeps_empty)
 
     def columns(self, schema: Any) -> list[int]:
         worker = self.worker if "worker" in schema.names else None
         embedding = self.embedding if "embedding" in schema.names else None
-        return _present(*self.task, worker, self.text, embedding, self.layout.status)
+        return _sorted_columns(*self.task, worker, self.text, embedding, *self.layout.status)
 
     def _not_cancelled(self, chunk: Chunk, summary: ReadSummary) -> Chunk:
         chunk = _without_cancelled(chunk, self.layout, summary)
@@ -137,19 +148,17 @@ class TextsPlan(Plan):
     drop_missing: bool
 
     @classmethod
-    def of(
-        cls, reader: Reader, given: dict[str, Column | None], separator: str | None, drop: bool
-    ) -> "TextsPlan":
+    def of(cls, reader: Reader, given: Given, separator: str | None, drop: bool) -> "TextsPlan":
         layout = recognise(reader)
         texts = named(reader, ["text", "data.text", "input:text", "input.text"], _names.DOCUMENT)
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
         text = choose(reader, "--text", given["text"], texts)
         label, unpack = choose_field(reader, "--label", given["label"], labels)
-        _distinct(reader, {"--text": text, "--label": label})
+        _require_distinct(reader, {"--text": text, "--label": label})
         return cls(layout, text, label, unpack, separator, drop)
 
     def columns(self, schema: Any) -> list[int]:
-        return _present(self.text, self.label, self.layout.status)
+        return _sorted_columns(self.text, self.label, *self.layout.status)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = _without_cancelled(chunk, self.layout, summary)
@@ -160,8 +169,8 @@ class TextsPlan(Plan):
         chunk.columns[_LABELS] = _cells.labels(chunk, self.label, self.separator)
         if not self.drop_missing:
             advice = "is missing; pass --missing drop to leave such rows out"
-            chunk.refuse(is_blank(chunk.columns[_TEXT]), f"the text {advice}")
-            chunk.refuse(_unlabelled(chunk), f"the label {advice}")
+            chunk.raise_for(is_blank(chunk.columns[_TEXT]), f"the text {advice}")
+            chunk.raise_for(_unlabelled(chunk), f"the label {advice}")
         chunk = chunk.without(is_blank(chunk.columns[_TEXT]), "missing text", summary)
         chunk = chunk.without(_unlabelled(chunk), "missing label", summary)
         return [chunk.columns[_TEXT], chunk.columns[_LABELS]]
@@ -179,8 +188,8 @@ class GoldPlan(Plan):
     empty_is_unknown: bool
 
     @classmethod
-    def of(cls, reader: Reader, given: dict[str, Column | None]) -> "GoldPlan":
-        inputs = sorted(prefixed(reader, "input:"), key=lambda n: _names.bare(reader.names[n]))
+    def of(cls, reader: Reader, given: Given) -> "GoldPlan":
+        inputs = _toloka.input_columns(reader)
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         texts = prefixed(reader, "golden:") or named(reader, _names.TRUTH, _names.ANSWER)
         if not reader.has_header and None in given.values():
@@ -191,11 +200,11 @@ class GoldPlan(Plan):
         else:
             task = [choose(reader, "--gold-task", given["task"], tasks)]
         text = choose(reader, "--gold-text", given["text"], texts or prefixed(reader, "output:"))
-        _distinct(reader, {"--gold-task": task[0], "--gold-text": text})
+        _require_distinct(reader, {"--gold-task": task[0], "--gold-text": text})
         return cls(task, text, text in prefixed(reader, "golden:"))
 
     def columns(self, schema: Any) -> list[int]:
-        return _present(*self.task, self.text)
+        return _sorted_columns(*self.task, self.text)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         text = _cells.texts(chunk, self.text, "--gold-text")
@@ -210,10 +219,13 @@ class GoldPlan(Plan):
 
 
 def one_text_each(gold: Any) -> Any:
-    """A gold table without repeats, which exports have once for each worker. Where only some of
-    a task's rows have its text filled in, the others are dropped."""
+    """Reduce a gold table to one row for each task.
+
+    Exports repeat a task's true answer for each worker. If some of a task's rows have a text and
+    others are empty, the text is kept. Two different texts are an error.
+    """
     distinct = gold.to_pandas().drop_duplicates()
     distinct = distinct[(distinct["text"] != "") | ~distinct["task"].duplicated(keep=False)]
     for task in distinct["task"][distinct["task"].duplicated()]:
-        raise InputError(f"the gold gives the task {shown(task)} two different texts; keep one")
+        raise InputError(f"the gold gives the task {quoted(task)} two different texts; keep one")
     return gold.take(distinct.index.to_numpy(dtype="int64"))

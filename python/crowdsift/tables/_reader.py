@@ -1,9 +1,10 @@
-"""What every file format offers to the layers above it."""
+"""The interface that the reader of every file format implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from types import NoneType
+from typing import Any, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ TEXT = pa.large_string()
 
 @dataclass(frozen=True)
 class Format:
-    """How the user says that the files were saved. `None` means "as the file shows"."""
+    """How the user says that the files were saved. `None` leaves a setting to the reader."""
 
     encoding: str | None = None
     header: bool | None = None
@@ -27,18 +28,12 @@ class Format:
     quotes: bool | None = None
 
     def __post_init__(self) -> None:
-        kinds: dict[str, tuple[type, ...]] = {
-            "encoding": (str,),
-            "header": (bool,),
-            "delimiter": (str,),
-            "sheet": (str, int),
-            "quotes": (bool,),
-        }
-        for name, allowed in kinds.items():
-            value = getattr(self, name)
-            if value is not None and not isinstance(value, allowed):
-                expected = " or ".join(kind.__name__ for kind in allowed)
-                raise InputTypeError(f"{name} must be {expected}, not {type(value).__name__}")
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if not isinstance(value, allowed := get_args(option.type)):
+                expected = " or ".join(kind.__name__ for kind in allowed if kind is not NoneType)
+                message = f"{option.name} must be {expected}, not {type(value).__name__}"
+                raise InputTypeError(message)
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         mark = self.delimiter
@@ -48,7 +43,10 @@ class Format:
 
 @dataclass
 class Chunk:
-    """Consecutive rows: arrays by column number, and a way to say where a row is in the file."""
+    """Consecutive rows of a file, as Arrow arrays keyed by column number.
+
+    `place` turns a row's index in the chunk into its place in the file, such as "line 7".
+    """
 
     source: Source
     columns: dict[int, Any]
@@ -60,13 +58,13 @@ class Chunk:
     def error(self, row: int, cause: str) -> InputError:
         return self.source.error(cause, self.place(row))
 
-    def refuse(self, rows: Any, cause: str) -> None:
-        """Raise for the first row that the mask marks."""
+    def raise_for(self, rows: Any, cause: str) -> None:
+        """Raise an error for the first row where the boolean array `rows` is true, if any."""
         if rows.true_count:
             raise self.error(pc.indices_nonzero(rows)[0].as_py(), cause)
 
     def without(self, rows: Any, reason: str, summary: ReadSummary) -> "Chunk":
-        """Leave out, and count, the rows that the mask marks."""
+        """Drop the rows where the boolean array `rows` is true, and count them in `summary`."""
         if not rows.true_count:
             return self
         summary.leave_out(reason, rows.true_count)
@@ -75,13 +73,18 @@ class Chunk:
         return Chunk(self.source, columns, lambda row: self.place(kept[row].as_py()))
 
 
+def counting_from(first: int, unit: str) -> Callable[[int], str]:
+    """Make a `Chunk.place` for rows that are numbered one after another, such as "line 7"."""
+    return lambda row: f"{unit} {first + row}"
+
+
 class Reader(ABC):
     """A file seen as named columns. It holds no open file, so it can be pickled."""
 
     source: Source
     names: list[str]
     has_header = True
-    # The columns that hold answers, where the format itself says so.
+    # The columns that hold answers, if the file says which they are, as Label Studio's JSON does.
     answer_names: Sequence[str] = ()
 
     @abstractmethod
@@ -92,13 +95,14 @@ class Reader(ABC):
         return self.source.size()
 
     def split(self, columns: Sequence[int], target_bytes: int) -> Sequence["Reader"]:
+        """Divide the file into parts that can be read separately, if its format allows that."""
         return [self]
 
     def holds_float32(self, column: int) -> bool:
         return False
 
     def sample(self, column: int) -> list[Any]:
-        """The first cells of a column."""
+        """Return up to 1,000 cells from the start of a column."""
         for chunk in self.chunks([column], ReadSummary()):
             if len(chunk):
                 return list(chunk.columns[column][:1000].to_pylist())

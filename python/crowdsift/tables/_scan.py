@@ -1,7 +1,6 @@
-"""Files as a stream of record batches."""
+"""Reads files as a stream of Arrow record batches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -10,12 +9,12 @@ import pyarrow as pa
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
-from crowdsift.tables._formats import open_reader
-from crowdsift.tables._names import Column, Wanted
-from crowdsift.tables._plans import AnswersPlan, GoldPlan, Plan, TextsPlan
+from crowdsift.tables._names import Column, RequestedColumns
+from crowdsift.tables._plans import AnswersPlan, Given, GoldPlan, Plan, TextsPlan
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, Reader
-from crowdsift.tables._sources import Source, Sources, resolve
+from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, Flags, Source, Sources, resolve
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import open_reader
 
 
 class FormatOptions(TypedDict, total=False):
@@ -27,9 +26,9 @@ class FormatOptions(TypedDict, total=False):
 
 
 class Scan:
-    """Record batches of about 16 MB at most, read afresh on each iteration.
+    """The rows of some files, in batches of up to about 16 MB. Each iteration reads them again.
 
-    `summary` describes the latest iteration, and is complete once that has ended.
+    `summary` counts the rows of the latest iteration, and is complete once that has ended.
     """
 
     def __init__(self, parts: Sequence[tuple[Reader, Plan]], schema: Any) -> None:
@@ -44,7 +43,7 @@ class Scan:
                 arrays = plan.convert(chunk, self.schema, summary)
                 batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
                 summary.use(len(batch) - batch["text"].null_count)
-                yield from _bounded(batch)
+                yield from _split_if_large(batch)
 
     @property
     def files(self) -> list[Path]:
@@ -52,11 +51,15 @@ class Scan:
 
     @property
     def size(self) -> int:
-        """An estimate of the bytes once decoded."""
+        """An estimate of how many bytes the rows take once they are decoded."""
         return sum(reader.size(plan.columns(self.schema)) for reader, plan in self._parts)
 
     def pieces(self, target_bytes: int) -> list["Scan"]:
-        """Picklable scans that give the same rows in turn: a file, or Parquet row groups, each."""
+        """Split this scan into smaller ones that can be pickled and read separately.
+
+        Each piece is one file, or some row groups of a Parquet file. In order, they give the same
+        rows as this scan.
+        """
         return [
             Scan([(piece, plan)], self.schema)
             for reader, plan in self._parts
@@ -68,24 +71,24 @@ class Scan:
         return pa.Table.from_batches(list(self), self.schema)
 
 
-def _bounded(batch: Any) -> Iterator[Any]:
+def _split_if_large(batch: Any) -> Iterator[Any]:
     if len(batch) > 1 and batch.nbytes > BATCH_BYTES * 1.25:
-        yield from _bounded(batch.slice(0, len(batch) // 2))
-        yield from _bounded(batch.slice(len(batch) // 2))
+        yield from _split_if_large(batch.slice(0, len(batch) // 2))
+        yield from _split_if_large(batch.slice(len(batch) // 2))
     elif len(batch):
         yield batch
 
 
-def _readers(
-    sources: Sources, given: dict[str, Column | None], options: FormatOptions, flags: str = ""
-) -> list[Reader]:
-    saved_as, wanted = Format(**options), Wanted.of(**given)
-    opened = (replace(Source.at(path), flag_prefix=flags) for path in resolve(sources))
-    return [open_reader(source, saved_as, wanted) for source in opened]
+def _readers(sources: Sources, given: Given, options: FormatOptions, flags: Flags) -> list[Reader]:
+    saved_as, requested = Format(**options), RequestedColumns.of(**given)
+    return [open_reader(Source.at(path, flags), saved_as, requested) for path in resolve(sources)]
 
 
 def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:
-    """One type for all files and pieces: the first vector's width, and the widest float."""
+    """Choose one Arrow type for the embeddings of all files.
+
+    Its length is that of the first vector. It holds float32 only if every file does.
+    """
     columns = [(r, plan, plan.embedding) for r, plan in parts if plan.embedding is not None]
     single = all(reader.holds_float32(column) for reader, _, column in columns)
     item_type = pa.float32() if single else pa.float64()
@@ -110,12 +113,13 @@ def scan_answers(
 ) -> Scan:
     """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`.
 
-    With `marks_empty`, an empty answer leaves a row that is null but for its task.
+    With `marks_empty`, an empty answer leaves a row that has its task and is otherwise null, so
+    that a task with only empty answers still gets a result.
     """
     given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
-    parts = [(r, AnswersPlan.of(r, given, need_worker)) for r in _readers(sources, given, options)]
-    keeps = one_of("blanks", blanks, ("abstain", "vote")) == "vote"
-    parts = [(r, replace(plan, marks_empty=marks_empty, keeps_empty=keeps)) for r, plan in parts]
+    readers = _readers(sources, given, options, INPUT_FLAGS)
+    keeps_empty = one_of("blanks", blanks, ("abstain", "vote")) == "vote"
+    parts = [(r, AnswersPlan.of(r, given, need_worker, marks_empty, keeps_empty)) for r in readers]
     fields = {"task": TEXT, "worker": TEXT, "text": TEXT}
     if any(plan.worker is None for _, plan in parts):
         del fields["worker"]
@@ -141,7 +145,7 @@ def scan_texts(
     given = {"text": text, "label": label}
     parts = [
         (reader, TextsPlan.of(reader, given, label_separator, missing == "drop"))
-        for reader in _readers(sources, given, options)
+        for reader in _readers(sources, given, options, INPUT_FLAGS)
     ]
     return Scan(parts, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
 
@@ -155,5 +159,5 @@ def scan_gold(
 ) -> Scan:
     """Scan `task` and its true `text`. See `read_gold`."""
     given = {"task": task, "text": text}
-    parts = [(r, GoldPlan.of(r, given)) for r in _readers(sources, given, options, "gold-")]
+    parts = [(r, GoldPlan.of(r, given)) for r in _readers(sources, given, options, GOLD_FLAGS)]
     return Scan(parts, pa.schema({"task": TEXT, "text": TEXT}))

@@ -1,10 +1,9 @@
-"""From paths, globs, folders and standard input to files that can be read more than once."""
+"""Turns paths, globs, folders and standard input into inputs that can be read repeatedly."""
 
 import glob
 import gzip
 import io
 import os
-import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,19 +13,22 @@ from pathlib import Path
 from typing import IO, TypeAlias, cast
 
 from crowdsift.errors import InputError, InputTypeError
-from crowdsift.tables._terminal import printable
+from crowdsift.tables._printable import printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = PathLike | Sequence[PathLike]
 
 STDIN = Path("-")
 _KNOWN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
-_OWN_FLAGS = re.compile("(--(?:no-)?)(encoding|sheet|header)")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+def path_error(path: PathLike, cause: str) -> InputError:
+    return InputError(f"{printable(os.fspath(path))}: {cause}")
+
+
 def format_suffix(path: Path) -> str:
-    """The extension in lower case, looking past `.gz`."""
+    """Return the extension in lower case, ignoring a final `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -46,7 +48,7 @@ def resolve(sources: Sources) -> list[Path]:
             status = None if path == STDIN else path.stat()
             identity = (status.st_dev, status.st_ino) if status and status.st_ino else path
             if identity in files:
-                raise InputError(f"{printable(str(path))}: the same file is given twice")
+                raise path_error(path, "the same file is given twice")
             files[identity] = path
     except OSError as error:
         raise InputError(f"{printable(str(error.filename))}: {error.strerror}") from error
@@ -58,21 +60,19 @@ def _expand(name: str) -> list[Path]:
         return [STDIN]
     matches = [name] if os.path.exists(name) else _glob(os.path.expanduser(name))
     if not matches:
-        raise InputError(f"{printable(name)}: no such file")
+        raise path_error(name, "no such file")
     files = []
     for path in map(Path, matches):
         files += _walk(path) if path.is_dir() else [path.absolute() if path == STDIN else path]
     if not files:
-        raise InputError(
-            f"{printable(name)}: no CSV, TSV, JSON, Parquet or xlsx file in the folder"
-        )
+        raise path_error(name, "no CSV, TSV, JSON, Parquet or xlsx file in the folder")
     return files
 
 
 def _glob(pattern: str) -> list[str]:
     matches = sorted(glob.glob(pattern, recursive=True))
     if "**" in pattern:
-        # Such a pattern matches a folder and its files alike.
+        # Such a pattern matches a folder as well as its files, which would then be read twice.
         matches = [match for match in matches if not os.path.isdir(match)]
     return [match for match in matches if os.path.basename(match) != "_SUCCESS"]
 
@@ -90,32 +90,44 @@ def _walk(folder: Path) -> list[Path]:
 
 
 @dataclass(frozen=True)
+class Flags:
+    """The flags that an input's error messages suggest. The gold has its own."""
+
+    encoding: str
+    sheet: str
+    header: str
+
+
+INPUT_FLAGS = Flags("--encoding", "--sheet", "--header or --no-header")
+GOLD_FLAGS = Flags("--gold-encoding", "--gold-sheet", "--gold-header or --no-gold-header")
+
+
+@dataclass(frozen=True)
 class Source:
     """One input. A pipe can be read only once, so its bytes are kept in `content`."""
 
     path: Path
     name: str
+    flags: Flags
     content: bytes | None = field(default=None, repr=False)
-    # What goes before the names of this input's own flags, such as "gold-".
-    flag_prefix: str = ""
 
     @classmethod
-    def at(cls, path: Path) -> "Source":
+    def at(cls, path: Path, flags: Flags) -> "Source":
         if path == STDIN:
-            return cls(path, "standard input", sys.stdin.buffer.read())
-        # Absolute, because another process may have another working folder.
-        source = cls(path.absolute(), printable(str(path)))
+            return cls(path, "standard input", flags, sys.stdin.buffer.read())
+        # The path is made absolute because a worker process may have another working folder.
+        source = cls(path.absolute(), printable(str(path)), flags)
         if path.is_file():
             return source
-        with source._stored() as pipe:
-            return cls(source.path, source.name, pipe.read())
+        with source._open_raw() as pipe:
+            return cls(source.path, source.name, flags, pipe.read())
 
     def error(self, cause: str, place: str = "") -> InputError:
-        cause = _OWN_FLAGS.sub(rf"\1{self.flag_prefix}\2", cause)
+        """Make an error that names this input and, if given, a `place` such as "line 7"."""
         return InputError(f"{self.name}{', ' if place else ''}{place}: {cause}")
 
     @contextmanager
-    def _stored(self) -> Iterator[IO[bytes]]:
+    def _open_raw(self) -> Iterator[IO[bytes]]:
         try:
             with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
                 yield file
@@ -126,13 +138,13 @@ class Source:
 
     @property
     def gzipped(self) -> bool:
-        with self._stored() as file:
+        with self._open_raw() as file:
             return file.read(2) == _GZIP_MAGIC
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        """The bytes, unpacked if they are gzip."""
-        with self._stored() as file, ExitStack() as stack:
+        """Open the input as bytes, decompressing it if it is gzipped."""
+        with self._open_raw() as file, ExitStack() as stack:
             if self.gzipped:
                 yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
             else:
@@ -140,24 +152,25 @@ class Source:
 
     @contextmanager
     def text(self, encoding: str | None) -> Iterator[IO[str]]:
-        """The text, with its line ends as they are."""
+        """Open the input as text, without translating its line endings."""
         with self.binary() as file:
             try:
                 stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
             except LookupError as error:
-                raise self.error(f"--encoding {encoding!r} is not a text encoding") from error
+                cause = f"{self.flags.encoding} {encoding!r} is not a text encoding"
+                raise self.error(cause) from error
             try:
                 yield stream
             except UnicodeError as error:
                 raise self.error(
-                    f"the text is not {encoding or 'UTF-8'}; name its encoding with --encoding, "
-                    "such as cp1252 or utf-16"
+                    f"the text is not {encoding or 'UTF-8'}; name its encoding with "
+                    f"{self.flags.encoding}, such as cp1252 or utf-16"
                 ) from error
 
     def size(self) -> int:
-        """Bytes once unpacked. For gzip it is scaled up from the start of the file."""
+        """Return the size in bytes. For gzip, estimate the uncompressed size from the start."""
         stored = self.path.stat().st_size if self.content is None else len(self.content)
         if not self.gzipped:
             return stored
-        with self._stored() as file, gzip.GzipFile(fileobj=file) as unpacked:
+        with self._open_raw() as file, gzip.GzipFile(fileobj=file) as unpacked:
             return len(unpacked.read(4 << 20)) * stored // file.tell()

@@ -1,18 +1,18 @@
-"""Writing a result table, shard by shard."""
+"""Writes a result table, one part at a time."""
 
 import errno
 import gzip
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from types import TracebackType
 from typing import IO, Any, Self, cast
 
 from crowdsift.errors import InputError
-from crowdsift.tables import _encoders
-from crowdsift.tables._outputs import atomic_path, is_special, output_error, write_error
-from crowdsift.tables._sources import PathLike, format_suffix
-from crowdsift.tables._terminal import listed, printable
+from crowdsift.tables._output_paths import atomic_path, is_special, write_error
+from crowdsift.tables._printable import listed, printable
+from crowdsift.tables._sources import PathLike, format_suffix, path_error
+from crowdsift.tables.formats import open_writer
+from crowdsift.tables.formats._format_writer import FormatWriter
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 
@@ -27,7 +27,7 @@ def _output_format(path: Path) -> str:
         return suffix
     if is_special(path):
         return ".tsv"
-    raise output_error(
+    raise path_error(
         path, "the name must end in .csv, .tsv or .jsonl (with or without .gz), .parquet or .xlsx"
     )
 
@@ -42,7 +42,7 @@ class TableWriter:
     """A context manager that writes `pyarrow.Table`s with the same columns to one file.
 
     The extension sets the format, and `None` writes TSV to standard output. In CSV and TSV, text
-    that a spreadsheet would run gets a leading apostrophe unless `raw` is true.
+    that a spreadsheet would run as a formula gets a leading apostrophe unless `raw` is true.
     """
 
     def __init__(self, path: PathLike | None, raw: bool = False) -> None:
@@ -51,26 +51,18 @@ class TableWriter:
         self._name = "standard output" if path is None else printable(str(self._path))
         self._raw = raw
         self._columns: list[str] | None = None
-        self._encoder: _encoders.Encoder | None = None
+        self._writer: FormatWriter | None = None
 
     @property
     def guarded(self) -> int:
-        """How many cells were given an apostrophe."""
-        return self._encoder.guarded if self._encoder else 0
+        """How many cells were given an apostrophe because they looked like formulas."""
+        return self._writer.guarded if self._writer else 0
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            cleanup.push(self._name_failure)
+            cleanup.push(self._raise_write_error)
             file = self._open(cleanup)
-            if self._format == ".parquet":
-                self._encoder = _encoders.ParquetEncoder(file, cleanup)
-            elif self._format == ".xlsx":
-                self._encoder = _encoders.WorkbookEncoder(file, self._name, cleanup)
-            elif self._format in (".csv", ".tsv"):
-                delimiter = "," if self._format == ".csv" else "\t"
-                self._encoder = _encoders.DelimitedEncoder(file, delimiter, self._raw)
-            else:
-                self._encoder = _encoders.JsonLinesEncoder(file)
+            self._writer = open_writer(file, self._format, self._name, self._raw, cleanup)
             cleanup.push(self._finish)
             self._cleanup = cleanup.pop_all()
         return self
@@ -81,39 +73,34 @@ class TableWriter:
             cleanup.callback(sys.stdout.buffer.flush)
             return sys.stdout.buffer
         target = cleanup.enter_context(atomic_path(self._path))
-        # Appending keeps what a shell's `>>` has put behind /dev/stdout.
+        # /dev/stdout may be a file that the shell opened with `>>`, so it must not be truncated.
         file = cleanup.enter_context(target.open("ab" if is_special(self._path) else "wb"))
         if not _is_gzip(self._path):
             return file
-        # No name or time in the header, so that the same rows give the same bytes.
+        # The gzip header gets no name or time, so that the same rows give the same bytes.
         packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
         return cast(IO[bytes], cleanup.enter_context(packed))
 
     def write(self, table: Any) -> None:
         """Add the rows of a `pyarrow.Table`."""
-        if self._encoder is None:
+        if self._writer is None:
             raise RuntimeError("TableWriter must be used in a with statement")
         if self._columns is None:
             self._columns = table.column_names
         if table.column_names != self._columns:
             raise InputError(f"{self._name}: the columns changed to {listed(table.column_names)}")
-        self._encoder.write(table)
+        self._writer.write(table)
 
     def _finish(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None and self._encoder is not None:
-            self._encoder.finish()
+        if kind is None and self._writer is not None:
+            self._writer.finish()
 
-    def _name_failure(self, _: object, error: BaseException | None, __: object) -> None:
-        # A closed pipe, as after `| head`, is no mistake, and other errors may be the caller's.
+    def _raise_write_error(self, _: object, error: BaseException | None, __: object) -> None:
+        # Other errors pass unchanged: they may be the caller's, or a pipe closed by `| head`.
         if isinstance(error, OSError) and (
             error.errno == errno.ENOSPC or (self._path and error.filename == str(self._path))
         ):
             raise write_error(self._name, error) from error
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self._cleanup.__exit__(kind, error, traceback)
+    def __exit__(self, *exception: Any) -> None:
+        self._cleanup.__exit__(*exception)

@@ -1,4 +1,4 @@
-"""Output paths: checked before the work, and replaced only by a finished file."""
+"""Checks output paths before the work starts, and replaces a file only with a finished one."""
 
 import errno
 import os
@@ -9,20 +9,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crowdsift.errors import InputError
-from crowdsift.tables._sources import PathLike
-from crowdsift.tables._terminal import printable
+from crowdsift.tables._printable import printable
+from crowdsift.tables._sources import PathLike, path_error
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 
 
-def output_error(path: PathLike, cause: str) -> InputError:
-    return InputError(f"{printable(os.fspath(path))}: {cause}")
-
-
 def write_error(path: PathLike, error: OSError) -> InputError:
     cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or str(error)
-    return output_error(path, f"cannot be written: {printable(cause)}")
+    return path_error(path, f"cannot be written: {printable(cause)}")
 
 
 def is_special(path: PathLike) -> bool:
@@ -43,12 +39,12 @@ def _identity(path: PathLike) -> object:
 def _check_writable(path: PathLike) -> None:
     target = Path(os.path.realpath(path))
     if os.path.isdir(target):
-        raise output_error(path, "the output is a folder; name a file")
+        raise path_error(path, "the output is a folder; name a file")
     if not os.path.isdir(target.parent):
-        raise output_error(path, f"the folder {printable(str(target.parent))} does not exist")
+        raise path_error(path, f"the folder {printable(str(target.parent))} does not exist")
     read_only = os.path.exists(target) and not os.access(target, os.W_OK)
     if read_only or not os.access(target.parent, os.W_OK):
-        raise output_error(path, "cannot be written: permission denied")
+        raise path_error(path, "cannot be written: permission denied")
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
@@ -63,16 +59,16 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
             continue
         identity = _identity(path)
         if identity in read:
-            raise output_error(path, "the output is also an input; choose another name")
+            raise path_error(path, "the output is also an input; choose another name")
         if identity in written:
-            raise output_error(path, "two outputs go to this file; choose another name for one")
+            raise path_error(path, "two outputs go to this file; choose another name for one")
         written.add(identity)
         if not is_special(path):
             _check_writable(path)
 
 
 @contextmanager
-def _naming_failure(path: PathLike, *, only_no_room: bool = False) -> Iterator[None]:
+def _as_write_error(path: PathLike, *, only_no_room: bool = False) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -85,7 +81,7 @@ def _naming_failure(path: PathLike, *, only_no_room: bool = False) -> Iterator[N
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Give a temporary path that replaces `path` on success and is removed on any failure."""
     if is_special(path):
-        with _naming_failure(path, only_no_room=True):
+        with _as_write_error(path, only_no_room=True):
             yield Path(path)
         return
     _check_writable(path)
@@ -93,13 +89,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
-        with _naming_failure(path):
+        with _as_write_error(path):
             temporary.touch(0o666, exist_ok=False)
             if target.exists():
                 temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-        with _naming_failure(path, only_no_room=True):
+        with _as_write_error(path, only_no_room=True):
             yield temporary
-        with _naming_failure(path):
+        with _as_write_error(path):
             with temporary.open("r+b") as file:
                 os.fsync(file.fileno())
             temporary.replace(target)
