@@ -14,7 +14,7 @@ from benches.harness import DATA, ROOT, duration, median_seconds, row
 from benches.numpy_rasa import numpy_rasa
 from crowdsift._data.checks import thread_count
 from crowdsift._data.texts import text_column
-from crowdsift.aggregation._encoders import encode_distinct
+from crowdsift.aggregation.embedding._encoders import encode_distinct
 from crowdsift.compat import crowdkit as compat
 from tests.reference.crowds import (
     REAL_SETS,

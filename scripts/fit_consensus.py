@@ -26,12 +26,13 @@ from crowdsift import _core
 from crowdsift._data.columns import Frame
 from crowdsift._data.texts import from_buffers, text_bytes
 from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation._consensus_passes import NativeShard, State, fit_state
+from crowdsift.aggregation import _method
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
+from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, NativeShard, State
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CROWDSIFT_DATA", ROOT.parent / "shared" / "data"))
-MODEL = ROOT / "python" / "crowdsift" / "aggregation" / "consensus_model.json"
+MODEL = ROOT / "python" / "crowdsift" / "aggregation" / "text" / "consensus_model.json"
 SETS = ("dev-clean", "dev-other")
 FOLDS = 5
 FEWER_ANSWERS = (5, 3, 2, 1)
@@ -68,7 +69,8 @@ class Job:
         answers = Answers(tasks, workers.coded, data["text"])
         size = text_bytes(answers.texts())
         taught = MemoryShard(replace(answers, truths=Truths.read(truth[:known], tasks)))
-        state = fit_state([taught], LocalRunner(), np.ones(workers.count), size, False)
+        job = _method.Job([taught], LocalRunner(), workers.count, lambda: workers.index, size)
+        state = ConsensusMethod().fit(job)
         return cls(answers, state, truth[tasks.index], folds[tasks.index].to_numpy())
 
     def examples(self, model: _core.ConsensusModel | None = None) -> tuple[Any, Any, Any]:
@@ -79,7 +81,7 @@ class Job:
         rows = rows.reshape(-1, len(_core.CANDIDATE_FEATURES))
         return rows, labels.reshape(-1, 3), risks.reshape(-1, len(_core.RISK_FEATURES))
 
-    def judge(self, model: _core.ConsensusModel) -> tuple[Any, Any]:
+    def errors(self, model: _core.ConsensusModel) -> tuple[Any, Any]:
         """Each task's true word error rate and confidence."""
         native = NativeShard.of(self.answers, self.state, os.cpu_count() or 1)
         _, texts, confidence = _core.consensus_decide(native, self.state.corpus, model)
@@ -185,7 +187,7 @@ def fit(jobs: list[Job], held_out: int | None = None) -> dict[str, Any]:
     }
     native = _core.ConsensusModel(json.dumps(model))
     risks = np.concatenate([job.examples(native)[2][job.folds != held_out] for job in jobs])
-    rates = np.concatenate([job.judge(native)[0][job.folds != held_out] for job in jobs])
+    rates = np.concatenate([job.errors(native)[0][job.folds != held_out] for job in jobs])
     return model | fit_risk(risks, rates)
 
 
@@ -208,7 +210,7 @@ def cross_validate(jobs: dict[str, list[Job]]) -> None:
     for fold in range(FOLDS):
         model = _core.ConsensusModel(json.dumps(fit(everything, fold)))
         for (_, job, _), result in zip(scored, results, strict=True):
-            result[:, job.folds == fold] = np.array(job.judge(model))[:, job.folds == fold]
+            result[:, job.folds == fold] = np.array(job.errors(model))[:, job.folds == fold]
     for (title, _, name), result in zip(scored, results, strict=True):
         report(title, name, *result)
 
@@ -224,12 +226,12 @@ def main() -> None:
         cross_validate(jobs)
         for name, other in (SETS, SETS[::-1]):
             model = _core.ConsensusModel(json.dumps(fit(jobs[other])))
-            report("from the other set", name, *jobs[name][0].judge(model))
+            report("from the other set", name, *jobs[name][0].errors(model))
     if arguments.write:
         text = json.dumps(fit([job for name in SETS for job in jobs[name]]), separators=(",", ":"))
         MODEL.write_text(text.replace('{"splits"', '\n{"splits"') + "\n", encoding="utf-8")
         for name in SETS:
-            report("fitted", name, *jobs[name][0].judge(_core.ConsensusModel(text)))
+            report("fitted", name, *jobs[name][0].errors(_core.ConsensusModel(text)))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
 """The examples in the docs run, and the docs name what exists."""
 
 import doctest
+import inspect
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import crowdsift
@@ -68,3 +72,40 @@ def test_every_flag_is_documented(command, capsys):
     flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
     assert len(flags) > 10
     assert {flag for flag in flags if not re.search(rf"{flag}\b", EVERYTHING)} == set()
+
+
+def public_objects():
+    modules = [
+        crowdsift,
+        crowdsift.lexical_artifacts,
+        *(getattr(crowdsift.compat, name) for name in crowdsift.compat.__all__),
+    ]
+    found = {
+        id(it): (f"{module.__name__}.{name}", it)
+        for module in modules[::-1]
+        for name in module.__all__
+        if callable(it := getattr(module, name))
+    }
+    return dict(found.values())
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("name", public_objects())
+def test_every_public_docstring_has_an_example_that_runs(name):
+    public = public_objects()[name]
+    assert ">>>" in public.__doc__
+    assert public.__name__ in inspect.getsource(public)
+    members = vars(public).values() if inspect.isclass(public) else []
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    for documented in (public, *(it for it in members if not isinstance(it, str))):
+        names = {"crowdsift": crowdsift, "pd": pd}
+        runner.run(
+            doctest.DocTestParser().get_doctest(documented.__doc__ or "", names, name, "", 0)
+        )
+    assert runner.tries
+    assert not runner.failures
+
+
+def test_the_compatible_classes_need_only_the_bare_import():
+    code = "import crowdsift; print(crowdsift.compat.crowdkit.HRRASA())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "HRRASA()\n"

@@ -1,15 +1,18 @@
 """Fast quality control of crowd-labelled text: answer aggregation and lexical artifacts."""
 
-from crowdsift import lexical_artifacts
+import inspect as _inspect
+
+from crowdsift import _pickling, lexical_artifacts
 from crowdsift._core import VERSION
-from crowdsift.aggregation._closest import ClosestToAverage
-from crowdsift.aggregation._consensus import Alignment, Consensus
-from crowdsift.aggregation._encoders import NgramEncoder
-from crowdsift.aggregation._error_rate import word_error_rate
-from crowdsift.aggregation._rasa import HRRASA, RASA
-from crowdsift.aggregation._rover import ROVER
-from crowdsift.aggregation._text_rasa import TextHRRASA, TextRASA
-from crowdsift.aggregation.files._job import Aggregation, aggregate_files
+from crowdsift.aggregation._evaluate import evaluate
+from crowdsift.aggregation.embedding._closest import ClosestToAverage
+from crowdsift.aggregation.embedding._encoders import NgramEncoder
+from crowdsift.aggregation.embedding._rasa import HRRASA, RASA
+from crowdsift.aggregation.embedding._text_rasa import TextHRRASA, TextRASA
+from crowdsift.aggregation.files._aggregate import Aggregation, aggregate_files
+from crowdsift.aggregation.text._consensus import Alignment, Consensus
+from crowdsift.aggregation.text._error_rate import word_error_rate
+from crowdsift.aggregation.text._rover import ROVER
 from crowdsift.artifacts._audit import Audit, Predictability, audit
 from crowdsift.artifacts._compare import compare_audits
 from crowdsift.artifacts._files import audit_files
@@ -38,6 +41,7 @@ __all__ = [
     "audit",
     "audit_files",
     "compare_audits",
+    "evaluate",
     "lexical_artifacts",
     "read_answers",
     "read_gold",
@@ -45,7 +49,12 @@ __all__ = [
     "word_error_rate",
 ]
 
-# Pickles name a class by its module, and must keep opening when private modules move.
-for _name in __all__:
-    if callable(_public := globals()[_name]):
+# Pickles must keep opening when private modules move.
+for _public in map(globals().get, __all__):
+    if _inspect.isfunction(_public):
         _public.__module__ = __name__
+    elif _inspect.isclass(_public) and not issubclass(_public, Exception):
+        _pickling.register(_public)
+
+# These import the public classes from here.
+from crowdsift import compat as compat  # noqa: E402

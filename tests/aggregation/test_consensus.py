@@ -141,12 +141,13 @@ def test_long_answers_and_crowded_tasks():
         Consensus().fit(one_task("a", "好" * 50_001))
 
 
-@pytest.mark.parametrize(("name", "best_published"), [("dev-clean", 0.0572), ("dev-other", 0.1127)])
-def test_the_shipped_model_is_good_on_transcriptions(data_dir, name, best_published):
+@pytest.mark.parametrize(("name", "most_errors"), [("dev-clean", 0.052), ("dev-other", 0.107)])
+def test_the_shipped_model_has_not_regressed_on_its_training_data(data_dir, name, most_errors):
+    """This says nothing of unseen data, which `make cross-validate` measures."""
     data, truth = read_real(data_dir, name)
     fitted = Consensus().fit(data)
     rates = word_error_rate(truth, fitted.texts_, average=None, normalize=True)
-    assert rates.mean() < best_published
+    assert rates.mean() < most_errors
     assert rates.corr(-fitted.confidence_, "spearman") >= 0.6
 
 
@@ -182,3 +183,14 @@ def test_ids_that_match_nothing_give_a_warning():
         Consensus().fit(one_task("a", "b"), {1: "a"})
     with pytest.warns(CrowdsiftWarning, match="no id of worker_weights"):
         Consensus(worker_weights={"nobody": 2}).fit(one_task("a", "b"))
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("mode", ["vote", "select"])
+def test_the_report_of_a_frame_escapes_text_and_survives_pickling(tmp_path, mode):
+    fitted = Consensus(mode=mode).fit(one_task("<script>a b", "<script>a c", None))
+    page = pickle.loads(pickle.dumps(fitted)).report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == page == fitted.report()
+    for shown in (page, fitted._repr_html_()):
+        assert "&lt;script&gt;a" in shown
+        assert "<script>a" not in shown

@@ -70,7 +70,8 @@ def test_each_distinct_text_is_encoded_once_in_sorted_batches(capsys):
     )
     assert sorted(model.calls) == distinct
     assert "Encoding" in capsys.readouterr().err
-    assert TextRASA(OneAtATime().encode).fit(data).skills_.equals(expected)
+    with pytest.warns(crowdsift.CrowdsiftWarning, match="encode raised AttributeError.*'lower'"):
+        assert TextRASA(OneAtATime().encode).fit(data).skills_.equals(expected)
 
 
 @pytest.mark.parametrize(

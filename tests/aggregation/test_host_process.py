@@ -99,3 +99,17 @@ def test_heavy_libraries_load_on_use():
     heavy = "distributed emoji jinja2 onnxruntime rich scipy stopwordsiso torch transformers"
     code = f"import sys, crowdsift; print(*sys.modules.keys() & {set(heavy.split())})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_an_array_that_is_resized_during_a_fit_is_refused():
+    data, _ = invented_answers()
+    vectors = np.ones((len(data), 4096), np.float32)
+
+    def shrinking(one, other):
+        vectors.resize((1, 4096), refcheck=False)
+        return 1.0
+
+    with pytest.raises(crowdsift.InputError, match="has changed its shape"):
+        crowdsift.HRRASA(output_similarity=shrinking).fit(
+            data.rename(columns={"text": "output"}), embeddings=vectors
+        )

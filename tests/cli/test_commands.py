@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import crowdsift
-from crowdsift.aggregation.files import _job
+from crowdsift.aggregation.files import _aggregate
 from crowdsift.cli import main
 from tests.reference.crowds import REAL_SETS, real_files
 
@@ -37,7 +37,7 @@ def table(text):
 
 def test_a_pipe_gets_plain_data_and_stderr_the_summary(run):
     out, err = run("aggregate", TRANSCRIPTS, "--workers", "workers.jsonl")
-    assert table(out).columns.tolist() == ["task", "text", "answers", "confidence"]
+    assert table(out).columns.tolist() == ["task", "text", "answers", "confidence", "agreeing"]
     assert table(out)["text"][1] == "Please water the plants twice a week."
     assert (
         err
@@ -47,7 +47,7 @@ def test_a_pipe_gets_plain_data_and_stderr_the_summary(run):
         pd.read_json("workers.jsonl", lines=True).set_index("worker")["error_rate"].idxmax() == "w4"
     )
     out, err = run("--jobs", 1, "aggregate", "--method", "rover", TRANSCRIPTS, "--quiet")
-    assert (table(out).columns.tolist(), err) == (["task", "text", "answers"], "")
+    assert (table(out).columns.tolist(), err) == (["task", "text", "answers", "agreeing"], "")
 
 
 def test_cells_stay_text(run):
@@ -208,8 +208,8 @@ def test_a_sheet_that_is_passed_over_is_named(run):
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
 def test_a_signal_to_stop_cleans_up(run, monkeypatch, number):
-    monkeypatch.setattr(_job, "hold_within", lambda *_: None)
-    monkeypatch.setattr(_job, "conclude", lambda *_, **__: signal.raise_signal(number))
+    monkeypatch.setattr(_aggregate, "hold_within", lambda *_: None)
+    monkeypatch.setattr(_aggregate, "summarise", lambda *_, **__: signal.raise_signal(number))
     before = signal.signal(number, signal.SIG_DFL)
     try:
         run("aggregate", TRANSCRIPTS, "--temp-dir", ".", "-o", "out.csv", code=130)

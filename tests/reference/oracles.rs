@@ -85,7 +85,7 @@ pub fn check_views(bytes: &[u8]) {
 
 thread_local! {
     static MODEL: Model =
-        Model::from_json(include_str!("../../python/crowdsift/aggregation/consensus_model.json")).unwrap();
+        Model::from_json(include_str!("../../python/crowdsift/aggregation/text/consensus_model.json")).unwrap();
 }
 
 fn consensus(answers: &[(u32, &str)]) -> (String, f32) {

@@ -147,7 +147,12 @@ def _index(values: "pd.Series[Any]", name: str) -> "pd.Index[Any]":
 
 
 def align_by_id(
-    values: Any, ids: "pd.Index[Any]", name: str, *, expects_match: bool = True
+    values: Any,
+    ids: "pd.Index[Any]",
+    name: str,
+    *,
+    expects_match: bool = True,
+    as_text: bool = False,
 ) -> tuple[Codes, "pd.Series[Any]"]:
     """Matches the keys of a Series or dict to `ids`.
 
@@ -160,6 +165,8 @@ def align_by_id(
     if not isinstance(values, pd.Series):
         raise InputTypeError(f"{name} must be a Series or a dict, not {type(values).__name__}")
     keys = values.index.to_flat_index()
+    # Ids that were read from files are always text.
+    keys = keys.map(str) if as_text else keys
     if keys.has_duplicates:
         raise InputError(f"{name} has {keys[keys.duplicated()].tolist()[0]!r} more than once")
     positions = ids.get_indexer(keys)

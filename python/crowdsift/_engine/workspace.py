@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from crowdsift.errors import CrowdsiftError, InputError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -126,3 +128,8 @@ def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[st
     for partial in folder.glob(f"*{_PARTIAL}"):
         partial.unlink(missing_ok=True)
     return folder
+
+
+def save_array(array: Any, path: Path) -> None:
+    with publishing(path) as partial, partial.open("wb") as file:
+        np.save(file, array)

@@ -4,13 +4,39 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
+import pandas as pd
+
+from crowdsift._data.checks import thread_count
+from crowdsift._data.columns import Ids
+from crowdsift._engine.runners import LocalRunner
+from crowdsift.aggregation._method import Decisions, Job, Method, run
+from crowdsift.aggregation._notebook import results_html
+from crowdsift.aggregation._shard import MemoryShard
 from crowdsift.errors import InputError
 
-PICKLE_VERSION = 1
+PICKLE_VERSION = 2
 
 
 class Estimator:
-    """Constructors only store their arguments, and fitted names end in an underscore."""
+    """As in scikit-learn, a constructor only stores its arguments, and the names of the
+    attributes that `fit` sets end in an underscore."""
+
+    n_jobs: int | None = None
+
+    def _method(self) -> Method:
+        """Checks the parameters, and gives the algorithm that they describe."""
+        raise NotImplementedError
+
+    def _run(
+        self, method: Method, shard: MemoryShard, workers: Ids | None = None, text_bytes: int = 0
+    ) -> tuple[Any, Decisions]:
+        """The method's state and decisions for a frame in memory."""
+        runner, count = LocalRunner(thread_count(self.n_jobs)), shard.answers().workers[1]
+        job = Job(
+            [shard], runner, count, lambda: workers.index if workers else pd.Index([]), text_bytes
+        )
+        state, (decisions,) = run(method, job)
+        return state, decisions
 
     @classmethod
     def _parameters(cls) -> dict[str, Any]:
@@ -26,18 +52,24 @@ class Estimator:
         vars(self).update(params)
         return self
 
+    def _changed_from(self, defaults: dict[str, Any]) -> dict[str, Any]:
+        params = self.get_params().items()
+        return {name: value for name, value in params if repr(value) != repr(defaults[name])}
+
     def __repr__(self) -> str:
-        shown = {name: repr(value) for name, value in self.get_params().items()}
-        changed = (
-            f"{name}={shown[name]}"
-            for name, default in self._parameters().items()
-            if shown[name] != repr(default)
-        )
-        return f"{type(self).__name__}({', '.join(changed)})"
+        changed = self._changed_from(self._parameters()).items()
+        return f"{type(self).__name__}({', '.join(f'{name}={it!r}' for name, it in changed)})"
+
+    def _repr_html_(self) -> str:
+        names = ("texts_", "confidence_", "agreeing_")
+        columns = {name[:-1]: getattr(self, name) for name in names if hasattr(self, name)}
+        if "texts" not in columns and hasattr(self, "embeddings_and_outputs_"):
+            columns = {"output": self.embeddings_and_outputs_["output"]} | columns
+        return results_html(repr(self), pd.DataFrame(columns) if columns else None)
 
     def _fitted(self, on_use: dict[str, Callable[[], Any]], **now: Any) -> None:
-        """Replaces all results. A frame with an object a row can cost more than the whole fit,
-        so those in `on_use` are built when first read."""
+        """Replaces all results. Those in `on_use` are built when they are first read, because a
+        frame with a Python object in each row can cost more than the whole fit."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         vars(self).update(now, _on_use=on_use)
@@ -62,7 +94,7 @@ class Estimator:
         return {"version": PICKLE_VERSION, "attributes": state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] != PICKLE_VERSION:
+        if state["version"] > PICKLE_VERSION:
             raise InputError(
                 f"this pickle has format version {state['version']}: upgrade crowdsift"
             )

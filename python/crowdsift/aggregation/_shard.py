@@ -1,22 +1,25 @@
 """A shard: some tasks, each with all of its answers. A frame in memory is a single shard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
-from crowdsift._data.texts import text_column
-from crowdsift.aggregation._embeddings import Embeddings, read_embeddings
+from crowdsift._data.texts import text_column, to_buffers
+from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
 
-# For each task its row among the given centres, and those centres, flattened.
+Value = TypeVar("Value")
+# Centres that the user gave: each task's row among them, and all their values in one array.
 Given: TypeAlias = tuple[Codes, Floats]
 NO_ROW = np.iinfo(np.uint32).max
 NOTHING_GIVEN: Given = (np.zeros(0, np.uint32), np.zeros(0))
@@ -47,6 +50,10 @@ class Answers:
     outputs: Column
     truths: Truths = field(default_factory=Truths)
     output_name: str = "text"
+    # A file's empty answers are not among the rows. These are the codes of their tasks, and the
+    # ids of the tasks that have no other answer.
+    abstentions: Codes = field(default_factory=lambda: np.zeros(0, np.uint32))
+    unanswered: Sequence[str] = ()
 
     @classmethod
     def without_workers(cls, tasks: Ids, outputs: Column) -> "Answers":
@@ -64,45 +71,54 @@ class Answers:
     def texts(self, *, allow_null: bool = False) -> pa.ChunkedArray:
         return text_column(self.outputs, f"the column {self.output_name!r}", allow_null=allow_null)
 
+    def agreeing(self, results: Any, blanks_vote: bool, threads: int) -> NDArray[np.int64]:
+        """For each task, how many answers equal its result, apart from case and spacing."""
+        texts, results = to_buffers(self.texts(allow_null=True)), text_column(results, "the result")
+        tasks = self.tasks.coded
+        return _core.count_agreeing(texts, tasks, to_buffers(results), blanks_vote, threads)
 
-class Prepared(NamedTuple):
-    """What the iteration needs of a shard: pair distances, and the few vectors that remain."""
 
-    rasa: _core.Rasa
-    direct: _core.Vectors
+class Storage(NamedTuple, Generic[Value]):
+    """How a value is kept in a checkpoint. It is there once the file with `suffix` exists."""
+
+    suffix: str
+    save: Callable[[Value, Path], None]
+    # Gives the value, and the bytes of memory that it takes.
+    load: Callable[[Path], tuple[Value, int]]
 
 
 class Shard(Protocol):
+    def opened(self) -> Self:
+        """The shard for the length of one step, in which it reads its answers only once."""
+        return self
+
     def answers(self) -> Answers: ...
 
-    def embed(self, answers: Answers, threads: int) -> tuple[_core.Vectors, Given]:
-        """The answers' embeddings and the true ones."""
+    def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
+        """The embeddings of the answers, and those of the true texts."""
 
-    def prepared(self, prepare: Callable[[], Prepared] | None = None) -> Prepared:
-        """The result of `prepare`, which is called only if no earlier step has kept one."""
+    def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
+        """The result of `build`, which is called only if no earlier step or run has kept it."""
 
 
 @dataclass
-class MemoryShard:
+class MemoryShard(Shard):
     _answers: Answers
-    embeddings: Embeddings | None = None
+    _embeddings: Any = None
     given: Given = NOTHING_GIVEN
-    _prepared: Prepared | None = None
+    _kept: dict[str, Any] = field(default_factory=dict)
 
     def answers(self) -> Answers:
         return self._answers
 
-    def embed(self, answers: Answers, threads: int) -> tuple[_core.Vectors, Given]:
-        if self.embeddings is None:
-            raise TypeError("this shard has no embeddings")
-        return self.embeddings.vectors, self.given
+    def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
+        return self._embeddings, self.given
 
-    def prepared(self, prepare: Callable[[], Prepared] | None = None) -> Prepared:
-        if self._prepared is None:
-            if prepare is None:
-                raise TypeError("this shard has not been prepared")
-            self._prepared = prepare()
-        return self._prepared
+    def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
+        if build is not None and storage.suffix not in self._kept:
+            self._kept[storage.suffix] = build()
+        value: Value = self._kept[storage.suffix]
+        return value
 
 
 def read_ids(frame: Frame) -> tuple[Ids, Ids]:

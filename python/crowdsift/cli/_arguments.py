@@ -1,16 +1,18 @@
 """The commands' flags and help."""
 
 import argparse
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift.aggregation.files._methods import METHODS
+from crowdsift.aggregation._registry import METHODS
 from crowdsift.cli import _aggregate, _audit
 from crowdsift.errors import InputError
 
+_YES_OR_NO = argparse.BooleanOptionalAction
 _EXAMPLES = {
     "aggregate": """
   crowdsift aggregate toloka.tsv -o answers.csv --report report.html
@@ -59,75 +61,130 @@ def _page(path: str) -> str:
     return path
 
 
+def _setting(text: str) -> tuple[str, Any]:
+    """A value is JSON, such as 10, true or {"w1": 2}, or else plain text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    as_json = {"true": "true", "false": "false", "none": "null"}.get(value.lower(), value)
+    try:
+        return name.strip().replace("-", "_"), json.loads(as_json)
+    except ValueError:
+        return name.strip().replace("-", "_"), value
+
+
+def _adder(parser: Any, title: str | None = None) -> Callable[..., Any]:
+    """A function that adds a flag, from its names, the name of its value, and its help."""
+    group = parser if title is None else parser.add_argument_group(title)
+
+    def add(flags: str, metavar: str | None, text: str, **settings: Any) -> None:
+        named = {} if metavar is None else {"metavar": metavar}
+        group.add_argument(*flags.split(), help=text, **named, **settings)
+
+    return add
+
+
 def _add_running(parser: argparse.ArgumentParser, unset: Any) -> None:
-    group = parser.add_argument_group("running")
-    group.add_argument(
-        "-j",
-        "--jobs",
-        type=_threads,
-        default=unset,
-        metavar="N",
-        help="threads (default: all cores)",
-    )
-    group.add_argument(
-        "-q", "--quiet", action="store_true", default=unset, help="no progress or summary"
-    )
+    add = _adder(parser, "running")
+    add("-j --jobs", "N", "threads to use (default: all cores)", type=_threads, default=unset)
+    add("-q --quiet", None, "print no progress or summary", action="store_true", default=unset)
 
 
 def _add_command(commands: Any, name: str, purpose: str, run: Callable[[Any], None]) -> Any:
     about = {"help": purpose, "description": f"{purpose[0].upper()}{purpose[1:]}."}
     parser = commands.add_parser(name, epilog=f"examples:{_EXAMPLES[name]}", **about)
     parser.set_defaults(run=run)
-    add = parser.add_argument
-    add(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx; a folder; - for stdin",
-    )
-    add("-o", "--output", metavar="OUT", help="write .csv, .tsv, .jsonl, .parquet or .xlsx")
-    add(
-        "--raw", action="store_true", help="no apostrophe before cells that a spreadsheet would run"
-    )
+    add = _adder(parser)
+    files = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx files, a folder, or - for standard input"
+    add("files", "FILE", files, nargs="+")
+    add("-o --output", "OUT", "write the result to a .csv, .tsv, .jsonl, .parquet or .xlsx file")
+    raw = "do not put an apostrophe before cells that a spreadsheet would run as formulas"
+    add("--raw", None, raw, action="store_true")
     return parser
 
 
 def _add_reading(parser: argparse.ArgumentParser, **columns: str) -> None:
-    add = parser.add_argument_group("reading (a column is a name, or a number from 1)").add_argument
+    add = _adder(parser, "reading the input (give a column by its name, or by its number from 1)")
     for name, meaning in columns.items():
-        add(f"--{name.replace('_', '-')}", metavar="COLUMN", help=meaning)
-    add("--encoding", metavar="NAME", help="of text files (default: utf-8)")
-    add("--delimiter", metavar="CHARACTER", help="between cells, if it is not recognised")
-    add("--sheet", metavar="NAME", help="of a workbook")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether there is a header row")
-    add("--quotes", action=argparse.BooleanOptionalAction, help="whether quote marks enclose cells")
+        add(f"--{name}", "COLUMN", f"the column with {meaning}")
+    add("--encoding", "NAME", "the encoding of text files, such as cp1252 (default: utf-8)")
+    add("--delimiter", "CHARACTER", "the character between cells, if it is not recognised")
+    add("--sheet", "NAME", "the sheet to read, if a workbook has several")
+    add("--header", None, "whether the files have a row of column names", action=_YES_OR_NO)
+    add("--quotes", None, "whether quote marks enclose cells or are plain text", action=_YES_OR_NO)
 
 
 def _add_scale(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("large inputs").add_argument
-    add("--memory-limit", metavar="SIZE", help="such as 4GB (default: half of the free memory)")
-    add("--temp-dir", metavar="DIR", help="where to spill; a cluster's workers must share it")
-    add("--checkpoint", metavar="DIR", help="keep finished shards here, and resume from them")
-    add("--scheduler", metavar="ADDRESS", help="run the shards on this Dask cluster")
+    add = _adder(parser, "large inputs")
+    add("--memory-limit", "SIZE", "memory to use, such as 4GB (default: half of what is free)")
+    add("--temp-dir", "DIR", "where to keep what does not fit in memory; a cluster must share it")
+    add("--checkpoint", "DIR", "keep finished work here, so that a stopped run can resume")
+    add("--scheduler", "ADDRESS", "run the work on the Dask cluster at this address")
 
 
 def _add_answers(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--encoder", metavar="MODEL", help="a model's name or folder (default: built-in n-grams)"
-    )
-    _add_reading(
-        parser,
-        task="the task's id",
-        worker="the worker's id",
-        text="the answer",
-        embedding="stored embeddings, instead of an encoder",
-    )
-    add = parser.add_argument_group("reading the gold").add_argument
-    add("--gold-task", metavar="COLUMN", help="the task's id")
-    add("--gold-text", metavar="COLUMN", help="the true answer")
-    add("--gold-encoding", metavar="NAME", help="default: utf-8")
-    add("--gold-sheet", metavar="NAME", help="of a workbook")
-    add("--gold-header", action=argparse.BooleanOptionalAction, help="whether it has a header row")
+    add = _adder(parser)
+    setting = "set a parameter of the method's Python class, such as n_iter=10; may be repeated"
+    add("--set", "NAME=VALUE", setting, type=_setting, action="append", default=[])
+    blanks = "abstain: an empty answer is no answer (default). vote: it says that nothing is there"
+    add("--blanks", None, blanks, choices=("abstain", "vote"), type=str.lower)
+    encoder = "the name or folder of a model that turns texts into embeddings, for rasa, hrrasa"
+    add("--encoder", "MODEL", f"{encoder} and closest (default: compare the spelling)")
+    columns = {"task": "the task's id", "worker": "the worker's id", "text": "the answer"}
+    _add_reading(parser, **columns, embedding="stored embeddings, to use instead of an encoder")
+    add = _adder(parser, "reading the gold, which is the file of true answers")
+    add("--gold-task", "COLUMN", "the column with the task's id")
+    add("--gold-text", "COLUMN", "the column with the true answer")
+    add("--gold-encoding", "NAME", "the encoding of the file (default: utf-8)")
+    add("--gold-sheet", "NAME", "the sheet to read, if the workbook has several")
+    add("--gold-header", None, "whether the file has a row of column names", action=_YES_OR_NO)
+
+
+def _add_aggregate(commands: Any) -> None:
+    purpose = "find each task's best answer, and how reliable each worker is"
+    parser = _add_command(commands, "aggregate", purpose, _aggregate.aggregate)
+    add, methods = _adder(parser), {"type": str.lower, "choices": list(METHODS)}
+    add("--method", None, "how to choose (default: consensus)", default="consensus", **methods)
+    add("--gold", "FILE", "the true answers to some tasks, which show which workers to trust")
+    add("--workers", "OUT", "write a table with each worker's skill and error rate")
+    add("--report", "OUT.html", "write a page on the workers and the doubtful tasks", type=_page)
+    _add_answers(parser)
+    _add_scale(parser)
+
+
+def _add_audit(commands: Any) -> None:
+    purpose = "find the tokens and phrases that give a label away"
+    parser = _add_command(commands, "audit", purpose, _audit.audit)
+    add, measures = _adder(parser), _audit.MEASURES
+    add("--top", "K", "how many tokens to list for each label (default: 10, all with -o)", type=int)
+    by = f"the column to rank tokens by: {', '.join(measures)} (default: score)"
+    add("--by", "MEASURE", by, choices=measures, default="score")
+    add("--statement", "OUT", "write a summary to publish with the data: .md, .txt, .tex or .tsv")
+    add("--report", "OUT.html", "write a page with each label's tokens and examples", type=_page)
+    tokenizer = "how to split texts: 'words', or a Hugging Face name or folder"
+    add("--tokenizer", None, f"{tokenizer} (default: %(default)s)", default="bert-base-uncased")
+    add("--ngrams", "N", "also count phrases of up to N tokens; N is 1 to 3", type=int, default=1)
+    add("--min-count", "N", "hide a token found in under N texts of a label", type=int, default=1)
+    add("--stopwords", "LANGUAGE|FILE", "words to leave out: a language code, or a file of words")
+    special = "a string that must never be split, such as [URL]; may be repeated"
+    add("--special-token", "TOKEN", special, action="append", default=[])
+    emojis = "keep: each emoji is a token (default). merge: all count as [EMOJI]. plain: leave"
+    choices = ("keep", "merge", "plain")
+    add("--emojis", None, f"{emojis} them to the tokenizer", choices=choices, default="keep")
+    missing = "for a row without a text or label. raise: stop (default). drop: leave it out"
+    add("--missing", None, missing, choices=("raise", "drop"), default="raise")
+    add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
+    _add_reading(parser, text="the texts", label="the labels")
+    _add_scale(parser)
+
+
+def _add_evaluate(commands: Any) -> None:
+    purpose = "compare the methods' word error rate and time on tasks whose true answer is known"
+    parser = _add_command(commands, "evaluate", purpose, _aggregate.evaluate)
+    add, methods = _adder(parser), {"type": str.lower, "choices": list(METHODS)}
+    add("--gold", "FILE", "the true answers, which no method sees", required=True)
+    add("--method", None, "a method to run; may repeat (default: all)", action="append", **methods)
+    _add_answers(parser)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -139,79 +196,8 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", required=True, parser_class=_CommandParser
     )
-
-    purpose = "find each task's best answer, and how reliable each worker is"
-    aggregate = _add_command(commands, "aggregate", purpose, _aggregate.aggregate)
-    add = aggregate.add_argument
-    add("--method", type=str.lower, choices=METHODS, default="consensus", help="default: consensus")
-    add("--gold", metavar="FILE", help="true answers to some tasks, to learn the skills from")
-    add("--workers", metavar="OUT", help="write the table of workers")
-    add("--report", type=_page, metavar="OUT.html", help="write a report")
-    _add_answers(aggregate)
-    _add_scale(aggregate)
-
-    audit = _add_command(commands, "audit", "find the tokens that give a label away", _audit.audit)
-    add = audit.add_argument
-    add("--top", type=int, metavar="K", help="rows for each label (default: 10, or all with -o)")
-    add(
-        "--by",
-        choices=_audit.MEASURES,
-        default="score",
-        metavar="MEASURE",
-        help=f"rank by {', '.join(_audit.MEASURES)}",
-    )
-    add("--statement", metavar="OUT", help="write an artifacts statement: .md, .txt, .tex or .tsv")
-    add("--report", type=_page, metavar="OUT.html", help="write a report")
-    add(
-        "--tokenizer",
-        default="bert-base-uncased",
-        help="'words', or a Hugging Face name or folder (default: %(default)s)",
-    )
-    add("--ngrams", type=int, default=1, metavar="N", help="the longest phrase, up to 3 tokens")
-    add(
-        "--min-count",
-        type=int,
-        default=1,
-        metavar="N",
-        help="leave out rarer pairs of label and token",
-    )
-    add("--stopwords", metavar="LANGUAGE|FILE", help="a code such as en, or a file of words")
-    add(
-        "--special-token",
-        action="append",
-        default=[],
-        metavar="TOKEN",
-        help="keep it whole; may repeat",
-    )
-    add(
-        "--emojis",
-        choices=("keep", "merge", "plain"),
-        default="keep",
-        help="each a token, all one, or as the tokenizer has them",
-    )
-    add(
-        "--missing",
-        choices=("raise", "drop"),
-        default="raise",
-        help="for rows without text or label",
-    )
-    add("--label-separator", metavar="TEXT", help="between several labels in a cell")
-    _add_reading(audit, text="the text", label="the label")
-    _add_scale(audit)
-
-    purpose = "compare the methods' word error rate and time on answers with known truth"
-    evaluate = _add_command(commands, "evaluate", purpose, _aggregate.evaluate)
-    add = evaluate.add_argument
-    add("--gold", metavar="FILE", required=True, help="true answers, which no method sees")
-    add(
-        "--method",
-        type=str.lower,
-        choices=METHODS,
-        action="append",
-        help="may repeat (default: all)",
-    )
-    _add_answers(evaluate)
-
-    for command in (aggregate, audit, evaluate):
+    for add_command in (_add_aggregate, _add_audit, _add_evaluate):
+        add_command(commands)
+    for command in commands.choices.values():
         _add_running(command, argparse.SUPPRESS)
     return parser

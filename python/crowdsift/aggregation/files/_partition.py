@@ -1,7 +1,8 @@
 """Brings each task's answers together, in bounded memory.
 
-Tasks are hashed into many buckets. The input is written out as runs, each sorted by bucket, and
-a shard is a range of buckets: one slice of every run. Rows of a task keep their order.
+A hash of its id puts each task into one of many buckets. The input is written to disk in pieces
+called runs, and each run is sorted by bucket. A shard is a range of buckets, so it consists of one
+slice of every run. The rows of a task keep their order.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -20,6 +22,8 @@ from crowdsift import _core
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.runners import Runner
 from crowdsift._engine.workspace import publishing, remembered
+from crowdsift.aggregation._method import Job
+from crowdsift.aggregation._shard import Shard
 from crowdsift.aggregation.files._table_shard import Rows
 from crowdsift.errors import InputError
 from crowdsift.tables import ReadSummary, Scan
@@ -31,7 +35,7 @@ _LARGEST_SHARD = 1_000_000_000
 
 
 @dataclass(frozen=True)
-class Budget:
+class MemoryBudget:
     memory: int
     # What a method adds to each answer while it works, such as an embedding.
     bytes_per_answer: int
@@ -47,6 +51,13 @@ class Partition:
     roster: pa.Array
     text_bytes: int
     summary: ReadSummary
+
+    def worker_ids(self) -> Any:
+        return pd.Index(self.roster.to_pandas(), name="worker")
+
+    def job(self, shards: Sequence[Shard], runner: Runner) -> Job:
+        workers = max(len(self.roster), 1)
+        return Job(shards, runner, workers, self.worker_ids, self.text_bytes, is_from_files=True)
 
 
 def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
@@ -80,7 +91,7 @@ def hold(table: pa.Table, gold: pa.Table | None, summary: ReadSummary) -> Partit
     return Partition([HeldRows(table, gold, roster)], roster, text_size(table), summary)
 
 
-def hold_within(scan: Scan, gold: Scan | None, budget: Budget) -> Partition | None:
+def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partition | None:
     """None if the job is past the budget. A scan's size is an estimate, so reading checks too."""
     batches, size, rows = [], 0 if gold is None else gold.size, 0
     if budget.cost(scan.size + size, 0) > budget.memory:
@@ -213,7 +224,7 @@ def _spill(piece: Scan, stem: Path, plan: dict[str, int], *, threads: int) -> di
     return remembered(stem.with_suffix(".json"), spill)
 
 
-def _cuts(folder: Path, runs: Sequence[str], buckets: int, budget: Budget) -> list[int]:
+def _cuts(folder: Path, runs: Sequence[str], buckets: int, budget: MemoryBudget) -> list[int]:
     """The first bucket of each shard, and the number of buckets."""
     answers: NDArray[np.int64] = np.zeros(buckets, np.int64)
     sizes = answers.copy()
@@ -238,7 +249,7 @@ def _cuts(folder: Path, runs: Sequence[str], buckets: int, budget: Budget) -> li
 
 
 def partition(
-    scan: Scan, gold: Scan | None, folder: Path, budget: Budget, runner: Runner
+    scan: Scan, gold: Scan | None, folder: Path, budget: MemoryBudget, runner: Runner
 ) -> Partition:
     """Spills the scans into `folder`, where a resumed run finds what was finished."""
     run_bytes = min(budget.memory // 8, _LARGEST_SHARD // 2)

@@ -1,22 +1,21 @@
 """A shard whose answers are an Arrow table, in memory or spilled to disk."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _core
-from crowdsift._data.columns import Codes, factorize
+from crowdsift._data.columns import factorize
 from crowdsift._data.texts import to_buffers
-from crowdsift._engine.workspace import publishing
-from crowdsift.aggregation._embeddings import from_matrices, read_embeddings
-from crowdsift.aggregation._encoders import encode_answers
-from crowdsift.aggregation._shard import Answers, Given, MemoryShard, Prepared, Truths, row_of_task
+from crowdsift.aggregation._shard import Answers, Given, Shard, Storage, Truths, Value, row_of_task
+from crowdsift.aggregation.embedding._encoders import encode_answers
+from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
 from crowdsift.tables import one_text_each
 
@@ -31,8 +30,8 @@ class Rows(Protocol):
 
 
 @dataclass
-class Allowance:
-    """The memory in which a job's shards may keep their pair distances between iterations."""
+class CacheBudget:
+    """The memory in which all shards of a job may keep values, to save loading them again."""
 
     left: int = 0
 
@@ -43,27 +42,29 @@ class Allowance:
 
 
 @dataclass
-class TableShard:
-    """With a `stem`, it keeps what was costly in files of that name."""
+class TableShard(Shard):
+    """With a `stem`, the shard is on disk, and keeps cached values in files of that name."""
 
     rows: Rows
     encoder: Any
     stem: Path | None = None
     progress: bool = False
-    allowance: Allowance = field(default_factory=Allowance)
-    _kept: Prepared | None = None
+    budget: CacheBudget = field(default_factory=CacheBudget)
+    _kept: dict[str, Any] = field(default_factory=dict)
+
+    def opened(self) -> Self:
+        # The copy takes its answers with it when the step ends.
+        return self if self.stem is None else replace(self)
 
     def answers(self) -> Answers:
-        return self._read_answers() if self.stem else self._in_memory.answers()
+        return self._answers
 
     @cached_property
-    def _in_memory(self) -> MemoryShard:
-        return MemoryShard(self._read_answers())
-
-    def _read_answers(self) -> Answers:
+    def _answers(self) -> Answers:
         table, roster = self.rows.answers(), self.rows.roster()
         table = table.select([name for name in table.column_names if name != "embedding"])
-        table = table.drop_null() if table["text"].null_count else table
+        blank_tasks = table["task"].filter(table["text"].is_null()).to_pandas()
+        table = table.drop_null() if len(blank_tasks) else table
         tasks = factorize(table["task"], "task")
         if "worker" in table.column_names:
             codes = pc.index_in(table["worker"], roster).to_numpy().astype(np.uint32)
@@ -73,63 +74,39 @@ class TableShard:
         if (gold := self.rows.gold()) is not None:
             texts = one_text_each(gold).to_pandas().set_index("task")["text"]
             truths = Truths.read(texts, tasks, is_whole_job=False)
-        return Answers(tasks, (codes, max(len(roster), 1)), table["text"], truths)
+        answers = Answers(tasks, (codes, max(len(roster), 1)), table["text"], truths)
+        if len(blank_tasks) == 0:
+            return answers
+        found = tasks.index.get_indexer(blank_tasks)
+        abstentions, unanswered = found[found >= 0].astype(np.uint32), blank_tasks[found < 0]
+        return replace(answers, abstentions=abstentions, unanswered=unanswered.unique().tolist())
 
-    def unanswered(self) -> pa.Array:
-        """The tasks whose answers are all empty."""
-        table = self.rows.answers()
-        tasks, is_empty = table["task"], table["text"].is_null()
-        marked = pc.unique(tasks.filter(is_empty))
-        if len(marked) == 0:
-            return marked
-        return marked.filter(pc.invert(pc.is_in(marked, tasks.filter(pc.invert(is_empty)))))
-
-    def embed(self, answers: Answers, threads: int) -> tuple[_core.Vectors, Given]:
+    def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
         table = self.rows.answers()
         if "embedding" not in table.column_names:
-            embeddings, given = encode_answers(answers, self.encoder, threads, self.progress)
-            return embeddings.vectors, given
+            return encode_answers(self._answers, self.encoder, threads, self.progress)
         chunks = [it.drop_null() if it.null_count else it for it in table["embedding"].chunks]
-        column = pa.chunked_array(chunks, table["embedding"].type)
-        vectors = read_embeddings(column, "the embeddings").vectors
-        return vectors, _embeddings_of_truths(answers, vectors, threads)
+        found = read_embeddings(pa.chunked_array(chunks, table["embedding"].type), "the embeddings")
+        return found, _embeddings_of_truths(self._answers, found.vectors, threads)
 
-    def prepared(self, prepare: Callable[[], Prepared] | None = None) -> Prepared:
-        if self.stem is None:
-            return self._in_memory.prepared(prepare)
-        if self._kept is not None:
-            return self._kept
-        pairs, vectors = self.stem.with_suffix(".pairs"), self.stem.with_suffix(".npy")
-        if prepare is not None and not pairs.exists():
-            prepared = prepare()
-            _save_array(vectors, prepared.direct.to_matrix())
-            with publishing(pairs) as partial:
-                partial.write_bytes(prepared.rasa.to_bytes())
-            return prepared
+    def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
+        value: Value
+        if storage.suffix in self._kept:
+            value = self._kept[storage.suffix]
+            return value
+        path = self.stem and self.stem.with_suffix(storage.suffix)
+        if build is not None and not (path and path.exists()):
+            value = build()
+            storage.save(value, path) if path else self._kept.update({storage.suffix: value})
+            return value
         try:
-            direct = from_matrices([np.load(vectors, mmap_mode="r")]).vectors
-            prepared = Prepared(_core.Rasa.from_bytes(pairs.read_bytes()), direct)
+            value, size = storage.load(Path(path or ""))
         except (ValueError, EOFError, FileNotFoundError) as error:
-            raise InputError(f"{pairs} is damaged or out of reach ({error}): remove it") from None
-        # Preparing needs the memory for embeddings. In a file, small integers take less room.
-        if prepare is None and self.allowance.take(
-            pairs.stat().st_size * 3 // 2 + vectors.stat().st_size
-        ):
-            self._kept = prepared
-        return prepared
-
-    def winners(self, choose: Callable[[], Codes]) -> Codes:
-        """The result of `choose`, which is called only if no earlier run has kept one."""
-        if self.stem is None:
-            return choose()
-        if not (path := self.stem.with_suffix(".winners")).exists():
-            _save_array(path, choose())
-        return np.asarray(np.load(path))
-
-
-def _save_array(path: Path, array: Any) -> None:
-    with publishing(path) as partial, partial.open("wb") as file:
-        np.save(file, array)
+            raise InputError(f"{path} is damaged or out of reach ({error}): remove it") from None
+        # While other shards are still being built, they need the memory.
+        if build is None and self.budget.take(size):
+            self._kept[storage.suffix] = value
+        return value
 
 
 def _embeddings_of_truths(answers: Answers, vectors: _core.Vectors, threads: int) -> Given:

@@ -9,9 +9,9 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Frame
-from crowdsift.aggregation._encoders import encode_answers
-from crowdsift.aggregation._reliability import HybridEstimator, ReliabilityEstimator
 from crowdsift.aggregation._shard import Answers, Truths, read_ids
+from crowdsift.aggregation.embedding._encoders import encode_answers
+from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator
 
 
 class _OnTexts(ReliabilityEstimator):
@@ -26,12 +26,12 @@ class _OnTexts(ReliabilityEstimator):
 
         The embeddings of `true_objects`, texts by task, fix those tasks' centres.
         """
-        settings, frame = self._settings(), Frame(data)
+        method, frame = self._method(), Frame(data)
         tasks, workers = read_ids(frame)
         answers = Answers(tasks, workers.coded, frame["text"], Truths.read(true_objects, tasks))
         answers = replace(answers, outputs=answers.texts())
-        if settings.local_skill is not None:
-            # Before encoding, which may take long.
+        if method.local_skill is not None:
+            # Check this before encoding, which may take long.
             with answers.naming("the column 'text'"):
                 _core.check_pair_limit(tasks.coded)
         threads = thread_count(self.n_jobs)
@@ -54,7 +54,11 @@ class _OnTexts(ReliabilityEstimator):
 
 
 class TextRASA(_OnTexts):
-    """`RASA` on raw text. Each distinct text is encoded once.
+    """`RASA` on raw text. An encoder turns each distinct text into an embedding, once.
+
+    >>> answers = crowdsift.read_answers("examples/transcripts.csv")
+    >>> crowdsift.TextRASA().fit_predict(answers)["clip-4"]
+    'The old bridge is closed for repairs.'
 
     Args:
         encoder: `None` for the built-in `NgramEncoder`; a model's name or folder (extra `encode`);
@@ -83,7 +87,12 @@ class TextRASA(_OnTexts):
 
 
 class TextHRRASA(HybridEstimator, _OnTexts):
-    """`HRRASA` on raw text, with `TextRASA`'s `encoder`, `progress` and `texts_`."""
+    """`HRRASA` on raw text, with `TextRASA`'s `encoder`, `progress` and `texts_`.
+
+    >>> answers = crowdsift.read_answers("examples/transcripts.csv")
+    >>> crowdsift.TextHRRASA().fit(answers).agreeing_["clip-5"].item()
+    3
+    """
 
     def __init__(
         self,

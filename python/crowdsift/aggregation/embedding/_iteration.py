@@ -1,21 +1,24 @@
 """The steps of RASA and HRRASA over a shard, and the loop that drives them over all shards."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.columns import Codes, Floats, take
+from crowdsift._data.columns import Floats, take
 from crowdsift._data.texts import to_buffers
-from crowdsift._engine.runners import Runner
-from crowdsift.aggregation._shard import Answers, Prepared, Shard
+from crowdsift._engine.workspace import publishing, save_array
+from crowdsift.aggregation._method import Decisions, Job, Method
+from crowdsift.aggregation._shard import Answers, Shard, Storage
+from crowdsift.aggregation.embedding._vectors import from_matrices
 from crowdsift.errors import InputError
 
-# The least that a worker's summed distances count for, so that a flawless skill is finite.
+# A worker's summed distances are raised to at least this, so that every skill is finite.
 _LEAST_DISTANCE = 1e-5
 
 
@@ -29,19 +32,34 @@ class LocalSkill:
     against_characters: bool = False
 
 
-@dataclass(frozen=True)
-class Settings:
-    n_iter: int = 100
-    tol: float = 1e-5
-    alpha: float = 0.05
-    local_skill: LocalSkill | None = None
+class Prepared(NamedTuple):
+    """What the iterations need of a shard: the distances between the answers of each task, and
+    the embeddings of the few tasks that have too many answers for that."""
+
+    rasa: _core.Rasa
+    direct: _core.Vectors
+
+    def save(self, path: Path) -> None:
+        save_array(self.direct.to_matrix(), path.with_suffix(".npy"))
+        with publishing(path) as partial:
+            partial.write_bytes(self.rasa.to_bytes())
+
+
+def _load(path: Path) -> tuple[Prepared, int]:
+    matrix, stored = np.load(path.with_suffix(".npy"), mmap_mode="r"), path.read_bytes()
+    prepared = Prepared(_core.Rasa.from_bytes(stored), from_matrices([matrix]).vectors)
+    # Small integers take less room in the file than in memory.
+    return prepared, len(stored) * 3 // 2 + matrix.nbytes
+
+
+PREPARED = Storage(".pairs", Prepared.save, _load)
 
 
 @dataclass(frozen=True)
 class Skills:
     counts: NDArray[np.int64]
     prior: Floats
-    # Those that made the last centres, and those that came from them.
+    # The skills that the last centres were computed with, and the skills that followed from them.
     used: Floats
     final: Floats
     losses: list[float]
@@ -86,28 +104,21 @@ def prepare(shard: Shard, local: LocalSkill | None, *, threads: int) -> NDArray[
         answers, terms = shard.answers(), None
         if local is not None:
             terms = (local.lambda_emb, local.lambda_out * _similarities(answers, local, threads))
-        vectors, truths = shard.embed(answers, threads)
+        embeddings, truths = shard.embeddings(threads)
+        vectors = embeddings.vectors
         with answers.naming("the column 'embedding'"):
             tasks, workers = answers.tasks.coded, answers.workers
             rasa = _core.Rasa.prepare(vectors, tasks, workers, truths, terms, threads)
         return Prepared(rasa, vectors.select(rasa.direct_rows()))
 
-    return shard.prepared(reduce).rasa.answer_counts()
+    return shard.cached(PREPARED, reduce).rasa.answer_counts()
 
 
 def step(
     shard: Shard, skills: Floats, previous: Floats, *, threads: int
 ) -> tuple[Floats, float, float]:
-    rasa, direct = shard.prepared()
+    rasa, direct = shard.cached(PREPARED)
     return rasa.step(direct, skills, previous, threads)
-
-
-def finish(
-    shard: Shard, skills: Floats, with_closeness: bool = False, *, threads: int
-) -> tuple[Codes, Floats, Floats]:
-    """Each task's winning row, and each row's score and closeness to its centre."""
-    rasa, direct = shard.prepared()
-    return rasa.finish(direct, skills, with_closeness, threads)
 
 
 def _prior(counts: NDArray[np.int64], alpha: float) -> Floats:
@@ -120,21 +131,40 @@ def _prior(counts: NDArray[np.int64], alpha: float) -> Floats:
     return by_count[counts]
 
 
-def fit_skills(shards: Sequence[Shard], runner: Runner, settings: Settings) -> Skills:
-    calls = [(shard, settings.local_skill) for shard in shards]
-    counts = np.asarray(sum(runner.map(prepare, calls, title="Measuring")))
-    prior, unheard = _prior(counts, settings.alpha), np.flatnonzero(counts == 0)
-    used = skills = np.ones(len(counts))
-    losses: list[float] = []
-    iterations = 0
-    while iterations < settings.n_iter and not (losses and losses[-1] < settings.tol):
-        parts = runner.map(step, [(shard, skills, used) for shard in shards])
-        distances, moved, size = next(parts)
-        for more in parts:
-            distances, moved, size = distances + more[0], moved + more[1], size + more[2]
-        used, skills = skills, prior / np.maximum(distances, _LEAST_DISTANCE)
-        skills[unheard] = 1
-        if iterations:
-            losses.append(moved / size if size > 0 else 0.0)
-        iterations += 1
-    return Skills(counts, prior, used, skills, losses, iterations)
+@dataclass(frozen=True)
+class RasaMethod(Method):
+    """RASA, or with a `local_skill`, HRRASA."""
+
+    kind = "embedding"
+    needs_workers = True
+    n_iter: int
+    tol: float
+    alpha: float
+    local_skill: LocalSkill | None = None
+    with_ranks: bool = False
+
+    def fit(self, job: Job) -> Skills:
+        counts = np.asarray(sum(job.map(prepare, self.local_skill, title="Measuring")))
+        prior, unheard = _prior(counts, self.alpha), np.flatnonzero(counts == 0)
+        used = skills = np.ones(len(counts))
+        losses: list[float] = []
+        iterations = 0
+        while iterations < self.n_iter and not (losses and losses[-1] < self.tol):
+            parts = job.map(step, skills, used)
+            distances, moved, size = next(parts)
+            for more in parts:
+                distances, moved, size = distances + more[0], moved + more[1], size + more[2]
+            used, skills = skills, prior / np.maximum(distances, _LEAST_DISTANCE)
+            skills[unheard] = 1
+            if iterations:
+                losses.append(moved / size if size > 0 else 0.0)
+            iterations += 1
+        return Skills(counts, prior, used, skills, losses, iterations)
+
+    def decide(self, shard: Shard, state: Skills, *, threads: int) -> Decisions:
+        rasa, direct = shard.cached(PREPARED)
+        winners, scores, closeness = rasa.finish(direct, state.used, self.with_ranks, threads)
+        return Decisions(winners=winners, details=(scores, closeness))
+
+    def worker_columns(self, state: Skills, evidence: Any) -> dict[str, NDArray[Any]]:
+        return {"skill": state.final}

@@ -5,28 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from crowdsift._data.columns import Codes, Column, Floats, Ids, take
-from crowdsift.aggregation._embeddings import Embeddings, Matrix, objects
-
-
-def text_series(texts: Any, tasks: Ids) -> "pd.Series[Any]":
-    """Strings by task, in the type that this pandas gives to strings."""
-    values = texts.to_pandas() if isinstance(texts, pa.Array | pa.ChunkedArray) else texts
-    series: pd.Series[Any] = pd.Series(values, name="agg_text").set_axis(tasks.index)
-    return series
+from crowdsift._data.columns import Codes, Floats, take
+from crowdsift.aggregation._series import agreeing_series
+from crowdsift.aggregation._shard import Answers
+from crowdsift.aggregation.embedding._vectors import Embeddings, Matrix, objects
 
 
 def result_frames(
-    tasks: Ids,
-    outputs: Column | None,
+    answers: Answers,
     embeddings: Embeddings,
     centres: Callable[[], Matrix],
     scores: Floats,
-    winners: Codes,
+    winners: Any,
 ) -> dict[str, Callable[[], Any]]:
     """Builders of the results that RASA, HRRASA and closest-to-average have in common."""
+    tasks, outputs = answers.tasks, answers.outputs
 
     def frame(rows: Codes, index: "pd.Index[Any]", **middle: Floats) -> pd.DataFrame:
         columns = {"output": take(outputs, rows), **middle, "embedding": embeddings.arrays(rows)}
@@ -39,12 +33,8 @@ def result_frames(
     }
     if outputs is not None:
         builders["embeddings_and_outputs_"] = lambda: frame(winners, tasks.index)
+        builders["agreeing_"] = lambda: agreeing_series(answers, take(outputs, winners))
         builders["scores_"] = lambda: frame(
             np.arange(len(scores), dtype=np.uint32), tasks.index.take(tasks.codes), score=scores
         )
     return builders
-
-
-def detached(column: Column) -> Column:
-    """The column as it is now, whatever later happens to its frame."""
-    return column.copy() if isinstance(column, pd.Series) else column

@@ -1,6 +1,7 @@
 """ROVER."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -8,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Column, Frame, factorize
 from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._results import text_series
+from crowdsift.aggregation._method import Decisions, Method
+from crowdsift.aggregation._series import agreeing_series, detached, text_series
 from crowdsift.aggregation._shard import Answers, MemoryShard, Shard
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
@@ -45,33 +46,36 @@ def _tokenize(column: Column, tokenizer: Callable[[Any], Sequence[str]], silent:
         raise
 
 
-def rover(
-    shard: Shard,
-    tokenizer: Any = None,
-    detokenizer: Any = None,
-    silent: bool = True,
-    *,
-    threads: int,
-) -> Any:
-    """The one step: each task's text."""
-    answers, separator = shard.answers(), _separator(detokenizer)
-    if tokenizer is None or tokenizer is str.split:
-        texts, starts = answers.texts(), None
-    else:
-        texts, starts = _tokenize(answers.outputs, tokenizer, silent)
-    with answers.naming("the column 'text'"):
-        tasks = answers.tasks.coded
-        voted, counts = _core.rover_vote(to_buffers(texts), starts, tasks, separator, threads)
-    if separator is not None:
-        return from_buffers(voted)
-    words = from_buffers(voted).to_pylist()
-    return [detokenizer(words[start:end]) for start, end in pairwise([0, *np.cumsum(counts)])]
+@dataclass(frozen=True)
+class _RoverMethod(Method):
+    tokenizer: Any
+    detokenizer: Any
+    silent: bool
+
+    def decide(self, shard: Shard, state: None, *, threads: int) -> Decisions:
+        answers, separator = shard.answers(), _separator(self.detokenizer)
+        if self.tokenizer is None or self.tokenizer is str.split:
+            texts, starts = answers.texts(), None
+        else:
+            texts, starts = _tokenize(answers.outputs, self.tokenizer, self.silent)
+        with answers.naming("the column 'text'"):
+            tasks = answers.tasks.coded
+            voted, counts = _core.rover_vote(to_buffers(texts), starts, tasks, separator, threads)
+        if separator is not None:
+            return Decisions(from_buffers(voted))
+        words, ends = from_buffers(voted).to_pylist(), pairwise([0, *np.cumsum(counts)])
+        return Decisions([self.detokenizer(words[start:end]) for start, end in ends])
 
 
 class ROVER(Estimator):
-    """Recogniser output voting error reduction (Fiscus 1997): align the answers, vote by word.
+    """Aligns each task's answers word by word, and takes the most common word in each place.
 
-    Answers are aligned in row order and every vote is equal, exactly as in crowd-kit.
+    >>> answers = pd.DataFrame({"task": 1, "text": ["a red cat", "a red hat", "the red cat"]})
+    >>> crowdsift.ROVER().fit_predict(answers)[1]
+    'a red cat'
+
+    The name is short for recogniser output voting error reduction (Fiscus 1997). As in crowd-kit,
+    the answers are aligned in row order, words are compared exactly, and every vote is equal.
 
     Args:
         tokenizer: A function from a text to its tokens. `None` splits at white space.
@@ -82,9 +86,11 @@ class ROVER(Estimator):
 
     Attributes:
         texts_: The result, by task.
+        agreeing_: By task, how many answers equal the result, apart from case and spacing.
     """
 
     texts_: "pd.Series[str]"
+    agreeing_: "pd.Series[int]"
 
     def __init__(
         self,
@@ -99,16 +105,19 @@ class ROVER(Estimator):
         self.silent = silent
         self.n_jobs = n_jobs
 
-    def fit(self, data: Any) -> Self:
-        """Votes on `data`, which has `task` and `text`."""
+    def _method(self) -> Method:
         for name in ("tokenizer", "detokenizer"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise InputTypeError(f"{name} must be callable, not {getattr(self, name)!r}")
-        frame, threads = Frame(data), thread_count(self.n_jobs)
+        return _RoverMethod(self.tokenizer, self.detokenizer, self.silent)
+
+    def fit(self, data: Any) -> Self:
+        """Votes on `data`, a frame with the columns `task` and `text`."""
+        method, frame = self._method(), Frame(data)
         tasks = factorize(frame["task"], "task")
-        shard = MemoryShard(Answers.without_workers(tasks, frame["text"]))
-        texts = rover(shard, self.tokenizer, self.detokenizer, self.silent, threads=threads)
-        self._fitted({}, texts_=text_series(texts, tasks))
+        answers = Answers.without_workers(tasks, detached(frame["text"]))
+        texts = text_series(self._run(method, MemoryShard(answers))[1].texts, tasks)
+        self._fitted({"agreeing_": lambda: agreeing_series(answers, texts)}, texts_=texts)
         return self
 
     def fit_predict(self, data: Any) -> "pd.Series[str]":

@@ -1,4 +1,4 @@
-"""From the sums that a pass of Consensus gathers to what is believed of each worker."""
+"""Estimates each worker's error rate and habits from the sums that a pass of Consensus gathers."""
 
 from typing import TypeAlias
 
@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Floats
 
-# A row for each worker, with the fields of the core's `Traits`.
-Traits: TypeAlias = NDArray[np.float32]
+# A row for each worker, with the fields of the core's `WorkerProfile`.
+Profiles: TypeAlias = NDArray[np.float32]
 
 # A worker starts with this many imagined answers of average quality.
 _SHRINKAGE = 3.0
-# Agreement with others is biased where they share mistakes, and more of it does not mend that.
-# So it counts for at most this many answers beside those checked against a known text.
+# Agreement with others misleads where they share mistakes, however much of it there is. So for a
+# worker with gold answers, it counts as at most this many answers. A gold answer counts as several.
 _MOST_UNCHECKED = 40.0
 _CHECKED_WORTH = 4.0
-# Assumed, with the same shrinkage, of a job that says little about itself.
+# The error rate that is assumed at first, until the job's own answers outweigh it.
 _USUAL_ERROR_RATE = 0.15
 # The share of moved words that is assumed at first, as if it had been seen in this many words.
 # It lies between the shares of transcribers and of translators.
@@ -84,7 +84,7 @@ class Evidence:
         count = judged + _SHRINKAGE
         return np.sqrt((own + _SHRINKAGE * max(overall, 0)) / count / count)
 
-    def traits(self, priors: Floats) -> Traits:
+    def profiles(self, priors: Floats) -> Profiles:
         columns = (
             priors,
             self.log_errors(),

@@ -3,38 +3,59 @@
 import math
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._data.checks import one_of, thread_count
+from crowdsift._data.checks import one_of
 from crowdsift._data.columns import Codes, Floats, Frame, factorize
-from crowdsift.aggregation._embeddings import Embeddings, Matrix
+from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._results import detached, result_frames
+from crowdsift.aggregation._method import Decisions, Method
+from crowdsift.aggregation._series import detached
 from crowdsift.aggregation._shard import (
     Answers,
     MemoryShard,
     Shard,
+    Storage,
     answer_embeddings,
     given_centres,
 )
+from crowdsift.aggregation.embedding._result_frames import result_frames
+from crowdsift.aggregation.embedding._vectors import Embeddings, Matrix
 from crowdsift.errors import InputError
 
 _NATIVE = ("cosine", "euclidean", "sqeuclidean")
 
 
-def closest(shard: Shard, distance: str, *, threads: int) -> tuple[Matrix, Floats, Codes]:
-    """The one step: centres, scores and winning rows."""
-    answers = shard.answers()
-    vectors, given = shard.embed(answers, threads)
-    with answers.naming("the column 'embedding'"):
-        centres, scores = _core.closest_scores(
-            vectors, answers.tasks.coded, given, distance, threads
-        )
-    return centres, scores, _core.winners(answers.tasks.coded, scores)
+_WINNERS = Storage[Decisions](
+    ".winners",
+    lambda decisions, path: save_array(decisions.winners, path),
+    lambda path: (Decisions(winners=np.load(path)), path.stat().st_size),
+)
+
+
+@dataclass(frozen=True)
+class _ClosestMethod(Method):
+    kind = "embedding"
+    distance: str | Callable[..., Any]
+
+    def decide(self, shard: Shard, state: None, *, threads: int) -> Decisions:
+        return shard.cached(_WINNERS, lambda: self._score(shard, threads))
+
+    def _score(self, shard: Shard, threads: int) -> Decisions:
+        answers, (embeddings, given) = shard.answers(), shard.embeddings(threads)
+        tasks, name = answers.tasks, self.distance if isinstance(self.distance, str) else "cosine"
+        with answers.naming("the column 'embedding'"):
+            centres, scores = _core.closest_scores(
+                embeddings.vectors, tasks.coded, given, name, threads
+            )
+        if callable(self.distance):
+            scores = _call_distance(self.distance, embeddings, centres, tasks.codes)
+        return Decisions(winners=_core.winners(tasks.coded, scores), details=(centres, scores))
 
 
 def _native_name(distance: object) -> str | None:
@@ -63,6 +84,15 @@ def _call_distance(
 class ClosestToAverage(Estimator):
     """Picks the answer whose embedding is nearest to the mean of its task's embeddings.
 
+    >>> answers = pd.DataFrame(
+    ...     {"task": 1, "output": ["a", "b", "c"], "embedding": [[1, 0], [1, 1], [0, 1]]}
+    ... )
+    >>> crowdsift.ClosestToAverage().fit_predict(answers)["output"][1]
+    'b'
+
+    An embedding is a list of numbers that stands for an answer, so that similar answers lie near
+    each other. The mean of a task's embeddings is called its centre.
+
     Args:
         distance: `"cosine"`, `"euclidean"`, `"sqeuclidean"`, or any function of an embedding and
             a centre. SciPy's functions of those three names also run natively.
@@ -72,10 +102,12 @@ class ClosestToAverage(Estimator):
         embeddings_and_outputs_: The winning `output` and its `embedding`, by task.
         scores_: Every answer's `output`, `score` (its distance) and `embedding`.
         aggregated_embeddings_: The centres, by task.
+        agreeing_: By task, how many outputs equal the winner, apart from case and spacing.
     """
 
     embeddings_and_outputs_: pd.DataFrame
     scores_: pd.DataFrame
+    agreeing_: "pd.Series[int]"
     aggregated_embeddings_: "pd.Series[Any]"
 
     def __init__(
@@ -83,6 +115,9 @@ class ClosestToAverage(Estimator):
     ) -> None:
         self.distance = distance
         self.n_jobs = n_jobs
+
+    def _method(self) -> Method:
+        return _ClosestMethod(_native_name(self.distance) or self.distance)
 
     def fit(
         self,
@@ -97,8 +132,9 @@ class ClosestToAverage(Estimator):
         A task's centre is its true embedding, else its aggregated one, else the mean.
         `embeddings`, with a row for each answer, replaces the column.
         """
-        name, threads, frame = _native_name(self.distance), thread_count(self.n_jobs), Frame(data)
-        tasks, outputs = factorize(frame["task"], "task"), detached(frame["output"])
+        method, frame = self._method(), Frame(data)
+        tasks = factorize(frame["task"], "task")
+        answers = Answers.without_workers(tasks, detached(frame["output"]))
         embedded = answer_embeddings(frame, embeddings)
         given = given_centres(
             tasks,
@@ -106,12 +142,9 @@ class ClosestToAverage(Estimator):
             aggregated_embeddings=aggregated_embeddings,
             true_embeddings=true_embeddings,
         )
-        shard = MemoryShard(Answers.without_workers(tasks, outputs), embedded, given)
-        centres, scores, winners = closest(shard, name or "cosine", threads=threads)
-        if name is None and callable(self.distance):
-            scores = _call_distance(self.distance, embedded, centres, tasks.codes)
-            winners = _core.winners(tasks.coded, scores)
-        self._fitted(result_frames(tasks, outputs, embedded, lambda: centres, scores, winners))
+        _, decisions = self._run(method, MemoryShard(answers, embedded, given))
+        centres, scores = decisions.details
+        self._fitted(result_frames(answers, embedded, lambda: centres, scores, decisions.winners))
         return self
 
     def fit_predict(

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from crowdsift._report import MOST_TASKS as MOST_TASKS
 from crowdsift._report import AggregationReport, AnswerView, Slot, TaskView, render_aggregation
-from crowdsift.aggregation._consensus_passes import State, explain
-from crowdsift.aggregation._worker_evidence import Evidence
-from crowdsift.aggregation.files._results import DoubtfulTask, Totals
-from crowdsift.tables import ReadSummary
+from crowdsift.aggregation._totals import DoubtfulTask, Totals
+from crowdsift.aggregation.text._consensus_passes import State, explain
+from crowdsift.aggregation.text._worker_evidence import Evidence
 
 _NOTES = {
-    "confidence": "One less the share of words in the result that are expected to be wrong.",
-    "agreement": "One less the answers' mean word error rate against the result.",
+    "confidence": "1 minus the share of the result's words that are expected to be wrong.",
+    "agreement": "1 minus the answers' mean word error rate against the result.",
 }
 # Methods that align nothing have no limit on length, and the page shows far less than this.
 _MOST_CHARACTERS = 20_000
@@ -32,9 +32,11 @@ def _as_voted(task: DoubtfulTask, state: State, names: Sequence[str]) -> TaskVie
 
 def _against_result(task: DoubtfulTask, names: Sequence[str]) -> TaskView:
     """Aligns the result as one more answer. A word's probability is its share of the answers."""
-    texts = [text[:_MOST_CHARACTERS] for text in (*task.answers.to_pylist(), task.text)]
+    texts = [
+        text[:_MOST_CHARACTERS] for text in (*task.answers.fill_null("").to_pylist(), task.text)
+    ]
     count = len(texts) - 1
-    state = State(Evidence.none(len(texts)).traits(np.ones(len(texts))), 0.0, selects=True)
+    state = State(Evidence.none(len(texts)).profiles(np.ones(len(texts))), 0.0, selects=True)
     answers, words, candidates = explain(np.arange(len(texts), dtype=np.uint32), texts, state)
     rows = [row for row, _ in answers]
     own = {slot: (word, id_) for answer, slot, word, id_ in words if rows[answer] == count}
@@ -58,22 +60,20 @@ def _heaviest_first(views: list[AnswerView]) -> list[AnswerView]:
 def render(
     files: Sequence[Path],
     method: str,
-    state: State | None,
+    state: Any,
     totals: Totals,
     workers: pd.DataFrame,
-    roster: pa.Array,
-    summary: ReadSummary,
+    rows_left_out: int = 0,
 ) -> str:
-    tasks = []
+    tasks, is_voted = [], isinstance(state, State) and not state.selects
+    workers = workers.set_axis(workers.index.map(str).rename("worker"))
     for task in totals.doubtful:
-        names = roster.take(task.workers).to_pylist() if len(roster) else [""] * len(task.workers)
-        voted = state is not None and not state.selects
-        tasks.append(
-            _as_voted(task, state, names) if state and voted else _against_result(task, names)
-        )
-    counts = {"Tasks": totals.tasks, "Answers": summary.used, "Workers": len(roster)}
-    counts |= {"Gold tasks": totals.known_tasks, "Rows left out": summary.read - summary.used}
-    certainty = "agreement" if state is None else "confidence"
+        names = workers.index[task.workers].tolist() if len(workers) else [""] * len(task.workers)
+        tasks.append(_as_voted(task, state, names) if is_voted else _against_result(task, names))
+    answers = np.sum(totals.answers) or workers["answers"].sum()
+    counts = {"Tasks": totals.tasks, "Answers": answers, "Workers": len(workers)}
+    counts |= {"Gold tasks": totals.gold_tasks, "Rows left out": rows_left_out}
+    certainty = "agreement" if np.ndim(totals.errors) else "confidence"
     report = AggregationReport(
         sources=[file.name for file in files],
         method=method,

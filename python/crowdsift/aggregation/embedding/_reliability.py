@@ -10,12 +10,11 @@ import pandas as pd
 
 from crowdsift._data.checks import non_negative, thread_count, whole_number
 from crowdsift._data.columns import Floats, Ids, take
-from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation._embeddings import Embeddings
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._iteration import LocalSkill, Settings, Skills, finish, fit_skills
-from crowdsift.aggregation._results import result_frames
 from crowdsift.aggregation._shard import Answers, Given, MemoryShard
+from crowdsift.aggregation.embedding._iteration import PREPARED, LocalSkill, RasaMethod, Skills
+from crowdsift.aggregation.embedding._result_frames import result_frames
+from crowdsift.aggregation.embedding._vectors import Embeddings
 from crowdsift.errors import InputError, InputTypeError
 
 
@@ -23,39 +22,36 @@ class ReliabilityEstimator(Estimator):
     n_iter: int
     tol: float
     alpha: float
-    n_jobs: int | None
 
     embeddings_and_outputs_: pd.DataFrame
     scores_: pd.DataFrame
+    agreeing_: "pd.Series[int]"
     aggregated_embeddings_: "pd.Series[Any]"
     skills_: "pd.Series[float]"
     prior_skills_: "pd.Series[float]"
     loss_history_: list[float]
     n_iter_: int
 
-    def _settings(self) -> Settings:
-        thread_count(self.n_jobs)
+    def _method(self) -> RasaMethod:
         if not 0 < non_negative("alpha", self.alpha) <= 1:
             raise InputError(f"alpha must be above 0 and at most 1, not {self.alpha}")
         n_iter = whole_number("n_iter", self.n_iter, 0)
-        return Settings(n_iter, non_negative("tol", self.tol), float(self.alpha))
+        return RasaMethod(n_iter, non_negative("tol", self.tol), float(self.alpha))
 
     def _fit(self, answers: Answers, workers: Ids, embeddings: Embeddings, truths: Given) -> None:
-        settings, threads = self._settings(), thread_count(self.n_jobs)
-        shard = MemoryShard(answers, embeddings, truths)
-        skills = fit_skills([shard], LocalRunner(threads), settings)
-        with_ranks = bool(getattr(self, "calculate_ranks", False))
-        winners, scores, closeness = finish(shard, skills.used, with_ranks, threads=threads)
-        rasa = shard.prepared().rasa
+        method, shard = self._method(), MemoryShard(answers, embeddings, truths)
+        skills, decisions = self._run(method, shard)
+        (scores, closeness), rasa = decisions.details, shard.cached(PREPARED).rasa
+        threads = thread_count(self.n_jobs)
         centres = partial(rasa.centres, embeddings.vectors, truths, skills.used, threads)
 
-        tasks, outputs, local_skills = answers.tasks, answers.outputs, rasa.local_skills()
-        on_use = result_frames(tasks, outputs, embeddings, centres, scores, winners)
+        tasks, local_skills = answers.tasks, rasa.local_skills()
+        on_use = result_frames(answers, embeddings, centres, scores, decisions.winners)
         on_use["skills_"] = lambda: pd.Series(skills.final, workers.index)
         on_use["prior_skills_"] = lambda: _prior_series(skills, workers)
-        if settings.local_skill is not None:
+        if method.local_skill is not None:
             on_use["weights_"] = lambda: _weights(tasks, workers, skills.final, local_skills)
-        if with_ranks:
+        if method.with_ranks:
             ranks = skills.final[workers.codes] * closeness + local_skills
             on_use["ranks_"] = lambda: _ranks(answers, ranks)
         self._fitted(on_use, loss_history_=skills.losses, n_iter_=skills.iterations)
@@ -71,7 +67,7 @@ class HybridEstimator(ReliabilityEstimator):
     weights_: pd.DataFrame
     ranks_: pd.DataFrame
 
-    def _settings(self) -> Settings:
+    def _method(self) -> RasaMethod:
         if not (self.output_similarity is None or callable(self.output_similarity)):
             raise InputTypeError(
                 f"output_similarity must be callable, not {self.output_similarity!r}"
@@ -82,7 +78,9 @@ class HybridEstimator(ReliabilityEstimator):
             self.output_similarity,
             self._gleu_against_characters,
         )
-        return replace(super()._settings(), local_skill=local_skill)
+        return replace(
+            super()._method(), local_skill=local_skill, with_ranks=bool(self.calculate_ranks)
+        )
 
 
 def _prior_series(skills: Skills, workers: Ids) -> "pd.Series[float]":

@@ -38,7 +38,11 @@ def word_error_rate(
     normalize: bool = False,
     n_jobs: int | None = None,
 ) -> "float | pd.Series[float]":
-    """Word edits over the number of words in the reference, as a fraction.
+    """The share of words that are wrong, missing or extra in `hypotheses`, the texts to judge,
+    compared with `references`, the true texts.
+
+    >>> crowdsift.word_error_rate("The ferry leaves today.", "the ferry leaves", normalize=True)
+    0.25
 
     Two Series are paired by their index, and every reference needs a hypothesis. Other sequences
     are paired by position. An empty reference counts as one word.

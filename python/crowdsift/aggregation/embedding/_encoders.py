@@ -1,6 +1,7 @@
 """Texts to embeddings, by the built-in encoder or by whatever the user brings."""
 
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,18 +12,29 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming, thread_count, whole_number
 from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.aggregation._embeddings import Embeddings, Matrix, from_matrices, read_embeddings
 from crowdsift.aggregation._shard import Answers, Given, row_of_task
-from crowdsift.errors import InputError, InputTypeError
+from crowdsift.aggregation.embedding._vectors import (
+    Embeddings,
+    Matrix,
+    from_matrices,
+    read_embeddings,
+)
+from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 _BATCH = 256
 
 
 class NgramEncoder:
-    """Hashed character 3- and 4-grams, scaled to length one. It needs no model or download.
+    """Turns texts into embeddings without a model or a download.
 
-    It is blind to case, to common punctuation and to the amount of white space, and a blank text
-    gives zeros. A text's vector is the same on every platform and in every release.
+    >>> a, b, c = crowdsift.NgramEncoder().encode(["The ferry", "the fairy", "a bakery"])
+    >>> bool(a @ b > a @ c)
+    True
+
+    Each run of three or four characters is hashed to one of `dimensions` places, and the vector
+    is scaled to length one. Texts that are spelt alike therefore get similar vectors. Case, common
+    punctuation and the amount of white space are ignored, and a blank text gives zeros. A text's
+    vector is the same on every platform and in every release.
     """
 
     def __init__(self, dimensions: int = 384, *, n_jobs: int | None = None) -> None:
@@ -45,7 +57,7 @@ class NgramEncoder:
 
 def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
     if isinstance(encoder, str | os.PathLike):
-        from crowdsift.aggregation._onnx import load_model
+        from crowdsift.aggregation.embedding._onnx import load_model
 
         return load_model(os.fspath(encoder), threads).encode
     if getattr(encoder, "__name__", "") == "encode" and hasattr(encoder, "__self__"):
@@ -60,21 +72,23 @@ def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
 
 
 def _batch_or_each(encode: Callable[[Any], Any]) -> Callable[[list[str]], Any]:
-    """crowd-kit calls `encode` with one string, so a working program may have one that takes
-    nothing else. Only a method that gives a row for each text of a list is used in batches."""
+    """crowd-kit calls `encode` with one string, so a working program may have an `encode` that
+    takes nothing else. Its error for a list is reported, and it then gets one text at a time."""
     takes_lists: bool | None = None
 
     def call(texts: list[str]) -> Any:
         nonlocal takes_lists
-        if takes_lists is None:
-            try:
-                rows = encode(texts)
-                takes_lists = len(rows) == len(texts) and np.ndim(rows[0]) > 0
-            except (AssertionError, AttributeError, KeyError, TypeError, ValueError):
-                takes_lists = False
-            if takes_lists:
-                return rows
-        return encode(texts) if takes_lists else [encode(text) for text in texts]
+        if takes_lists is not None:
+            return encode(texts) if takes_lists else [encode(text) for text in texts]
+        try:
+            rows = encode(texts)
+            takes_lists = len(rows) == len(texts) and np.ndim(rows[0]) > 0
+        except (AssertionError, AttributeError, KeyError, TypeError, ValueError) as error:
+            takes_lists, advice = False, "pass `lambda text: model.encode(text)` to do so silently"
+            message = f"encode raised {error!r} for a list, so it gets one text at a time; {advice}"
+            warnings.warn(message, CrowdsiftWarning, stacklevel=2)
+            return call(texts)
+        return rows if takes_lists else call(texts)
 
     return call
 

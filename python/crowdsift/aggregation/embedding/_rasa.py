@@ -6,15 +6,15 @@ from typing import Any, Self
 import pandas as pd
 
 from crowdsift._data.columns import Frame
-from crowdsift.aggregation._reliability import HybridEstimator, ReliabilityEstimator
-from crowdsift.aggregation._results import detached
+from crowdsift.aggregation._series import detached
 from crowdsift.aggregation._shard import Answers, answer_embeddings, given_centres, read_ids
+from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator
 
 
 class _OnEmbeddings(ReliabilityEstimator):
     def _fit_frame(self, data: Any, truths: Any, embeddings: Any, *, needs_output: bool) -> Self:
         frame = Frame(data)
-        needs_output |= self._settings().local_skill is not None
+        needs_output |= self._method().local_skill is not None
         tasks, workers = read_ids(frame)
         outputs = detached(frame["output"]) if needs_output or "output" in frame else None
         embedded = answer_embeddings(frame, embeddings)
@@ -51,12 +51,20 @@ class _OnEmbeddings(ReliabilityEstimator):
 class RASA(_OnEmbeddings):
     """Reliability-aware sequence aggregation (Li and Fukumoto 2019, doi:10.18653/v1/D19-5904).
 
-    It alternates two steps. A task's centre is the skill-weighted mean of its embeddings, and
-    `skill = chi2.isf(alpha / 2, answers) / Σ|embedding - centre|²`. The answer with the least
-    cosine distance to the centre wins.
+    >>> answers = crowdsift.read_answers("examples/transcripts.csv")
+    >>> vectors = crowdsift.NgramEncoder().encode(answers["text"])
+    >>> rasa = crowdsift.RASA().fit(answers.rename(columns={"text": "output"}), embeddings=vectors)
+    >>> rasa.skills_.idxmin()
+    'w4'
+
+    RASA picks one whole answer for each task by its embedding, a list of numbers that stands for
+    the answer. It repeats two steps. First, it computes each task's centre: the mean of the task's
+    embeddings, weighted by the workers' skills. Then it gives a higher skill to workers whose
+    answers lie near the centres: `skill = chi2.isf(alpha / 2, answers) / Σ|embedding - centre|²`.
+    In the end, the answer with the least cosine distance to the centre wins.
 
     Args:
-        n_iter: The most iterations.
+        n_iter: The largest number of iterations.
         tol: Stop once `Σ|centre - previous centre|² / Σ|centre|²` is below this.
         alpha: The significance level of the prior, which favours workers with many answers.
         n_jobs: Threads to use. `None` is all cores. Results do not depend on it.
@@ -65,7 +73,8 @@ class RASA(_OnEmbeddings):
         embeddings_and_outputs_: The winning `output` and its `embedding`, by task.
         scores_: Every answer's `output`, `score` (its cosine distance) and `embedding`.
         aggregated_embeddings_: The centres, by task.
-        skills_, prior_skills_: By worker.
+        agreeing_: By task, how many outputs equal the winner, apart from case and spacing.
+        skills_, prior_skills_: By worker, the skill and the `chi2.isf` term of its formula.
         loss_history_, n_iter_: The loss from the second iteration on, and the iterations run.
     """
 
@@ -86,15 +95,22 @@ class RASA(_OnEmbeddings):
 class HRRASA(HybridEstimator, _OnEmbeddings):
     """Hybrid reliability and representation aware aggregation (Li 2020).
 
-    doi:10.1145/3397271.3401239. It is `RASA` with a local skill for each answer: the mean, over
-    the other workers' answers, of
+    >>> answers = crowdsift.read_answers("examples/transcripts.csv")
+    >>> frame = answers.rename(columns={"text": "output"})
+    >>> frame["embedding"] = list(crowdsift.NgramEncoder().encode(answers["text"]))
+    >>> crowdsift.HRRASA().fit_predict(frame)["output"]["clip-5"]
+    'Turn left after the second bakery.'
+
+    HRRASA (doi:10.1145/3397271.3401239) is `RASA` with a local skill for each answer, which is
+    high when the answer resembles the task's other answers. It is the mean, over those answers, of
     `lambda_emb · exp(-|e - e'|² / (|e|² |e'|²)) + lambda_out · similarity(output, output')`.
-    It multiplies the answer's weight, and divides its squared distance.
+    The local skill multiplies the answer's weight, and divides its squared distance.
 
     Args:
         lambda_emb, lambda_out: The weights of the two terms.
         calculate_ranks: Whether to set `ranks_`.
-        output_similarity: A function of two outputs. `None` is native sentence GLEU on words.
+        output_similarity: A function of two outputs. `None` is sentence GLEU, the share of
+            word sequences that the two texts have in common.
 
     Attributes:
         weights_: Skill times local skill, by task and worker.

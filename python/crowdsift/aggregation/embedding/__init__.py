@@ -1,0 +1,1 @@
+"""Methods that compare the answers by their embeddings."""

@@ -1,0 +1,158 @@
+"""The algorithm of Consensus: two passes that learn about the job, and one that decides."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import resources
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._data.checks import non_negative
+from crowdsift._data.columns import Codes, Floats, Ids, align_by_id
+from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
+from crowdsift.aggregation._method import Decisions, Job, Method
+from crowdsift.aggregation._shard import Answers, Shard, row_of_task
+from crowdsift.aggregation.text._worker_evidence import Evidence, Profiles
+
+# A larger job counts words in a sample of its tasks, so that the table stays small enough to
+# send to every shard.
+_CORPUS_BYTES = 16_000_000
+# Votes are added in single precision, where a weight further below the largest is lost anyway.
+_WEIGHT_RANGE = 1e-12
+
+
+@dataclass(frozen=True)
+class State:
+    """All that one shard needs to know of the others."""
+
+    profiles: Profiles
+    corpus_share: float
+    selects: bool
+    corpus: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
+    blanks_vote: bool = False
+
+
+class NativeShard(NamedTuple):
+    texts: TextBuffers
+    tasks: tuple[Codes, int]
+    workers: Codes
+    truth_of_task: Codes
+    truths: TextBuffers
+    profiles: Profiles
+    corpus_share: float
+    selects: bool
+    blanks_vote: bool
+    threads: int
+
+    @classmethod
+    def of(cls, answers: Answers, state: State, threads: int) -> "NativeShard":
+        texts, tasks, workers = (
+            answers.texts(allow_null=True),
+            answers.tasks.codes,
+            answers.workers[0],
+        )
+        if count := len(answers.abstentions):
+            # They lower the confidence. Who abstained plays no part.
+            texts = pa.chunked_array([*texts.chunks, pa.nulls(count, texts.type)])
+            tasks, workers = (
+                np.concatenate([tasks, answers.abstentions]),
+                np.pad(workers, (0, count)),
+            )
+        return cls(
+            to_buffers(texts),
+            (tasks, answers.tasks.count),
+            workers,
+            row_of_task(answers.truths.tasks, answers.tasks.count),
+            to_buffers(answers.truths.texts),
+            state.profiles.ravel(),
+            state.corpus_share,
+            state.selects,
+            state.blanks_vote,
+            threads,
+        )
+
+
+@cache
+def fitted_model() -> _core.ConsensusModel:
+    file = resources.files("crowdsift.aggregation.text") / "consensus_model.json"
+    return _core.ConsensusModel(file.read_text(encoding="utf-8"))
+
+
+def _compare(
+    shard: Shard, state: State, *, threads: int
+) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
+    with shard.answers().naming("the column 'text'"):
+        return _core.consensus_compare(NativeShard.of(shard.answers(), state, threads))
+
+
+def _first_vote(shard: Shard, state: State, *, threads: int) -> NDArray[np.int64]:
+    return _core.consensus_first_vote(NativeShard.of(shard.answers(), state, threads))
+
+
+def explain(
+    workers: Codes, texts: Any, state: State
+) -> tuple[
+    list[tuple[int, float]], list[tuple[int, int, str, int]], list[tuple[int, str, float, bool]]
+]:
+    """The lists of the core's `Explanation`, for the answers to one task."""
+    task = Ids(np.zeros(len(workers), np.uint32), 1, lambda: pd.RangeIndex(1))
+    native = NativeShard.of(Answers(task, (workers, len(state.profiles)), texts), state, 1)
+    return _core.consensus_explain(native, 0, state.corpus, fitted_model())
+
+
+@dataclass(frozen=True)
+class ConsensusMethod(Method):
+    needs_workers = True
+    selects: bool = False
+    blanks_vote: bool = False
+    worker_weights: Any = None
+
+    def _priors(self, job: Job) -> Floats:
+        """The user's weight for each worker, scaled so that the median is 1."""
+        priors = np.ones(job.worker_count)
+        if self.worker_weights is None:
+            return priors
+        codes, weights = align_by_id(
+            self.worker_weights, job.worker_ids(), "worker_weights", as_text=job.is_from_files
+        )
+        priors[codes] = [non_negative(f"the weight of {key!r}", it) for key, it in weights.items()]
+        if not priors.any():
+            return priors
+        scaled = np.maximum(priors / priors.max(), _WEIGHT_RANGE)
+        return np.where(priors > 0, scaled / np.median(scaled[priors > 0]), 0)
+
+    def fit(self, job: Job) -> State:
+        priors, share = self._priors(job), min(1.0, _CORPUS_BYTES / max(job.text_bytes, 1))
+        profiles = Evidence.none(len(priors)).profiles(priors)
+        state = State(profiles, share, self.selects, blanks_vote=self.blanks_vote)
+        totals: Any = 0
+        occurrences = []
+        for evidence, seen in job.map(_compare, state, title="Comparing"):
+            totals += evidence
+            occurrences.append(seen)
+        everything = np.concatenate(occurrences)
+        everything.sort()
+        corpus = _core.build_corpus(everything)
+        state = replace(state, profiles=Evidence(totals).profiles(priors))
+        totals = sum(job.map(_first_vote, state, title="Aligning"))
+        return replace(state, profiles=Evidence(totals).profiles(priors), corpus=corpus)
+
+    def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
+        native = NativeShard.of(shard.answers(), state, threads)
+        evidence, texts, confidences = _core.consensus_decide(native, state.corpus, fitted_model())
+        return Decisions(from_buffers(texts), None, confidences.astype(np.float64), evidence)
+
+    def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
+        """`skill` is the weight of a vote, with 1 for a typical worker."""
+        prior, log_error = state.profiles[:, :2].astype(np.float64).T
+        against_result = Evidence(evidence)
+        return {
+            "answers": against_result.answers(),
+            "skill": prior * np.exp(-log_error),
+            "error_rate": against_result.error_rates(),
+            "uncertainty": against_result.uncertainties(),
+        }

@@ -1,0 +1,32 @@
+"""The plurality vote, which is the baseline for the other methods."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from crowdsift._data.checks import one_of
+from crowdsift._data.columns import factorize
+from crowdsift.aggregation._estimator import Estimator
+from crowdsift.aggregation._method import Decisions, Method
+from crowdsift.aggregation._shard import Shard
+
+
+class Plurality(Estimator, Method):
+    """Picks the text that was typed most often, apart from space at its ends. In a tie, the
+    earliest row wins."""
+
+    def __init__(self, *, blanks: Literal["abstain", "vote"] = "abstain") -> None:
+        self.blanks = blanks
+
+    def _method(self) -> Method:
+        self.blanks_vote = one_of("blanks", self.blanks, ("abstain", "vote")) == "vote"
+        return self
+
+    def decide(self, shard: Shard, state: Any, *, threads: int) -> Decisions:
+        answers = shard.answers()
+        texts = factorize(pc.utf8_trim_whitespace(answers.texts()), "text")
+        rows = pd.DataFrame({"task": answers.tasks.codes, "text": texts.codes})
+        votes = rows.groupby(["task", "text"])["task"].transform("size")
+        return Decisions(winners=votes.groupby(rows["task"]).idxmax().to_numpy(np.uint32))
