@@ -11,6 +11,20 @@ pub struct EditDistance {
     slopes: Vec<u8>,
 }
 
+/// Moves to the next column. A column's bits say where the distance rises and falls down its
+/// rows. Gives where the distance rises and falls from the old column to the new one.
+#[inline(always)]
+fn advance(column: &mut (u64, u64), equal: u64, slope_above: u8) -> (u64, u64) {
+    let (rising, falling) = *column;
+    let (rises_above, falls_above) = (u64::from(slope_above & 1), u64::from(slope_above >> 1));
+    let equal = equal | falls_above;
+    let level = ((equal & rising).wrapping_add(rising) ^ rising) | equal | falling;
+    let across = (falling | !(level | rising), rising & level);
+    let (rises, falls) = (across.0 << 1 | rises_above, across.1 << 1 | falls_above);
+    *column = (falls | !(level | rises), rises & level);
+    across
+}
+
 impl EditDistance {
     /// Every id is below `ids`.
     pub fn between(&mut self, pool: &Pool, a: &[u32], b: &[u32], ids: usize) -> Result<usize> {
@@ -24,6 +38,15 @@ impl EditDistance {
         if self.places.len() < ids {
             self.places.resize(ids, 0);
         }
+        if a.len() <= 64 {
+            // One block needs no record of the slopes along its last row.
+            a.iter().zip(0..).for_each(|(&id, bit)| self.places[id as usize] |= 1 << bit);
+            let mut column = (u64::MAX, 0);
+            b.iter().for_each(|&id| _ = advance(&mut column, self.places[id as usize], 1));
+            a.iter().for_each(|&id| self.places[id as usize] = 0);
+            let count = |bits: u64| (bits << (64 - a.len())).count_ones() as usize;
+            return Ok(b.len() + count(column.0) - count(column.1));
+        }
         self.slopes.clear();
         self.slopes.resize(b.len(), 1);
         for (block, rows) in a.chunks(64).enumerate() {
@@ -32,15 +55,10 @@ impl EditDistance {
             }
             rows.iter().zip(0..).for_each(|(&id, bit)| self.places[id as usize] |= 1 << bit);
             let last = rows.len() - 1;
-            let (mut rising, mut falling) = (u64::MAX, 0);
+            let mut column = (u64::MAX, 0);
             for (&id, slope) in b.iter().zip(&mut self.slopes) {
-                let (rises_above, falls_above) = (u64::from(*slope & 1), u64::from(*slope >> 1));
-                let equal = self.places[id as usize] | falls_above;
-                let level = ((equal & rising).wrapping_add(rising) ^ rising) | equal | falling;
-                let (rises, falls) = (falling | !(level | rising), rising & level);
+                let (rises, falls) = advance(&mut column, self.places[id as usize], *slope);
                 *slope = ((rises >> last & 1) | (falls >> last & 1) << 1) as u8;
-                let (rises, falls) = (rises << 1 | rises_above, falls << 1 | falls_above);
-                (rising, falling) = (falls | !(level | rises), rises & level);
             }
             rows.iter().for_each(|&id| self.places[id as usize] = 0);
         }

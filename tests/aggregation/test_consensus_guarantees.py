@@ -128,8 +128,7 @@ def test_a_stretch_in_a_longer_text_loses_and_doubles_no_letter():
     for alphabet in [*ALPHABETS, "ab", "12"] * 60:
         stretch = "".join(draw.choices(alphabet, k=draw.randint(2, 12)))
         variants = [respaced(draw, stretch) for _ in range(draw.randint(3, 6))]
-        answers, before, after = with_own_slips(draw, variants)
-        tasks.append(answers)
+        tasks.append(with_own_slips(draw, variants)[0])
         expected.append(letters(stretch))
     for number, text, _ in outcomes(tasks):
         half = 2 * len(tasks[number]) + 2
@@ -187,6 +186,13 @@ def test_a_phrase_in_two_places_is_neither_doubled_nor_lost():
         tasks.append([" ".join([*rest[:place], *phrase, *rest[place:]]) for place in places])
     for number, text, _ in outcomes(tasks):
         assert sorted(text.split()) == sorted(tasks[number][0].split())
+
+
+@pytest.mark.parametrize("rivals", [["North Dakota", "South Carolina"], ["United States", "Canada"]])
+def test_places_with_similar_names_are_not_mixed(rivals):
+    draw = random.Random(14)
+    for _, text, _ in outcomes([with_own_slips(draw, rivals * 2)[0] for _ in range(100)]):
+        assert " ".join(word for word in text.split() if word.istitle()) in rivals
 
 
 @pytest.mark.parametrize(("name", "least_gleu"), [("T1", 0.408), ("T2", 0.370)])
@@ -258,11 +264,11 @@ MARKED = [
 def test_a_mark_that_changes_a_number_is_a_disagreement():
     numbers = [(form.format(number), number) for form in MARKED for number in ("5", "7106", "٧")]
     for _, _, confidence in outcomes([[*pair, *pair] for pair in numbers]):
-        assert confidence <= 0.76
+        assert confidence <= 0.5001
     draw = random.Random(9)
     tasks = [with_own_slips(draw, [f"at: {it}" for it in (a, b, a)])[0] for a, b in numbers]
-    for number, text, _ in outcomes(tasks):
-        assert f"at: {numbers[number][0]} " in text
+    for answers, (marked, _) in zip(tasks, numbers, strict=True):
+        assert f"at: {marked} " in Consensus().fit_predict(frame([answers])).item()
 
 
 @pytest.mark.parametrize("mode", ["vote", "select"])

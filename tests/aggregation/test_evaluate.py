@@ -27,11 +27,12 @@ def test_files_and_frames_give_each_methods_own_error(tmp_path):
 
 
 def test_estimators_and_parameters():
-    found = evaluate(DATA, TRUTH, methods=[crowdsift.TextRASA(n_iter=0), "rasa"])
-    assert rates(found)["rasa"] < rates(found)["TextRASA(n_iter=0)"]
-    with_parameter = rates(evaluate(DATA, TRUTH, parameters={"n_iter": 0}))
+    found = evaluate(DATA, TRUTH, methods=[crowdsift.TextRASA(crowdsift.NgramEncoder(2)), "rasa"])
+    assert found["method"].tolist() == ["rasa", "TextRASA(encoder=NgramEncoder(dimensions=2))"]
+    assert found["wer"][0] < found["wer"][1]
+    with_parameter = rates(evaluate(DATA, TRUTH, parameters={"encoder": crowdsift.NgramEncoder(2)}))
     assert with_parameter.keys() == {"rasa", "hrrasa"}
-    assert with_parameter["rasa"] == rates(found)["TextRASA(n_iter=0)"]
+    assert with_parameter["rasa"] == found["wer"][1]
     with pytest.raises(InputError, match="none of the methods has a parameter 'depth'"):
         evaluate(DATA, TRUTH, parameters={"depth": 1})
     with pytest.raises(InputError, match="no task of the gold"):

@@ -160,7 +160,7 @@ def test_real_answers_go_through_as_they_are(run, data_dir, name):
     assert 0 < Path("report.html").stat().st_size < 5e6
     rates = table(run("evaluate", answers, *flags, "--gold", gold).out).set_index("method")["wer"]
     expected = crowdsift.word_error_rate(truth, texts, average="tasks", normalize=True)
-    assert (len(rates), rates["consensus"]) == (6, pytest.approx(100 * expected))
+    assert (len(rates), rates["consensus"]) == (7, pytest.approx(100 * expected))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::grid::{Grid, best_by};
+use super::moved::join_overlapping;
 use super::network::Network;
 use super::task::{Task, is_majority};
 use super::wording::Wording;
@@ -38,7 +39,13 @@ fn pairing(text: &str) -> Pairing {
             end_of_tag = offset + tag.len();
             (tag.replace('/', "").to_lowercase(), tag.contains('/'))
         } else if let Some(name) = tag_with_attributes(&text[offset..]) {
-            (format!("<{}>", name.to_lowercase()), false)
+            let (name, rest) = (format!("<{}>", name.to_lowercase()), &text[offset + 1..]);
+            // A tag that has lost its attributes and its ">" opens nothing.
+            if !rest.find(['<', '>']).is_some_and(|end| rest[end..].starts_with('>')) {
+                found.unpaired.push(name);
+                continue;
+            }
+            (name, false)
         } else if let Some(kind) = CLOSING.iter().position(|&it| it == character) {
             (OPENING[kind].to_string(), true)
         } else if OPENING.contains(&character) {
@@ -106,8 +113,8 @@ impl Pairs {
             }
             let sound = grid.rows().filter(|&row| {
                 let tokens = slots.clone().filter_map(|slot| grid.token(row, slot));
-                let text: String =
-                    tokens.map(|token| task.spelling(grid.answers[row], token).0).collect();
+                let spellings = tokens.map(|token| task.spelling(grid.answers[row], token));
+                let text: String = spellings.flat_map(<[&str; 2]>::from).collect();
                 self.unpaired(&pairing(&text)) == 0
             });
             if let Some(row) = best_by(sound, |&row| grid.score(row, slots.clone())) {
@@ -128,13 +135,7 @@ impl Pairs {
             };
             enclosed.extend(pairing.pairs.iter().map(|pair| slot_at(pair.0)..slot_at(pair.1) + 1));
         }
-        enclosed.sort_unstable_by_key(|slots| slots.start);
-        enclosed.dedup_by(|next, kept| {
-            let overlaps = next.start < kept.end;
-            kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
-            overlaps
-        });
-        enclosed
+        join_overlapping(enclosed)
     }
 
     /// The rows with the fewest unpaired ends.

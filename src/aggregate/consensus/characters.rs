@@ -11,6 +11,7 @@ use crate::aggregate::align::{Aligner, Costs, Step};
 use crate::aggregate::slots::GAP;
 use crate::error::Result;
 use crate::parallel::Pool;
+use crate::text::words::is_space;
 
 /// A longer text is running prose, where the vote by word is better and invents no word.
 const MOST_CHARACTERS: usize = 48;
@@ -29,7 +30,7 @@ pub fn applies(grid: &Grid, network: &Network, text: &str) -> bool {
 /// Changes `text` wherever a majority of the answers has the same other letter or digit, lacks
 /// one that it has, or has one more.
 pub fn vote(pool: &Pool, task: &Task, grid: &Grid, text: &mut String) -> Result<()> {
-    let own: Vec<&str> = text.graphemes(true).collect();
+    let own: Vec<&str> = text.trim_matches(is_space).graphemes(true).collect();
     // Even places lie between the characters of `text`, and odd places are those characters.
     let places = 2 * own.len() + 1;
     let mut rows: Vec<(Vec<String>, f32)> = Vec::new();
@@ -56,7 +57,7 @@ pub fn vote(pool: &Pool, task: &Task, grid: &Grid, text: &mut String) -> Result<
         voted
             .push_str(rows.iter().map(|row| row.0[place].as_str()).find(is_change).unwrap_or(kept));
     }
-    if !voted.is_empty() {
+    if !voted.is_empty() && voted != own.concat() {
         *text = voted;
     }
     Ok(())
@@ -87,5 +88,5 @@ fn aligned(pool: &Pool, own: &[&str], theirs: &[&str]) -> Result<Option<Vec<Stri
         }
         position += usize::from(step != Step::Insert);
     }
-    Ok((edits <= (own.len() / 5).max(2)).then_some(row))
+    Ok((edits <= (own.len() / 3).max(2).min(own.len() - 1)).then_some(row))
 }

@@ -55,7 +55,8 @@ pub fn limit_winners(task: &Task, network: &mut Network, profiles: &[WorkerProfi
             network.candidates[winner].probability = most;
         }
         doubt += (1.0 - probability.min(most)).max(doubt_from_gold(gold_error));
-        words += usize::from(network.winner(slot) != GAP);
+        // A lone "%" or "€" is part of its number, so doubt about it is doubt about that word.
+        words += usize::from(task.vocabulary.words[network.winner(slot) as usize].letters > 0);
     }
     (1.0 - doubt / words.max(1) as f32).max(0.0)
 }

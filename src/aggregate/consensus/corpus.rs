@@ -31,6 +31,8 @@ pub struct TaskTerms {
     /// For each key, the last answer that had it and how many did.
     answers_with: HashMap<u64, (u32, u32)>,
     answers: u32,
+    /// By word, after [`TaskTerms::look_up`]: its counts in the other tasks.
+    pub elsewhere: Vec<Counts>,
 }
 
 impl TaskTerms {
@@ -60,6 +62,12 @@ impl TaskTerms {
             add(pair_key(previous, edge));
             add(ANY_TASK);
         }
+    }
+
+    /// Looks up all the task's words in one loop, so that the cache misses overlap.
+    pub fn look_up(&mut self, task: &Task, corpus: Corpus) {
+        let words = task.vocabulary.words.iter();
+        self.elsewhere = words.map(|word| corpus.elsewhere(word.hash, self)).collect();
     }
 
     fn is_agreed(&self, answers_with: u32) -> bool {

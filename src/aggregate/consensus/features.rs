@@ -2,6 +2,7 @@
 //! fitted model holds no vocabulary.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::corpus::{Corpus, TaskTerms, pair_key};
 use super::network::Network;
@@ -96,7 +97,11 @@ pub struct FeatureBuilder {
 }
 
 fn log_count(count: u32) -> f32 {
-    if count == 0 { 0.0 } else { libm::logf(count as f32 + 1.0) }
+    static SMALL: LazyLock<[f32; 1024]> = LazyLock::new(|| std::array::from_fn(|n| log(n as u32)));
+    fn log(count: u32) -> f32 {
+        libm::logf(count as f32 + 1.0)
+    }
+    SMALL.get(count as usize).copied().unwrap_or_else(|| log(count))
 }
 
 impl FeatureBuilder {
@@ -145,12 +150,7 @@ impl FeatureBuilder {
             };
             let seen = |slot: Option<usize>| {
                 let word = slot.map_or(GAP, |slot| network.winner(slot));
-                log_count(
-                    aligned
-                        .corpus
-                        .elsewhere(task.vocabulary.words[word as usize].hash, aligned.terms)
-                        .agreed,
-                )
+                log_count(aligned.terms.elsewhere[word as usize].agreed)
             };
             let all = &network.candidates[network.candidates_of(slot)];
             let shared = Features {
@@ -283,9 +283,8 @@ impl FeatureBuilder {
         [left, right]: [u32; 2],
         first: usize,
     ) -> Result<()> {
-        let AlignedTask { task, network, corpus, terms, .. } = *aligned;
+        let AlignedTask { task, network, terms, .. } = *aligned;
         let candidates = &network.candidates[scored(network, slot)];
-        let hash = |word: u32| task.vocabulary.words[word as usize].hash;
         let key = |word: u32| task.vocabulary.key(word);
         let pair = |a: u32, b: u32| aligned.log_pair_count(a, b);
         for (index, candidate) in candidates.iter().enumerate() {
@@ -295,7 +294,7 @@ impl FeatureBuilder {
                 (row.before_right, row.context) = (row.after_left, 2.0 * row.after_left);
                 continue;
             }
-            let (own, counts) = (key(word), corpus.elsewhere(hash(word), terms));
+            let (own, counts) = (key(word), terms.elsewhere[word as usize]);
             row.has_apostrophe = f32::from(own.contains('\''));
             row.length = own.chars().count() as f32;
             (row.seen, row.agreed) = (log_count(counts.seen), log_count(counts.agreed));

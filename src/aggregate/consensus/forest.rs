@@ -8,6 +8,8 @@ use crate::simd::{Arch, vectorised};
 
 const LANES: usize = 32;
 const DEPTH: usize = 6;
+/// A row's sum is loaded and stored once for this many trees.
+const TREES_AT_ONCE: usize = 5;
 
 /// A forest as the model's file has it.
 #[derive(Deserialize)]
@@ -52,6 +54,7 @@ impl TryFrom<StoredForest> for Forest {
                 && tree.splits.iter().all(|&(feature, _)| feature < features.len().min(256))
         };
         require(trees.iter().all(is_whole), "whole trees")?;
+        require(trees.len() % TREES_AT_ONCE == 0, "a multiple of five trees")?;
         let mut thresholds = vec![Vec::new(); features.len()];
         for &(feature, threshold) in trees.iter().flat_map(|tree| &tree.splits) {
             thresholds[feature].push(threshold);
@@ -84,32 +87,31 @@ impl Forest {
     /// Replaces `scores` with one score for each row.
     pub fn score<const WIDTH: usize>(&self, rows: &[[f32; WIDTH]], scores: &mut Vec<f32>) {
         scores.clear();
-        let mut leaves = vec![[0u8; LANES]; self.trees.len()];
         vectorised(
             Arch::new(),
             #[inline(always)]
             || {
                 for rows in rows.chunks(LANES) {
-                    let ranks = self.ranks(rows);
-                    for (tree, leaves) in self.trees.iter().zip(&mut leaves) {
-                        let mut found = [0u8; LANES];
-                        for &(feature, threshold) in tree.splits.iter().rev() {
-                            for (leaf, &rank) in found.iter_mut().zip(&ranks[feature as usize]) {
-                                *leaf = *leaf + *leaf + u8::from(rank > threshold);
+                    let (ranks, mut sums) = (self.ranks(rows), [self.bias; LANES]);
+                    for trees in self.trees.as_chunks::<TREES_AT_ONCE>().0 {
+                        let mut leaves = [[0u8; LANES]; TREES_AT_ONCE];
+                        for (tree, leaves) in trees.iter().zip(&mut leaves) {
+                            let mut found = [0u8; LANES];
+                            for &(feature, threshold) in tree.splits.iter().rev() {
+                                for (leaf, &rank) in found.iter_mut().zip(&ranks[feature as usize])
+                                {
+                                    *leaf = leaf.wrapping_add(*leaf) | u8::from(rank > threshold);
+                                }
+                            }
+                            *leaves = found;
+                        }
+                        for (lane, sum) in sums[..rows.len()].iter_mut().enumerate() {
+                            for (tree, leaves) in trees.iter().zip(&leaves) {
+                                *sum += tree.leaves[usize::from(leaves[lane]) % (1 << DEPTH)];
                             }
                         }
-                        *leaves = found;
                     }
-                    // Four rows at a time keep their sums in registers.
-                    for first in (0..rows.len()).step_by(4) {
-                        let mut sums = [self.bias; 4];
-                        for (tree, leaves) in self.trees.iter().zip(&leaves) {
-                            for (sum, &leaf) in sums.iter_mut().zip(&leaves[first..first + 4]) {
-                                *sum += tree.leaves[usize::from(leaf) % (1 << DEPTH)];
-                            }
-                        }
-                        scores.extend_from_slice(&sums[..(rows.len() - first).min(4)]);
-                    }
+                    scores.extend_from_slice(&sums[..rows.len()]);
                 }
             },
         );

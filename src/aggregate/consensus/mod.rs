@@ -12,6 +12,7 @@ pub mod features;
 mod forest;
 mod grid;
 pub mod model;
+mod moved;
 mod network;
 pub mod passes;
 mod path;

@@ -40,6 +40,9 @@ pub struct Network {
     pub slots: Slots,
     aligner: Aligner,
     path: Vec<Step>,
+    /// By slot, for the answer in hand: the share without a gap, the leading word's signature,
+    /// and the cost of skipping it.
+    columns: (Vec<f32>, Vec<u64>, Vec<u32>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -162,14 +165,18 @@ impl Network {
             (1..=most - head).take_while(|&k| leads(count - k, words[words.len() - k])).count();
         let words = &words[head..words.len() - tail];
 
-        let (filled, signatures): (Vec<f32>, Vec<u64>) = (head..count - tail)
-            .map(|position| {
-                let leader = slots.leader(position).map_or(GAP, |leader| leader.word);
-                let filled = 1.0 - slots.at(position).gap_weight / total;
-                (filled.max(0.0) as f32, vocabulary[leader as usize].signature)
-            })
-            .unzip();
-        let skip: Vec<u32> = filled.iter().map(|filled| (GAP_COST * filled) as u32).collect();
+        let (filled, signatures, skip) = &mut self.columns;
+        filled.clear();
+        signatures.clear();
+        skip.clear();
+        for position in head..count - tail {
+            let leader = slots.leader(position).map_or(GAP, |leader| leader.word);
+            let share = (1.0 - slots.at(position).gap_weight / total).max(0.0) as f32;
+            filled.push(share);
+            signatures.push(vocabulary[leader as usize].signature);
+            skip.push((GAP_COST * share) as u32);
+        }
+        let (filled, signatures, skip) = (&filled[..], &signatures[..], &skip[..]);
         let cost = |filled: f32, likeness: f32| {
             let against_gaps = GAP_COST * (1.0 - filled) * (0.95 - 0.35 * likeness);
             (against_gaps + WORD_COST * filled * (1.0 - likeness)) as i32 as u32
@@ -197,7 +204,7 @@ impl Network {
             },
         );
         let insert = GAP_COST as u32;
-        let costs = Costs { words: words.len(), skip: &skip, leading_skip: None, insert, place };
+        let costs = Costs { words: words.len(), skip, leading_skip: None, insert, place };
         self.aligner.align(pool, &costs, &mut self.path)?;
         self.path.resize(self.path.len() + tail, Step::Place);
         Ok(())

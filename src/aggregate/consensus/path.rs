@@ -110,6 +110,8 @@ impl PathFinder {
         if slots.clone().all(|slot| is_majority(grid.share(slot, network.winners[slot]))) {
             return Ok(true);
         }
+        // The supporters of both ends must agree, or "North Dakota" and "South Carolina" would mix.
+        let mut ends = [(slots.start, false), (slots.end - 1, false)];
         'rows: for row in grid.rows() {
             for slot in slots.clone() {
                 let words = [grid.at(row, slot).word, network.winner(slot)];
@@ -123,8 +125,10 @@ impl PathFinder {
                     continue 'rows;
                 }
             }
-            return Ok(true);
+            for (slot, is_supported) in &mut ends {
+                *is_supported |= grid.at(row, *slot).word == network.winner(*slot);
+            }
         }
-        Ok(false)
+        Ok(ends.iter().all(|(_, is_supported)| *is_supported))
     }
 }

@@ -30,7 +30,7 @@ impl Risk {
             risk.rivals += rivals as f32;
             if winner.word != GAP {
                 let hash = task.vocabulary.words[winner.word as usize].hash;
-                let rarity = 1.0 / (1 + corpus.elsewhere(hash, terms).agreed) as f32;
+                let rarity = 1.0 / (1 + terms.elsewhere[winner.word as usize].agreed) as f32;
                 risk.words += 1.0;
                 risk.unanimous += f32::from(rivals == 0);
                 risk.total_rare_words += rarity;

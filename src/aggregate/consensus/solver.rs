@@ -15,7 +15,7 @@ use super::shard::Shard;
 use super::task::{Answer, Task};
 use super::weights::Weighting;
 use super::wording::Wording;
-use super::{characters, confidence, stretches, whole};
+use super::{characters, confidence, moved, stretches, whole};
 use crate::error::Result;
 use crate::parallel::Pool;
 
@@ -97,6 +97,7 @@ impl<'a> TaskSolver<'a> {
     pub fn describe(&mut self, pool: &Pool, shard: &Shard, corpus: Corpus) -> Result<()> {
         self.align(pool)?;
         self.terms.load(&self.task, shard.corpus_share);
+        self.terms.look_up(&self.task, corpus);
         let Self { task, weighting, network, terms, .. } = self;
         let profiles = shard.profiles;
         self.features
@@ -113,51 +114,66 @@ impl<'a> TaskSolver<'a> {
         model: &Model,
     ) -> Result<(Risk, f32)> {
         model.score(&self.features.rows, &mut self.network, &mut self.scores);
-        let whole = match whole::majority_answer(&self.task) {
+        match whole::majority_answer(&self.task) {
+            Some(answer) => self.adopt(answer),
             None => self.compose(pool, shard)?,
-            majority => majority,
-        };
-        let Self { task, weighting, network, terms, wording, .. } = self;
-        if let Some(answer) = whole {
-            wording.adopt(network, answer, 0..network.len());
-            task.answers[answer].text.clone_into(&mut self.text);
         }
+        let Self { task, weighting, network, terms, .. } = self;
         let profiles = shard.profiles;
         let risk = Risk::of(AlignedTask { task, weighting, network, profiles, corpus, terms });
         let most = confidence::limit_winners(task, network, profiles);
         Ok((risk, most.min(confidence::most_for_answers(task, profiles))))
     }
 
-    /// Puts `text` together from the likeliest words, or gives the answer to take instead.
-    fn compose(&mut self, pool: &Pool, shard: &Shard) -> Result<Option<usize>> {
+    /// Makes one whole answer the result.
+    fn adopt(&mut self, answer: usize) {
+        let slots = 0..self.network.len();
+        self.wording.adopt(&mut self.network, answer, slots);
+        self.task.answers[answer].text.clone_into(&mut self.text);
+    }
+
+    fn adopt_likeliest(&mut self, rows: &[usize]) {
+        let Self { task, grid, network, wording, .. } = self;
+        let row = whole::likeliest_row(task, grid, network, rows, &wording.support);
+        self.adopt(self.grid.answers[row]);
+    }
+
+    /// Puts `text` together from the likeliest words, unless only a whole answer will do.
+    fn compose(&mut self, pool: &Pool, shard: &Shard) -> Result<()> {
         let Self { task, weighting, network, grid, wording, text, .. } = self;
         let has_lines = task.attach_line_starts();
         grid.fill(task, network, &weighting.weights);
         stretches::unify(grid, task, network, &weighting.weights);
         self.path.find(pool, task, grid, network)?;
+        let is_mixable = !whole::are_unrelated(task, grid, network, shard.profiles)
+            && moved::mend(task, grid, network);
         wording.choose(task, grid, network);
-        let likeliest =
-            |network: &Network, wording: &Wording, rows: &mut dyn Iterator<Item = usize>| {
-                whole::likeliest_row(task, grid, network, rows, &wording.support)
-                    .map(|row| grid.answers[row])
-            };
-        if whole::have_same_letters(task)
-            || whole::are_unrelated(task, grid, network, shard.profiles)
-            || whole::doubles_or_loses_words(task, grid, network)
-        {
-            return Ok(likeliest(network, wording, &mut grid.rows()));
-        }
-        wording.write(task, grid, has_lines, 0..grid.slots, text);
-        if let Some(pairs) = Pairs::if_broken(task, grid, text) {
-            pairs.mend(task, grid, network, wording);
+        let all_rows: Vec<usize> = grid.rows().collect();
+        if let Some(rows) = whole::short_majority(task, grid).map(Vec::from_iter) {
+            self.adopt_likeliest(&rows);
+            return Ok(());
+        } else if whole::have_same_letters(task) {
+            self.adopt_likeliest(&all_rows);
+            return Ok(());
+        } else if is_mixable {
             wording.write(task, grid, has_lines, 0..grid.slots, text);
-            if pairs.is_broken(grid, text) {
-                return Ok(likeliest(network, wording, &mut pairs.soundest_rows()));
-            }
+        } else {
+            self.adopt_likeliest(&all_rows);
         }
+
+        let Self { task, network, grid, wording, text, .. } = self;
         if characters::applies(grid, network, text) {
             characters::vote(pool, task, grid, text)?;
         }
-        Ok(None)
+        if let Some(pairs) = Pairs::if_broken(task, grid, text) {
+            if is_mixable {
+                pairs.mend(task, grid, network, wording);
+                wording.write(task, grid, has_lines, 0..grid.slots, text);
+            }
+            if pairs.is_broken(grid, text) {
+                self.adopt_likeliest(&Vec::from_iter(pairs.soundest_rows()));
+            }
+        }
+        Ok(())
     }
 }

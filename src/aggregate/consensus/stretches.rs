@@ -7,70 +7,59 @@ use std::ops::Range;
 
 use super::grid::{Grid, best_by};
 use super::network::Network;
-use super::task::Task;
-use crate::aggregate::slots::GAP;
+use super::task::{Task, is_majority};
 use crate::text::spelling::letters;
 
 /// Enough for a long word that somebody typed with a space after each letter.
 const MOST_SLOTS: usize = 40;
 
 pub fn unify(grid: &mut Grid, task: &Task, network: &Network, weights: &[f32]) {
-    let (mut group, mut next_words) = (Vec::new(), Vec::new());
+    let (mut group, mut initials) = (Vec::new(), Vec::new());
     for start in (0..grid.slots).filter(|&slot| network.candidates_of(slot).len() > 1) {
         let slots = start..grid.slots.min(start + MOST_SLOTS);
-        next_words.clear();
-        next_words.extend(grid.rows().map(|row| {
-            slots.clone().map(|slot| grid.at(row, slot).word).find(|&it| it != GAP).unwrap_or(GAP)
+        // Nearly all rows that differ here already differ in their next letter.
+        initials.clear();
+        initials.extend(grid.rows().map(|row| {
+            let mut words = slots.clone().map(|slot| grid.at(row, slot).word as usize);
+            words.find_map(|word| task.vocabulary.words[word].initial)
         }));
         for row in grid.rows() {
-            let word = grid.at(row, start).word;
-            let initial = |word: u32| task.vocabulary.words[word as usize].initial;
-            let may_start_alike = |&other: &usize| {
-                let theirs = next_words[other];
-                word != GAP && theirs != word && initial(theirs) == initial(word) && {
-                    let [a, b] = [word, theirs].map(|word| letters(task.vocabulary.key(word)));
-                    a.zip(b).all(|(a, b)| a == b)
+            for other in 0..row {
+                if initials[row] != initials[other]
+                    || grid.at(row, start).word == grid.at(other, start).word
+                {
+                    continue;
                 }
-            };
-            let mut others = grid.rows().filter(may_start_alike);
-            let Some(end) = others.find_map(|it| stretch_end(grid, task, [row, it], slots.clone()))
-            else {
-                continue;
-            };
-            let letters_of = |row| letters_in(grid, task, row, start..end);
-            group.clear();
-            group.extend(grid.rows().filter(|&other| letters_of(other).eq(letters_of(row))));
-            vote_together(grid, network, weights, &group, start..end);
-            // The rows of the group are now equal, so there is nothing more to find among them.
-            group.iter().for_each(|&member| next_words[member] = GAP);
+                if let Some(end) = stretch_end(grid, task, [row, other], slots.clone()) {
+                    group.clear();
+                    let is_member = |&it: &usize| same_letters(grid, task, [row, it], start..end);
+                    group.extend(grid.rows().filter(is_member));
+                    vote_together(grid, network, weights, &group, start..end);
+                }
+            }
         }
     }
 }
 
-fn letters_in(
-    grid: &Grid,
-    task: &Task,
-    row: usize,
-    slots: Range<usize>,
-) -> impl Iterator<Item = char> {
-    slots.flat_map(move |slot| letters(task.vocabulary.key(grid.at(row, slot).word)))
+/// Whether two rows have the same letters in `slots`, however they split them into words.
+fn same_letters(grid: &Grid, task: &Task, rows: [usize; 2], slots: Range<usize>) -> bool {
+    let [a, b] = rows.map(|row| slots.clone().map(move |slot| grid.at(row, slot).word));
+    let count = |word: u32| task.vocabulary.words[word as usize].letters;
+    let letters_of = |word: u32| letters(task.vocabulary.key(word));
+    a.clone().map(count).sum::<u32>() == b.clone().map(count).sum::<u32>()
+        && (a.clone().eq(b.clone()) || a.flat_map(letters_of).eq(b.flat_map(letters_of)))
 }
 
 /// The end of the stretch, if two rows have the same letters in the first few of `slots`.
 fn stretch_end(grid: &Grid, task: &Task, rows: [usize; 2], slots: Range<usize>) -> Option<usize> {
-    let start = slots.start;
-    for end in slots.start + 1..=slots.end {
-        let [mut a, mut b] = rows.map(|row| letters_in(grid, task, row, start..end));
-        loop {
-            match (a.next(), b.next()) {
-                (None, None) => return (end > start + 1).then_some(end),
-                (Some(a), Some(b)) if a != b => return None,
-                (Some(_), Some(_)) => {}
-                _ => break,
-            }
-        }
-    }
-    None
+    let (start, mut lead) = (slots.start, 0);
+    let even = slots.into_iter().find(|&slot| {
+        let [a, b] =
+            rows.map(|row| task.vocabulary.words[grid.at(row, slot).word as usize].letters);
+        lead += i64::from(a) - i64::from(b);
+        lead == 0
+    })?;
+    (even > start && same_letters(grid, task, rows, start..even + 1)).then_some(even + 1)
 }
 
 fn vote_together(
@@ -81,8 +70,17 @@ fn vote_together(
     slots: Range<usize>,
 ) {
     let likeliest = best_by(group.iter().copied(), |&row| grid.score(row, slots.clone()));
-    for (slot, likeliest) in slots.zip(std::iter::repeat(likeliest.unwrap_or_default())) {
+    let likeliest = likeliest.unwrap_or_default();
+    let share = |is_counted: &dyn Fn(usize) -> bool| {
+        is_majority(group.iter().filter(|&&row| is_counted(row)).map(|&row| grid.shares[row]).sum())
+    };
+    let is_same =
+        |row| slots.clone().all(|it| grid.at(row, it).word == grid.at(likeliest, it).word);
+    // The model scored the variants as rivals, so it cannot have seen that they have a majority.
+    let bonus = f32::from(share(&|_| true) && !share(&is_same));
+    for slot in slots {
         let chosen = grid.at(likeliest, slot);
+        grid.scores[chosen.candidate as usize] += bonus;
         for &row in group {
             let own = grid.at(row, slot).candidate as usize;
             let candidate = &network.candidates[own];

@@ -17,8 +17,9 @@ pub struct Word {
     pub hash: u64,
     /// One bit for each of its characters and each pair of them. Similar words share many bits.
     pub signature: u64,
-    /// Its first letter or digit.
+    /// Its first letter or digit, and how many it has.
     pub initial: Option<char>,
+    pub letters: u32,
 }
 
 /// The task's distinct words. Id 0 is the gap.
@@ -50,7 +51,10 @@ impl Vocabulary {
             return id;
         }
         ids.insert_unique(hasher.hash_one(hash), words.len() as u32, place);
-        words.push(Word { hash, signature: signature(key), initial: letters(key).next() });
+        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let count = if is_plain { key.len() } else { letters(key).count() };
+        let (signature, initial) = (signature(key), letters(key).next());
+        words.push(Word { hash, signature, initial, letters: count as u32 });
         keys.push(key);
         words.len() as u32 - 1
     }

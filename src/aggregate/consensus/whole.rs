@@ -16,6 +16,8 @@ const MOST_REORDERING: f32 = 0.025;
 /// The share of the result's words that may come from one answer alone.
 const MOST_UNSHARED_WORDS: f32 = 0.6;
 
+const MOST_SHORT_WORDS: usize = 3;
+
 /// An answer with the text that more than half of the workers typed, apart from space at its
 /// ends, unless the user's weights or gold take that majority away.
 pub fn majority_answer(task: &Task) -> Option<usize> {
@@ -42,7 +44,11 @@ fn letters_of(task: &Task, answer: usize) -> impl Iterator<Item = char> {
 
 /// Whether the answers differ only in spaces, punctuation and case.
 pub fn have_same_letters(task: &Task) -> bool {
-    (1..task.answers.len()).all(|answer| letters_of(task, answer).eq(letters_of(task, 0)))
+    let count = |answer| -> u32 {
+        task.words_of(answer).iter().map(|&word| task.vocabulary.words[word as usize].letters).sum()
+    };
+    (1..task.answers.len()).all(|answer| count(answer) == count(0))
+        && (1..task.answers.len()).all(|answer| letters_of(task, answer).eq(letters_of(task, 0)))
 }
 
 /// Whether the answers are too far apart for their words to be mixed. The network's winners are
@@ -75,24 +81,13 @@ pub fn are_unrelated(
     weak.filter(is_unshared).count() as f32 > MOST_UNSHARED_WORDS * words
 }
 
-/// Whether the winners have a word more often than any answer does, or less often than all do.
-/// That happens when workers put one phrase in different places, and both or neither won.
-pub fn doubles_or_loses_words(task: &Task, grid: &Grid, network: &Network) -> bool {
-    let mut surplus = vec![0i32; task.vocabulary.words.len()];
-    (0..grid.slots).for_each(|slot| surplus[network.winner(slot) as usize] += 1);
-    // By word: in how many rows it is rarer than in the winners, less those where it is commoner.
-    let mut rows = vec![0i32; surplus.len()];
-    for &answer in &grid.answers {
-        task.words_of(answer).iter().for_each(|&word| surplus[word as usize] -= 1);
-        rows.iter_mut().zip(&surplus).for_each(|(rows, surplus)| *rows += surplus.signum());
-        task.words_of(answer).iter().for_each(|&word| surplus[word as usize] += 1);
-    }
-    // Short words such as "the" are so common that honest repairs change their count.
-    let is_short = |key: &str| key.len() < 4 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
-    (1..rows.len()).any(|word| {
-        rows[word].unsigned_abs() as usize == grid.answers.len()
-            && !is_short(task.vocabulary.key(word as u32))
-    })
+/// For a short value, the rows that have a majority for their words, whatever their case and
+/// punctuation. A name or a number has no context from which the model could know better.
+pub fn short_majority(task: &Task, grid: &Grid) -> Option<impl Iterator<Item = usize>> {
+    let words = |row: usize| task.words_of(grid.answers[row]);
+    let same_as = move |row| grid.rows().filter(move |&other| words(other) == words(row));
+    let short = grid.rows().filter(|&row| words(row).len() <= MOST_SHORT_WORDS);
+    short.map(same_as).find(|same| is_majority(same.clone().map(|row| grid.shares[row]).sum()))
 }
 
 /// The row whose words are likeliest. `spelling` chooses between rows with the same words.
@@ -100,14 +95,15 @@ pub fn likeliest_row(
     task: &Task,
     grid: &Grid,
     network: &Network,
-    rows: impl Iterator<Item = usize>,
+    rows: &[usize],
     spelling: &[f32],
-) -> Option<usize> {
-    best_by(rows, |&row| {
+) -> usize {
+    best_by(rows.iter().copied(), |&row| {
         let answer = grid.answers[row];
         let probability = |slot| network.candidates[network.choice(answer, slot)].probability;
         let own: f32 = (0..grid.slots).map(probability).sum();
         let outer_space = task.answers[answer].text.len() - task.answers[answer].trimmed().len();
         (grid.score(row, 0..grid.slots), own, spelling[row], -(outer_space as isize))
     })
+    .unwrap_or_default()
 }

@@ -15,8 +15,9 @@ pub struct Wording {
     /// By row: how many of the winning words it has, and how usual its spellings of them are.
     matches: Vec<usize>,
     pub support: Vec<f32>,
-    /// Slot by slot, the rows with the best-supported spelling, each as one bit.
-    best_rows: Vec<u32>,
+    /// Slot by slot, the row with the best-supported spelling, and as one bit each, the rows whose
+    /// spelling would do too.
+    best_rows: Vec<(usize, u32)>,
 }
 
 impl Wording {
@@ -24,15 +25,15 @@ impl Wording {
         *self.sources.get(slot)?
     }
 
-    /// Gives each winner the spelling that most workers typed. In a tie, all winners follow the
-    /// answer that is nearest to the result, so that the text keeps one style.
+    /// Spells the winners as the answer that is nearest to the result does, so that the text keeps
+    /// one style, except where more than half of the workers typed one other spelling.
     pub fn choose(&mut self, task: &Task, grid: &Grid, network: &Network) {
         self.matches.clear();
         self.matches.resize(grid.rows().len(), 0);
         self.support.clear();
         self.support.resize(grid.rows().len(), 0.0);
         self.best_rows.clear();
-        self.best_rows.resize(grid.slots, 0);
+        self.best_rows.resize(grid.slots, (usize::MAX, 0));
         // By row: whether its next word is in the same slot as the result's next word.
         let mut goes_on = u32::MAX;
         let mut written = Vec::with_capacity(grid.rows().len());
@@ -58,9 +59,9 @@ impl Wording {
         }
         let nearest = best_by(grid.rows(), |&row| (self.matches[row], self.support[row]));
         self.sources.clear();
-        for (slot, &rows) in self.best_rows.iter().enumerate() {
+        for (slot, &(best, rows)) in self.best_rows.iter().enumerate() {
             let row = nearest.filter(|&row| rows >> row & 1 == 1);
-            let row = row.unwrap_or(rows.trailing_zeros() as usize);
+            let row = row.unwrap_or(best);
             let is_source = |vote: &&Vote| {
                 vote.candidate as usize == network.winners[slot]
                     && grid.answers.get(row).is_none_or(|&answer| answer == vote.answer as usize)
@@ -80,11 +81,13 @@ impl Wording {
             let members = grid.rows().filter(|&row| rows >> row & 1 == 1);
             let share: f32 = members.clone().map(|row| grid.shares[row]).sum();
             members.for_each(|row| self.support[row] += share);
-            if share > most + 1e-5 {
-                (most, self.best_rows[slot]) = (share, 0);
+            if share > most {
+                (most, self.best_rows[slot]) = (share, (row, rows));
             }
-            self.best_rows[slot] |= if share > most - 1e-5 { rows } else { 0 };
             counted |= rows;
+        }
+        if !is_majority(most) {
+            self.best_rows[slot].1 = counted;
         }
     }
 

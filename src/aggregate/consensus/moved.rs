@@ -1,0 +1,70 @@
+//! Phrases that workers put in different places.
+//!
+//! Each place is voted on apart, so such a phrase can win twice, or nowhere. The passage that
+//! holds all its places is then taken from one answer.
+
+use std::ops::Range;
+
+use super::grid::{Grid, best_by};
+use super::network::Network;
+use super::task::Task;
+use crate::aggregate::slots::GAP;
+
+/// Mends the winners. Gives false if a word is still doubled or lost after that.
+pub fn mend(task: &Task, grid: &Grid, network: &mut Network) -> bool {
+    let passages = damaged_passages(task, grid, network);
+    if passages.is_empty() {
+        return true;
+    }
+    for slots in join_overlapping(passages) {
+        let row = best_by(grid.rows(), |&row| grid.score(row, slots.clone())).unwrap_or_default();
+        slots.for_each(|slot| network.winners[slot] = grid.at(row, slot).candidate as usize);
+    }
+    damaged_passages(task, grid, network).is_empty()
+}
+
+pub fn join_overlapping(mut passages: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    passages.sort_unstable_by_key(|slots| slots.start);
+    passages.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    passages
+}
+
+#[derive(Clone, Default)]
+struct Occurrences {
+    /// The rows that have the word, each as one bit.
+    rows: u32,
+    is_repeated: bool,
+    wins: u32,
+    slots: Range<usize>,
+}
+
+/// The slots around each word that no answer repeats and the winners do, or that every answer
+/// has and the winners lack. A passage ends where all answers agree.
+fn damaged_passages(task: &Task, grid: &Grid, network: &Network) -> Vec<Range<usize>> {
+    let mut words = vec![Occurrences::default(); task.vocabulary.words.len()];
+    for slot in 0..grid.slots {
+        words[network.winner(slot) as usize].wins += 1;
+        for (row, cell) in grid.column(slot).iter().enumerate().filter(|it| it.1.word != GAP) {
+            let word = &mut words[cell.word as usize];
+            word.slots = if word.rows == 0 { slot } else { word.slots.start }..slot + 1;
+            word.is_repeated |= word.rows >> row & 1 == 1;
+            word.rows |= 1 << row;
+        }
+    }
+    // Short words such as "the" are so common that honest repairs change their count.
+    let is_short = |key: &str| key.len() < 4 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_agreed = |&slot: &usize| network.candidates_of(slot).len() == 1;
+    let damaged = (0..).zip(words).filter(|(id, word)| {
+        let is_lost = word.wins == 0 && word.rows.count_ones() as usize == grid.answers.len();
+        !word.is_repeated && (word.wins > 1 || is_lost) && !is_short(task.vocabulary.key(*id))
+    });
+    let passage = |(_, Occurrences { slots, .. })| {
+        let start = (0..slots.start).rfind(is_agreed).map_or(0, |slot| slot + 1);
+        start..(slots.end..grid.slots).find(is_agreed).unwrap_or(grid.slots)
+    };
+    damaged.map(passage).collect()
+}
