@@ -8,8 +8,8 @@ WHEEL := dist/crowdsift-*.whl
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f \
 	-not -name '*.so' -not -name '*.pyc')
 
-.PHONY: demo build test lint parity parity-encoder oldest install-check bench bench-scale \
-	bench-kernels fuzz cross-validate model
+.PHONY: demo build test lint parity parity-encoder oldest install-check slow-checks bench \
+	bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
 	$(BIN)/crowdsift aggregate examples/transcripts.csv
@@ -19,16 +19,16 @@ $(UV):
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv 'maturin>=1.9.4,<2'
 
-.venv/run.installed: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python .venv --requirements pyproject.toml
-	touch $@
-
 .venv/dev.installed: pyproject.toml | $(UV)
 	$(UV) pip install --quiet --python .venv --requirements pyproject.toml --all-extras --group dev
 	touch $@
 
-.venv/built: $(filter-out python/%,$(SOURCES)) .venv/run.installed
-	. $(BIN)/activate && maturin develop --release --uv --quiet
+# An editable install compiles a release extension into python/crowdsift/, and adds only the
+# package's own dependencies. `maturin develop` would also install the whole dev group.
+.venv/built: $(filter-out python/%,$(SOURCES)) | $(UV)
+	@echo "Compiling the Rust core. The first time, this takes a few minutes."
+	. $(BIN)/activate && uv pip install --quiet --python .venv --no-build-isolation \
+		--reinstall-package crowdsift --editable .
 	touch $@
 
 build: .venv/built
@@ -47,25 +47,36 @@ lint: build .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift._core
 
+# The peers need older libraries, and so an environment of their own. Its .pth file makes it import
+# crowdsift from python/, with the extension that `build` compiled.
+.venv-peers/ready: pyproject.toml | $(UV)
+	rm -rf .venv-peers
+	$(UV) venv --quiet --python $(BIN)/python .venv-peers
+	$(UV) pip install --quiet --python .venv-peers --requirements pyproject.toml --extra encode \
+		--group peers
+	$(UV) pip install --quiet --python .venv-peers --no-deps variationist==0.1.6
+	echo "$(CURDIR)/python" > "$$(echo .venv-peers/lib/*/site-packages)/crowdsift.pth"
+	touch $@
+
+parity: build .venv-peers/ready
+	.venv-peers/bin/pytest --quiet --numprocesses 2 --dist worksteal \
+		tests/parity/test_crowdkit.py tests/parity/test_variationist.py
+
+# These are too slow for .ci/run: they compile the crate again, or install torch. Run them before
+# a release. As in .ci/run, a test that lacks the real data fails instead of being skipped.
+slow-checks:
+	CROWDSIFT_REQUIRE_DATA=1 $(MAKE) parity-encoder oldest install-check
+
 dist/built: $(SOURCES) | $(UV)
 	rm -rf dist
 	. $(BIN)/activate && maturin build --release --quiet --out dist
 	touch $@
 
-# $(call environment,FOLDER,REQUIREMENTS): our wheel and more, apart from .venv.
+# $(call environment,FOLDER,REQUIREMENTS) installs our wheel and REQUIREMENTS into FOLDER.
 define environment
 	test -d $(1) || $(UV) venv --quiet --python $(BIN)/python $(1)
 	$(UV) pip install --quiet --python $(1) --reinstall-package crowdsift $(WHEEL) $(2)
 endef
-
-.venv-peers/installed: dist/built
-	$(call environment,.venv-peers,onnxruntime --group peers)
-	$(UV) pip install --quiet --python .venv-peers --no-deps variationist==0.1.6
-	touch $@
-
-parity: .venv-peers/installed
-	.venv-peers/bin/pytest --quiet --numprocesses 2 --dist worksteal \
-		tests/parity/test_crowdkit.py tests/parity/test_variationist.py
 
 parity-encoder: dist/built
 	$(call environment,.venv-torch,onnxruntime sentence-transformers hypothesis pytest)
@@ -83,7 +94,7 @@ install-check: dist/built
 	$(UV) venv --quiet --python $(BIN)/python $@
 	$(UV) pip install --quiet --python $@ $(if $(findstring tokie,$@),tokie==0.1.4 numpy,tokenizers==1.0.0)
 
-bench: .venv-peers/installed | .venv-tokie .venv-tokenizers
+bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers
 	.venv-peers/bin/python -m benches $(ONLY)
 
 bench-scale: build
