@@ -4,7 +4,7 @@ import argparse
 import warnings
 
 from benches import aggregation, artifacts, quality, shapes, startup
-from benches.harness import row
+from benches.tables import printing_tables
 
 SECTIONS = [
     aggregation.embedding_methods,
@@ -30,8 +30,7 @@ for unknown in set(arguments.sections) - set(names):
     parser.error(f"there is no section {unknown}")
 # The peers warn of pandas' future at every call.
 warnings.simplefilter("ignore", FutureWarning)
-row("Work", "Measured", "Target")
-print("|---|---|---|")
-for section in SECTIONS:
-    if section.__name__ in (arguments.sections or names):
-        section(arguments.quick)
+with printing_tables():
+    for section in SECTIONS:
+        if section.__name__ in (arguments.sections or names):
+            section(arguments.quick)

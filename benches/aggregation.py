@@ -1,4 +1,4 @@
-"""The aggregators beside crowd-kit on CrowdSpeech, frame in to frame out."""
+"""Times the aggregators and crowd-kit on CrowdSpeech, from a pandas frame to a pandas frame."""
 
 import hashlib
 from functools import partial
@@ -10,8 +10,9 @@ from crowdkit import aggregation as crowdkit
 from scipy.spatial.distance import cosine
 
 import crowdsift
-from benches.harness import DATA, ROOT, duration, median_seconds, row
+from benches.harness import DATA, ROOT, median_seconds
 from benches.numpy_rasa import numpy_rasa
+from benches.tables import CHECKS, MORE_SPEED, SPEED
 from crowdsift._data.checks import thread_count
 from crowdsift._data.texts import text_column
 from crowdsift.aggregation.embedding._encoders import encode_distinct
@@ -44,60 +45,56 @@ def minilm(texts: pd.Series) -> np.ndarray:
     return np.load(path)
 
 
-def race(
-    work: str, ours: Any, peer: Any, data: pd.DataFrame, target: str = ""
-) -> tuple[float, float]:
+def race(work: str, ours: Any, peer: Any, data: pd.DataFrame) -> tuple[float, float]:
     seconds, _ = median_seconds(partial(ours.fit_predict, data), 31)
     peer_seconds, _ = median_seconds(partial(peer.fit_predict, data), 1)
-    times = f"{duration(seconds)} against {duration(peer_seconds)}"
-    row(work, f"{peer_seconds / seconds:,.0f}× crowd-kit ({times})", target)
+    SPEED.compare(f"{work} on {len(data):,} answers", seconds, "crowd-kit", peer_seconds)
     return seconds, peer_seconds
 
 
 def embedding_methods(quick: bool) -> None:
     texts, _ = read("dev-clean", quick)
-    data = with_embeddings(texts, minilm(texts["text"]))
+    data, size = with_embeddings(texts, minilm(texts["text"])), f"{len(texts):,} answers"
     ours, peer = crowdsift.RASA(), crowdkit.RASA()
-    seconds, _ = race("RASA, dev-clean, MiniLM embeddings", ours, peer, data, "1,000×")
+    seconds, _ = race("RASA", ours, peer, data)
     assert_same_skills(ours, peer, 1e-4)
     assert_same_winners(ours, peer, 1e-6)
     numpy_seconds, (skills, _) = median_seconds(partial(numpy_rasa, data))
     np.testing.assert_allclose(skills, ours.skills_, rtol=1e-3)
-    figure = f"{numpy_seconds / seconds:,.0f}× vectorised NumPy ({duration(numpy_seconds)})"
-    row("RASA, the same", figure, "100×")
+    MORE_SPEED.compare(f"RASA on {size}", seconds, "vectorised NumPy", numpy_seconds)
 
     ours, peer = compat.HRRASA(), crowdkit.HRRASA()
-    _, peer_seconds = race("HRRASA, with crowd-kit's similarity", ours, peer, data, "1,500×")
+    _, peer_seconds = race("HRRASA", ours, peer, data)
     assert_same_skills(ours, peer, 1e-4)
     assert_same_winners(ours, peer, 1e-6)
     seconds, _ = median_seconds(partial(crowdsift.HRRASA().fit_predict, data), 31)
-    figure = f"{peer_seconds / seconds:,.0f}× that run of crowd-kit ({duration(seconds)})"
-    row("HRRASA, with word GLEU", figure, "1,500×")
+    work = f"HRRASA on {size}, with crowdsift's default similarity"
+    MORE_SPEED.compare(work, seconds, "crowd-kit", peer_seconds)
 
     ours, peer = crowdsift.ClosestToAverage(cosine), crowdkit.ClosestToAverage(cosine)
-    race("Closest to average", ours, peer, data, "25×")
+    race("Closest to average", ours, peer, data)
     assert_same_winners(ours, peer, 1e-6)
 
 
 def text_methods(quick: bool) -> None:
     data, _ = read("dev-clean", quick)
     ours, peer = (module.ROVER(str.split, " ".join) for module in (crowdsift, crowdkit))
-    _, peer_seconds = race(
-        'ROVER, dev-clean, `str.split` and `" ".join`', ours, peer, data, "1,000×"
-    )
+    _, peer_seconds = race("ROVER", ours, peer, data)
     assert ours.texts_.equals(peer.texts_)
     in_python = crowdsift.ROVER(lambda text: text.split(), lambda words: " ".join(words))
-    for work, method, target in [
-        ("ROVER, with Python functions for both", in_python, ""),
-        ("Consensus, dev-clean", crowdsift.Consensus(), "100×"),
+    size = f"{len(data):,} answers"
+    for table, work, method in [
+        (MORE_SPEED, f"ROVER on {size}, with Python functions to split and join", in_python),
+        (SPEED, f"Consensus on {size}", crowdsift.Consensus()),
     ]:
         seconds, _ = median_seconds(partial(method.fit_predict, data), 11)
-        row(work, f"{peer_seconds / seconds:,.0f}× crowd-kit's ROVER ({duration(seconds)})", target)
+        table.compare(work, seconds, "crowd-kit's ROVER", peer_seconds)
     differing = tasks = 0
     for name in REAL_SETS:
         data, _ = read(name, quick)
         data["text"] = data["text"].map(normalised)
         differing += (ours.fit_predict(data) != peer.fit_predict(data)).sum()
         tasks += len(ours.texts_)
-    row("ROVER, all four sets, normalised", f"{differing} of {tasks:,} strings differ", "0")
+    work = "ROVER against crowd-kit's, on the normalised texts of CrowdSpeech and CrowdWSA"
+    CHECKS.add(work, f"{differing} of {tasks:,} results differ")
     assert differing == 0

@@ -14,7 +14,18 @@ import pyarrow as pa
 from transformers import AutoTokenizer
 
 import crowdsift
-from benches.harness import DATA, ROOT, median_seconds, peak_megabytes, row, side_by_side
+from benches.harness import DATA, ROOT, median_seconds, peak_megabytes, side_by_side
+from benches.tables import (
+    MEMORY,
+    MORE_SPEED,
+    OVERHEAD,
+    SHAPES,
+    SPEED,
+    THREADS,
+    add_growth,
+    duration,
+    times,
+)
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts import _tokenizers
 from crowdsift.artifacts._word_lists import all_emoji
@@ -39,11 +50,13 @@ def repeated(quick):
     """The corpora repeated to 100 MB, or to 2 MB, and that size."""
     texts, labels = corpora(quick)
     size = sum(len(text.encode()) for text in texts)
-    times = -(-(2 if quick else 100) * 10**6 // size)
-    return texts * times, labels * times, f"{size * times / 1e6:.0f} MB"
+    copies = -(-(2 if quick else 100) * 10**6 // size)
+    return texts * copies, labels * copies, f"{size * copies / 1e6:.0f} MB"
 
 
-def beside_variationist(work, texts, labels, name, target="", *, before=lambda: None, repeats=3):
+def beside_variationist(texts, labels, name, *, before=lambda: None, repeats=3):
+    """Gives our seconds and variationist's, after checking that the scores agree."""
+
     def ours():
         before()
         return compute(texts, labels, LABEL, pretrained_tokenizer=name)
@@ -56,7 +69,7 @@ def beside_variationist(work, texts, labels, name, target="", *, before=lambda: 
         median_seconds(peer, 1),
     )
     assert_same_scores(found, expected)
-    row(work, f"{peer_seconds / seconds:.1f}× variationist ({seconds:.3f} s)", target)
+    return seconds, peer_seconds
 
 
 def forget_tokenizers():
@@ -67,11 +80,13 @@ def forget_tokenizers():
 def compute_against_variationist(quick):
     texts, labels, size = repeated(quick)
     for model in ("BERT", "RoBERTa"):
-        beside_variationist(f"compute, {size}, {model}", texts, labels, TOKENIZERS[model], "100×")
-    once = partial(beside_variationist, texts=corpora(quick)[0], labels=corpora(quick)[1])
-    work = "compute, the corpora once, BERT, word cache cold"
-    once(work, name=TOKENIZERS["BERT"])
-    once(f"{work}, loading the tokenizer", name=TOKENIZERS["BERT"], before=forget_tokenizers)
+        seconds, peer = beside_variationist(texts, labels, TOKENIZERS[model])
+        work = f"Artifacts of one label in {size} of texts, with {model}'s tokenizer"
+        SPEED.compare(work, seconds, "variationist", peer)
+    work = "Artifacts of one label in the corpora, BERT"
+    for more, before in [("", lambda: None), (", and loading the tokenizer", forget_tokenizers)]:
+        seconds, peer = beside_variationist(*corpora(quick), TOKENIZERS["BERT"], before=before)
+        MORE_SPEED.compare(work + more, seconds, "variationist", peer)
 
 
 def all_labels_against_one(quick):
@@ -81,15 +96,15 @@ def all_labels_against_one(quick):
     every, table = median_seconds(lambda: crowdsift.audit(texts, labels).table, 21)
     one, _ = median_seconds(lambda: crowdsift.audit(texts, one_or_other).table, 21)
     scores_only, _ = median_seconds(lambda: compute(texts, labels, names[0]), 21)
-    work = f"audit, banking77, {len(names)} labels"
-    row(work, f"{every / one:.2f}× the audit of one label ({every * 1e3:.1f} ms)", "at most 2×")
-    row(work, f"{every / scores_only:.2f}× compute for one label, which has no statistics")
+    work = f"Audit of all {len(names)} labels in {len(texts):,} texts"
+    OVERHEAD.compare(work, every, "an audit of one label", one)
+    OVERHEAD.compare(work, every, "`compute` for one label, without statistics", scores_only)
     asked = names[:2] if quick else names
     peer, frames = median_seconds(lambda: [load_peer().compute(texts, labels, n) for n in asked], 1)
     for name, frame in zip(asked, frames, strict=True):
         ours = table[table["label"] == name].set_index("token")["score"]
         assert_same_scores(ours.reindex(frame.index, fill_value=0).to_frame(name), frame)
-    row(work, f"{peer / every:,.0f}× variationist called {len(asked)} times")
+    SPEED.compare(work, every, f"variationist, called {len(asked)} times", peer)
 
 
 def ngram_memory(quick):
@@ -97,8 +112,8 @@ def ngram_memory(quick):
     rng = random.Random(0)
     shuffled = [" ".join(rng.sample(words, len(words))) for words in map(str.split, texts)]
     cases = [
-        ("the corpora repeated", texts, 1),
-        ("each text's words shuffled, min_count=5", shuffled, 5),
+        ("as they are", texts, 1),
+        ("each text's words shuffled, with `min_count=5`", shuffled, 5),
     ]
     for work, column, min_count in cases:
         with tempfile.TemporaryDirectory() as folder:
@@ -111,7 +126,7 @@ def ngram_memory(quick):
                 f"found = crowdsift.audit(*data.columns, ngrams=3, min_count={min_count})\n"
                 f"assert found.n_texts == {len(labels)} and len(found.table)"
             )
-        row(f"audit and table, 1- to 3-grams, {size}, {work}", f"{peak:,.0f} MB", "under 2 GB")
+        MEMORY.add(f"Audit with `ngrams=3` of {size} of texts, {work}", f"{peak:,.0f} MB")
 
 
 def two_threads(quick):
@@ -119,17 +134,15 @@ def two_threads(quick):
     columns = pa.array(texts, pa.large_string()), pa.array(labels)
     compute(*corpora(True), LABEL)
     calls = {
-        "compute": lambda n_jobs: compute(*columns, LABEL, n_jobs=n_jobs),
-        "audit, 1- to 3-grams": lambda n_jobs: (
+        "Artifacts of one label in": lambda n_jobs: compute(*columns, LABEL, n_jobs=n_jobs),
+        "Audit with `ngrams=3` of": lambda n_jobs: (
             crowdsift.audit(*columns, ngrams=3, n_jobs=n_jobs).table
         ),
     }
     for work, call in calls.items():
         assert call(2).equals(call(1))
         one, two = side_by_side(partial(call, 1), partial(call, 2), repeats=5)
-        row(
-            f"{work}, {size} from Arrow, two threads", f"{one / two:.2f}× one ({two:.2f} s)", "1.7×"
-        )
+        THREADS.add(f"{work} {size} of texts", duration(two), times(one / two))
 
 
 def unique_words(size):
@@ -147,7 +160,7 @@ def without_a_space(size):
 
 def hard_shapes(quick):
     """Beside variationist on a tenth of each input, then alone on all of it to show the growth."""
-    size = 2_000_000 if quick else 50_000_000
+    size, growths = 2_000_000 if quick else 50_000_000, []
     for shape, make in {
         "words that never repeat": unique_words,
         "one text without a space": without_a_space,
@@ -157,14 +170,16 @@ def hard_shapes(quick):
             texts += ["plain words", "other things"] * 60
             inputs.append((texts, [LABEL if n % 2 else "rest" for n in range(len(texts))]))
         for model, name in TOKENIZERS.items():
-            work = f"compute, {shape}, {model}"
-            beside_variationist(f"{work}, {size / 1e7:g} MB", *inputs[0], name, "1×")
+            seconds, peer = beside_variationist(*inputs[0], name)
             small, large = (
                 median_seconds(partial(compute, *data, LABEL, pretrained_tokenizer=name), 1)[0]
                 for data in inputs
             )
-            figure = f"{large / small:.1f}× the time of a tenth ({large:.2f} s)"
-            row(f"{work}, {size / 1e6:g} MB", figure, "about 10×")
+            growths.append(large / small)
+            work = f"Artifacts of one label in {size / 1e6:g} MB, {shape}, {model}"
+            against_peer = f"{size / 1e7:g} MB", times(peer / seconds)
+            SHAPES.add(work, duration(large), f"{growths[-1]:.1f}×", *against_peer)
+    add_growth("Artifacts of one label", growths)
 
 
 def against_tokenizers(quick):
@@ -187,11 +202,10 @@ def against_tokenizers(quick):
                     for _ in range(1 if quick else 9)
                 ]
                 theirs, _, seconds = map(statistics.median, zip(*runs, strict=True))
-                ratio = theirs / seconds
                 # The rivals differ from transformers on a few characters.
                 assert abs(runs[0][1] - tokens) <= 0.02 * tokens, (rival, model, runs, tokens)
-                figure = f"{ratio:.1f}× {rival} ({seconds * 1e3:.0f} ms)"
-                row(f"compute, the corpora once, caches cold, {model}", figure, "over 1×")
+                work = f"Artifacts of one label in the corpora, {model}"
+                MORE_SPEED.compare(work, seconds, rival, theirs)
 
 
 def run_rival(rival, folder, threads):

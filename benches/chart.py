@@ -5,14 +5,14 @@ import re
 
 from benches.harness import ROOT
 
-# Each bar's name, and how its row of the table starts.
+# Each bar's name, and how its row of the page's first table starts.
 BARS = {
-    "RASA, against crowd-kit": "RASA, dev-clean",
-    "HRRASA, against crowd-kit": "HRRASA, with crowd-kit's",
-    "ROVER, against crowd-kit": "ROVER, dev-clean",
-    "Consensus, against crowd-kit's ROVER": "Consensus, dev-clean",
-    "Closest to average, against crowd-kit": "Closest to average |",
-    "Lexical artifacts, against variationist": "compute, 103 MB, BERT",
+    "RASA, against crowd-kit": "RASA on",
+    "HRRASA, against crowd-kit": "HRRASA on",
+    "ROVER, against crowd-kit": "ROVER on",
+    "Consensus, against crowd-kit's ROVER": "Consensus on",
+    "Closest to average, against crowd-kit": "Closest to average on",
+    "Lexical artifacts, against variationist": "Artifacts of one label",
 }
 LEFT, PER_TENFOLD, ROW = 290, 115, 30
 

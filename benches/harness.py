@@ -1,4 +1,4 @@
-"""Timing, memory and the printed table."""
+"""Measures time and memory."""
 
 import os
 import statistics
@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CROWDSIFT_DATA", ROOT.parent / "shared" / "data"))
 Result = TypeVar("Result")
 
-# A child's own high-water mark: its ru_maxrss would start from its parent's.
+# The child reads its own peak from /proc, because its ru_maxrss would start from its parent's.
 _PRINT_PEAK = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 
 
@@ -38,15 +38,3 @@ def peak_megabytes(code: str) -> float:
     command = [sys.executable, "-c", code + _PRINT_PEAK]
     done = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True)
     return int(done.stdout.split()[-1]) * 1024 / 1e6
-
-
-def row(work: str, figure: str, target: str = "") -> None:
-    print(f"| {work} | {figure} | {target} |", flush=True)
-
-
-def times(ratio: float) -> str:
-    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"

@@ -10,7 +10,11 @@ from nltk.translate.gleu_score import sentence_gleu
 
 import crowdsift
 from benches.aggregation import minilm, read
-from benches.harness import duration, median_seconds, row
+from benches.harness import median_seconds
+from benches.tables import QUALITY, duration
+from crowdsift._data.columns import factorize
+from crowdsift.aggregation._shard import Answers, MemoryShard
+from crowdsift.aggregation.text._plurality import Plurality
 from tests.reference.crowds import REAL_SETS, normalised, with_embeddings
 
 
@@ -18,18 +22,29 @@ def _on_embeddings(method: object, encode: Callable[..., np.ndarray]) -> Callabl
     return lambda data: method.fit_predict(with_embeddings(data, encode(data["text"])))["output"]
 
 
+def _plurality(data: pd.DataFrame) -> pd.Series:
+    """The plurality vote has no public class, so this runs it on a frame as a `fit` would."""
+    tasks = factorize(data["task"], "task")
+    shard = MemoryShard(Answers.without_workers(tasks, data["text"]))
+    return (
+        data["text"].iloc[Plurality().decide(shard, None, threads=1).winners].set_axis(tasks.index)
+    )
+
+
 def _quality(name: str, truth: pd.Series, texts: pd.Series) -> str:
+    """The word error rate in percent for transcriptions, and GLEU for translations."""
     if name.startswith("dev"):
         rate = crowdsift.word_error_rate(truth, texts, average="tasks", normalize=True)
-        return f"WER {100 * rate:.2f}"
+        return f"{100 * rate:.2f}"
     pairs = ((normalised(truth[task]), normalised(texts[task])) for task in truth.index)
-    return f"GLEU {np.mean([sentence_gleu([a.split()], b.split()) for a, b in pairs]):.3f}"
+    return f"{np.mean([sentence_gleu([a.split()], b.split()) for a, b in pairs]):.3f}"
 
 
 def all_methods(quick: bool) -> None:
     sets = {name: read(name, quick) for name in REAL_SETS}
     ngrams = crowdsift.NgramEncoder().encode
     methods = {
+        "Plurality (the baseline)": _plurality,
         "Consensus (fitted on the dev sets)": crowdsift.Consensus().fit_predict,
         'Consensus, `mode="select"`': crowdsift.Consensus(mode="select").fit_predict,
         "ROVER": crowdsift.ROVER().fit_predict,
@@ -45,13 +60,7 @@ def all_methods(quick: bool) -> None:
     for work, method in methods.items():
         figures = [_quality(name, truth, method(data)) for name, (data, truth) in sets.items()]
         seconds, _ = median_seconds(partial(method, sets["dev-clean"][0]))
-        row(f"{work}: {', '.join(REAL_SETS)}", f"{', '.join(figures)} ({duration(seconds)})")
+        QUALITY.add(work, *figures, duration(seconds))
     peer = _on_embeddings(crowdkit.RASA(), minilm)
     figures = [_quality(name, sets[name][1], peer(sets[name][0])) for name in ("T1", "T2")]
-    row("crowd-kit's RASA, MiniLM: T1, T2", ", ".join(figures))
-    for name in ("dev-clean", "dev-other"):
-        data, truth = sets[name]
-        fitted = crowdsift.Consensus().fit(data)
-        rates = crowdsift.word_error_rate(truth, fitted.texts_, average=None, normalize=True)
-        spearman = rates.corr(-fitted.confidence_, method="spearman")
-        row(f"Low confidence against true WER, {name}", f"Spearman {spearman:.3f}", "0.6")
+    QUALITY.add("crowd-kit's RASA, stored MiniLM", "", "", *figures, "")

@@ -1,4 +1,4 @@
-"""Dumps larger than the memory limit. It generates its data, and removes it.
+"""Times the command on files larger than the memory limit. It generates them, and removes them.
 
 python -m benches.scale [--quick] [--folder DIR] [rasa] [consensus] [audit]
 """
@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benches.harness import DATA, duration, median_seconds, peak_megabytes, row
+from benches.harness import DATA, median_seconds, peak_megabytes
 from benches.invented import embedded_answers, ids
+from benches.tables import SCALE, duration, printing_tables
 from tests.reference.corpora import all_corpora
 from tests.reference.crowds import read_real
 
@@ -92,13 +93,8 @@ def measure(
                 assert pc.count_distinct(result["task"]).as_py() == len(result)
             else:
                 assert len(result) > 0
-    work = f"{work}, `--memory-limit {LIMIT}`"
-    row(work, f"peak {peak:,.0f} MB, {duration(seconds)}", "under 1,250 MB")
-    reading = (
-        f"{seconds / read_seconds:.1f}× reading the files with pyarrow ({duration(read_seconds)})"
-    )
-    row("The same", reading, "at most 5×" if "rasa" in arguments else "")
-    row("The same", f"{times[1] / times[0]:.1f}× the time of a tenth of the rows", "at most 12×")
+    growth = f"{times[1] / times[0]:.1f}×"
+    SCALE.add(work, duration(seconds), f"{peak:,.0f} MB", duration(read_seconds), growth)
 
 
 def main() -> None:
@@ -110,19 +106,18 @@ def main() -> None:
     answers, size = (50_000, 20_000_000) if options.quick else (5_000_000, 2_000_000_000)
     rasa = ["aggregate", "--method", "rasa", "--text", "output", "--embedding", "embedding"]
     jobs = {
-        "rasa": (f"RASA, {answers:,} shuffled answers × 384 f32", _write_embeddings, answers, rasa),
+        "rasa": (f"RASA on {answers:,} answers with embeddings", _write_embeddings, answers, rasa),
         "consensus": (
-            f"Consensus, {answers:,} shuffled answers",
+            f"Consensus on {answers:,} answers",
             _write_answers,
             answers,
             ["aggregate"],
         ),
-        "audit": (f"Audit, {size / 1e9:g} GB of text, BERT", _write_texts, size, ["audit"]),
+        "audit": (f"Audit of {size / 1e9:g} GB of texts, BERT", _write_texts, size, ["audit"]),
     }
-    row("Work", "Measured", "Target")
-    print("|---|---|---|")
-    for job in options.jobs:
-        measure(*jobs[job], options.folder)
+    with printing_tables():
+        for job in options.jobs:
+            measure(*jobs[job], options.folder)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Large inputs against the speed of memory, and the shapes that break a tuned path."""
+"""Large inputs compared with the speed of memory, and unusual inputs that could be slow."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +11,9 @@ from crowdkit import aggregation as crowdkit
 
 import crowdsift
 from benches.aggregation import read
-from benches.harness import duration, median_seconds, peak_megabytes, row, side_by_side, times
+from benches.harness import median_seconds, peak_megabytes, side_by_side
 from benches.invented import embedded_answers
+from benches.tables import MEMORY, OVERHEAD, SHAPES, THREADS, add_growth, duration, times
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Frame
@@ -22,7 +23,7 @@ from tests.reference.crowds import assert_same_skills
 
 def _two_against_one(work: str, call: partial) -> None:
     one, two = side_by_side(partial(call, 1), partial(call, 2))
-    row(f"Two threads against one, {work}", f"{one / two:.2f}× ({duration(two)})", "1.7×")
+    THREADS.add(work, duration(two), times(one / two))
 
 
 def million_answers(quick: bool) -> None:
@@ -38,34 +39,43 @@ def million_answers(quick: bool) -> None:
     vectors = answer_embeddings(Frame(table), None).vectors
     pairs = partial(_core.Rasa.prepare, vectors, tasks.coded, workers.coded, NOTHING_GIVEN, None)
     fit = partial(lambda jobs: crowdsift.RASA(n_iter=50, tol=0, n_jobs=jobs).fit(table))
-    for work, call, target in [
-        (f"Pair-distance pass, {count:,} × 384 f32, 7 answers a task", pairs, "at most 3×"),
-        ("Whole RASA fit on those, from Arrow, 50 iterations", fit, "at most 15×"),
-    ]:
+    calls = {
+        f"RASA's pair distances for {count:,} answers": pairs,
+        f"RASA on {count:,} answers, 50 iterations": fit,
+    }
+    for work, call in calls.items():
         seconds, read_seconds = side_by_side(partial(call, threads), read_once, repeats=11)
-        both = f"{duration(seconds)} against {duration(read_seconds)}"
-        row(work, f"{seconds / read_seconds:.1f}× one threaded read ({both})", target)
+        OVERHEAD.compare(work, seconds, "reading the embeddings once", read_seconds)
     assert fit(1).skills_.equals(fit(2).skills_)
-    _two_against_one("that pair-distance pass", pairs)
-    _two_against_one("that fit", fit)
+    for work, call in calls.items():
+        _two_against_one(work, call)
 
     make = "import crowdsift, scipy.special\nfrom benches.invented import embedded_answers\n"
     make += f"data = embedded_answers({count})"
     beyond = peak_megabytes(f"{make}\ncrowdsift.RASA().fit_predict(data)") - peak_megabytes(make)
-    row("Memory of that fit beyond its input", f"{beyond:,.0f} MB", "at most 600 MB")
+    MEMORY.add(f"RASA on {count:,} answers, beyond the input itself", f"{beyond:,.0f} MB")
 
     texts, _ = read("dev-clean", quick)
     copies = pd.concat(texts.assign(task=texts["task"] + str(number)) for number in range(20))
     copies = copies.astype("string[pyarrow]")
     for method in (crowdsift.ROVER, crowdsift.Consensus):
         call = partial(lambda method, jobs: method(n_jobs=jobs).fit(copies), method)
-        _two_against_one(f"{method.__name__}, {len(copies):,} answers", call)
+        _two_against_one(f"{method.__name__} on {len(copies):,} answers", call)
 
 
 def _growth(
-    work: str, ours: object, make: Callable, size: int, peer: object, peer_size: int
-) -> None:
-    """The peer gets a smaller input of the same shape, as it would need hours."""
+    shape: str,
+    ours: object,
+    make: Callable,
+    size: int,
+    peer: object,
+    peer_size: int,
+    unit: str = "answers",
+) -> float:
+    """Adds a row, and gives how many times longer the input takes than a tenth of it.
+
+    The peer gets a smaller input of the same shape, as it would need hours.
+    """
     small = make(peer_size)
     peer_seconds, _ = median_seconds(partial(peer.fit_predict, small), 1)
     seconds, _ = median_seconds(partial(ours.fit_predict, small))
@@ -76,11 +86,10 @@ def _growth(
     # An estimator for each size, or the small fit would pay for freeing the large one's results.
     calls = (partial(copy(ours).fit_predict, make(n)) for n in (size // 10, size))
     tenth, whole = side_by_side(*calls, repeats=3)
-    row(
-        work,
-        f"{times(peer_seconds / seconds)} crowd-kit's {type(peer).__name__} at {peer_size:,}; "
-        f"{duration(whole)} at {size:,}, {whole / tenth:.1f}× a tenth of that",
-    )
+    work, growth = f"{type(ours).__name__} on {size:,} {unit}, {shape}", whole / tenth
+    against_peer = f"{peer_size:,} {unit}", times(peer_seconds / seconds)
+    SHAPES.add(work, duration(whole), f"{growth:.1f}×", *against_peer)
+    return growth
 
 
 def _embedded(shape: dict, answers: int) -> pd.DataFrame:
@@ -102,31 +111,30 @@ def _one_word(size: int) -> pd.DataFrame:
 
 
 def odd_shapes(quick: bool) -> None:
-    scale = 20 if quick else 1
+    scale, growths = 20 if quick else 1, []
     for work, shape, size in [
-        ("2 answers a task", {"per_task": 2}, 500_000),
-        ("50 answers a task", {"per_task": 50}, 500_000),
-        ("one task", {"per_task": "all"}, 100_000),
-        ("8 dimensions", {"dimensions": 8}, 1_000_000),
-        ("4,096 dimensions", {"dimensions": 4096}, 100_000),
-        ("shuffled rows", {"shuffled": True}, 500_000),
-        ("as many workers as answers", {"workers": "all"}, 1_000_000),
+        ("2 for each task", {"per_task": 2}, 500_000),
+        ("50 for each task", {"per_task": 50}, 500_000),
+        ("all for one task", {"per_task": "all"}, 100_000),
+        ("with 8 dimensions", {"dimensions": 8}, 1_000_000),
+        ("with 4,096 dimensions", {"dimensions": 4096}, 100_000),
+        ("in shuffled order", {"shuffled": True}, 500_000),
+        ("with as many workers as answers", {"workers": "all"}, 1_000_000),
     ]:
         # A fixed number of iterations, few enough that no skill has run away to its ceiling.
         ours, peer = crowdsift.RASA(n_iter=5, tol=0), crowdkit.RASA(n_iter=5, tol=0)
         make = partial(_embedded, {"workers": 100} | shape)
-        _growth(f"RASA, {work}", ours, make, size // scale, peer, 7000 // scale)
+        growths.append(_growth(work, ours, make, size // scale, peer, 7000 // scale))
+    add_growth("RASA", growths)
     peer = crowdkit.ROVER(str.split, " ".join)
+    cases = [
+        ("all for one task", partial(_texts, None, True), 100_000, 2000, "answers"),
+        ("words that never repeat", partial(_texts, 7, False), 200_000, 2000, "answers"),
+        ("one text without a space", _one_word, 50_000_000, 50_000_000, "bytes"),
+    ]
     for ours in (crowdsift.ROVER(), crowdsift.Consensus()):
-        for work, make, size, peer_size in [
-            ("one task", partial(_texts, None, True), 100_000, 2000),
-            ("words that never repeat", partial(_texts, 7, False), 200_000, 2000),
-            (
-                "a text of that many bytes without a space",
-                _one_word,
-                50_000_000,
-                50_000_000,
-            ),
-        ]:
-            name = f"{type(ours).__name__}, {work}"
-            _growth(name, ours, make, size // scale, peer, peer_size // scale)
+        growths = [
+            _growth(work, ours, make, size // scale, peer, peer_size // scale, unit)
+            for work, make, size, peer_size, unit in cases
+        ]
+        add_growth(type(ours).__name__, growths)

@@ -5,7 +5,8 @@ import sys
 import tempfile
 from functools import partial
 
-from benches.harness import DATA, duration, row, side_by_side
+from benches.harness import DATA, side_by_side
+from benches.tables import OVERHEAD
 from tests.reference.crowds import real_files
 
 
@@ -19,8 +20,6 @@ def whole_processes(quick: bool) -> None:
         ]
         runs = [partial(subprocess.run, [sys.executable, *it], check=True) for it in commands]
         pandas, imported, whole = side_by_side(*runs, repeats=3 if quick else 15)
-    for work, seconds, target in [
-        ("`import crowdsift`", imported, "at most 1.2×"),
-        ("`crowdsift aggregate`, dev-clean, the whole process", whole, "under 4×"),
-    ]:
-        row(work, f"{seconds / pandas:.2f}× `import pandas` ({duration(seconds)})", target)
+    OVERHEAD.compare("`import crowdsift`", imported, "`import pandas`", pandas)
+    work = "`crowdsift aggregate` on dev-clean, the whole process"
+    OVERHEAD.compare(work, whole, "`import pandas`", pandas)

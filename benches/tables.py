@@ -1,0 +1,79 @@
+"""The tables that the benchmarks fill. They are printed as the docs show them, ready to paste."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def _line(cells: tuple[str, ...]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+class Table:
+    """`place` is the page and the heading under which the table stands."""
+
+    def __init__(self, place: str, *columns: str) -> None:
+        self.place, self.columns = place, columns
+        self.header = f"{_line(columns)}\n{'|---' * len(columns)}|"
+        self.rows: list[str] = []
+        TABLES.append(self)
+
+    def add(self, *cells: str) -> None:
+        assert len(cells) == len(self.columns)
+        self.rows.append(_line(cells))
+        # A whole run takes long, so each row is also shown as soon as it is measured.
+        print(self.rows[-1], file=sys.stderr, flush=True)
+
+    def compare(self, work: str, seconds: float, other: str, other_seconds: float) -> None:
+        ratio = other_seconds / seconds if "Speed-up" in self.columns else seconds / other_seconds
+        self.add(work, duration(seconds), f"{other}: {duration(other_seconds)}", times(ratio))
+
+
+TABLES: list[Table] = []
+_AGAINST_A_PEER = ("Input", "crowdsift", "Peer", "Speed-up")
+# The table that opens the page has at most ten rows.
+SPEED = Table("performance.md#performance", *_AGAINST_A_PEER)
+GROWTH = Table("performance.md#growth", "Method", "Inputs", "Ten times the input takes")
+SCALE = Table(
+    "performance.md#larger-than-memory",
+    *("Input", "Time", "Peak memory", "Only reading the files", "Growth"),
+)
+MEMORY = Table("performance.md#memory", "Input", "Memory")
+THREADS = Table("performance.md#threads", "Input", "Two threads", "Speed-up over one thread")
+MORE_SPEED = Table("performance.md#more-comparisons", *_AGAINST_A_PEER)
+OVERHEAD = Table(
+    "performance.md#compared-with-simpler-work",
+    *("Work", "crowdsift", "Simpler work", "Times as long"),
+)
+SHAPES = Table(
+    "performance.md#unusual-inputs", "Input", "crowdsift", "Growth", "Peer's input", "Speed-up"
+)
+CHECKS = Table("performance.md#how-the-figures-were-measured", "Check", "Result")
+QUALITY = Table(
+    "methods.md#quality-and-time", "Method", "dev-clean", "dev-other", "T1", "T2", "Time"
+)
+
+
+def add_growth(method: str, growths: list[float]) -> None:
+    """Sums up a method's rows of `SHAPES`."""
+    spread = f"{min(growths):.1f} to {max(growths):.1f} times as long"
+    GROWTH.add(method, str(len(growths)), spread)
+
+
+@contextmanager
+def printing_tables() -> Iterator[None]:
+    """Prints the tables at the end, even if a benchmark fails or is interrupted."""
+    try:
+        yield
+    finally:
+        for table in TABLES:
+            if table.rows:
+                print(f"\ndocs/{table.place}\n", table.header, *table.rows, sep="\n")
