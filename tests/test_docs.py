@@ -13,6 +13,8 @@ import pandas as pd
 import pytest
 
 import crowdsift
+from benches.tables import TABLES
+from crowdsift.aggregation._registry import METHODS
 from crowdsift.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -71,7 +73,21 @@ def test_every_flag_is_documented(command, capsys):
         main([command, "--help"])
     flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
     assert len(flags) > 10
-    assert {flag for flag in flags if not re.search(rf"{flag}\b", EVERYTHING)} == set()
+    page = PAGES[ROOT / "docs" / "commands.md"]
+    assert {flag for flag in flags if not re.search(rf"{flag}(?![\w-])", page)} == set()
+
+
+@pytest.mark.parametrize("page", ["commands.md", "methods.md"])
+def test_every_method_is_documented(page):
+    assert [name for name in METHODS if f"`{name}`" not in PAGES[ROOT / "docs" / page]] == []
+
+
+@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.place)
+def test_the_benchmarks_print_the_tables_of_the_docs(table):
+    page, anchor = table.place.split("#")
+    sections = re.split(r"^#+ ", PAGES[ROOT / "docs" / page], flags=re.M)
+    (section,) = (it for it in sections if it.lower().replace(" ", "-").startswith(f"{anchor}\n"))
+    assert table.header in section
 
 
 def public_objects():
