@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the wheel, the sdist and the committed tree, each into a clean environment outside the
-# checkout, and runs both jobs there. `make install-check` builds the wheel first.
+# checkout, and runs `aggregate` and `audit` there. `make install-check` builds the wheel first.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -8,7 +8,7 @@ trap 'rm -rf "$work"' EXIT
 uv=$root/.venv/bin/uv
 
 (cd "$root" && .venv/bin/maturin sdist --out "$work" 2>/dev/null)
-# Only the crate itself is compiled again, not its dependencies.
+# With the checkout's target folder, only the crate is compiled again, and not its dependencies.
 export CARGO_TARGET_DIR=$root/target
 cd "$work"
 cp "$root"/examples/*.csv .

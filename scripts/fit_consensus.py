@@ -3,7 +3,7 @@
     make model            prints the cross-validated figures, then rewrites consensus_model.json
     make cross-validate   only prints them
 
-The model holds thresholds and scores for features that name no word, worker or task.
+The model holds only thresholds and scores. None of its features identifies a word, worker or task.
 """
 
 import argparse
@@ -53,7 +53,10 @@ CALIBRATION_EDGES = [0.05, 0.15, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99
 
 @dataclass
 class Job:
-    """Answers as a user might bring them, run up to the last pass without their truth."""
+    """A set of answers after the first two passes of Consensus, ready for the last pass.
+
+    The true texts are kept apart, so that the passes see only what they would see for a user.
+    """
 
     answers: Answers
     state: State
@@ -64,7 +67,7 @@ class Job:
     def of(
         cls, data: pd.DataFrame, truth: "pd.Series[str]", folds: "pd.Series[int]", known: int = 0
     ) -> "Job":
-        """The first `known` true texts inform the skills."""
+        """Runs the first two passes, with the first `known` true texts as the gold."""
         tasks, workers = read_ids(Frame(data))
         answers = Answers(tasks, workers.coded, data["text"])
         size = text_bytes(answers.texts())
@@ -92,7 +95,10 @@ class Job:
 
 
 def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
-    """The whole set first. Then what else users bring: fewer answers, small jobs, other noise."""
+    """Yields the whole set first, and then variants of it that resemble other users' jobs.
+
+    The variants have fewer answers for each task, fewer tasks, or invented mistakes.
+    """
     data = crowdsift.read_answers(DATA / "crowdspeech" / f"crowdspeech-{name}-crowd.tsv")
     truth = crowdsift.read_gold(DATA / "crowdspeech" / f"crowdspeech-{name}-gt.txt")
     folds = pd.Series(random.permutation(len(truth)) % FOLDS, truth.index)
@@ -121,7 +127,7 @@ def read_jobs(name: str, random: np.random.Generator) -> Iterator[Job]:
 def fit_forest(
     pool: catboost.Pool, names: list[str], **settings: Any
 ) -> tuple[dict[str, Any], Any]:
-    """The forest in the core's form, and its scores for the rows that it learned from."""
+    """Fits trees. Returns them in the form that Rust reads, and their scores for `pool`."""
     fixed = {"random_seed": 0, "verbose": False, "allow_writing_files": False, "border_count": 32}
     booster = catboost.CatBoost(fixed | settings)
     booster.fit(pool)
@@ -143,7 +149,10 @@ def fit_forest(
 
 
 def fit_candidates(jobs: list[Job], held_out: int | None) -> dict[str, Any]:
-    """A softmax over each slot's candidates. As in the measure, short tasks count for more."""
+    """Fits the trees that score a slot's candidates, with a softmax over each slot.
+
+    Short tasks count for more, because they also do in the mean word error rate over tasks.
+    """
     rows, is_true, slots, weights = [], [], [], []
     for number, job in enumerate(jobs):
         features, labels, _ = job.examples()
@@ -168,12 +177,12 @@ def fit_candidates(jobs: list[Job], held_out: int | None) -> dict[str, Any]:
 
 
 def fit_risk(risks: Any, rates: Any) -> dict[str, Any]:
-    """Trees for a task's rank by error, and the curve from that rank to its expected error."""
+    """Fits trees that rank the tasks by error, and a curve from that rank to the error itself."""
     ranks = pd.Series(rates).rank(pct=True)
     forest, predicted = fit_forest(catboost.Pool(risks, ranks), _core.RISK_FEATURES, **RISK_TREES)
     groups = np.searchsorted(np.quantile(predicted, CALIBRATION_EDGES), predicted)
     means = pd.DataFrame({"rank": predicted, "rate": np.minimum(rates, 1)}).groupby(groups).mean()
-    # The small slope keeps neighbouring groups apart where their rates happen to be level.
+    # The curve must keep rising, so that a worse rank always gives a lower confidence.
     means["rate"] = means["rate"].cummax() + 1e-4 * np.arange(len(means))
     return {"risk": forest, "calibration": [[0, 0], *means.round(5).to_numpy().tolist()]}
 

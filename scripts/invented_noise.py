@@ -1,7 +1,8 @@
-"""Simulated workers for the true sentences of a data set.
+"""Simulates workers who copy the true sentences of a data set, and make mistakes.
 
-Transcribers tend to mishear alike, so trees that saw only them distrust a majority. These
-workers mostly err independently, as OCR systems and typists do, and each job has its own mix.
+Transcribers tend to mishear in the same way, so a model that is fitted on them alone learns to
+distrust a majority. The simulated workers mostly make independent mistakes, as OCR systems and
+typists do. Each job has its own mix of the kinds of mistake.
 """
 
 import numpy as np
@@ -38,7 +39,7 @@ def _copy(
 
 
 def invented_job(truth: pd.Series, random: np.random.Generator) -> tuple[pd.DataFrame, pd.Series]:
-    """Answers, and the truth that they copy."""
+    """Returns invented answers, and the true texts that they are copies of."""
     sentences = {task: text.split()[: random.integers(3, 30)] for task, text in truth.items()}
     vocabulary = [word for sentence in sentences.values() for word in sentence]
     if random.random() < 0.5:
@@ -59,7 +60,7 @@ def invented_job(truth: pd.Series, random: np.random.Generator) -> tuple[pd.Data
 
 
 def invented_systems(truth: pd.Series, random: np.random.Generator) -> pd.DataFrame:
-    """A few systems that answer every task. Some derive from one model, and share its mistakes."""
+    """Returns the answers of a few systems to every task. Some systems share their mistakes."""
     vocabulary = [word for text in truth for word in text.split()]
     mix, count = random.dirichlet(np.ones(len(KINDS))), random.choice([3, 3, 4, 5])
     derived, rates = random.integers(2, count), random.beta(1.2, 25, count)

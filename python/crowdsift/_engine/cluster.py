@@ -1,4 +1,7 @@
-"""Runs shards on a Dask cluster. Each step loads its own data, so a lost worker loses none."""
+"""Runs the steps of a job on a Dask cluster.
+
+Each step loads its own data, so no data is lost if a Dask worker dies.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +25,7 @@ def _run_step(
             f"a worker has crowdsift {_core.VERSION} and the driver {version}: "
             "install the same wheel everywhere"
         )
-    # Dask already runs one step on each of a worker's threads.
+    # A step gets one thread by default, because Dask already runs a step on each of its threads.
     return step(*call.arguments, threads=1 if n_jobs is None else thread_count(n_jobs))
 
 
@@ -49,7 +52,8 @@ class DaskRunner:
             )
             for call in calls
         )
-        # Four steps in flight for each thread keep it busy without piling up finished results.
+        # At most four steps for each thread are submitted at a time. That keeps the threads busy,
+        # and finished results do not pile up in memory.
         window = 4 * max(1, sum(self._client.nthreads().values()))
         waiting = deque(islice(submitted, window))
         hidden = not (title and self._progress)

@@ -1,4 +1,4 @@
-"""The memory that a run on files may use."""
+"""Works out how much memory a run on files may use."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ _LEAST = 256_000_000
 
 
 def working_memory(limit: int | str | None) -> int:
-    """The bytes left for data under a limit such as "4GB".
+    """Returns the number of bytes that are left for data under a limit such as "4GB".
 
     The default limit is half of the free memory.
     """
@@ -38,7 +38,7 @@ def _free_memory() -> int:
     import psutil
 
     free: int = psutil.virtual_memory().available
-    # In a container psutil reports the host's memory.
+    # In a container, psutil reports the host's memory, so the container's limit is checked too.
     container = Path("/sys/fs/cgroup/memory.max")
     if container.exists() and (limit := container.read_text().strip()).isdigit():
         return min(free, int(limit))

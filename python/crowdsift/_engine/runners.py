@@ -1,4 +1,4 @@
-"""Runners. An algorithm consists of a few steps, and a runner applies one step to every shard."""
+"""An algorithm consists of a few steps, and a runner applies one step to every shard."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Runner(Protocol):
 
 @dataclass(frozen=True)
 class LocalRunner:
-    """Runs one shard at a time in this process, each on all of its threads."""
+    """Runs one shard at a time in this process, and gives each shard all the threads."""
 
     n_jobs: int | None = None
     progress: bool = False
@@ -40,7 +40,7 @@ class LocalRunner:
 
 
 def make_runner(client: Any, n_jobs: int | None, progress: bool) -> Runner:
-    """The Dask runner for a `distributed.Client`, else the local one."""
+    """Returns a runner that uses the Dask `client`, or a local runner if there is no client."""
     if client is None:
         return LocalRunner(n_jobs, progress)
     from crowdsift._engine.cluster import DaskRunner

@@ -1,4 +1,7 @@
-"""The folder where a run on files keeps its shards: temporary, or a checkpoint to resume from."""
+"""Manages the folder in which a run on files keeps its shards.
+
+The folder is either temporary, or a checkpoint from which a stopped run can resume.
+"""
 
 import errno
 import json
@@ -25,7 +28,10 @@ _PARTIAL = ".crowdsift-partial"
 
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
-    """Yields a temporary path that is renamed to `path` on success, so `path` is never partial."""
+    """Yields a temporary path to write to, and renames it to `path` if the block succeeds.
+
+    A reader therefore never finds a half-written file at `path`.
+    """
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
     try:
         yield partial
@@ -81,7 +87,7 @@ def workspace(
 
 
 def _remove(folder: Path) -> None:
-    # Steps that are still running on a cluster can no longer add files once it is renamed.
+    # The folder is renamed first, so that steps still running on a cluster cannot add files to it.
     renamed = folder.with_name(folder.name + _PARTIAL)
     try:
         folder.rename(renamed)

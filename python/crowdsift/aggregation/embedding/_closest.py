@@ -1,4 +1,4 @@
-"""Closest to average."""
+"""Closest to average: picks the answer that is nearest to the mean of its task's embeddings."""
 
 import math
 import sys
@@ -59,6 +59,7 @@ class _ClosestMethod(Method):
 
 
 def _native_name(distance: object) -> str | None:
+    """Returns the name of the Rust version of `distance`, or None if it has none."""
     if not callable(distance):
         return one_of("distance", distance, _NATIVE)
     # Whoever passes one of SciPy's functions has already imported it.
@@ -95,7 +96,7 @@ class ClosestToAverage(Estimator):
 
     Args:
         distance: `"cosine"`, `"euclidean"`, `"sqeuclidean"`, or any function of an embedding and
-            a centre. SciPy's functions of those three names also run natively.
+            a centre. SciPy's functions of those three names also run in Rust.
         n_jobs: Threads to use. `None` is all cores.
 
     Attributes:
@@ -129,8 +130,10 @@ class ClosestToAverage(Estimator):
     ) -> Self:
         """Scores the answers in `data`, which has `task`, `output` and `embedding`.
 
-        A task's centre is its true embedding, else its aggregated one, else the mean.
-        `embeddings`, with a row for each answer, replaces the column.
+        A task's centre is taken from `true_embeddings` if it is there, and otherwise from
+        `aggregated_embeddings`. Both are Series by task. Any other task uses the mean.
+
+        Instead of the column `embedding`, you can pass `embeddings`, with a row for each answer.
         """
         method, frame = self._method(), Frame(data)
         tasks = factorize(frame["task"], "task")

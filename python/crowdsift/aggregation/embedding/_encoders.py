@@ -1,4 +1,4 @@
-"""Texts to embeddings, by the built-in encoder or by whatever the user brings."""
+"""Turns texts into embeddings, with the built-in encoder or with one that the user passes."""
 
 import os
 import warnings
@@ -42,7 +42,7 @@ class NgramEncoder:
         self.n_jobs = n_jobs
 
     def encode(self, texts: Any) -> NDArray[np.float32]:
-        """A row for each of `texts`, or a vector for one string."""
+        """Returns a matrix with a row for each of `texts`, or one vector for a single string."""
         if isinstance(texts, str):
             return self.encode([texts]).ravel()
         buffers = to_buffers(text_column(texts, "texts"))
@@ -56,6 +56,7 @@ class NgramEncoder:
 
 
 def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
+    """Turns any kind of encoder into a function from a list of texts to their embeddings."""
     if isinstance(encoder, str | os.PathLike):
         from crowdsift.aggregation.embedding._onnx import load_model
 
@@ -72,8 +73,11 @@ def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
 
 
 def _batch_or_each(encode: Callable[[Any], Any]) -> Callable[[list[str]], Any]:
-    """crowd-kit calls `encode` with one string, so a working program may have an `encode` that
-    takes nothing else. Its error for a list is reported, and it then gets one text at a time."""
+    """Calls `encode` with a list of texts if it can take one, and otherwise with each text.
+
+    crowd-kit always passes one string, so a program that worked there may have an `encode` that
+    fails on a list. That error is reported as a warning.
+    """
     takes_lists: bool | None = None
 
     def call(texts: list[str]) -> Any:
@@ -99,7 +103,7 @@ def encode_distinct(texts: pa.Array, encoder: Any, threads: int, progress: bool)
     from tqdm.auto import tqdm
 
     encode = batch_function(encoder, threads)
-    # A model pads each batch to its longest text.
+    # A model pads each batch to its longest text, so texts of similar length go together.
     order = np.argsort(np.diff(to_buffers(texts)[0]), kind="stable")
     matrix: Matrix = np.zeros((0, 1), np.float32)
     with tqdm(total=len(texts), desc="Encoding", unit="text", disable=not progress) as bar:
@@ -133,7 +137,7 @@ def _checked(encoded: Any, batch: list[str], dimensions: int | None) -> Matrix:
 def encode_answers(
     answers: Answers, encoder: Any, threads: int, progress: bool = False
 ) -> tuple[Embeddings, Given]:
-    """The embeddings of the answers and of the true texts."""
+    """Returns the embeddings of the answers, and those of the true texts."""
     count, truths = len(answers.tasks.codes), answers.truths
     texts = pa.chunked_array([*answers.texts().chunks, *truths.texts.chunks], pa.large_string())
     with naming(lambda row: f"the column 'text', row {row}"):

@@ -1,4 +1,4 @@
-"""The steps of RASA and HRRASA over a shard, and the loop that drives them over all shards."""
+"""The algorithm of RASA and HRRASA: the steps for one shard, and the loop over all shards."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ _LEAST_DISTANCE = 1e-5
 
 @dataclass(frozen=True)
 class LocalSkill:
-    """What HRRASA adds to RASA."""
+    """The parameters of HRRASA's local skill: how much an answer resembles its task's others."""
 
     lambda_emb: float = 0.5
     lambda_out: float = 0.5
@@ -33,8 +33,11 @@ class LocalSkill:
 
 
 class Prepared(NamedTuple):
-    """What the iterations need of a shard: the distances between the answers of each task, and
-    the embeddings of the few tasks that have too many answers for that."""
+    """All that the iterations need to know about a shard.
+
+    `rasa` holds the distances between each task's answers. A task with very many answers would
+    have too many distances, so its embeddings are kept in `direct` instead.
+    """
 
     rasa: _core.Rasa
     direct: _core.Vectors
@@ -48,7 +51,7 @@ class Prepared(NamedTuple):
 def _load(path: Path) -> tuple[Prepared, int]:
     matrix, stored = np.load(path.with_suffix(".npy"), mmap_mode="r"), path.read_bytes()
     prepared = Prepared(_core.Rasa.from_bytes(stored), from_matrices([matrix]).vectors)
-    # Small integers take less room in the file than in memory.
+    # Small integers take less room in the file than in memory, so the size is scaled up.
     return prepared, len(stored) * 3 // 2 + matrix.nbytes
 
 
@@ -59,7 +62,7 @@ PREPARED = Storage(".pairs", Prepared.save, _load)
 class Skills:
     counts: NDArray[np.int64]
     prior: Floats
-    # The skills that the last centres were computed with, and the skills that followed from them.
+    # The last centres were computed with the skills in `used`, and `final` follows from them.
     used: Floats
     final: Floats
     losses: list[float]
@@ -98,7 +101,7 @@ def _similarities(answers: Answers, local: LocalSkill, threads: int) -> Floats:
 
 
 def prepare(shard: Shard, local: LocalSkill | None, *, threads: int) -> NDArray[np.int64]:
-    """Reduces the shard to pair distances, and counts each worker's answers."""
+    """Computes and keeps the distances between answers. Returns each worker's count of answers."""
 
     def reduce() -> Prepared:
         answers, terms = shard.answers(), None
@@ -122,7 +125,7 @@ def step(
 
 
 def _prior(counts: NDArray[np.int64], alpha: float) -> Floats:
-    # Equal to stats.chi2.isf, and three times faster to import.
+    # This equals scipy.stats.chi2.isf, and its module is three times faster to import.
     from scipy.special import chdtri
 
     distinct = np.flatnonzero(np.bincount(counts)[1:]) + 1
@@ -133,7 +136,7 @@ def _prior(counts: NDArray[np.int64], alpha: float) -> Floats:
 
 @dataclass(frozen=True)
 class RasaMethod(Method):
-    """RASA, or with a `local_skill`, HRRASA."""
+    """The algorithm of RASA. With a `local_skill`, it is HRRASA."""
 
     kind = "embedding"
     needs_workers = True

@@ -1,4 +1,4 @@
-"""Sentence-transformers models on ONNX Runtime, which needs no torch."""
+"""Runs sentence-transformers models on ONNX Runtime, so that torch is not needed."""
 
 import json
 import os
@@ -13,13 +13,13 @@ from crowdsift.errors import CrowdsiftError, InputError
 
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _MAKERS = "sentence-transformers/"
-# Hugging Face's ONNX exports of the same models. They lack the pooling settings.
+# This account has ONNX exports of the same models. The exports lack the pooling settings.
 _EXPORTS = "Xenova/"
 _TOKENS_PER_RUN = 2048
 
 
 def _find(source: str, *names: str) -> Path | None:
-    """The first of the files that a folder or a hub repository has."""
+    """Returns the first of `names` that exists in `source`, a folder or a Hugging Face model."""
     from huggingface_hub import hf_hub_download
 
     for name in names:
@@ -32,7 +32,7 @@ def _find(source: str, *names: str) -> Path | None:
         except (OSError, ValueError):
             continue
         except Exception as error:
-            # The hub's own errors have no common base across its versions.
+            # huggingface_hub's errors have no base class that all of its versions share.
             if not type(error).__module__.startswith("huggingface_hub"):
                 raise
     return None
@@ -69,7 +69,10 @@ class OnnxModel:
         self._session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
 
     def _configure(self, source: str, name: str) -> None:
-        """Follows the model's own pipeline; without one, mean pooling as sentence-transformers."""
+        """Reads the model's settings, such as how it pools its tokens' vectors into one.
+
+        A model that does not say gets the mean of the vectors, as in sentence-transformers.
+        """
         config, modules = _settings(source, "config.json"), _settings(source, "modules.json")
         origin = str(config.get("_name_or_path", ""))
         if not modules and origin.startswith(_MAKERS):
@@ -99,7 +102,7 @@ class OnnxModel:
         self._tokenizer.no_padding()
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
-        # One by one, because the batch call's thread pool hangs in a forked child.
+        # Texts are tokenized one by one, because the batch call hangs in a forked child process.
         cleaned = (text.strip().lower() if self._lowers else text.strip() for text in texts)
         tokens = [self._tokenizer.encode(text).ids for text in cleaned]
         order = np.argsort([-len(ids) for ids in tokens], kind="stable")
@@ -139,5 +142,5 @@ def _load(name: str, threads: int, process: int) -> OnnxModel:
 
 
 def load_model(name: str, threads: int) -> OnnxModel:
-    # A forked child has none of its parent's session threads.
+    # Each process loads its own model, because a forked child lacks its parent's ONNX threads.
     return _load(name, threads, os.getpid())

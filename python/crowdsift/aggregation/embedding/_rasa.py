@@ -1,4 +1,4 @@
-"""RASA and HRRASA on embeddings."""
+"""The classes RASA and HRRASA, which take embeddings that were computed beforehand."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -29,8 +29,9 @@ class _OnEmbeddings(ReliabilityEstimator):
     ) -> Self:
         """Estimates skills from `data`, which has `task`, `worker`, `output` and `embedding`.
 
-        `true_embeddings`, by task, fix those tasks' centres. `embeddings`, with a row for each
-        answer, replaces the column.
+        `true_embeddings` is a Series by task. Each of its embeddings is used as that task's centre.
+
+        Instead of the column `embedding`, you can pass `embeddings`, with a row for each answer.
         """
         return self._fit_frame(data, true_embeddings, embeddings, needs_output=False)
 
@@ -74,8 +75,10 @@ class RASA(_OnEmbeddings):
         scores_: Every answer's `output`, `score` (its cosine distance) and `embedding`.
         aggregated_embeddings_: The centres, by task.
         agreeing_: By task, how many outputs equal the winner, apart from case and spacing.
-        skills_, prior_skills_: By worker, the skill and the `chi2.isf` term of its formula.
-        loss_history_, n_iter_: The loss from the second iteration on, and the iterations run.
+        skills_: Each worker's skill.
+        prior_skills_: The `chi2.isf` term of each skill, which grows with the worker's answers.
+        loss_history_: The value that is compared with `tol`, for each iteration after the first.
+        n_iter_: The number of iterations that ran.
     """
 
     def __init__(
@@ -108,7 +111,7 @@ class HRRASA(HybridEstimator, _OnEmbeddings):
 
     Args:
         lambda_emb, lambda_out: The weights of the two terms.
-        calculate_ranks: Whether to set `ranks_`.
+        calculate_ranks: Whether to set `ranks_`. It has no effect on results from files.
         output_similarity: A function of two outputs. `None` is sentence GLEU, the share of
             word sequences that the two texts have in common.
 

@@ -1,4 +1,4 @@
-"""What the four RASA and HRRASA classes share: their parameters, one fit, and its results."""
+"""The base classes of RASA, HRRASA and their text versions, which check parameters and fit."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -84,7 +84,7 @@ class HybridEstimator(ReliabilityEstimator):
 
 
 def _prior_series(skills: Skills, workers: Ids) -> "pd.Series[float]":
-    # Ties fall as value_counts leaves them, which is crowd-kit's order.
+    # Workers with equally many answers stay in the order of value_counts, as in crowd-kit.
     order = pd.Series(workers.codes).value_counts().index.to_numpy()
     order = order[np.argsort(-skills.counts[order], kind="stable")]
     return pd.Series(skills.prior[order], workers.index.take(order), name="count")

@@ -1,4 +1,4 @@
-"""The frames that the embedding methods give, in crowd-kit's shapes."""
+"""Builds the result frames of the embedding methods, in the shapes that crowd-kit gives them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +19,7 @@ def result_frames(
     scores: Floats,
     winners: Any,
 ) -> dict[str, Callable[[], Any]]:
-    """Builders of the results that RASA, HRRASA and closest-to-average have in common."""
+    """Returns a function for each attribute that these methods share, which builds it on demand."""
     tasks, outputs = answers.tasks, answers.outputs
 
     def frame(rows: Codes, index: "pd.Index[Any]", **middle: Floats) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""RASA and HRRASA on raw text."""
+"""The classes TextRASA and TextHRRASA, which take texts and compute their embeddings."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +24,8 @@ class _OnTexts(ReliabilityEstimator):
     def fit(self, data: Any, true_objects: "pd.Series[str] | None" = None) -> Self:
         """Estimates skills from `data`, which has `task`, `worker` and `text`.
 
-        The embeddings of `true_objects`, texts by task, fix those tasks' centres.
+        `true_objects` holds the true texts of some tasks, as a Series or dict. The embedding of
+        each is used as that task's centre.
         """
         method, frame = self._method(), Frame(data)
         tasks, workers = read_ids(frame)
@@ -61,11 +62,12 @@ class TextRASA(_OnTexts):
     'The old bridge is closed for repairs.'
 
     Args:
-        encoder: `None` for the built-in `NgramEncoder`; a model's name or folder (extra `encode`);
-            an object with a batch `encode`, or that bound method; or a function of one string.
+        encoder: `None` uses the built-in `NgramEncoder`. A model's name or folder needs the extra
+            `encode`. An object with an `encode` method, or that method itself, gets lists of
+            texts. Any other function gets one text at a time.
         progress: Whether to show a progress bar while a model or function encodes.
 
-    The other arguments and attributes are `RASA`'s, plus `texts_`.
+    The other arguments and attributes are `RASA`'s. `texts_` has each task's winning answer.
     """
 
     def __init__(

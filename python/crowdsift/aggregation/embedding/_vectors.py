@@ -1,4 +1,4 @@
-"""Embeddings in any of the forms that users hold, as rows that Rust reads in place."""
+"""Accepts embeddings in many forms, and hands them to Rust without a copy where it can."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ NameRow: TypeAlias = Callable[[int], str]
 
 
 def objects(values: Any) -> Objects:
-    """One object for each item, where NumPy would stack them."""
+    """Returns a 1-D array of the items. `np.array` would stack equally long ones into a matrix."""
     return np.fromiter(values, object, len(values))
 
 
 @dataclass(frozen=True)
 class Embeddings:
     vectors: _core.Vectors
-    # The given rows, each as one array.
+    # A function from row numbers to those rows' embeddings, each as a NumPy array.
     arrays: Callable[[Codes], Objects]
 
     def select(self, rows: Codes) -> "Embeddings":
@@ -36,7 +36,10 @@ class Embeddings:
 
 
 def read_embeddings(values: Any, name: str, name_row: NameRow | None = None) -> Embeddings:
-    """Contiguous f32 and f64 are borrowed. The kernels find NaNs as they read."""
+    """Reads a column or matrix of embeddings. Contiguous float32 and float64 are not copied.
+
+    NaN is not looked for here, because the Rust code finds it while it reads the values.
+    """
     name_row = name_row or (lambda row: f"{name}, row {row}")
     if isinstance(values, pd.DataFrame) or (hasattr(values, "__array__") and _is_tensor(values)):
         values = np.asarray(values)
@@ -127,7 +130,7 @@ def _arrow_matrices(column: pa.ChunkedArray, name_row: NameRow) -> list[NDArray[
             if (lengths != width).any():
                 row = int(np.argmax(lengths != width))
                 raise _ragged(name_row(start + row), int(lengths[row]), width)
-        # Unlike `.values`, `.flatten()` respects slicing.
+        # For a sliced chunk, `.values` would also give the rows outside the slice.
         matrices.append(chunk.flatten().to_numpy(zero_copy_only=False).reshape(-1, width))
         start += len(chunk)
     return matrices

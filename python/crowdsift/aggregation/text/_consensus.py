@@ -1,4 +1,4 @@
-"""Consensus."""
+"""The class Consensus, which is the default method. Its algorithm is in `_consensus_passes`."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -77,7 +77,7 @@ class Consensus(Estimator):
     confidence_: "pd.Series[float]"
     skills_: "pd.Series[float]"
     workers_: pd.DataFrame
-    # Plain arrays only, since they are pickled.
+    # These are pickled, so they hold only plain values and arrays, and none of our private classes.
     _rows: dict[str, Any]
     _state: dict[str, Any]
 
@@ -130,7 +130,7 @@ class Consensus(Estimator):
         return self.fit(data, true_objects).texts_
 
     def alignment(self, task: Any) -> Alignment:
-        """How the workers' answers to `task` line up, with each word's probability."""
+        """Returns the answers to `task` lined up word under word, with each word's probability."""
         code = self.texts_.index.get_indexer(pd.Index([task], tupleize_cols=False))[0]
         if code < 0:
             raise InputError(f"there is no task {task!r}")
@@ -173,5 +173,5 @@ class Consensus(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if state["version"] == 1 and "_state" in vars(self):
-            # Version 1 called the profiles traits, and lacked their last two columns.
+            # In version 1, "profiles" was named "traits", and it lacked the last two columns.
             self._state["profiles"] = np.pad(self._state.pop("traits"), [(0, 0), (0, 2)])

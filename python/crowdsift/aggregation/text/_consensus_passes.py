@@ -21,13 +21,18 @@ from crowdsift.aggregation.text._worker_evidence import Evidence, Profiles
 # A larger job counts words in a sample of its tasks, so that the table stays small enough to
 # send to every shard.
 _CORPUS_BYTES = 16_000_000
-# Votes are added in single precision, where a weight further below the largest is lost anyway.
+# A weight is raised to at least this share of the largest. Votes are added as float32, which would
+# lose a smaller weight anyway.
 _WEIGHT_RANGE = 1e-12
 
 
 @dataclass(frozen=True)
 class State:
-    """All that one shard needs to know of the others."""
+    """All that one shard needs to know about the whole job.
+
+    `corpus` counts the tasks in which each word and pair of words occurs. `corpus_share` is the
+    share of the tasks that were counted.
+    """
 
     profiles: Profiles
     corpus_share: float
@@ -37,6 +42,8 @@ class State:
 
 
 class NativeShard(NamedTuple):
+    """A shard and the job's state, as the plain arrays that the Rust code takes."""
+
     texts: TextBuffers
     tasks: tuple[Codes, int]
     workers: Codes
@@ -56,7 +63,8 @@ class NativeShard(NamedTuple):
             answers.workers[0],
         )
         if count := len(answers.abstentions):
-            # They lower the confidence. Who abstained plays no part.
+            # Empty answers are added back, because they lower the confidence. It does not matter
+            # who gave them, so they all get the worker code 0.
             texts = pa.chunked_array([*texts.chunks, pa.nulls(count, texts.type)])
             tasks, workers = (
                 np.concatenate([tasks, answers.abstentions]),
@@ -98,7 +106,7 @@ def explain(
 ) -> tuple[
     list[tuple[int, float]], list[tuple[int, int, str, int]], list[tuple[int, str, float, bool]]
 ]:
-    """The lists of the core's `Explanation`, for the answers to one task."""
+    """Votes on one task, and returns the answers, words and candidates of Rust's `Explanation`."""
     task = Ids(np.zeros(len(workers), np.uint32), 1, lambda: pd.RangeIndex(1))
     native = NativeShard.of(Answers(task, (workers, len(state.profiles)), texts), state, 1)
     return _core.consensus_explain(native, 0, state.corpus, fitted_model())
@@ -112,7 +120,7 @@ class ConsensusMethod(Method):
     worker_weights: Any = None
 
     def _priors(self, job: Job) -> Floats:
-        """The user's weight for each worker, scaled so that the median is 1."""
+        """Returns the user's weight for each worker, scaled so that the median is 1."""
         priors = np.ones(job.worker_count)
         if self.worker_weights is None:
             return priors

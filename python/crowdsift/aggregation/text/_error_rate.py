@@ -1,4 +1,4 @@
-"""Word error rate."""
+"""Measures the word error rate of texts against the true texts."""
 
 from typing import Any, Literal, overload
 
@@ -48,10 +48,10 @@ def word_error_rate(
     are paired by position. An empty reference counts as one word.
 
     Args:
-        average: `"words"` is all edits over all words, as jiwer gives. `"tasks"` is the mean of
-            the tasks' rates. `None` gives a Series with each task's rate.
-        normalize: Compare in lower case, with only word characters and apostrophes, and scripts
-            without spaces by character.
+        average: `"words"` divides all edits by all words, as jiwer does. `"tasks"` is the
+            mean of the tasks' rates. `None` gives a Series with each task's rate.
+        normalize: Ignore case, and keep only word characters and apostrophes. Scripts without
+            spaces, such as Chinese, are then compared character by character.
     """
     if average is not None:
         one_of("average", average, ("words", "tasks"))

@@ -1,4 +1,4 @@
-"""ROVER."""
+"""ROVER: a vote, word by word, in which every answer counts equally."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
 
 def _separator(detokenizer: Any) -> str | None:
-    """The string whose `join` the detokenizer is, if it is one."""
+    """Returns the separator if the detokenizer is like `" ".join`, which Rust can do itself."""
     if detokenizer is None:
         return " "
     owner = getattr(detokenizer, "__self__", None)
@@ -27,7 +27,11 @@ def _separator(detokenizer: Any) -> str | None:
 
 
 def _tokenize(column: Column, tokenizer: Callable[[Any], Sequence[str]], silent: bool) -> Any:
-    """The tokenizer decides what a text is: it may well be a list of tokens already."""
+    """Calls the user's tokenizer. Returns all tokens, and where each row's tokens start.
+
+    The cells need not be strings, because a user may pass lists of tokens and a tokenizer that
+    returns them unchanged.
+    """
     from tqdm.auto import tqdm
 
     for null in np.flatnonzero(
@@ -80,7 +84,7 @@ class ROVER(Estimator):
     Args:
         tokenizer: A function from a text to its tokens. `None` splits at white space.
         detokenizer: A function from tokens to a text. `None` joins them with spaces.
-            `str.split` and any string's `join` run natively too.
+            `str.split` and any string's `join` run in Rust, as the defaults do.
         silent: If false, a Python tokenizer shows its progress.
         n_jobs: Threads to use. `None` is all cores.
 

@@ -11,11 +11,13 @@ from crowdsift._data.columns import Floats
 # A row for each worker, with the fields of the core's `WorkerProfile`.
 Profiles: TypeAlias = NDArray[np.float32]
 
-# A worker starts with this many imagined answers of average quality.
+# Each worker is treated as if they had also given this many average answers. That pulls the
+# estimates for a worker with few answers towards the average.
 _SHRINKAGE = 3.0
-# Agreement with others misleads where they share mistakes, however much of it there is. So for a
-# worker with gold answers, it counts as at most this many answers. A gold answer counts as several.
+# Workers who share mistakes agree with each other, so even a lot of agreement can mislead. If a
+# worker answered gold tasks, all their other answers together count as at most this many.
 _MOST_UNCHECKED = 40.0
+# An answer to a gold task counts as this many other answers.
 _CHECKED_WORTH = 4.0
 # The error rate that is assumed at first, until the job's own answers outweigh it.
 _USUAL_ERROR_RATE = 0.15
@@ -26,6 +28,8 @@ _REORDERING_WORDS = 200
 
 
 class Evidence:
+    """Each worker's sums from one pass. `src/aggregate/consensus/evidence.rs` defines them."""
+
     def __init__(self, totals: NDArray[np.int64]) -> None:
         columns = totals.reshape(-1, len(_core.EVIDENCE_NAMES)).T / _core.EVIDENCE_SCALE
         self._sums: dict[str, Floats] = dict(zip(_core.EVIDENCE_NAMES, columns, strict=True))
@@ -43,6 +47,7 @@ class Evidence:
         return (self._sums[name] + start) / (self._sums[over] + strength)
 
     def _trusting_truth(self, name: str, start: float) -> Floats:
+        """Each worker's mean of `name`, in which answers to gold tasks count for more."""
         known, known_sum = self._sums["known"], self._sums[f"known_{name}"]
         unchecked = self._sums["judged"] - known
         most = np.where(known > 0, _MOST_UNCHECKED, np.inf)
@@ -76,7 +81,10 @@ class Evidence:
         return result
 
     def uncertainties(self) -> Floats:
-        """The standard error of each rate, with the worker's variance shrunk to the job's."""
+        """The standard error of each worker's error rate.
+
+        A few answers say little about a worker's variance, so it is pulled towards the job's.
+        """
         judged, error = self._sums["judged"], self._sums["error"]
         mean = self._overall("error", usual=_USUAL_ERROR_RATE)
         overall = self._overall("squared_error", usual=2 * _USUAL_ERROR_RATE**2) - mean**2
