@@ -3,6 +3,7 @@
 pub mod aggregate;
 pub mod artifacts;
 pub mod error;
+pub mod integers;
 pub mod parallel;
 pub mod ragged;
 pub mod simd;

@@ -5,6 +5,7 @@ pub mod align;
 pub mod centre;
 pub mod closest;
 pub mod consensus;
+pub mod labels;
 pub mod local_skill;
 pub mod pairs;
 pub mod rasa;

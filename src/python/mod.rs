@@ -4,6 +4,7 @@ mod artifacts;
 mod consensus;
 mod convert;
 mod embedded;
+mod labels;
 mod strings;
 mod text;
 mod vectors;
@@ -16,6 +17,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     convert::register(module)?;
     embedded::register(module)?;
     consensus::register(module)?;
+    labels::register(module)?;
     text::register(module)?;
     artifacts::register(module)?;
     // PyO3 makes this list, which the stub would have to repeat.

@@ -7,6 +7,7 @@ use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out}
 use super::strings::join_strings;
 use super::vectors::new_array;
 use crate::aggregate::{agreement, rover};
+use crate::integers;
 use crate::text::{error_rate, intern, ngrams};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -16,6 +17,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
+    module.add_function(wrap_pyfunction!(factorize_integers, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
 }
 
@@ -29,6 +31,17 @@ fn factorize<'py>(
     let texts = texts.view()?;
     let (codes, first_rows) = run(py, 1, |pool| intern::factorize(pool, texts, sorted))?;
     Ok((codes.into_pyarray(py), first_rows.into_pyarray(py)))
+}
+
+/// Each row's code, and the distinct ids in rising order.
+#[pyfunction]
+fn factorize_integers<'py>(
+    py: Python<'py>,
+    ids: ArrayIn<'py, i64>,
+) -> PyResult<(Array<'py, u32>, Array<'py, i64>)> {
+    let ids = ids.as_slice()?;
+    let (codes, distinct) = py.detach(|| integers::factorize(ids.iter().copied()));
+    Ok((codes.into_pyarray(py), distinct.into_pyarray(py)))
 }
 
 #[pyfunction]

@@ -188,7 +188,9 @@ def test_a_phrase_in_two_places_is_neither_doubled_nor_lost():
         assert sorted(text.split()) == sorted(tasks[number][0].split())
 
 
-@pytest.mark.parametrize("rivals", [["North Dakota", "South Carolina"], ["United States", "Canada"]])
+@pytest.mark.parametrize(
+    "rivals", [["North Dakota", "South Carolina"], ["United States", "Canada"]]
+)
 def test_places_with_similar_names_are_not_mixed(rivals):
     draw = random.Random(14)
     for _, text, _ in outcomes([with_own_slips(draw, rivals * 2)[0] for _ in range(100)]):

@@ -69,13 +69,14 @@ fn is_same(a: &str, b: &str) -> bool {
 
 /// What `theirs` has in each place of `own`, or `None` if they differ by more than slips.
 fn aligned(pool: &Pool, own: &[&str], theirs: &[&str]) -> Result<Option<Vec<String>>> {
+    // A lost and an added character cost less than two wrong ones, as they leave more in place.
     let place = |character: usize, first: usize, out: &mut [u32]| {
         for (cost, own) in out.iter_mut().zip(&own[first..]) {
-            *cost = u32::from(!is_same(own, theirs[character]));
+            *cost = 3 * u32::from(!is_same(own, theirs[character]));
         }
     };
-    let skip = vec![1; own.len()];
-    let costs = Costs { words: theirs.len(), skip: &skip, leading_skip: None, insert: 1, place };
+    let skip = vec![2; own.len()];
+    let costs = Costs { words: theirs.len(), skip: &skip, leading_skip: None, insert: 2, place };
     let mut path = Vec::new();
     Aligner::default().align(pool, &costs, &mut path)?;
     let mut row = vec![String::new(); 2 * own.len() + 1];

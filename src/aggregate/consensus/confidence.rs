@@ -8,9 +8,11 @@ use crate::aggregate::slots::GAP;
 /// If one word has `r` times the votes of another, either is at most this power of `r` likelier.
 /// That gives 0.5 in an even split, and hardly limits the model where the split is not even.
 const LEAD_POWER: i32 = 16;
-/// A split is even only if its sides hold this much of the vote. In a scattered vote, the model
-/// knows better than the count of votes.
+/// In a sentence, a split is even only if its sides hold this much of the vote. In a scattered
+/// vote, the words around tell the model more than the count of votes does.
 const EVEN_SPLIT: f32 = 0.9;
+/// A value with no more slots than this has no such context, so every tie in it is an even split.
+const MOST_SHORT_SLOTS: usize = 4;
 /// Nobody has checked a lone answer, and on hard material one word in four or more is wrong.
 const MOST_FOR_ONE_WORKER: f32 = 0.7;
 /// From this error rate on the gold, a worker's agreement with others proves nothing.
@@ -44,7 +46,8 @@ pub fn limit_winners(task: &Task, network: &mut Network, profiles: &[WorkerProfi
         let own: f32 = std::mem::take(&mut shares[winner - all.start]);
         let rival = shares.iter().copied().fold(0.0, f32::max);
         let leading = own + shares.iter().filter(|&&it| it > 0.9 * rival).sum::<f32>();
-        let evenness = if leading < EVEN_SPLIT { 0.0 } else { rival.min(own) / rival.max(own) };
+        let is_scattered = leading < EVEN_SPLIT && network.len() > MOST_SHORT_SLOTS;
+        let evenness = if is_scattered { 0.0 } else { rival.min(own) / rival.max(own) };
         let most = 1.0 / (1.0 + evenness.powi(LEAD_POWER));
         let probability = network.candidates[winner].probability;
         let rivals: f32 = shares.iter().sum();

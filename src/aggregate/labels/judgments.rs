@@ -1,0 +1,170 @@
+//! One shard's answers, task by task.
+//!
+//! An answer is stored as the number of its pair: who gave it, and its value. Every method treats
+//! the answers of one pair alike, so memory follows the pairs that occur. Which label a value
+//! stands for is said anew in each call. The same judgments can so serve each label of a job in
+//! which an answer is a set of labels.
+
+use std::ops::Range;
+
+use crate::error::{Result, require};
+use crate::integers;
+use crate::parallel::ranges;
+use crate::ragged::{Groups, require_codes};
+
+/// In place of a value or a label: there is none for this task.
+pub const UNKNOWN: u32 = u32::MAX;
+/// Fewer answers than this are not worth a thread.
+const LEAST_PART: usize = 1 << 17;
+const MOST_PARTS: usize = 64;
+
+pub struct Judgments {
+    starts: Vec<u32>,
+    /// By answer: its pair, and its weight unless all weigh 1.
+    answers: Vec<u32>,
+    weights: Vec<f32>,
+    /// By task: the true value or `UNKNOWN`, unless there is no gold.
+    truths: Vec<u32>,
+    /// By pair, sorted by worker and then by value.
+    pub workers: Vec<u32>,
+    pub values: Vec<u32>,
+    value_count: usize,
+}
+
+/// The label of each value, and how many labels there are.
+#[derive(Clone, Copy)]
+pub struct Labels<'a> {
+    pub of_value: &'a [u32],
+    pub count: usize,
+}
+
+impl Judgments {
+    /// `weights` and `truths` may be empty. With `shares_vote`, a worker who answered a task
+    /// several times has one vote in all.
+    pub fn new(
+        tasks: Groups,
+        workers: &[u32],
+        (values, value_count): (&[u32], usize),
+        weights: &[f32],
+        truths: &[u32],
+        shares_vote: bool,
+    ) -> Result<Self> {
+        let rows = tasks.row_count();
+        require(workers.len() == rows && values.len() == rows, "a worker and a value in each row")?;
+        require([0, rows].contains(&weights.len()), "no weights, or one for each row")?;
+        require([0, tasks.len()].contains(&truths.len()), "no truths, or one for each task")?;
+        require(truths.iter().all(|&it| it == UNKNOWN || (it as usize) < value_count), "truths")?;
+        let ((starts, order), width) = (tasks.into_parts(), value_count as i64);
+        let key =
+            |&row: &u32| i64::from(workers[row as usize]) * width + i64::from(values[row as usize]);
+        let (answers, keys) = integers::factorize(order.iter().map(key));
+        let mut judgments = Self {
+            starts,
+            answers,
+            weights: order.iter().map_while(|&row| weights.get(row as usize).copied()).collect(),
+            truths: truths.to_vec(),
+            workers: keys.iter().map(|key| (key / width) as u32).collect(),
+            values: keys.iter().map(|key| (key % width) as u32).collect(),
+            value_count,
+        };
+        if shares_vote {
+            judgments.share_votes();
+        }
+        Ok(judgments)
+    }
+
+    fn share_votes(&mut self) {
+        let mut given = vec![0u32; self.workers.last().map_or(0, |&last| last as usize + 1)];
+        for task in 0..self.tasks() {
+            let span = self.span(task);
+            let worker = |answer: usize| self.workers[self.answers[answer] as usize] as usize;
+            span.clone().for_each(|answer| given[worker(answer)] += 1);
+            for answer in span.clone().filter(|&answer| given[worker(answer)] > 1) {
+                self.weights.resize(self.answers.len(), 1.0);
+                self.weights[answer] /= given[worker(answer)] as f32;
+            }
+            span.for_each(|answer| given[worker(answer)] = 0);
+        }
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn pairs(&self) -> usize {
+        self.workers.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let lists = [&self.starts, &self.answers, &self.truths, &self.workers, &self.values];
+        4 * (lists.iter().map(|list| list.len()).sum::<usize>() + self.weights.len())
+    }
+
+    #[inline(always)]
+    fn span(&self, task: usize) -> Range<usize> {
+        self.starts[task] as usize..self.starts[task + 1] as usize
+    }
+
+    /// Calls `each` with the pair and the weight of each of a task's answers.
+    #[inline(always)]
+    pub fn for_each(&self, task: usize, mut each: impl FnMut(usize, f64)) {
+        let pairs = self.answers[self.span(task)].iter().map(|&pair| pair as usize);
+        match self.weights.get(self.span(task)) {
+            Some(weights) => pairs.zip(weights).for_each(|(pair, &it)| each(pair, it.into())),
+            None => pairs.for_each(|pair| each(pair, 1.0)),
+        }
+    }
+
+    /// The total weight of each pair's answers, and of each task's.
+    pub fn totals(&self) -> (Vec<f64>, Vec<f64>) {
+        let (mut of_pairs, mut of_tasks) = (vec![0.0; self.pairs()], vec![0.0; self.tasks()]);
+        for (task, total) in of_tasks.iter_mut().enumerate() {
+            self.for_each(task, |pair, weight| {
+                of_pairs[pair] += weight;
+                *total += weight;
+            });
+        }
+        (of_pairs, of_tasks)
+    }
+
+    /// The label of each pair.
+    pub fn labels(&self, labels: Labels) -> Result<Vec<u32>> {
+        require(labels.of_value.len() == self.value_count, "a label for each value")?;
+        require_codes(labels.of_value, labels.count)?;
+        Ok(self.values.iter().map(|&value| labels.of_value[value as usize]).collect())
+    }
+
+    #[inline(always)]
+    pub fn true_label(&self, task: usize, labels: Labels) -> Option<usize> {
+        let value = *self.truths.get(task).filter(|&&value| value != UNKNOWN)?;
+        Some(labels.of_value[value as usize] as usize)
+    }
+
+    /// Runs of tasks for the threads, where each run needs `cells` numbers for its own sums. The
+    /// runs do not depend on the number of threads, and so neither do the sums.
+    pub fn parts(&self, cells: usize) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+        let parts = (self.answers.len() / cells.max(LEAST_PART)).clamp(1, MOST_PARTS);
+        ranges(self.tasks(), self.tasks().div_ceil(parts).max(1))
+    }
+
+    /// By pair: how many tasks with a `reference` label have it, and in how many it is that label.
+    /// Without `reference`, the gold is used.
+    pub fn agreement(&self, labels: Labels, reference: Option<&[u32]>) -> Result<[Vec<f64>; 2]> {
+        require(reference.is_none_or(|it| it.len() == self.tasks()), "a label for each task")?;
+        let given = self.labels(labels)?;
+        // By pair: the last task that had it, and the two counts.
+        let mut counts = vec![[UNKNOWN, 0, 0]; self.pairs()];
+        for task in 0..self.tasks() {
+            let known = reference.map(|labels| labels[task] as usize);
+            let Some(label) = known.or_else(|| self.true_label(task, labels)) else { continue };
+            for &pair in &self.answers[self.span(task)] {
+                let [last, judged, right] = &mut counts[pair as usize];
+                let is_new = u32::from(*last != task as u32);
+                *last = task as u32;
+                *judged += is_new;
+                *right += is_new & u32::from(given[pair as usize] as usize == label);
+            }
+        }
+        Ok([1, 2].map(|column| counts.iter().map(|it| f64::from(it[column])).collect()))
+    }
+}

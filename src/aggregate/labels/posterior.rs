@@ -1,0 +1,271 @@
+//! Each task's probabilities of the labels, and their sums by pair: the E step of every method.
+
+use std::ops::Range;
+
+use super::judgments::{Judgments, Labels};
+use crate::error::{Result, require};
+use crate::parallel::{Pool, ranges};
+use crate::simd::{Arch, vectorised};
+
+/// What each answer adds to the scores of a task's states. A state is a label, or with two
+/// subtypes, a label and a subtype. The states of the first subtype come first.
+#[derive(Clone, Copy)]
+pub struct Scores<'a> {
+    pub labels: Labels<'a>,
+    /// By state: the score that a task starts with.
+    pub prior: &'a [f64],
+    /// Empty, or a row of scores by state for each pair. With `by_label`, a row for each label.
+    pub table: &'a [f64],
+    pub by_label: bool,
+    /// Empty, or by pair: what it adds to the score of its own label.
+    pub bonus: &'a [f64],
+    /// The scores are votes, whose shares are the probabilities. Otherwise they are logarithms.
+    pub is_vote: bool,
+    /// A gold task's probability is all on its true label.
+    pub holds_gold: bool,
+}
+
+/// Probabilities summed over the tasks.
+#[derive(Default)]
+pub struct Sums {
+    /// Shaped like a full [`Scores::table`]: the sum over the answers of that row.
+    pub counts: Vec<f64>,
+    /// By pair: the expected number of its answers that are right.
+    pub right: Vec<f64>,
+    pub states: Vec<f64>,
+    pub log_likelihood: f64,
+    pub entropy: f64,
+}
+
+/// Turns scores into probabilities. Gives the log of the sum of their exponentials, and the entropy.
+#[inline(always)]
+pub fn softmax(scores: &mut [f64]) -> (f64, f64) {
+    let top = scores.iter().fold(f64::MIN, |top, &it| if it > top { it } else { top });
+    let (mut total, mut weighted) = (0.0, 0.0);
+    for score in scores.iter_mut() {
+        let below = (*score - top).max(LEAST_LOG);
+        *score = exp(below);
+        total += *score;
+        weighted += *score * below;
+    }
+    let (scale, log_total) = (1.0 / total, libm::log(total));
+    scores.iter_mut().for_each(|score| *score *= scale);
+    (top + log_total, log_total - weighted * scale)
+}
+
+/// Products of smaller probabilities would be subnormal numbers, which are very slow.
+pub const LEAST_LOG: f64 = -300.0;
+
+/// The exponential from -700 to 700, with a relative error under 1e-14. Unlike the library's, it
+/// has no branch, so the compiler computes several at once.
+#[inline(always)]
+pub fn exp(x: f64) -> f64 {
+    // Adding this rounds to a whole number, which then stands in the sum's lowest bits.
+    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+    const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+    let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
+    let twos = rounded - ROUNDER;
+    let rest = x - twos * LN_2_PARTS[0] - twos * LN_2_PARTS[1];
+    // The Taylor series, in pairs of terms that the processor can work on side by side.
+    let pair = |factorial: f64, next: f64| 1.0 / factorial + rest * (1.0 / (factorial * next));
+    let (square, fourth) = (rest * rest, rest * rest * (rest * rest));
+    let low = pair(1.0, 1.0) + square * pair(2.0, 3.0);
+    let middle = pair(24.0, 5.0) + square * pair(720.0, 7.0);
+    let high = pair(40_320.0, 9.0) + square * pair(3_628_800.0, 11.0);
+    let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+    (low + fourth * (middle + fourth * high)) * power
+}
+
+struct Pass<'a> {
+    judgments: &'a Judgments,
+    scores: Scores<'a>,
+    /// By pair: its label.
+    given: Vec<u32>,
+}
+
+/// Calls `work` with the number of states. For the usual numbers it is a constant, so that the
+/// compiler unrolls the short loops over the states.
+macro_rules! with_width {
+    ($width:ident = $states:expr, $work:expr) => {
+        vectorised(
+            Arch::new(),
+            #[inline(always)]
+            || with_width!($width, $states, $work, 2 3 4 5 6 8 10),
+        )
+    };
+    ($width:ident, $states:expr, $work:expr, $($usual:literal)*) => {
+        match $states {
+            $($usual => { let $width = &mut [0.0; $usual][..]; $work })*
+            states => { let $width = &mut vec![0.0; states][..]; $work }
+        }
+    };
+}
+
+impl<'a> Pass<'a> {
+    fn new(judgments: &'a Judgments, scores: Scores<'a>) -> Result<Self> {
+        let Scores { labels, prior, table, bonus, .. } = scores;
+        let pass = Self { judgments, scores, given: judgments.labels(labels)? };
+        require([labels.count, 2 * labels.count].contains(&prior.len()), "one or two subtypes")?;
+        require([0, pass.cells()].contains(&table.len()), "a whole table")?;
+        require([0, judgments.pairs()].contains(&bonus.len()), "a bonus for each pair")?;
+        Ok(pass)
+    }
+
+    fn cells(&self) -> usize {
+        let Scores { labels, prior, by_label, .. } = self.scores;
+        prior.len() * if by_label { labels.count } else { self.judgments.pairs() }
+    }
+
+    #[inline(always)]
+    fn row(&self, pair: usize) -> usize {
+        if self.scores.by_label { self.given[pair] as usize } else { pair }
+    }
+
+    /// Fills `states` with a task's probabilities. Gives its log likelihood and its entropy.
+    #[inline(always)]
+    fn task(&self, task: usize, states: &mut [f64]) -> (f64, f64) {
+        let (Scores { labels, prior, table, bonus, .. }, width) = (self.scores, states.len());
+        states.copy_from_slice(&prior[..width]);
+        if !table.is_empty() {
+            self.judgments.for_each(task, |pair, weight| {
+                let row = &table[self.row(pair) * width..][..width];
+                states.iter_mut().zip(row).for_each(|(state, score)| *state += weight * score);
+            });
+        }
+        if !bonus.is_empty() {
+            self.judgments.for_each(task, |pair, weight| {
+                states[self.given[pair] as usize] += weight * bonus[pair];
+            });
+        }
+        if let Some(truth) = self.judgments.true_label(task, labels)
+            && self.scores.holds_gold
+        {
+            let is_vote = self.scores.is_vote;
+            for (state, score) in states.iter_mut().enumerate() {
+                match state % labels.count == truth {
+                    true if is_vote => *score = f64::from(state == truth),
+                    true => {}
+                    false => *score = if is_vote { 0.0 } else { f64::MIN },
+                }
+            }
+        }
+        if !self.scores.is_vote {
+            return softmax(states);
+        }
+        shares(states, labels.count);
+        (0.0, 0.0)
+    }
+
+    #[inline(always)]
+    fn sum(
+        &self,
+        pool: &Pool,
+        tasks: Range<usize>,
+        sums: &mut Sums,
+        states: &mut [f64],
+    ) -> Result<()> {
+        let width = states.len();
+        for task in tasks {
+            if task % 1024 == 1023 {
+                pool.check()?;
+            }
+            let (log_likelihood, entropy) = self.task(task, states);
+            sums.log_likelihood += log_likelihood;
+            sums.entropy += entropy;
+            sums.states.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += state);
+            if !sums.counts.is_empty() {
+                self.judgments.for_each(task, |pair, weight| {
+                    let row = &mut sums.counts[self.row(pair) * width..][..width];
+                    row.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += weight * state);
+                });
+            }
+            if !sums.right.is_empty() {
+                self.judgments.for_each(task, |pair, weight| {
+                    sums.right[pair] += weight * states[self.given[pair] as usize];
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Turns the votes for the labels into shares. With two subtypes, a label's share goes mostly to
+/// the first if it is small, and to the second if it is large: the disputed and the clear tasks.
+#[inline(always)]
+fn shares(states: &mut [f64], labels: usize) {
+    let total: f64 = states.iter().sum();
+    if total > 0.0 {
+        states.iter_mut().for_each(|vote| *vote /= total);
+    } else {
+        states[..labels].fill(1.0 / labels as f64);
+    }
+    let (disputed, clear) = states.split_at_mut(labels);
+    for (disputed, clear) in disputed.iter_mut().zip(clear) {
+        let share = *disputed;
+        let [low, high] = [share, 1.0 - share].map(|gap| exp(-2.0 * gap * gap) + 0.001);
+        (*disputed, *clear) = (share * low / (low + high), share * high / (low + high));
+    }
+}
+
+pub fn add_to(totals: &mut [f64], more: &[f64]) {
+    totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+}
+
+/// `counts` are summed only `with_counts`, and `right` only where `counts` do not tell it.
+pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: bool) -> Result<Sums> {
+    let pass = Pass::new(judgments, scores)?;
+    let cells = if with_counts { pass.cells() } else { 0 };
+    let pairs = if with_counts && !scores.by_label { 0 } else { judgments.pairs() };
+    let zeros = || {
+        let [counts, right, states] = [cells, pairs, scores.prior.len()].map(|it| vec![0.0; it]);
+        Sums { counts, right, states, ..Sums::default() }
+    };
+    let parts = pool.map(judgments.parts(cells + pairs), |tasks| {
+        let mut sums = zeros();
+        with_width!(states = scores.prior.len(), pass.sum(pool, tasks, &mut sums, states))?;
+        Ok(sums)
+    })?;
+    let total = parts.into_iter().reduce(|mut total, part| {
+        add_to(&mut total.counts, &part.counts);
+        add_to(&mut total.right, &part.right);
+        add_to(&mut total.states, &part.states);
+        total.log_likelihood += part.log_likelihood;
+        total.entropy += part.entropy;
+        total
+    });
+    Ok(total.unwrap_or_else(zeros))
+}
+
+/// A row for each of `tasks`, with the probability of each label.
+pub fn probabilities(
+    pool: &Pool,
+    judgments: &Judgments,
+    scores: Scores,
+    tasks: Range<usize>,
+) -> Result<Vec<f64>> {
+    require(tasks.end <= judgments.tasks(), "tasks of this shard")?;
+    let (pass, labels) = (Pass::new(judgments, scores)?, scores.labels.count.max(1));
+    let (mut rows, size) = (vec![0.0; tasks.len() * labels], (1 << 17) / labels + 1);
+    pool.map(ranges(tasks.len(), size).zip(rows.chunks_mut(size * labels)), |(run, rows)| {
+        with_width!(states = scores.prior.len(), {
+            for (task, row) in run.zip(rows.chunks_exact_mut(labels)) {
+                pass.task(tasks.start + task, states);
+                row.copy_from_slice(&states[..labels]);
+                add_to(row, &states[labels..]);
+            }
+        });
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_exponential_is_the_library_s() {
+        for step in -70_000..=70_000 {
+            let x = f64::from(step) / 100.0;
+            assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-14, "{x}");
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The passes over categorical labels.
+
+use numpy::IntoPyArray;
+use pyo3::prelude::*;
+
+use super::convert::{Array, ArrayIn, CodesIn, run};
+use crate::aggregate::labels::judgments::{self, Labels};
+use crate::aggregate::labels::{glad, posterior};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Judgments>()
+}
+
+type Floats<'py> = Array<'py, f64>;
+
+fn labels<'a>(codes: &'a CodesIn) -> PyResult<Labels<'a>> {
+    codes.view().map(|(of_value, count)| Labels { of_value, count })
+}
+
+/// The fields of [`posterior::Scores`] after its labels.
+#[derive(FromPyObject)]
+struct ScoresIn<'py>(ArrayIn<'py, f64>, ArrayIn<'py, f64>, ArrayIn<'py, f64>, bool, bool, bool);
+
+impl ScoresIn<'_> {
+    fn view<'a>(&'a self, labels: Labels<'a>) -> PyResult<posterior::Scores<'a>> {
+        let &Self(ref prior, ref table, ref bonus, by_label, is_vote, holds_gold) = self;
+        let (prior, table, bonus) = (prior.as_slice()?, table.as_slice()?, bonus.as_slice()?);
+        Ok(posterior::Scores { labels, prior, table, bonus, by_label, is_vote, holds_gold })
+    }
+}
+
+#[pyclass(frozen, module = "crowdsift._core")]
+struct Judgments(judgments::Judgments);
+
+#[pymethods]
+impl Judgments {
+    #[new]
+    fn new(
+        tasks: CodesIn,
+        workers: ArrayIn<u32>,
+        values: CodesIn,
+        weights: ArrayIn<f32>,
+        truths: ArrayIn<u32>,
+        shares_vote: bool,
+    ) -> PyResult<Self> {
+        let (py, tasks, values) = (workers.py(), tasks.groups()?, values.view()?);
+        let (workers, weights, truths) =
+            (workers.as_slice()?, weights.as_slice()?, truths.as_slice()?);
+        run(py, 1, |_| {
+            judgments::Judgments::new(tasks, workers, values, weights, truths, shares_vote)
+        })
+        .map(Self)
+    }
+
+    #[getter]
+    fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+
+    /// Each pair's worker and value.
+    fn pairs<'py>(&self, py: Python<'py>) -> (Array<'py, u32>, Array<'py, u32>) {
+        (self.0.workers.clone().into_pyarray(py), self.0.values.clone().into_pyarray(py))
+    }
+
+    fn totals<'py>(&self, py: Python<'py>) -> (Floats<'py>, Floats<'py>) {
+        let (of_pairs, of_tasks) = py.detach(|| self.0.totals());
+        (of_pairs.into_pyarray(py), of_tasks.into_pyarray(py))
+    }
+
+    fn agreement<'py>(
+        &self,
+        py: Python<'py>,
+        of_values: CodesIn<'py>,
+        reference: Option<ArrayIn<'py, u32>>,
+    ) -> PyResult<(Floats<'py>, Floats<'py>)> {
+        let reference = reference.as_ref().map(|it| it.as_slice()).transpose()?;
+        let labels = labels(&of_values)?;
+        let [judged, right] = run(py, 1, |_| self.0.agreement(labels, reference))?;
+        Ok((judged.into_pyarray(py), right.into_pyarray(py)))
+    }
+
+    /// The fields of [`posterior::Sums`].
+    fn sums<'py>(
+        &self,
+        py: Python<'py>,
+        of_values: CodesIn<'py>,
+        scores: ScoresIn<'py>,
+        with_counts: bool,
+        threads: usize,
+    ) -> PyResult<(Floats<'py>, Floats<'py>, Floats<'py>, f64, f64)> {
+        let scores = scores.view(labels(&of_values)?)?;
+        let sums = run(py, threads, |pool| posterior::sums(pool, &self.0, scores, with_counts))?;
+        let [counts, right, states] =
+            [sums.counts, sums.right, sums.states].map(|it| it.into_pyarray(py));
+        Ok((counts, right, states, sums.log_likelihood, sums.entropy))
+    }
+
+    fn probabilities<'py>(
+        &self,
+        py: Python<'py>,
+        of_values: CodesIn<'py>,
+        scores: ScoresIn<'py>,
+        tasks: (usize, usize),
+        threads: usize,
+    ) -> PyResult<Floats<'py>> {
+        let scores = scores.view(labels(&of_values)?)?;
+        let rows = run(py, threads, |pool| {
+            posterior::probabilities(pool, &self.0, scores, tasks.0..tasks.1)
+        })?;
+        Ok(rows.into_pyarray(py))
+    }
+
+    /// The objective, and the lists of [`glad::Found`]. `parameters` are its three lists.
+    fn glad<'py>(
+        &self,
+        py: Python<'py>,
+        of_values: CodesIn<'py>,
+        parameters: [ArrayIn<'py, f64>; 3],
+        kept: Option<(usize, usize)>,
+        threads: usize,
+    ) -> PyResult<(f64, [Floats<'py>; 4])> {
+        let parameters = glad::Parameters {
+            labels: labels(&of_values)?,
+            log_priors: parameters[0].as_slice()?,
+            abilities: parameters[1].as_slice()?,
+            prior_betas: parameters[2].as_slice()?,
+        };
+        let kept = kept.map(|(start, end)| start..end);
+        let found = run(py, threads, |pool| glad::pass(pool, &self.0, parameters, kept))?;
+        let lists = [found.slopes, found.curvatures, found.betas, found.probabilities];
+        Ok((found.objective, lists.map(|it| it.into_pyarray(py))))
+    }
+}
