@@ -46,7 +46,7 @@ def test_saved_forms_give_the_clean_rows(save, form):
 def test_summary_accounts_for_every_row(save):
     frame = read_answers(save("Title\n" + CLEAN + ",,\n\n8,d,\n"))
     left_out = {"above the header": 1, "blank row": 2, "empty answer": 1}
-    assert frame.attrs["summary"] == {"read": 7, "used": 3, "left_out": left_out}
+    assert frame.attrs["summary"].items() >= {"read": 7, "used": 3, "left_out": left_out}.items()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from crowdsift.errors import InputError
-from crowdsift.tables import read_answers, read_gold, read_texts
+from crowdsift.tables import ReadSummary, read_answers, read_gold, read_texts
 
 
 def test_toloka(save):
@@ -37,7 +37,7 @@ def test_mechanical_turk_forms(save):
     path = save(header + 'h1,w1,Approved,in,"[{""said"":""hi"",""ok"":{""on"":true}}]"\n')
     assert read_answers(path)["text"].tolist() == ["hi"]
     path = save(header + 'h1,w1,Approved,in,"[{""said"":""hi"",""note"":""loud""}]"\n')
-    with pytest.raises(InputError, match=r"'said', 'note'.*--text"):
+    with pytest.raises(InputError, match=r"'said'.*'note'.*--text"):
         read_answers(path)
     assert read_answers(path, text="note")["text"].tolist() == ["loud"]
 
@@ -99,7 +99,7 @@ def test_label_studio_csv(save):
 def test_real_data(data_dir, read, name, options, rows):
     frame = read(data_dir / name, **options)
     assert len(frame) == rows
-    assert frame.attrs["summary"] == {"read": rows, "used": rows, "left_out": {}}
+    assert ReadSummary(**frame.attrs["summary"]) == ReadSummary(rows, rows)
 
 
 def test_rejected_work_is_left_out_of_an_edited_export(save):

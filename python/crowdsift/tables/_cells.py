@@ -1,6 +1,8 @@
-"""Converts a file's columns, whatever their types, to text, lists of labels and vectors."""
+"""Converts a file's columns, whatever their types, to text and ids."""
 
+import ast
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -11,6 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
+
+# How JSON starts, and a list, tuple, dictionary or array that Python has printed.
+STRUCTURED = r"""^\s*([\[{]|\(['"]|array\()"""
 
 
 class JsonNumber(str):
@@ -23,20 +28,80 @@ decode_json = json.JSONDecoder(
 ).decode
 
 
+def json_value(cell: Any) -> Any:
+    """Return the value of a cell that holds JSON, whether the file has it as text or nested."""
+    if isinstance(cell, str):
+        return decode_json(cell) if cell.strip() else None
+    if isinstance(cell, list):
+        return [structure(it) or it if isinstance(it, str) else it for it in cell]
+    return cell
+
+
+def structure(cell: str) -> Any:
+    """Return the list or dictionary that a cell spells in JSON or Python, or else `None`."""
+    if not cell.lstrip().startswith(("[", "{")):
+        return None
+    with suppress(ValueError, RecursionError):
+        return decode_json(cell)
+    errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with suppress(*errors), warnings.catch_warnings(action="ignore"):
+        # NumPy prints no commas, so Python would read its strings as one.
+        if "," in cell or ":" in cell:
+            value = ast.literal_eval(cell.strip())
+            return value if isinstance(value, dict) or "{" in cell[1:] or "[" in cell[1:] else None
+    return None
+
+
+def _spelled(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def from_json(chunk: Chunk, values: Sequence[Any]) -> Any:
+    """Make a column of texts, or of lists of texts. What is nested more deeply stays JSON."""
+    cells: list[Any]
+    if any(isinstance(value, list) for value in values):
+        lists = [v if v is None or isinstance(v, list) else [v] for v in values]
+        cells, kind = [v and list(map(_spelled, v)) for v in lists], pa.list_(TEXT)
+    else:
+        cells, kind = list(map(_spelled, values)), TEXT
+    try:
+        return pa.array(cells, kind)
+    except UnicodeEncodeError as error:
+        row = next(n for n, c in enumerate(cells) if error.object in (c, *(c or ())))
+        cause = "a string holds half of a surrogate pair, which is not text"
+        raise chunk.error(row, cause) from error
+
+
 def is_list(cells: Any) -> bool:
     return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
+def is_text(cells: Any) -> bool:
+    return cells.type in (TEXT, pa.string())
+
+
+def _floats_as_text(cells: Any) -> Any:
+    """Write whole numbers in full, because pandas turns a column of ids with a gap into floats."""
+    numbers = cells.cast(pa.float64())
+    whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
+    digits = pc.if_else(whole, numbers, None).cast(pa.int64(), safe=False).cast(TEXT)
+    return pc.coalesce(digits, pc.if_else(pc.is_nan(numbers), None, cells.cast(TEXT)))
+
+
 def _cast_to_text(chunk: Chunk, cells: Any, flag: str) -> Any:
     if pa.types.is_floating(cells.type):
-        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        return _floats_as_text(cells)
+    if pa.types.is_nested(cells.type):
+        return pa.array(map(_spelled, cells.to_pylist()), TEXT)
     try:
         return cells if cells.type == TEXT else cells.cast(TEXT)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise chunk.source.error(f"the column for {flag} does not hold text") from error
 
 
-def _text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> Any:
+def text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> Any:
     """Convert lists to lists of text, dropping blank items. A null list becomes empty."""
     items = _cast_to_text(chunk, lists.flatten(), flag)
     kept = pc.invert(is_blank(items))
@@ -51,8 +116,13 @@ def texts(chunk: Chunk, column: int, flag: str) -> Any:
     """Convert a column to text. The items of a list become the lines of one text."""
     cells = chunk.columns[column]
     if is_list(cells):
-        return pc.binary_join(_text_lists(chunk, cells, flag), pa.scalar("\n", TEXT))
+        return pc.binary_join(text_lists(chunk, cells, flag), pa.scalar("\n", TEXT))
     return _cast_to_text(chunk, cells, flag)
+
+
+def folded(chunk: Chunk, column: int) -> Any:
+    """Convert a column of statuses or flags to trimmed text in lower case."""
+    return pc.ascii_lower(pc.utf8_trim_whitespace(texts(chunk, column, "the status")))
 
 
 def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
@@ -88,80 +158,3 @@ def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str | None]) -> A
             except (ValueError, RecursionError) as error:
                 raise chunk.error(row, f"cannot read the JSON in the answer: {error}") from error
     return pa.array(values, TEXT)
-
-
-def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
-    cells = chunk.columns[column]
-    if is_list(cells):
-        return _text_lists(chunk, cells, "--label", trim=True)
-    cells = _cast_to_text(chunk, cells, "--label")
-    if pc.or_(pc.starts_with(cells, "["), pc.starts_with(cells, "{")).true_count:
-        distinct = cells.dictionary_encode()
-        parsed = [_listed_labels(cell, separator) for cell in distinct.dictionary.to_pylist()]
-        lists = pa.array(parsed, pa.list_(TEXT)).take(distinct.indices)
-    elif separator is not None:
-        lists = pc.split_pattern(cells, separator)
-    else:
-        lists = pa.FixedSizeListArray.from_arrays(cells, 1)
-    return _text_lists(chunk, lists, "--label", trim=True)
-
-
-def _listed_labels(cell: str, separator: str | None) -> list[bytes]:
-    """Return a cell's labels: a JSON list, Label Studio's `{"choices": [...]}`, or plain text."""
-    with suppress(ValueError, RecursionError):
-        value = decode_json(cell)
-        items = value.get("choices") if isinstance(value, dict) else value
-        if isinstance(items, list) and all(isinstance(item, str) for item in items):
-            return [item.encode() for item in items]
-    return [label.encode() for label in ([cell] if separator is None else cell.split(separator))]
-
-
-_NOT_NUMBERS = "the embedding is not a list of numbers; check --embedding"
-
-
-def _parse_vectors(chunk: Chunk, cells: Any) -> Any:
-    """Split cells such as `[0.5, 1]` into their numbers, still as text."""
-    cells = pc.utf8_trim_whitespace(cells)
-    bracketed = pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
-    chunk.raise_for(pc.invert(bracketed), _NOT_NUMBERS)
-    inner = pc.binary_slice(cells.view(pa.large_binary()), 1, -1).view(TEXT)
-    return pc.split_pattern(inner, ",")
-
-
-def _is_number(text: str) -> bool:
-    try:
-        return type(json.loads(text)) in (int, float)
-    except (ValueError, RecursionError):
-        return False
-
-
-def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any:
-    """Convert a column to vectors of length `width`, or else of the first row's length."""
-    lists = chunk.columns[column]
-    if not is_list(lists):
-        cells = texts(chunk, column, "--embedding")
-        chunk.raise_for(is_blank(cells), "the embedding is missing")
-        lists = _parse_vectors(chunk, cells)
-    chunk.raise_for(lists.is_null(), "the embedding is missing")
-    lengths = pc.list_value_length(lists).to_numpy()
-    width = width or int(lengths[0])
-    if not width:
-        raise chunk.error(0, "the embedding is empty")
-    if (ragged := np.flatnonzero(lengths != width)).size:
-        row = int(ragged[0])
-        raise chunk.error(
-            row, f"the embedding has {lengths[row]} numbers, but the first has {width}"
-        )
-    items = lists.flatten()
-    if items.null_count:
-        row = pc.indices_nonzero(items.is_null())[0].as_py() // width
-        raise chunk.error(row, "the embedding has a missing number")
-    if items.type in (TEXT, pa.string()):
-        try:
-            items = pc.ascii_trim_whitespace(items).cast(item_type)
-        except pa.ArrowInvalid as error:
-            bad = next((n for n, item in enumerate(items) if not _is_number(item.as_py())), 0)
-            raise chunk.error(bad // width, _NOT_NUMBERS) from error
-    elif not (pa.types.is_floating(items.type) or pa.types.is_integer(items.type)):
-        raise chunk.error(0, _NOT_NUMBERS)
-    return pa.FixedSizeListArray.from_arrays(items.cast(item_type, safe=False), width)

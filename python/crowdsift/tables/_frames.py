@@ -1,15 +1,21 @@
 """The public functions that read files into pandas.
 
-Each has the parameters of its `scan_*` function, and hands all of them on as `locals()`.
+Each hands its parameters on to its `scan_*` function as `locals()`.
 """
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal
 
-from crowdsift.tables._names import Column
-from crowdsift.tables._plans import one_text_each
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift.errors import InputError
+from crowdsift.tables._fields import Field, unique
+from crowdsift.tables._labels import LABEL_JOINER
+from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._scan import Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import Sources
+from crowdsift.tables.plans._gold import one_text_each
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,35 +27,56 @@ def _frame(table: Any, scan: Scan) -> "pd.DataFrame":
     return frame
 
 
+def _labels(cells: Any) -> Any:
+    """Return strings if each answer has exactly one label, and otherwise lists."""
+    if not pc.any(pc.match_substring_regex(cells, f"^$|{LABEL_JOINER}")).as_py():
+        return cells.to_pandas().array
+    lists = pc.split_pattern(cells, LABEL_JOINER)
+    return pc.if_else(pc.equal(cells, ""), pa.scalar([], lists.type), lists).to_pylist()
+
+
 def read_answers(
     sources: Sources,
     *,
-    task: Column | None = None,
-    worker: Column | None = None,
-    text: Column | None = None,
+    task: Columns | None = None,
+    worker: Columns | None = None,
+    text: Columns | None = None,
+    label: Columns | None = None,
+    keep: Columns | None = None,
+    weight: Column | None = None,
     embedding: Column | None = None,
+    label_separator: str | None = None,
+    worker_from_file: bool = False,
     need_worker: bool = True,
-    blanks: Literal["abstain", "vote"] = "abstain",
+    blanks: Literal["abstain", "vote"] | None = None,
     encoding: str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
     sheet: str | int | None = None,
     quotes: bool | None = None,
 ) -> "pd.DataFrame":
-    """Read workers' answers from a table or a Toloka, Mechanical Turk or Label Studio export.
+    """Read workers' answers from a table or from an annotation platform's export.
 
     Give a column by its name, in which case and spaces are ignored, or by its number from 1.
     Rejected, cancelled and empty answers are left out and counted.
 
     Args:
-        sources: A path, glob or folder, `"-"` for standard input, or a list of them.
-        task: The column that identifies the task, if it is not recognised.
-        worker: The column that identifies the worker, if it is not recognised.
-        text: The column with the answer, if it is not recognised.
+        sources: A path, glob or folder, `"-"` for standard input, or a list of them. A pandas,
+            Polars or Arrow frame or a Hugging Face `Dataset` is read in the same way.
+        task: The column or columns that identify the task, if they are not recognised.
+        worker: The column that identifies the worker, if it is not recognised. If each worker has
+            a column of answers, give those columns, or a pattern such as `"rater*"`.
+        text: The column with the answer, if it is not recognised. For a form, give several
+            columns, or a pattern such as `"Answer.*"`.
+        label: Like `text`, for answers that are categories.
+        keep: Columns or patterns with a task's own data, to carry along as text.
+        weight: A column with a number for each answer that says how much it counts.
+        label_separator: The text between several labels in one cell, such as `","`.
+        worker_from_file: If true, each file holds the answers of one worker, named after it.
         embedding: A column with a list of numbers for each answer.
         need_worker: If false, the files may lack a worker column, and the frame then has none.
         blanks: `"abstain"` leaves empty answers out. `"vote"` keeps them as `""`, for a method
-            that counts them as votes.
+            that counts them as votes. By default they are kept only if there are several fields.
         encoding: The encoding of text files. The default is UTF-8.
         header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
             known column names is taken as the header.
@@ -58,9 +85,11 @@ def read_answers(
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        A frame with the text columns `task`, `worker` and `text`. If `embedding` was given, the
-        column `embedding` holds an array in each row. `attrs["summary"]` has the row counts
-        `read`, `used` and `left_out`.
+        A frame with the text columns `task`, `worker`, and `text` or `label`. With several fields,
+        each has a column under its own name. Labels are strings if every answer has exactly one,
+        and otherwise lists. Kept columns, `weight` and `embedding` follow if they were asked for.
+        `attrs["summary"]` has the row counts `read`, `used` and `left_out`, the `layout` that was
+        recognised, and the `columns` that were used.
 
     Raises:
         InputError: A file is missing, malformed or ambiguous.
@@ -71,11 +100,21 @@ def read_answers(
              task worker                                   text
         0  clip-1     w1  The ferry leaves at noon on weekdays.
         1  clip-1     w2   the fairy leaves at noon on weekdays
-        >>> answers.attrs["summary"]
-        {'read': 20, 'used': 20, 'left_out': {}}
+        >>> answers.attrs["summary"]["used"], answers.attrs["summary"]["layout"]
+        (20, 'a plain table')
     """
     scan = scan_answers(**locals())
-    return _frame(scan.table(), scan)
+    table = scan.table()
+    frame = _frame(table, scan)
+    names = {field.key: field.kind for field in scan.fields} if len(scan.fields) == 1 else {}
+    fields = {field.key: field for field in scan.fields + scan.kept}
+    taken = [*names.values(), *(key for key in table.column_names if key not in fields)]
+    renamed: dict[str, str] = dict(names)
+    for key, field in fields.items():
+        if field.kind == "label":
+            frame[key] = _labels(table[key])
+        taken.append(renamed.setdefault(key, unique(field.name, taken)))
+    return frame.rename(columns=renamed)
 
 
 def read_texts(
@@ -134,8 +173,10 @@ def read_texts(
 def read_gold(
     sources: Sources,
     *,
-    task: Column | None = None,
+    task: Columns | None = None,
     text: Column | None = None,
+    label: Column | None = None,
+    label_separator: str | None = None,
     encoding: str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
@@ -154,6 +195,8 @@ def read_gold(
         sources: A path, glob or folder, `"-"` for standard input, or a list of them.
         task: The column that identifies the task, if it is not recognised.
         text: The column with the true answer, if it is not recognised.
+        label: The column with the true label. An empty cell there means that it is unknown.
+        label_separator: The text between several labels in one cell, such as `","`.
         encoding: The encoding of text files. The default is UTF-8.
         header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
             known column names is taken as the header.
@@ -162,7 +205,7 @@ def read_gold(
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        A Series of texts indexed by task, which can be passed to `fit` as `true_objects`.
+        A Series of texts or labels by task, which can be passed to `fit` as `true_objects`.
         `attrs["summary"]` has the row counts `read`, `used` and `left_out`.
 
     Raises:
@@ -173,7 +216,16 @@ def read_gold(
         >>> gold["clip-1"]
         'The ferry leaves at noon on weekdays.'
     """
-    scan = scan_gold(**locals())
-    texts = _frame(one_text_each(scan.table()), scan).set_index("task")["text"]
-    texts.attrs["summary"] = asdict(scan.summary)
-    return texts
+    options = dict(locals())
+    if options.pop("label") is not None:
+        if text is not None:
+            raise InputError("give the gold's column as either text or label, not both")
+        options |= {"text": label, "fields": [Field("", "label", "text")]}
+    scan = scan_gold(**options)
+    table = one_text_each(scan.table())
+    frame, kind = _frame(table, scan), scan.fields[0].kind
+    if kind == "label":
+        frame["label"] = _labels(table["text"])
+    truths = frame.set_index("task")[kind]
+    truths.attrs["summary"] = asdict(scan.summary)
+    return truths

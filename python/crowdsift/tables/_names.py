@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from crowdsift.errors import InputError, InputTypeError
+from crowdsift.errors import InputError
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Reader
-
-Column: TypeAlias = str | int
+from crowdsift.tables._request import Column as Column
 
 TASK = ("task", "taskid")
 TASK_LIKE = ("item", "itemid", "questionid", "hitid")
@@ -21,6 +19,7 @@ TRUTH = ("truth", "gold", "trueanswer", "truetext", "groundtruth", "reference", 
 DOCUMENT = ("tweet", "sentence", "utterance", "comment", "review", "content", "document", "query")
 LABEL = ("label", "labels")
 LABEL_LIKE = ("category", "class", "intent", "sentiment", "target", "tags")
+TRUE_LABEL = ("truelabel", "goldlabel")
 PLATFORM_PREFIXES = ("input:", "output:", "golden:", "assignment:", "input.", "answer.")
 
 _HEADER_WORDS = frozenset(
@@ -52,11 +51,7 @@ class RequestedColumns:
     by_number: bool
 
     @classmethod
-    def of(cls, **columns: Column | None) -> "RequestedColumns":
-        given = [column for column in columns.values() if column is not None]
-        for role, column in columns.items():
-            if isinstance(column, bool) or not isinstance(column, str | int | None):
-                raise InputTypeError(f"{role} must be a column's name or number, not {column!r}")
+    def of(cls, given: Sequence[Column]) -> "RequestedColumns":
         names = frozenset(simplified(str(column)) for column in given if as_number(column) is None)
         return cls(names, by_number=bool(given) and not names)
 
@@ -83,22 +78,49 @@ def prefixed(reader: Reader, prefix: str) -> list[int]:
     return [number for number, name in enumerate(reader.names) if folded(name).startswith(prefix)]
 
 
+def documents(reader: Reader, prefix: str) -> list[int]:
+    """Return the columns of a task's own data that could hold the text that was labelled."""
+    tiers = (["text"], DOCUMENT)
+    return named(reader, *([prefix + name for name in tier] for tier in tiers))
+
+
+def matching(reader: Reader, given: Column, *, by_number: bool = True) -> list[int]:
+    """Return the columns that a name stands for, or the one with that number, even if too high."""
+    if by_number and (number := as_number(given)) is not None:
+        return [number - 1]
+    for spell in (str, folded, simplified):
+        wanted = spell(str(given))
+        found = [n for n, name in enumerate(reader.names) if spell(name) == wanted]
+        found = found or [n for n, own in reader.aliases.items() if wanted in map(spell, own)]
+        if found:
+            return found
+    return []
+
+
+def require_distinct(reader: Reader, roles: dict[int, str], flag: str, columns: list[int]) -> None:
+    """Record in `roles` that `flag` uses `columns`, none of which may be in use already."""
+    for column in columns:
+        name = quoted(reader.names[column])
+        if roles.get(column) == flag:
+            raise reader.source.error(f"{flag} is given the column {name} twice")
+        if roles.setdefault(column, flag) != flag:
+            raise reader.source.error(f"{roles[column]} and {flag} are both the column {name}")
+
+
 def choose(reader: Reader, flag: str, given: Column | None, candidates: Sequence[int] = ()) -> int:
     """Return the number, from 0, of the column that the user gave, or else the only candidate."""
     role = flag.removeprefix("--").replace("-", " ")
     if given is not None:
-        number = as_number(given)
-        if number is not None:
-            if not 1 <= number <= len(reader.names):
-                raise reader.source.error(
-                    f"{flag} is {number}, but the columns are numbered 1 to {len(reader.names)}"
-                )
-            return number - 1
-        candidates = _matches(reader.names, str(given))
+        candidates = matching(reader, given)
         if not candidates:
-            raise _not_found(reader, f"no column {quoted(str(given))} for {flag}", flag)
+            raise not_found(reader, f"no column {quoted(str(given))} for {flag}", flag)
+        if not 0 <= candidates[0] < len(reader.names):
+            raise reader.source.error(
+                f"{flag} is {candidates[0] + 1}, "
+                f"but the columns are numbered 1 to {len(reader.names)}"
+            )
     if not candidates:
-        raise _not_found(reader, f"cannot tell which column is the {role}", flag)
+        raise not_found(reader, f"cannot tell which column is the {role}", flag)
     if len(candidates) > 1:
         options = ", ".join(f"{quoted(reader.names[n])} ({n + 1})" for n in candidates[:40])
         raise reader.source.error(
@@ -107,14 +129,7 @@ def choose(reader: Reader, flag: str, given: Column | None, candidates: Sequence
     return candidates[0]
 
 
-def _matches(names: Sequence[str], given: str) -> list[int]:
-    for spell in (str, folded, simplified):
-        if found := [n for n, name in enumerate(names) if spell(name) == spell(given)]:
-            return found
-    return []
-
-
-def _not_found(reader: Reader, cause: str, flag: str) -> InputError:
+def not_found(reader: Reader, cause: str, flag: str) -> InputError:
     if not reader.has_header:
         return reader.source.error(
             f"{cause}: no header was recognised; give {flag} a number from 1 to "

@@ -1,7 +1,7 @@
 """The interface that the reader of every file format implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from types import NoneType
 from typing import Any, get_args
@@ -63,14 +63,23 @@ class Chunk:
         if rows.true_count:
             raise self.error(pc.indices_nonzero(rows)[0].as_py(), cause)
 
+    def select(self, columns: Sequence[int]) -> "Chunk":
+        return Chunk(self.source, {number: self.columns[number] for number in columns}, self.place)
+
+    def take(self, rows: Any) -> "Chunk":
+        columns = {number: column.take(rows) for number, column in self.columns.items()}
+        return Chunk(self.source, columns, lambda row: self.place(rows[row].as_py()))
+
+    def where(self, rows: Any) -> "Chunk":
+        """Keep the rows where the boolean array `rows` is true."""
+        return self if rows.true_count == len(rows) else self.take(pc.indices_nonzero(rows))
+
     def without(self, rows: Any, reason: str, summary: ReadSummary) -> "Chunk":
         """Drop the rows where the boolean array `rows` is true, and count them in `summary`."""
         if not rows.true_count:
             return self
         summary.leave_out(reason, rows.true_count)
-        kept = pc.indices_nonzero(pc.invert(pc.fill_null(rows, False)))
-        columns = {number: column.take(kept) for number, column in self.columns.items()}
-        return Chunk(self.source, columns, lambda row: self.place(kept[row].as_py()))
+        return self.where(pc.invert(pc.fill_null(rows, False)))
 
 
 def counting_from(first: int, unit: str) -> Callable[[int], str]:
@@ -84,8 +93,12 @@ class Reader(ABC):
     source: Source
     names: list[str]
     has_header = True
-    # The columns that hold answers, if the file says which they are, as Label Studio's JSON does.
-    answer_names: Sequence[str] = ()
+    # Further names by which the user may ask for a column.
+    aliases: Mapping[int, Sequence[str]] = {}
+    # Maps each field that workers filled in to "text" or "label", if the file itself says so.
+    kinds: Mapping[str, str] = {}
+    # The metadata of an Arrow schema.
+    metadata: Mapping[bytes, bytes] = {}
 
     @abstractmethod
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:

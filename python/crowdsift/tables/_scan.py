@@ -1,20 +1,30 @@
 """Reads files as a stream of Arrow record batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
-from crowdsift.tables import _cells
-from crowdsift.tables._names import Column, RequestedColumns
-from crowdsift.tables._plans import AnswersPlan, Given, GoldPlan, Plan, TextsPlan
+from crowdsift.tables._fields import Field
+from crowdsift.tables._names import RequestedColumns
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, Reader
-from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, Flags, Source, Sources, resolve
+from crowdsift.tables._request import Column, Columns, Request
+from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, Flags, Source, resolve
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import open_reader
+from crowdsift.tables.formats._memory import MemoryReader, is_frame
+from crowdsift.tables.plans._answers import AnswersPlan, answers_schema, plan_answers
+from crowdsift.tables.plans._gold import GoldPlan
+from crowdsift.tables.plans._plan import Plan
+from crowdsift.tables.plans._texts import TextsPlan
+from crowdsift.tables.platforms import recognise
+from crowdsift.tables.platforms._layout import PLAIN, Layout
 
 
 class FormatOptions(TypedDict, total=False):
@@ -29,42 +39,59 @@ class Scan:
     """The rows of some files, in batches of up to about 16 MB. Each iteration reads them again.
 
     `summary` counts the rows of the latest iteration, and is complete once that has ended.
+    `fields` describes the columns that hold answers, and `kept` those that are carried along.
     """
 
-    def __init__(self, parts: Sequence[tuple[Reader, Plan]], schema: Any) -> None:
-        self._parts = list(parts)
+    def __init__(self, plans: Sequence[Plan], schema: Any, fields: Sequence[Field] = ()) -> None:
+        self._plans = list(plans)
         self.schema = schema
-        self.summary = ReadSummary()
+        self.fields = [field for field in fields if field.kind != "keep"]
+        self.kept = [field for field in fields if field.kind == "keep"]
+        self.summary = self._described()
+        self._find_judgments: Callable[[], Scan | None] | None = None
+
+    def _described(self) -> ReadSummary:
+        return sum((plan.describe() for plan in self._plans), ReadSummary())
 
     def __iter__(self) -> Iterator[Any]:
-        summary = self.summary = ReadSummary()
-        for reader, plan in self._parts:
-            for chunk in reader.chunks(plan.columns(self.schema), summary):
+        summary = self.summary = self._described()
+        for plan in self._plans:
+            for chunk in plan.layout.reader.chunks(plan.columns(), summary):
                 arrays = plan.convert(chunk, self.schema, summary)
-                batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
-                summary.use(len(batch) - batch["text"].null_count)
-                yield from _split_if_large(batch)
+                yield from _split_if_large(pa.RecordBatch.from_arrays(arrays, schema=self.schema))
+
+    @cached_property
+    def gold(self) -> "Scan | None":
+        """The true answers that the export itself holds, if it has any."""
+        return None
+
+    @cached_property
+    def judgments(self) -> "Scan | None":
+        """The workers' labels, if a text has several that must be aggregated before an audit."""
+        return self._find_judgments() if self._find_judgments else None
 
     @property
     def files(self) -> list[Path]:
-        return [reader.source.path for reader, _ in self._parts]
+        sources = (plan.layout.reader.source for plan in self._plans)
+        return [source.path for source in sources if source.is_file]
 
     @property
     def size(self) -> int:
         """An estimate of how many bytes the rows take once they are decoded."""
-        return sum(reader.size(plan.columns(self.schema)) for reader, plan in self._parts)
+        return sum(plan.layout.reader.size(plan.columns()) for plan in self._plans)
 
     def pieces(self, target_bytes: int) -> list["Scan"]:
         """Split this scan into smaller ones that can be pickled and read separately.
 
-        Each piece is one file, or some row groups of a Parquet file. In order, they give the same
-        rows as this scan.
+        Each piece is one file, or some rows of a Parquet file or a frame. In order, they give the
+        same rows as this scan.
         """
-        return [
-            Scan([(piece, plan)], self.schema)
-            for reader, plan in self._parts
-            for piece in reader.split(plan.columns(self.schema), target_bytes)
+        plans = [
+            replace(plan, layout=replace(plan.layout, reader=piece))
+            for plan in self._plans
+            for piece in plan.layout.reader.split(plan.columns(), target_bytes)
         ]
+        return [Scan([plan], self.schema, self.fields + self.kept) for plan in plans]
 
     def table(self) -> Any:
         """All rows as one `pyarrow.Table`."""
@@ -79,85 +106,117 @@ def _split_if_large(batch: Any) -> Iterator[Any]:
         yield batch
 
 
-def _readers(sources: Sources, given: Given, options: FormatOptions, flags: Flags) -> list[Reader]:
-    saved_as, requested = Format(**options), RequestedColumns.of(**given)
-    return [open_reader(Source.at(path, flags), saved_as, requested) for path in resolve(sources)]
+def _layouts(sources: Any, request: Request, options: FormatOptions, flags: Flags) -> list[Layout]:
+    saved_as, requested = Format(**options), RequestedColumns.of(request.columns)
+    readers: list[Reader]
+    if is_frame(sources):
+        readers = [MemoryReader(sources, flags)]
+    else:
+        readers = [
+            open_reader(Source.at(it, flags), saved_as, requested) for it in resolve(sources)
+        ]
+    return [recognise(reader) for reader in readers]
 
 
-def _embedding_type(parts: Sequence[tuple[Reader, AnswersPlan]]) -> Any:
-    """Choose one Arrow type for the embeddings of all files.
-
-    Its length is that of the first vector. It holds float32 only if every file does.
-    """
-    columns = [(r, plan, plan.embedding) for r, plan in parts if plan.embedding is not None]
-    single = all(reader.holds_float32(column) for reader, _, column in columns)
-    item_type = pa.float32() if single else pa.float64()
-    for reader, plan, column in columns:
-        for chunk in reader.chunks(plan.columns(pa.schema({"embedding": TEXT})), ReadSummary()):
-            if len(answers := plan.answered(chunk, ReadSummary())):
-                return _cells.vectors(answers, column, item_type, None).type
-    return pa.list_(item_type, 1)
+def _answers_scan(plans: Sequence[AnswersPlan]) -> Scan:
+    return Scan(plans, answers_schema(plans), plans[0].fields)
 
 
 def scan_answers(
-    sources: Sources,
+    sources: Any,
     *,
-    task: Column | None = None,
-    worker: Column | None = None,
-    text: Column | None = None,
+    task: Columns | None = None,
+    worker: Columns | None = None,
+    text: Columns | None = None,
+    label: Columns | None = None,
+    keep: Columns | None = None,
+    weight: Column | None = None,
     embedding: Column | None = None,
+    label_separator: str | None = None,
+    worker_from_file: bool = False,
     need_worker: bool = True,
     marks_empty: bool = False,
-    blanks: Literal["abstain", "vote"] = "abstain",
+    blanks: Literal["abstain", "vote"] | None = "abstain",
     **options: Unpack[FormatOptions],
 ) -> Scan:
-    """Scan `task`, `worker`, `text` and, if asked, `embedding`. See `read_answers`.
+    """Scan `task`, `worker`, the fields, and what else is asked for. See `read_answers`.
 
-    With `marks_empty`, an empty answer leaves a row that has its task and is otherwise null, so
-    that a task with only empty answers still gets a result.
+    With `marks_empty`, an answer that is empty or rejected leaves a row that has its task and the
+    kept columns and is otherwise null, so that a task without any answer still gets a result.
+    With `blanks=None`, blanks vote only if there are several fields.
     """
-    given = {"task": task, "worker": worker, "text": text, "embedding": embedding}
-    readers = _readers(sources, given, options, INPUT_FLAGS)
-    keeps_empty = one_of("blanks", blanks, ("abstain", "vote")) == "vote"
-    parts = [(r, AnswersPlan.of(r, given, need_worker, marks_empty, keeps_empty)) for r in readers]
-    fields = {"task": TEXT, "worker": TEXT, "text": TEXT}
-    if any(plan.worker is None for _, plan in parts):
-        del fields["worker"]
-    if embedding is not None:
-        fields["embedding"] = _embedding_type(parts)
-    return Scan(parts, pa.schema(fields))
+    roles = {"task": task, "worker": worker, "text": text, "label": label, "keep": keep}
+    roles |= {"weight": weight, "embedding": embedding}
+    request = Request.of(label_separator, worker_from_file, **roles)
+    if blanks is not None:
+        one_of("blanks", blanks, ("abstain", "vote"))
+    layouts = _layouts(sources, request, options, INPUT_FLAGS)
+    return _answers_scan(plan_answers(layouts, request, need_worker, marks_empty, blanks))
+
+
+def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
+    layouts = [plan.layout for plan in plans]
+    asked = bool(request.task or request.worker)
+    if not asked and any(it.name == PLAIN or not it.task or not it.worker for it in layouts):
+        return None
+    answers = []
+    for plan in plans:
+        own = replace(request, text=(), label=(plan.label + 1,), keep=(plan.text + 1,))
+        answers += plan_answers([plan.layout], own, False, False, "abstain")
+    if not all("worker" in plan.others for plan in answers):
+        answers = [replace(plan, others={}) for plan in answers]
+    scan = _answers_scan(answers)
+    if asked:
+        return scan
+    distinct = []
+    for batch in scan:
+        distinct.append(pc.unique(batch["task"]))
+        if len(distinct[-1]) < len(batch):
+            return _answers_scan(answers)
+    tasks = pa.chunked_array(distinct, TEXT)
+    return _answers_scan(answers) if len(pc.unique(tasks)) < len(tasks) else None
 
 
 def scan_texts(
-    sources: Sources,
+    sources: Any,
     *,
     text: Column | None = None,
     label: Column | None = None,
+    task: Columns | None = None,
+    worker: Column | None = None,
     label_separator: str | None = None,
     missing: Literal["raise", "drop"] = "raise",
     **options: Unpack[FormatOptions],
 ) -> Scan:
-    """Scan `text` and `label`, which is always a list. See `read_texts`."""
+    """Scan `text` and `label`, which is always a list. See `read_texts`.
+
+    `task` and `worker` are for the scan's `judgments`.
+    """
     if missing not in ("raise", "drop"):
         raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
-    if label_separator is not None and not (isinstance(label_separator, str) and label_separator):
-        raise InputError(f"--label-separator must be some text, not {label_separator!r}")
-    given = {"text": text, "label": label}
-    parts = [
-        (reader, TextsPlan.of(reader, given, label_separator, missing == "drop"))
-        for reader in _readers(sources, given, options, INPUT_FLAGS)
-    ]
-    return Scan(parts, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
+    request = Request.of(label_separator, text=text, label=label, task=task, worker=worker)
+    request.require_single("text", "label")
+    layouts = _layouts(sources, request, options, INPUT_FLAGS)
+    plans = [TextsPlan.of(layout, request, missing == "drop") for layout in layouts]
+    scan = Scan(plans, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
+    scan._find_judgments = partial(_judgments, plans, request)
+    return scan
 
 
 def scan_gold(
-    sources: Sources,
+    sources: Any,
     *,
-    task: Column | None = None,
+    task: Columns | None = None,
     text: Column | None = None,
+    fields: Sequence[Field] | None = None,
+    label_separator: str | None = None,
     **options: Unpack[FormatOptions],
 ) -> Scan:
-    """Scan `task` and its true `text`. See `read_gold`."""
-    given = {"task": task, "text": text}
-    parts = [(r, GoldPlan.of(r, given)) for r in _readers(sources, given, options, GOLD_FLAGS)]
-    return Scan(parts, pa.schema({"task": TEXT, "text": TEXT}))
+    """Scan `task` and the true answer to each of `fields`, or else one `text`. See `read_gold`."""
+    request = Request.of(label_separator, task=task, text=text)
+    fields = fields or [Field("", "text", "text")]
+    # A form's gold must have a header, which the fields' names help to find.
+    known = replace(request, keep=tuple(it.name for it in fields)) if len(fields) > 1 else request
+    layouts = _layouts(sources, known, options, GOLD_FLAGS)
+    plans = [GoldPlan.of(layout, request, fields) for layout in layouts]
+    return Scan(plans, pa.schema({"task": TEXT} | {it.key: TEXT for it in fields}), fields)

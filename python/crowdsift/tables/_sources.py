@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, TypeAlias, cast
 
@@ -110,6 +111,7 @@ class Source:
     name: str
     flags: Flags
     content: bytes | None = field(default=None, repr=False)
+    is_file: bool = True
 
     @classmethod
     def at(cls, path: Path, flags: Flags) -> "Source":
@@ -174,3 +176,21 @@ class Source:
             return stored
         with self._open_raw() as file, gzip.GzipFile(fileobj=file) as unpacked:
             return len(unpacked.read(4 << 20)) * stored // file.tell()
+
+
+def distinct_names(sources: Sequence[Source]) -> list[str]:
+    """Name each file by the parts of its path that tell it from the others."""
+    if not all(source.is_file for source in sources):
+        raise InputError("--worker-from-file needs files, not a frame")
+    whole = [Path(os.path.normpath(source.path)) for source in sources]
+    bare = [path.with_name(path.name.removesuffix(".gz")).with_suffix("") for path in whole]
+    paths = [path.parts for path in (bare if len(set(bare)) == len(bare) else whole)]
+    if len(paths) == 1:
+        return [paths[0][-1]]
+    start = _shared_parts(paths)
+    end = _shared_parts([parts[start:][::-1] for parts in paths])
+    return [printable("/".join(parts[start : len(parts) - end]) or parts[-1]) for parts in paths]
+
+
+def _shared_parts(paths: Sequence[tuple[str, ...]]) -> int:
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))

@@ -1,4 +1,4 @@
-"""Counts the rows that were read, used and left out."""
+"""Says how the input was read: its layout, the columns used, and the rows used and left out."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,15 +9,27 @@ class ReadSummary:
     """How many rows were read, used and left out.
 
     `left_out` maps each reason to a count. `read` equals `used` plus all of those counts.
+    `layout` says what kind of table was recognised, such as "a Mechanical Turk batch", and
+    `columns` maps each role, such as "task", to the names of the columns that were used for it.
     """
 
     read: int = 0
     used: int = 0
     left_out: dict[str, int] = field(default_factory=dict)
+    layout: str = field(default="", compare=False, repr=False)
+    columns: dict[str, list[str]] = field(default_factory=dict, compare=False, repr=False)
 
     def __add__(self, other: "ReadSummary") -> "ReadSummary":
-        left_out = Counter(self.left_out) + Counter(other.left_out)
-        return ReadSummary(self.read + other.read, self.used + other.used, dict(left_out))
+        left_out = dict(Counter(self.left_out) + Counter(other.left_out))
+        layouts = dict.fromkeys(self.layout.split(" and ") + other.layout.split(" and "))
+        columns = {
+            role: list(dict.fromkeys(self.columns.get(role, []) + other.columns.get(role, [])))
+            for role in self.columns | other.columns
+        }
+        layout = " and ".join(filter(None, layouts))
+        return ReadSummary(
+            self.read + other.read, self.used + other.used, left_out, layout, columns
+        )
 
     def use(self, rows: int) -> None:
         self.read += rows

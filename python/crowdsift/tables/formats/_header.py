@@ -100,4 +100,4 @@ def data_rows(
                 same = pc.equal(cells, name.strip('\ufeff" ')) if folded(name) else is_blank(cells)
                 repeats = pc.and_(repeats, same)
             chunk = chunk.without(repeats, "repeated header", summary)
-    return Chunk(chunk.source, {number: chunk.columns[number] for number in columns}, chunk.place)
+    return chunk.select(columns)

@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from crowdsift.tables._cells import JsonNumber, decode_json
-from crowdsift.tables._reader import TEXT, Chunk, Format, Reader, counting_from
+from crowdsift.tables._cells import JsonNumber, decode_json, from_json
+from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
@@ -19,10 +19,6 @@ _SAMPLE_RECORDS = 1000
 _CHUNK_RECORDS = 10_000
 
 Located = tuple[str, dict[str, Any]]
-
-
-def _scalar(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
 def _arrow_type(value: Any) -> Any:
@@ -52,14 +48,14 @@ class JsonReader(Reader):
         self._encoding = options.encoding
         self._lines = self._is_lines(lines)
         self._nested = False
-        self._text_areas: dict[str, None] = {}
+        self._kinds: dict[str, str] = {}
         self._examples: dict[str, Any] = {}
         for _, record in islice(self._records(), _SAMPLE_RECORDS if self._lines else None):
             for name, value in record.items():
                 if self._examples.get(name) is None:
                     self._examples[name] = value
         self.names = list(self._examples)
-        self.answer_names = list(self._text_areas)
+        self.kinds = dict(self._kinds)
         if not self.names:
             raise source.error("the file holds no records")
 
@@ -93,7 +89,7 @@ class JsonReader(Reader):
             return
         self._nested = True
         try:
-            self._text_areas |= dict.fromkeys(_label_studio.text_areas(record))
+            self._kinds |= _label_studio.kinds(record)
             yield from ((place, flat) for flat in _label_studio.flatten(record))
         except (AttributeError, KeyError, TypeError) as error:
             raise self.source.error("a Label Studio annotation is malformed", place) from error
@@ -159,25 +155,11 @@ class JsonReader(Reader):
 
     def _to_chunks(self, records: Iterator[Located], columns: Sequence[int]) -> Iterator[Chunk]:
         while located := list(islice(records, _CHUNK_RECORDS)):
-            places = [place for place, _ in located]
-            arrays = {number: self._column(located, self.names[number]) for number in columns}
-            yield Chunk(self.source, arrays, places.__getitem__)
-
-    def _column(self, located: list[Located], name: str) -> Any:
-        values = [record.get(name) for _, record in located]
-        cells: list[Any]
-        if any(isinstance(value, list) for value in values):
-            lists = [v if v is None or isinstance(v, list) else [v] for v in values]
-            cells = [None if v is None else list(map(_scalar, v)) for v in lists]
-            kind = pa.list_(TEXT)
-        else:
-            cells, kind = list(map(_scalar, values)), TEXT
-        try:
-            return pa.array(cells, kind)
-        except UnicodeEncodeError as error:
-            row = next(n for n, c in enumerate(cells) if error.object in (c, *(c or ())))
-            cause = "a string holds half of a surrogate pair, which is not text"
-            raise self.source.error(cause, located[row][0]) from error
+            chunk = Chunk(self.source, {}, [place for place, _ in located].__getitem__)
+            for number in columns:
+                values = [record.get(self.names[number]) for _, record in located]
+                chunk.columns[number] = from_json(chunk, values)
+            yield chunk
 
 
 class JsonLinesWriter(FormatWriter):

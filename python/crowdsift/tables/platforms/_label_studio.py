@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from crowdsift.tables._cells import decode_json
-from crowdsift.tables._names import named, simplified
+from crowdsift.tables._cells import decode_json, unpacked
+from crowdsift.tables._names import documents, named, simplified
 from crowdsift.tables._reader import Reader
 from crowdsift.tables.platforms._layout import Layout
 
@@ -23,19 +24,26 @@ _MEDIA = re.compile(
 def layout(reader: Reader) -> Layout | None:
     if not all(named(reader, [name]) for name in ("id", "annotator", "annotationid")):
         return None
+    answers = _answer_columns(reader)
+    labels = [number for number in answers if reader.kinds.get(reader.names[number]) == "label"]
+    cancelled = {"true": "cancelled", "1": "cancelled"}
     return Layout(
+        "a Label Studio export",
+        reader,
         task=named(reader, ["id"]),
         worker=named(reader, ["annotator"]),
-        text=_answer_columns(reader),
-        status=named(reader, ["wascancelled"])[:1],
-        dropped={"true": "cancelled", "1": "cancelled"},
-        unpack=None if reader.answer_names else _text_area,
+        text=[number for number in answers if number not in labels],
+        label=labels,
+        document=documents(reader, "data."),
+        answers=answers,
+        dropped=dict.fromkeys(named(reader, ["wascancelled"])[:1], cancelled),
+        decode=None if reader.kinds else partial(unpacked, unpack=_text_area),
     )
 
 
 def _answer_columns(reader: Reader) -> list[int]:
-    if reader.answer_names:
-        return [n for n, name in enumerate(reader.names) if name in reader.answer_names]
+    if reader.kinds:
+        return [n for n, name in enumerate(reader.names) if name in reader.kinds]
     # The CSV does not say which columns are answers, but a link to media is never one.
     return [
         number
@@ -64,13 +72,13 @@ def is_task(record: dict[str, Any]) -> bool:
     return isinstance(record.get("annotations"), list) and isinstance(record.get("data"), dict)
 
 
-def text_areas(task: dict[str, Any]) -> list[str]:
-    return [
-        result["from_name"]
+def kinds(task: dict[str, Any]) -> dict[str, str]:
+    return {
+        result["from_name"]: "text" if result["type"] == "textarea" else "label"
         for annotation in task["annotations"]
         for result in annotation.get("result") or ()
-        if result.get("type") == "textarea"
-    ]
+        if result.get("type") in ("textarea", "choices")
+    }
 
 
 def _start(result: dict[str, Any]) -> float:

@@ -1,6 +1,6 @@
 """Toloka's export, whose column names start with `INPUT:`, `OUTPUT:` or `ASSIGNMENT:`."""
 
-from crowdsift.tables._names import named, prefixed, simplified
+from crowdsift.tables._names import documents, named, prefixed, simplified
 from crowdsift.tables._reader import Reader
 from crowdsift.tables.platforms._layout import Layout
 
@@ -13,11 +13,16 @@ def input_columns(reader: Reader) -> list[int]:
 def layout(reader: Reader) -> Layout | None:
     if sum(bool(prefixed(reader, kind)) for kind in ("input:", "output:", "assignment:")) < 2:
         return None
+    dropped = {status: status for status in ("rejected", "skipped", "expired")}
     return Layout(
+        "a Toloka export",
+        reader,
         task=input_columns(reader),
         worker=named(reader, ["assignment:workerid"]),
         text=prefixed(reader, "output:"),
+        label=named(reader, ["output:label"]),
+        document=documents(reader, "input:"),
+        answers=prefixed(reader, "output:"),
         joint_task=bool(prefixed(reader, "input:")),
-        status=named(reader, ["assignment:status"])[:1],
-        dropped={status: status for status in ("rejected", "skipped", "expired")},
+        dropped=dict.fromkeys(named(reader, ["assignment:status"])[:1], dropped),
     )

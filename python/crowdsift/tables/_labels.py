@@ -1,0 +1,115 @@
+"""Converts a column to lists of labels, however its cells spell them."""
+
+import ast
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift.tables import _cells
+from crowdsift.tables._printable import listed, quoted
+from crowdsift.tables._reader import TEXT, Chunk
+
+LABEL_JOINER = "\x1f"
+_PRINTED_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d[\d.]*""")
+# What Python or NumPy prints around the items of a list, tuple, set or array.
+_PRINTED_FRAME = re.compile(
+    r"(array\()?[\[({](\0|np\.\w+\(\0\)|[\s,])*[\])}](,\s*dtype=[^)]*\)|\))?"
+)
+
+
+def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
+    """Return each cell's trimmed labels. An empty cell gives null, unlike an empty list."""
+    cells = chunk.columns[column]
+    if _cells.is_list(cells):
+        lists = _cells.text_lists(chunk, cells, "--label")
+        if pc.match_substring_regex(lists.flatten(), _cells.STRUCTURED).true_count:
+            lists = _parsed(chunk, pc.binary_join(lists, pa.scalar(LABEL_JOINER, TEXT)), None)
+    else:
+        cells = _cells.texts(chunk, column, "--label")
+        if pc.match_substring_regex(cells, _cells.STRUCTURED).true_count:
+            lists = _parsed(chunk, cells, separator)
+        elif separator is not None:
+            lists = pc.split_pattern(cells, separator)
+        else:
+            lists = pa.FixedSizeListArray.from_arrays(cells, 1)
+    if _cells.is_list(cells):
+        none_ticked = pc.equal(pc.list_value_length(cells), 0)
+    else:
+        none_ticked = pc.equal(pc.list_value_length(lists), 0)
+    lists = _cells.text_lists(chunk, lists, "--label", trim=True)
+    known = pc.or_(pc.greater(pc.list_value_length(lists), 0), pc.fill_null(none_ticked, False))
+    return pa.ListArray.from_arrays(lists.offsets, lists.values, mask=pc.invert(known))
+
+
+def _parsed(chunk: Chunk, cells: Any, separator: str | None) -> Any:
+    distinct = cells.dictionary_encode()
+    parsed: list[list[bytes]] = []
+    try:
+        for cell in distinct.dictionary.to_pylist():
+            parts = cell.split(LABEL_JOINER)
+            parsed.append([it.encode() for part in parts for it in _in_cell(part, separator)])
+    except (ValueError, RecursionError) as error:
+        raise chunk.error(pc.index(distinct.indices, len(parsed)).as_py(), str(error)) from error
+    return pa.array(parsed, pa.list_(TEXT)).take(distinct.indices)
+
+
+def printed_list(cell: str) -> list[str] | None:
+    """Read a list as Python or NumPy prints it, such as `['a', 'b']`. Return `None` otherwise."""
+    if not _PRINTED_FRAME.fullmatch(_PRINTED_ITEM.sub("\0", re.sub(r"\bnp\.\w+", "np.x", cell))):
+        return None
+    items = _PRINTED_ITEM.findall(re.sub(r"\bnp\.\w+\(|,\s*dtype=[^)]*\)$", "", cell))
+    if (cell[0] == "(" or cell[0] + cell[-1] == "[)") and "'" not in cell and '"' not in cell:
+        return None  # Such as "(1)", or the range "[0, 5)".
+    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
+    return None
+
+
+def _in_cell(cell: str, separator: str | None) -> list[str]:
+    value = _cells.structure(cell)
+    if value is None:
+        printed = printed_list(cell.strip())
+        return printed if printed is not None else cell.split(separator or LABEL_JOINER)
+    found = _in_structure(value)
+    if found is None:
+        keys = list(value) if isinstance(value, dict) else []
+        advice = (
+            f"choose one of its keys {listed(keys)} with --label COLUMN.KEY"
+            if keys
+            else "choose another column with --label"
+        )
+        raise ValueError(f"the label {quoted(cell)} is JSON, not a list of labels; {advice}")
+    return found
+
+
+def _in_structure(value: Any) -> list[str] | None:
+    """Read a list of labels, or Label Studio's choices, taxonomy or rating."""
+    if isinstance(value, dict):
+        if isinstance(paths := value.get("taxonomy"), list):
+            return [" > ".join(map(str, path)) for path in paths]
+        inner = value.get("choices", value.get("rating"))
+        return None if inner is None else _in_structure(inner)
+    if not isinstance(value, list):
+        return [] if value is None else [str(value).lower() if type(value) is bool else str(value)]
+    found = [None if isinstance(item, list) else _in_structure(item) for item in value]
+    return None if None in found else [label for own in found for label in own or ()]
+
+
+def joined(lists: Any) -> Any:
+    """Write each list of labels as one text: sorted, without repeats, and with "1" for "1.0"."""
+    items = lists.flatten()
+    if pc.ends_with(items, "0").true_count:
+        items = pc.replace_substring_regex(items, r"^(-?\d+)\.0+$", r"\1")
+    rows = pc.list_parent_indices(lists)
+    if (pc.max(pc.list_value_length(lists)).as_py() or 0) > 1:
+        pairs = pa.table({"row": rows, "item": items}).group_by(["row", "item"]).aggregate([])
+        pairs = pairs.sort_by([("row", "ascending"), ("item", "ascending")])
+        rows, items = pairs["row"], pairs["item"].combine_chunks()
+    offsets = np.searchsorted(rows.to_numpy(), np.arange(len(lists) + 1))
+    lists = pa.LargeListArray.from_arrays(pa.array(offsets), items, mask=lists.is_null())
+    return pc.binary_join(lists, pa.scalar(LABEL_JOINER, TEXT))

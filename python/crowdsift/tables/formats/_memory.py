@@ -1,0 +1,89 @@
+"""Reads a table that is already in memory: a pandas, Polars or Arrow frame, or a `Dataset`."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from crowdsift.tables._reader import BATCH_BYTES, TEXT, Chunk, Reader, counting_from
+from crowdsift.tables._sources import Flags, Source
+from crowdsift.tables._summary import ReadSummary
+
+
+def is_frame(value: object) -> bool:
+    is_dataset = hasattr(value, "with_format") and hasattr(value, "data")
+    return is_dataset or hasattr(value, "__arrow_c_stream__")
+
+
+def _from_pandas(column: Any) -> Any:
+    try:
+        return pa.chunked_array(pa.table({"cells": pa.array(column, from_pandas=True)})["cells"])
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
+        # Mixed types, such as numbers among strings. A list is read back from how it is printed.
+        texts = column.astype(object).map(str).where(column.notna(), None)
+        return pa.chunked_array([pa.array(texts.to_numpy(object), TEXT, from_pandas=True)])
+
+
+class MemoryReader(Reader):
+    def __init__(self, frame: Any, flags: Flags) -> None:
+        self.source = Source(Path(), "the frame", flags, b"", is_file=False)
+        self._first = 0
+        self._pandas = None
+        self._arrays: dict[int, Any] = {}
+        if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+            # Columns are converted on use, so that one that Arrow cannot hold does no harm.
+            levels = [it for it in frame.index.names if it is not None and it not in frame.columns]
+            self._pandas = [frame.iloc[:, n] for n in range(frame.shape[1])]
+            self._pandas += [frame.index.get_level_values(it).to_series() for it in levels]
+            self.names = [str(name) for name in (*frame.columns, *levels)]
+            return
+        # A `Dataset` that was filtered or shuffled shows its rows only through its own indexing.
+        table = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else pa.table(frame)
+        self.names, self.metadata = table.column_names, table.schema.metadata or {}
+        self._arrays = dict(enumerate(table.columns))
+
+    def _table(self, columns: Sequence[int]) -> Any:
+        for number in columns:
+            if number not in self._arrays and self._pandas:
+                self._arrays[number] = _from_pandas(self._pandas[number])
+        return pa.table({str(number): self._arrays[number] for number in columns})
+
+    def _slices(self, columns: Sequence[int], target_bytes: int) -> Iterator[tuple[int, Any]]:
+        table = self._table(columns)
+        rows = max(1, target_bytes * len(table) // max(1, table.nbytes))
+        for start in range(0, len(table), rows):
+            yield self._first + start, table.slice(start, rows)
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        for start, table in self._slices(columns, BATCH_BYTES):
+            arrays = {number: table[str(number)].combine_chunks() for number in columns}
+            yield Chunk(self.source, arrays, counting_from(start + 1, "row"))
+
+    def size(self, columns: Sequence[int]) -> int:
+        return int(self._table(columns).nbytes)
+
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+        parts = []
+        for start, table in self._slices(columns, target_bytes):
+            parts.append(part := copy.copy(self))
+            part._first, part._pandas = start, None
+            part._arrays = {number: table[str(number)] for number in columns}
+        return parts or [self]
+
+    def __copy__(self) -> "MemoryReader":
+        twin = object.__new__(MemoryReader)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickled slice would carry the whole buffer that it is cut from.
+        arrays = {
+            n: pa.concat_arrays(it.chunks) if len(it) else it for n, it in self._arrays.items()
+        }
+        return vars(self) | {"_arrays": arrays}
+
+    def holds_float32(self, column: int) -> bool:
+        item = getattr(self._table([column]).schema.types[0], "value_type", None)
+        return item in (pa.float16(), pa.float32())

@@ -1,0 +1,129 @@
+"""The plan for the gold: the known true answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import pyarrow.compute as pc
+
+from crowdsift.errors import InputError
+from crowdsift.tables import _cells, _names
+from crowdsift.tables._fields import Field
+from crowdsift.tables._names import choose, matching, named, prefixed, require_distinct
+from crowdsift.tables._printable import listed, quoted
+from crowdsift.tables._reader import Chunk, Reader
+from crowdsift.tables._request import Request
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles
+from crowdsift.tables.platforms import _toloka
+from crowdsift.tables.platforms._layout import Layout
+
+
+@dataclass(frozen=True)
+class GoldPlan(Plan):
+    task: list[int]
+    fields: Sequence[Field]
+    field_columns: dict[str, int]
+    separator: str | None
+    # The keys of the fields in which an empty cell means that the answer is unknown.
+    sparse: set[str]
+
+    @classmethod
+    def of(cls, layout: Layout, request: Request, fields: Sequence[Field]) -> "GoldPlan":
+        reader = layout.reader
+        tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
+        truths = _truth_columns(reader, fields[0])
+        if not reader.has_header and not (request.task and request.text):
+            used = [number for number in range(len(reader.names)) if any(reader.sample(number))]
+            tasks, truths = (used[:1], used[1:]) if len(used) == 2 else ([], [])
+        inputs = _toloka.input_columns(reader)
+        if inputs or not layout.joint_task:
+            layout = replace(layout, task=inputs or tasks or layout.task, joint_task=bool(inputs))
+        task = choose_task(layout, "--gold-task", request.task)
+        if len(fields) > 1:
+            columns = _form_columns(reader, request, fields)
+        else:
+            request.require_single("text")
+            given = next(iter(request.text), None)
+            truths = [number for number in truths if number not in task]
+            columns = {"text": choose(reader, "--gold-text", given, truths)}
+        roles = dict.fromkeys(task, "--gold-task")
+        require_distinct(reader, roles, "--gold-text", list(columns.values()))
+        # Toloka leaves its GOLDEN columns empty for every task that is not a control task.
+        sparse = {key for key, column in columns.items() if column in prefixed(reader, "golden:")}
+        if len(fields) == 1 and fields[0].kind == "label":
+            sparse = {"text"}
+        return cls(layout, task, fields, columns, request.label_separator, sparse)
+
+    def roles(self) -> dict[str, list[int]]:
+        return {"task": self.task, **field_roles(self.fields, self.field_columns)}
+
+    def _truths(self, chunk: Chunk, field: Field) -> Any:
+        column = self.field_columns.get(field.key)
+        cells = field_cells(chunk, self.layout, field, column, self.separator)
+        if column is None or field.key in self.sparse:
+            return cells
+        # An empty text is a true answer, "nothing here". A null says that the answer is unknown.
+        is_null = chunk.columns[column].is_null(nan_is_null=True)
+        unknown = pc.or_(is_null, _cells.lacks_id(chunk, self.task))
+        return pc.if_else(pc.and_not(cells.is_null(), unknown), "", cells)
+
+    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+        # A rejected answer is no truth, but the platform's own gold stands beside it all the same.
+        if any(column in self.layout.answers for column in self.field_columns.values()):
+            chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, summary)))
+        truths = [self._truths(chunk, field) for field in self.fields]
+        unknown = reduce(pc.and_, map(pc.is_null, truths))
+        chunk = chunk.without(unknown, "empty answer", summary)
+        summary.use(len(chunk))
+        tasks = _cells.ids(chunk, self.task, "--gold-task")
+        return [tasks, *(cells.filter(pc.invert(unknown)) for cells in truths)]
+
+
+def _by_field_name(reader: Reader, name: str) -> list[int]:
+    """Find a field's column. Where an export has both, its gold comes before its answers."""
+    bare = name.casefold().removeprefix("output:").removeprefix("answer.")
+    spellings = (f"golden:{bare}", f"{bare}_gold", name, bare)
+    found = (matching(reader, it, by_number=False) for it in spellings)
+    return next(filter(None, found), [])
+
+
+def _truth_columns(reader: Reader, field: Field) -> list[int]:
+    own = _by_field_name(reader, field.name) if field.name else []
+    golden = prefixed(reader, "golden:")
+    if golden:
+        return [number for number in own if number in golden] or golden
+    if field.kind == "label":
+        found = named(reader, _names.TRUE_LABEL, _names.TRUTH) or own
+        found = found or named(reader, _names.LABEL, _names.LABEL_LIKE, _names.ANSWER)
+    else:
+        found = named(reader, _names.TRUTH) or own or named(reader, _names.ANSWER)
+    return found or prefixed(reader, "output:")
+
+
+def _form_columns(reader: Reader, request: Request, fields: Sequence[Field]) -> dict[str, int]:
+    if request.text:
+        raise InputError(
+            "--gold-text is for one field; with several, name the gold's columns as the fields are"
+        )
+    found = {field.key: _by_field_name(reader, field.name) for field in fields}
+    if not any(found.values()):
+        raise reader.source.error(
+            f"the gold has none of the fields {listed([field.name for field in fields])}; "
+            f"its columns are {listed(reader.names)}"
+        )
+    return {key: choose(reader, "--gold-text", None, own) for key, own in found.items() if own}
+
+
+def one_text_each(gold: Any) -> Any:
+    """Reduce a gold table to one row for each task.
+
+    Exports repeat a task's true answer for each worker. If some of a task's rows have a text and
+    others are empty, the text is kept. Two different texts are an error.
+    """
+    distinct = gold.to_pandas().drop_duplicates()
+    distinct = distinct[(distinct["text"] != "") | ~distinct["task"].duplicated(keep=False)]
+    for task in distinct["task"][distinct["task"].duplicated()]:
+        raise InputError(f"the gold gives the task {quoted(task)} two different texts; keep one")
+    return gold.take(distinct.index.to_numpy(dtype="int64"))

@@ -1,0 +1,74 @@
+"""What all plans share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift.tables import _cells, _labels
+from crowdsift.tables._fields import Field
+from crowdsift.tables._names import choose, require_distinct
+from crowdsift.tables._reader import TEXT, Chunk, is_blank
+from crowdsift.tables._request import Column
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.platforms._layout import Layout
+
+
+@dataclass(frozen=True)
+class Plan(ABC):
+    """How the columns of one file become the columns of a scan."""
+
+    layout: Layout
+
+    @abstractmethod
+    def roles(self) -> dict[str, list[int]]:
+        """Return the numbers of the file's columns for each role, such as "task"."""
+
+    @abstractmethod
+    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+        """Return an array for each column of `schema`, and count the rows in `summary`."""
+
+    def columns(self) -> list[int]:
+        """Return the numbers of all the columns that must be read."""
+        return sorted({*self.layout.dropped, *(n for own in self.roles().values() for n in own)})
+
+    def describe(self) -> ReadSummary:
+        names = self.layout.reader.names
+        used = {role: [names[n] for n in own] for role, own in self.roles().items() if own}
+        return ReadSummary(layout=self.layout.name, columns=used)
+
+
+def choose_task(layout: Layout, flag: str, given: Sequence[Column]) -> list[int]:
+    if not given and layout.joint_task:
+        return layout.task
+    task = [choose(layout.reader, flag, column) for column in given]
+    task = task or [choose(layout.reader, flag, None, layout.task)]
+    require_distinct(layout.reader, {}, flag, task)
+    # An id must not depend on the order in which a platform's own task columns were named.
+    return layout.task if layout.joint_task and set(task) == set(layout.task) else task
+
+
+def field_roles(fields: Sequence[Field], columns: dict[str, int]) -> dict[str, list[int]]:
+    return {
+        kind: [columns[it.key] for it in fields if it.kind == kind and it.key in columns]
+        for kind in ("text", "label", "keep")
+    }
+
+
+def field_cells(
+    chunk: Chunk, layout: Layout, field: Field, column: int | None, separator: str | None
+) -> Any:
+    """Convert a field to text. A blank cell becomes null, and an empty list of labels is ""."""
+    if column is None:
+        return pa.nulls(len(chunk), TEXT)
+    if field.kind == "label":
+        return _labels.joined(layout.labels(chunk, column, separator))
+    if field.kind == "keep":
+        cells = _cells.texts(chunk, column, "--keep")
+    else:
+        cells = layout.texts(chunk, column)
+    blank = is_blank(cells)
+    return pc.if_else(blank, None, cells) if blank.true_count else cells
