@@ -73,7 +73,7 @@ class Job:
         size = text_bytes(answers.texts())
         taught = MemoryShard(replace(answers, truths=Truths.read(truth[:known], tasks)))
         job = _method.Job([taught], LocalRunner(), workers.count, lambda: workers.index, size)
-        state = ConsensusMethod().fit(job)
+        state = ConsensusMethod().fit_job(job)
         return cls(answers, state, truth[tasks.index], folds[tasks.index].to_numpy())
 
     def examples(self, model: _core.ConsensusModel | None = None) -> tuple[Any, Any, Any]:

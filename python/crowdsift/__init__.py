@@ -10,6 +10,13 @@ from crowdsift.aggregation.embedding._encoders import NgramEncoder
 from crowdsift.aggregation.embedding._rasa import HRRASA, RASA
 from crowdsift.aggregation.embedding._text_rasa import TextHRRASA, TextRASA
 from crowdsift.aggregation.files._aggregate import Aggregation, aggregate_files
+from crowdsift.aggregation.labels._binary_relevance import BinaryRelevance
+from crowdsift.aggregation.labels._dawid_skene import DawidSkene, OneCoinDawidSkene
+from crowdsift.aggregation.labels._glad import GLAD
+from crowdsift.aggregation.labels._label_consensus import LabelConsensus
+from crowdsift.aggregation.labels._mace import MACE
+from crowdsift.aggregation.labels._metrics import accuracy_on_aggregates, alpha_krippendorff, consistency, entropy_threshold, uncertainty
+from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
 from crowdsift.aggregation.text._consensus import Alignment, Consensus
 from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.aggregation.text._rover import ROVER
@@ -22,6 +29,21 @@ from crowdsift.tables import read_answers, read_gold, read_texts
 __version__ = VERSION
 __all__ = [
     "HRRASA",
+    "BinaryRelevance",
+    "DawidSkene",
+    "OneCoinDawidSkene",
+    "GLAD",
+    "MACE",
+    "GoldMajorityVote",
+    "MajorityVote",
+    "Wawa",
+    "ZeroBasedSkill",
+    "accuracy_on_aggregates",
+    "alpha_krippendorff",
+    "consistency",
+    "entropy_threshold",
+    "uncertainty",
+    "LabelConsensus",
     "RASA",
     "ROVER",
     "Aggregation",

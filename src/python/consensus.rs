@@ -46,6 +46,7 @@ struct ShardIn<'py> {
     texts: TextsIn<'py>,
     tasks: CodesIn<'py>,
     workers: ArrayIn<'py, u32>,
+    weights: ArrayIn<'py, f32>,
     truth_of_task: ArrayIn<'py, u32>,
     truths: TextsIn<'py>,
     profiles: ArrayIn<'py, f32>,
@@ -62,6 +63,7 @@ impl ShardIn<'_> {
             texts: self.texts.view()?,
             groups: &self.tasks.groups()?,
             workers: self.workers.as_slice()?,
+            weights: self.weights.as_slice()?,
             truth_of_task: self.truth_of_task.as_slice()?,
             truths: self.truths.view()?,
             profiles: profiles

@@ -62,21 +62,46 @@ impl Judgments {
         (self.0.workers.clone().into_pyarray(py), self.0.values.clone().into_pyarray(py))
     }
 
-    fn totals<'py>(&self, py: Python<'py>) -> (Floats<'py>, Floats<'py>) {
-        let (of_pairs, of_tasks) = py.detach(|| self.0.totals());
-        (of_pairs.into_pyarray(py), of_tasks.into_pyarray(py))
+    #[getter]
+    fn tasks(&self) -> usize {
+        self.0.tasks()
     }
 
+    fn pair_weights<'py>(&self, py: Python<'py>) -> Floats<'py> {
+        self.0.pair_weights().into_pyarray(py)
+    }
+
+    fn task_weights<'py>(&self, py: Python<'py>) -> Floats<'py> {
+        Vec::from_iter((0..self.0.tasks()).map(|task| self.0.task_weight(task))).into_pyarray(py)
+    }
+
+    /// Compares the answers with the likeliest labels by `scores`, or else with the gold.
     fn agreement<'py>(
         &self,
         py: Python<'py>,
         of_values: CodesIn<'py>,
-        reference: Option<ArrayIn<'py, u32>>,
+        scores: Option<ScoresIn<'py>>,
+        threads: usize,
     ) -> PyResult<(Floats<'py>, Floats<'py>)> {
-        let reference = reference.as_ref().map(|it| it.as_slice()).transpose()?;
         let labels = labels(&of_values)?;
-        let [judged, right] = run(py, 1, |_| self.0.agreement(labels, reference))?;
+        let scores = scores.as_ref().map(|it| it.view(labels)).transpose()?;
+        let [judged, right] = run(py, threads, |pool| {
+            let winners = scores.map(|it| posterior::winners(pool, &self.0, it)).transpose()?;
+            self.0.agreement(labels, winners.as_ref().map(|it| &it.0[..]))
+        })?;
         Ok((judged.into_pyarray(py), right.into_pyarray(py)))
+    }
+
+    fn winners<'py>(
+        &self,
+        py: Python<'py>,
+        of_values: CodesIn<'py>,
+        scores: ScoresIn<'py>,
+        threads: usize,
+    ) -> PyResult<(Array<'py, u32>, Floats<'py>)> {
+        let scores = scores.view(labels(&of_values)?)?;
+        let found = run(py, threads, |pool| posterior::winners(pool, &self.0, scores))?;
+        Ok((found.0.into_pyarray(py), found.1.into_pyarray(py)))
     }
 
     /// The fields of [`posterior::Sums`].
@@ -87,12 +112,11 @@ impl Judgments {
         scores: ScoresIn<'py>,
         with_counts: bool,
         threads: usize,
-    ) -> PyResult<(Floats<'py>, Floats<'py>, Floats<'py>, f64, f64)> {
+    ) -> PyResult<([Floats<'py>; 4], f64, f64)> {
         let scores = scores.view(labels(&of_values)?)?;
         let sums = run(py, threads, |pool| posterior::sums(pool, &self.0, scores, with_counts))?;
-        let [counts, right, states] =
-            [sums.counts, sums.right, sums.states].map(|it| it.into_pyarray(py));
-        Ok((counts, right, states, sums.log_likelihood, sums.entropy))
+        let lists = [sums.counts, sums.right, sums.states, sums.answers];
+        Ok((lists.map(|it| it.into_pyarray(py)), sums.log_likelihood, sums.entropy))
     }
 
     fn probabilities<'py>(

@@ -106,6 +106,7 @@ fn consensus(answers: &[(u32, &str)]) -> (String, f32) {
         corpus_share: 1.0,
         selects: false,
         blanks_vote: false,
+        weights: &[],
     };
     let pool = Pool::new(1);
     passes::compare_answers(&pool, &shard).and(passes::first_vote(&pool, &shard)).unwrap();

@@ -85,6 +85,9 @@ def factorize(column: Column, name: str) -> Ids:
     """Gives codes to ids of any hashable type. The index is named `name` and keeps that type."""
     if isinstance(column, pa.ChunkedArray) and not _holds_strings(column):
         column = _to_pandas(column)
+    if isinstance(column, pd.Series) and column.dtype == np.dtype(np.int64):
+        codes, numbers = _core.factorize_integers(column.to_numpy())
+        return Ids(codes, len(numbers), lambda: pd.Index(numbers, name=name, copy=False))
     holds_objects = isinstance(column, pd.Series) and column.dtype == object
     texts = _core.join_strings(column.to_numpy()) if holds_objects else None
     if texts is not None or _holds_strings(column):
@@ -106,6 +109,11 @@ def factorize(column: Column, name: str) -> Ids:
     if (positions < 0).any():
         raise InputError(f"the column {name!r}, row {int(np.argmax(positions < 0))} is null")
     return Ids(positions.astype(np.uint32), len(ids), lambda: ids.rename(name))
+
+
+def sorted_ids(ids: Any, name: str) -> "pd.Index[Any]":
+    """The distinct ones among a list or index of ids, in the order that `factorize` gives."""
+    return factorize(pd.Series(ids), name).index
 
 
 def _to_pandas(column: pa.ChunkedArray) -> "pd.Series[Any]":

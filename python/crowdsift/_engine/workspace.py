@@ -132,7 +132,7 @@ def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[st
                 "name a new folder"
             )
     for partial in folder.glob(f"*{_PARTIAL}"):
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
     return folder
 
 

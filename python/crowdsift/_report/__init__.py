@@ -2,6 +2,7 @@
 
 from crowdsift._report._aggregation_page import MOST_TASKS, render_aggregation
 from crowdsift._report._audit_page import MOST_ARTIFACTS, MOST_EXAMPLES, MOST_LABELS, render_audit
+from crowdsift._report._form_page import DOUBTFUL_BELOW, render_forms
 from crowdsift._report._page import require_jinja
 from crowdsift._report._views import (
     AggregationReport,
@@ -9,6 +10,10 @@ from crowdsift._report._views import (
     ArtifactView,
     AuditReport,
     Example,
+    FieldSummary,
+    FieldView,
+    FormReport,
+    FormView,
     LabelView,
     Slot,
     TaskView,
@@ -24,6 +29,12 @@ __all__ = [
     "ArtifactView",
     "AuditReport",
     "Example",
+    "FieldSummary",
+    "FieldView",
+    "FormReport",
+    "FormView",
+    "DOUBTFUL_BELOW",
+    "render_forms",
     "LabelView",
     "Slot",
     "TaskView",

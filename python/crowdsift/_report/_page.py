@@ -75,11 +75,14 @@ def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def render_page(name: str, **values: object) -> str:
-    """Render a whole page. Its Content Security Policy allows only its own style and script."""
+def render_page(name: str, assets: str = "", /, **values: object) -> str:
+    """Render a whole page. Its Content Security Policy allows only its own style and script.
+
+    `assets` names the style sheet and script, if they are those of another page.
+    """
     style, script = (
         "\n".join(line.lstrip(" ") for part in parts for line in _asset(part).splitlines())
-        for parts in (("page.css", f"{name}.css"), ("tables.js", f"{name}.js"))
+        for parts in (("page.css", f"{assets or name}.css"), ("tables.js", f"{assets or name}.js"))
     )
     policy = (
         f"default-src 'none'; style-src {_policy_hash(style)}; script-src {_policy_hash(script)}; "

@@ -54,6 +54,48 @@ class AggregationReport:
     histogram: list[int]
     workers: pd.DataFrame
     tasks: list[TaskView]
+    # For labels: a result, another answer, how often it was given, and its share of the answers.
+    confusions: list[tuple[str, str, int, float]] | None = None
+
+
+@dataclass(frozen=True)
+class FieldView:
+    """One field of one form. Each answer is a worker and what they typed."""
+
+    name: str
+    text: str
+    certainty: float
+    agreeing: int
+    answers: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class FormView:
+    task: str
+    fields: list[FieldView]
+
+
+@dataclass(frozen=True)
+class FieldSummary:
+    """The shares of the forms in which a field is empty, unanimous and doubtful."""
+
+    name: str
+    kind: str
+    empty: float
+    unanimous: float
+    doubtful: float
+
+
+@dataclass(frozen=True)
+class FormReport:
+    """A run with several fields. `forms` starts with the most doubtful."""
+
+    sources: list[str]
+    method: str
+    facts: list[tuple[str, str]]
+    fields: list[FieldSummary]
+    workers: pd.DataFrame
+    forms: list[FormView]
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(f'{name}={it!r}' for name, it in changed)})"
 
     def _repr_html_(self) -> str:
-        names = ("texts_", "confidence_", "agreeing_")
+        names = ("texts_", "labels_", "confidence_", "agreeing_")
         columns = {name[:-1]: getattr(self, name) for name in names if hasattr(self, name)}
         if "texts" not in columns and hasattr(self, "embeddings_and_outputs_"):
             columns = {"output": self.embeddings_and_outputs_["output"]} | columns

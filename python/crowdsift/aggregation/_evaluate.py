@@ -19,7 +19,7 @@ from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import run
-from crowdsift.aggregation._registry import METHODS, make_estimator
+from crowdsift.aggregation._registry import METHODS, by_kind, set_parameters
 from crowdsift.aggregation._totals import result_table
 from crowdsift.aggregation.files._aggregate import NO_GOLD_TASK, check_encoder, scan_gold
 from crowdsift.aggregation.files._partition import hold
@@ -39,6 +39,7 @@ def evaluate(
     encoder: Any = None,
     n_jobs: int | None = None,
     progress: bool = False,
+    raw: bool = False,
     **reading: Any,
 ) -> pd.DataFrame:
     """Runs several methods on your answers, and compares their results with the true texts.
@@ -59,97 +60,113 @@ def evaluate(
         output: A file to write the table to.
         methods: Names or estimators. The default is every method that has the `parameters`.
         parameters: Parameters to set on each method that has them, such as `{"n_iter": 10}`.
-        blanks, encoder, n_jobs, progress: As for `aggregate_files`.
+        blanks, encoder, n_jobs, progress, raw: As for `aggregate_files`.
         reading: The arguments of `aggregate_files` that name columns or say how files were saved.
 
     Returns:
         A row for each method, the best first. `wer` is its word error rate in percent, averaged
         over the `tasks` that have both answers and a true text, and `seconds` is its time.
+        For labels, `accuracy` and the mean `confidence` stand in place of `wer`. With several
+        fields, each has its own rows, and `field` names it.
     """
     check_encoder("embedding", encoder, reading.get("embedding"))
-    parameters = (parameters or {}) | ({} if blanks is None else {"blanks": blanks})
-    estimators = _estimators(methods, parameters, reading.get("embedding") is not None)
-    votes = {estimator._method().blanks_vote for estimator in estimators.values()}
-    need_worker = any(estimator._method().needs_workers for estimator in estimators.values())
     of_gold = {name: reading.pop(name) for name in list(reading) if name.startswith("gold_")}
     tables.check_table_path(output)
-    inputs = [file for it in (answers, gold) if _is_files(it) for file in tables.resolve(it)]
-    tables.check_outputs([output], inputs)
-    if _is_files(gold):
-        gold = tables.one_text_each(scan_gold(gold, of_gold).table()).to_pandas()
-        gold = gold.set_index("task")["text"]
-    if _is_files(answers):
-        kept: Any = "vote" if True in votes else "abstain"
-        reading |= {"need_worker": need_worker, "marks_empty": True, "blanks": kept}
-        table = (scan := tables.scan_answers(answers, **reading)).table()
-        summary = scan.summary
-    else:
-        table = _frame_as_table(Frame(answers), need_worker, **reading)
-        summary = tables.ReadSummary(len(table), len(table))
-    tasks = pd.Index(table["task"].unique().to_pandas())
-    known, truth = align_by_id(gold, tasks, "gold", expects_match=False, as_text=True)
-    if truth.empty:
-        raise InputError(NO_GOLD_TASK)
-    truth = truth.set_axis(tasks[known])
+    parameters = dict(parameters or {})
+    blanks = parameters.pop("blanks", blanks)
+    choose = partial(_estimators, methods, parameters, reading.get("embedding") is not None)
+    scan = tables.scan_answers(answers, need_worker=False, blanks=blanks, **reading)
+    blanks = blanks or ("vote" if len(scan.fields) > 1 else None)
+    estimators = choose({it.kind for it in scan.fields}, blanks)
+    need_worker = any(it._method().needs_workers for _, _, it in estimators)
+    votes = blanks == "vote" or any(it._method().blanks_vote for _, _, it in estimators)
+    reading |= {"need_worker": need_worker, "blanks": "vote" if votes else "abstain"}
+    scan = tables.scan_answers(answers, marks_empty=True, **reading)
+    if isinstance(gold, pd.Series | dict):
+        gold, of_gold = _as_frame(gold), {"gold_task": "task", "gold_text": "truth"}
+    truths = scan_gold(gold, scan, of_gold | {"label_separator": reading.get("label_separator")})
+    tables.check_outputs([output], scan.files + truths.files)
+    table, known = scan.table(), truths.table()
     # Loading SciPy is not part of a method's time.
     import scipy.special  # noqa: F401
 
-    rows = []
-    for name, estimator in estimators.items():
-        method, started = estimator._method(), time.perf_counter()
-        own = table if method.blanks_vote else _without_blanks(table)
-        parts = hold(own, None, summary)
-        shard = TableShard(
-            parts.shards[0], encoder or getattr(estimator, "encoder", None), progress=progress
-        )
-        job = parts.job([shard], LocalRunner(n_jobs, progress))
-        (results,) = run(method, job, partial(result_table, blanks_vote=method.blanks_vote))[1]
-        seconds, texts = time.perf_counter() - started, results.to_pandas().set_index("task")
-        rate = word_error_rate(truth, texts["text"], average="tasks", normalize=True, n_jobs=n_jobs)
-        rows.append({"method": name, "wer": 100 * rate, "seconds": seconds, "tasks": len(truth)})
-    found = pd.DataFrame(rows).sort_values("wer", kind="stable", ignore_index=True)
+    rows, gold_tasks = [], len(known["task"].unique())
+    for field in scan.fields:
+        own = pa.table({"task": known["task"], "text": known[field.key]}).drop_null()
+        own = tables.one_text_each(own.filter(pc.is_in(own["task"], table["task"].unique())))
+        truth = own.to_pandas().set_index("task")["text"]
+        for name, _, estimator in (it for it in estimators if it[1] == field.kind and len(truth)):
+            method, started = estimator._method(), time.perf_counter()
+            keeps_blanks = method.blanks_vote or field.kind == "label"
+            parts = hold(table if keeps_blanks else _without_blanks(table, field.key), None, scan.summary)
+            own_encoder = encoder or getattr(estimator, "encoder", None)
+            shard = TableShard(parts.shards[0], own_encoder, progress=progress, key=field.key)
+            job = parts.job([shard], LocalRunner(n_jobs, progress))
+            (results,) = run(method, job, partial(result_table, blanks_vote=method.blanks_vote))[1]
+            seconds, found = time.perf_counter() - started, results.to_pandas().set_index("task")
+            measures = _measures(field.kind, truth, found.loc[truth.index], n_jobs)
+            first = dict([measures.popitem()])
+            row = {"method": name, **first, "seconds": seconds, "tasks": len(truth), **measures}
+            rows.append(row | ({"field": field.name} if len(scan.fields) > 1 else {}))
+    if not rows:
+        raise InputError(NO_GOLD_TASK)
+    fields = [it.name for it in scan.fields]
+    rows.sort(key=lambda it: (fields.index(it.get("field", fields[0])), _error(it)))
+    found = pd.DataFrame(rows)
     if output is not None:
-        with tables.TableWriter(output) as writer:
+        with tables.TableWriter(output, raw) as writer:
             writer.write(pa.Table.from_pandas(found))
-    found.attrs = {"summary": asdict(summary), "gold_tasks": len(gold)}
+    found.attrs = {"summary": asdict(scan.summary), "gold_tasks": gold_tasks}
     return found
 
 
-def _is_files(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike | list | tuple)
+def _error(row: dict[str, Any]) -> float:
+    return float(row["wer"] if "wer" in row else -row["accuracy"])
 
 
-def _estimators(methods: Any, parameters: dict[str, Any], stored: bool) -> dict[str, Estimator]:
-    """The estimators by the name that their row gets."""
-    wanted = [methods] if isinstance(methods, str | Estimator) else methods or METHODS
-    found = {str(method): make_estimator(method, stored, {}) for method in wanted}
-    for name, value in parameters.items():
-        having = {key: it for key, it in found.items() if name in it.get_params()}
-        if not having:
-            raise InputError(f"none of the methods has a parameter {name!r}")
-        for estimator in having.values():
-            estimator.set_params(**{name: value})
-        found = found if methods else having
-    return found
+def _measures(
+    kind: str, truth: "pd.Series[str]", results: pd.DataFrame, n_jobs: int | None
+) -> dict[str, float]:
+    """In percent. The last is the main one."""
+    if kind == "label":
+        accuracy = (results["text"] == truth).mean()
+        return {"confidence": 100 * results["confidence"].mean(), "accuracy": 100 * accuracy}
+    rate = word_error_rate(truth, results["text"], average="tasks", normalize=True, n_jobs=n_jobs)
+    return {"wer": 100 * rate}
 
 
-def _frame_as_table(frame: Frame, need_worker: bool, **names: str) -> pa.Table:
-    columns = {"text": text_column(frame[names.pop("text", "text")], "text", allow_null=True)}
-    columns["text"] = columns["text"].fill_null("")
-    for role in ("task", "worker")[: 1 + (need_worker or "worker" in names)]:
-        ids = factorize(frame[names.pop(role, role)], role)
-        columns[role] = text_column(list(map(str, ids.index)), role).take(ids.codes)
-    if (name := names.pop("embedding", None)) is not None:
-        columns["embedding"] = pa.array(frame[name])
-    for name in names:
-        raise InputError(f"{name} applies to files, and the answers are a frame")
-    return pa.table(columns)
+def _as_frame(gold: Any) -> pd.DataFrame:
+    pairs = list(gold.items())
+    tasks = pd.Series([task for task, _ in pairs])
+    return pd.DataFrame({"task": tasks, "truth": [truth for _, truth in pairs]})
 
 
-def _without_blanks(table: pa.Table) -> pa.Table:
-    """Makes each empty answer null but for its task, as a scan does where blanks abstain."""
-    is_blank = pc.equal(pc.utf8_trim_whitespace(table["text"]), "").fill_null(False).to_numpy()
-    if not is_blank.any():
-        return table
-    rest = table.drop_columns("task").take(pa.array(np.arange(len(table)), mask=is_blank))
-    return rest.append_column("task", table["task"])
+def _estimators(
+    methods: Any, parameters: dict[str, Any], stored: bool, kinds: set[str], blanks: str | None
+) -> list[tuple[str, str, Estimator]]:
+    """The name of each row, the kind of field that it is for, and its estimator."""
+    found = []
+    for method in [methods] if isinstance(methods, str | Estimator) else methods or METHODS:
+        own = by_kind(method, stored) if methods else dict([*by_kind(method, stored).items()][:1])
+        if methods and not own.keys() & kinds:
+            raise InputError(f"{method} needs a column that is named with --{next(iter(own))}")
+        found += [(str(method), kind, it) for kind, it in own.items() if kind in kinds]
+
+    def can_run(kind: str, estimator: Estimator) -> bool:
+        has_blanks = blanks != "vote" or kind == "label" or "blanks" in estimator.get_params()
+        return has_blanks and not estimator._method().needs_gold
+
+    for name, kind, estimator in found:
+        if methods and not can_run(kind, estimator):
+            raise InputError(f"{name} cannot be evaluated without gold, or with blanks that vote")
+        if blanks is not None and "blanks" in estimator.get_params():
+            estimator.set_params(blanks=blanks)
+    found = [it for it in found if can_run(*it[1:])]
+    set_parameters([estimator for _, _, estimator in found], parameters)
+    return [it for it in found if methods or parameters.keys() <= it[2].get_params().keys()]
+
+
+def _without_blanks(table: pa.Table, key: str) -> pa.Table:
+    """Makes each empty answer null, as a scan does where blanks abstain."""
+    texts = pc.if_else(pc.equal(table[key], ""), None, table[key])
+    return table.set_column(table.column_names.index(key), key, texts)

@@ -1,21 +1,26 @@
 """The interface that every aggregation method has, and the one driver that runs a method."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdsift._data.columns import Codes, Floats
+from crowdsift._data.checks import non_negative
+from crowdsift._data.columns import Codes, Floats, align_by_id
 from crowdsift._engine.runners import Runner
 from crowdsift.aggregation._shard import Shard
 
 Result = TypeVar("Result")
+# Votes are added in single precision, where a weight further below the largest is lost anyway.
+WEIGHT_RANGE = 1e-12
 
 
 class Decisions(NamedTuple):
-    """The results of one shard. A method gives either `texts` or `winners`."""
+    """The results of one shard. A method gives `texts`, `winners` or `labels`."""
 
     texts: Any = None
     # For each task, the row of the answer that was picked.
@@ -25,6 +30,16 @@ class Decisions(NamedTuple):
     evidence: Any = 0
     # Whatever else the method's class needs for its own attributes.
     details: Any = None
+    # Each task's place among some labels or sets of labels, and the index of those.
+    labels: Any = None
+
+
+class Reliability(NamedTuple):
+    """By worker: the logarithm of their error rate over the usual one, and how many answers that
+    figure is worth."""
+
+    log_errors: Floats
+    answers: Floats
 
 
 @dataclass(frozen=True)
@@ -38,10 +53,34 @@ class Job:
     worker_ids: Callable[[], "pd.Index[Any]"]
     text_bytes: int = 0
     is_from_files: bool = False
+    # What the other fields of a form show about the workers.
+    elsewhere: Reliability | None = None
 
-    def map(self, step: Callable[..., Result], *more: Any, title: str = "") -> Iterator[Result]:
-        """Yields `step(shard, *more, threads=...)` for each shard, in order."""
-        return self.runner.map(_on_shard, [(it, step, more) for it in self.shards], title=title)
+    def map(
+        self,
+        step: Callable[..., Result],
+        *more: Any,
+        each: Iterable[tuple[Any, ...]] | None = None,
+        title: str = "",
+    ) -> Iterator[Result]:
+        """Yields `step(shard, *own, *more, threads=...)` for each shard, in order. `each` has the
+        arguments `own` that differ from shard to shard."""
+        shards = zip(self.shards, each or repeat(()), strict=False)
+        calls = ((shard, step, (*own, *more)) for shard, own in shards)
+        return self.runner.map(_on_shard, calls, title=title)
+
+    def worker_weights(self, given: Any) -> Floats:
+        """The user's weight for each worker, from a Series or dict, with the median scaled to 1."""
+        weights = np.ones(self.worker_count)
+        if given is None:
+            return weights
+        ids = self.worker_ids()
+        codes, values = align_by_id(given, ids, "worker_weights", as_text=self.is_from_files)
+        weights[codes] = [non_negative(f"the weight of {key!r}", it) for key, it in values.items()]
+        if not weights.any():
+            return weights
+        scaled = np.maximum(weights / weights.max(), WEIGHT_RANGE)
+        return np.where(weights > 0, scaled / np.median(scaled[weights > 0]), 0)
 
 
 def _on_shard(shard: Shard, step: Callable[..., Result], more: Any, *, threads: int) -> Result:
@@ -51,11 +90,14 @@ def _on_shard(shard: Shard, step: Callable[..., Result], more: Any, *, threads: 
 class Method(Protocol):
     """An algorithm with its parameters. It is pickled, and so is its state, to reach a cluster."""
 
-    kind: ClassVar[Literal["text", "embedding"]] = "text"
+    kind: ClassVar[Literal["text", "embedding", "label"]] = "text"
     needs_workers: ClassVar[bool] = False
+    needs_gold: ClassVar[bool] = False
+    # Whether it reads `Answers.weights`.
+    takes_weights: ClassVar[bool] = False
     blanks_vote: bool = False
 
-    def fit(self, job: Job) -> Any:
+    def fit_job(self, job: Job) -> Any:
         """Passes over all shards, and gives the state: what one shard must know of the others."""
         return None
 
@@ -64,14 +106,23 @@ class Method(Protocol):
     def worker_columns(self, state: Any, evidence: Any) -> dict[str, NDArray[Any]]:
         return {}
 
+    def reliability(self, state: Any) -> Reliability | None:
+        """A method that gives this also makes use of `Job.elsewhere`."""
+        return None
+
 
 def run(
     method: Method, job: Job, then: Callable[..., Any] | None = None
 ) -> tuple[Any, Iterator[Any]]:
-    """Fits the method, and gives its state and each shard's decisions. With `then`, it gives
-    `then(shard, decisions, threads=...)` instead, computed while the shard is still loaded."""
-    state = method.fit(job)
-    return state, job.map(_decide, method, state, then, title="Choosing")
+    """Fits the method, and gives its state and the result of `decide`."""
+    state = method.fit_job(job)
+    return state, decide(method, job, state, then)
+
+
+def decide(method: Method, job: Job, state: Any, then: Any = None) -> Iterator[Any]:
+    """Each shard's decisions. With `then`, it gives `then(shard, decisions, threads=...)` instead,
+    computed while the shard is still loaded."""
+    return job.map(_decide, method, state, then, title="Choosing")
 
 
 def _decide(shard: Shard, method: Method, state: Any, then: Any, *, threads: int) -> Any:

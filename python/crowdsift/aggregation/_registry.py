@@ -9,9 +9,15 @@ from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation.embedding._closest import ClosestToAverage
 from crowdsift.aggregation.embedding._rasa import HRRASA, RASA
 from crowdsift.aggregation.embedding._text_rasa import TextHRRASA, TextRASA
+from crowdsift.aggregation.labels._dawid_skene import DawidSkene, OneCoinDawidSkene
+from crowdsift.aggregation.labels._glad import GLAD
+from crowdsift.aggregation.labels._label_consensus import LabelConsensus
+from crowdsift.aggregation.labels._mace import MACE
+from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
 from crowdsift.aggregation.text._consensus import Consensus
 from crowdsift.aggregation.text._plurality import Plurality
 from crowdsift.aggregation.text._rover import ROVER
+from crowdsift.errors import InputError
 
 METHODS: dict[str, Callable[[], Estimator]] = {
     "consensus": Consensus,
@@ -21,19 +27,46 @@ METHODS: dict[str, Callable[[], Estimator]] = {
     "closest": ClosestToAverage,
     "rover": ROVER,
     "plurality": Plurality,
+    "label-consensus": LabelConsensus,
+    "majority-vote": MajorityVote,
+    "wawa": Wawa,
+    "zero-based-skill": ZeroBasedSkill,
+    "gold-majority-vote": GoldMajorityVote,
+    "dawid-skene": DawidSkene,
+    "one-coin": OneCoinDawidSkene,
+    "glad": GLAD,
+    "mace": MACE,
 }
+# The names that also stand for a method for labels.
+_FOR_LABELS = {"consensus": "label-consensus", "plurality": "majority-vote"}
 # As in crowd-kit, the classes that take embeddings have another default for `tol`.
 _WITH_STORED_EMBEDDINGS: dict[str, Callable[[], Estimator]] = {"rasa": RASA, "hrrasa": HRRASA}
 
 
-def make_estimator(
-    method: str | Estimator, has_embeddings: bool, parameters: Mapping[str, Any]
-) -> Estimator:
-    """A new, unfitted estimator from a name or from another estimator, with `parameters` set."""
+def make_estimator(method: str | Estimator, has_embeddings: bool = False) -> Estimator:
+    """A new, unfitted estimator from a name or from another estimator."""
     if isinstance(method, Estimator):
-        return type(method)(**method.get_params()).set_params(**parameters)
+        return type(method)(**method.get_params())
     makers = METHODS | _WITH_STORED_EMBEDDINGS if has_embeddings else METHODS
-    return makers[one_of("method", method, METHODS)]().set_params(**parameters)
+    return makers[one_of("method", method, METHODS)]()
+
+
+def by_kind(method: str | Estimator, has_embeddings: bool) -> dict[str, Estimator]:
+    """The estimators that `method` stands for, by the kind of field: "text", "label" or both."""
+    methods = [method, _FOR_LABELS[method]] if method in _FOR_LABELS else [method]
+    estimators = [make_estimator(it, has_embeddings) for it in methods]
+    return {"label" if it._method().kind == "label" else "text": it for it in estimators}
+
+
+def set_parameters(estimators: list[Estimator], parameters: Mapping[str, Any]) -> None:
+    """Sets each parameter on those of the estimators that have it."""
+    for name, value in parameters.items():
+        having = [it for it in estimators if name in it.get_params()]
+        if not having:
+            names = " and ".join(dict.fromkeys(type(it).__name__ for it in estimators))
+            raise InputError(f"{names}: there is no parameter {name!r}")
+        for estimator in having:
+            estimator.set_params(**{name: value})
 
 
 def describe(estimator: Estimator) -> tuple[str, dict[str, Any]]:

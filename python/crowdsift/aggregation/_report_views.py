@@ -10,15 +10,19 @@ import pandas as pd
 from crowdsift._report import MOST_TASKS as MOST_TASKS
 from crowdsift._report import AggregationReport, AnswerView, Slot, TaskView, render_aggregation
 from crowdsift.aggregation._totals import DoubtfulTask, Totals
+from crowdsift.aggregation.labels._tally import Tally
 from crowdsift.aggregation.text._consensus_passes import State, explain
 from crowdsift.aggregation.text._worker_evidence import Evidence
+from crowdsift.tables import LABEL_JOINER
 
 _NOTES = {
     "confidence": "1 minus the share of the result's words that are expected to be wrong.",
     "agreement": "1 minus the answers' mean word error rate against the result.",
+    "probability": "The confidence is the probability that a task's label is right.",
 }
 # Methods that align nothing have no limit on length, and the page shows far less than this.
 _MOST_CHARACTERS = 20_000
+_MOST_CONFUSIONS = 40
 
 
 def _as_voted(task: DoubtfulTask, state: State, names: Sequence[str]) -> TaskView:
@@ -53,6 +57,33 @@ def _against_result(task: DoubtfulTask, names: Sequence[str]) -> TaskView:
     return TaskView(task.task, task.text, task.certainty, slots, list(views.values()))
 
 
+def _as_labelled(task: DoubtfulTask, workers: pd.DataFrame) -> TaskView:
+    views, result = [], shown_label(task.text)
+    for code, label in zip(task.workers.tolist(), task.answers.to_pylist(), strict=True):
+        name, error = (workers.index[code], workers["error_rate"].iat[code]) if len(workers) else ("", 0)
+        views.append(AnswerView(name, 1 - error, [(0, shown_label(label), label == task.text)]))
+    slots = [Slot(result, task.certainty)]
+    return TaskView(task.task, result, task.certainty, slots, _heaviest_first(views))
+
+
+def shown_label(label: str) -> str:
+    return label.replace(LABEL_JOINER, ", ")
+
+
+def _confusions(tally: Tally) -> list[tuple[str, str, int, float]]:
+    counts = tally.confusions.groupby(["result", "given"]).sum().nlargest(_MOST_CONFUSIONS)
+    return [
+        (str(result), str(given), count, count / tally.answers[result])
+        for (result, given), count in zip(counts.index.tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def facts(totals: Totals, answers: int, workers: int, rows_left_out: int) -> list[tuple[str, str]]:
+    counts = {"Tasks": totals.tasks, "Answers": answers, "Workers": workers}
+    counts |= {"Gold tasks": totals.gold_tasks, "Rows left out": rows_left_out}
+    return [(name, f"{count:,}") for name, count in counts.items() if count]
+
+
 def _heaviest_first(views: list[AnswerView]) -> list[AnswerView]:
     return sorted(views, key=lambda view: -view.weight)
 
@@ -67,21 +98,27 @@ def render(
 ) -> str:
     tasks, is_voted = [], isinstance(state, State) and not state.selects
     workers = workers.set_axis(workers.index.map(str).rename("worker"))
+    tally = totals.tally if isinstance(totals.tally, Tally) else None
     for task in totals.doubtful:
         names = workers.index[task.workers].tolist() if len(workers) else [""] * len(task.workers)
-        tasks.append(_as_voted(task, state, names) if is_voted else _against_result(task, names))
+        if tally is not None:
+            tasks.append(_as_labelled(task, workers))
+        else:
+            tasks.append(_as_voted(task, state, names) if is_voted else _against_result(task, names))
     answers = np.sum(totals.answers) or workers["answers"].sum()
-    counts = {"Tasks": totals.tasks, "Answers": answers, "Workers": len(workers)}
-    counts |= {"Gold tasks": totals.gold_tasks, "Rows left out": rows_left_out}
+    figures = facts(totals, answers, len(workers), rows_left_out)
+    if tally is not None and not np.isnan(alpha := tally.coincidences.alpha()):
+        figures.append(("Krippendorff's alpha", f"{alpha:.2f}"))
     certainty = "agreement" if np.ndim(totals.errors) else "confidence"
     report = AggregationReport(
         sources=[file.name for file in files],
         method=method,
-        facts=[(name, f"{count:,}") for name, count in counts.items() if count],
+        facts=figures,
         certainty_name=certainty,
-        certainty_note=_NOTES[certainty],
+        certainty_note=_NOTES[certainty if tally is None else "probability"],
         histogram=totals.histogram.tolist(),
         workers=workers.reset_index(),
         tasks=tasks,
+        confusions=None if tally is None else _confusions(tally),
     )
     return render_aggregation(report)

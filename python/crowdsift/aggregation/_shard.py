@@ -1,8 +1,9 @@
 """A shard: some tasks, each with all of its answers. A frame in memory is a single shard."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
@@ -27,7 +28,7 @@ NOTHING_GIVEN: Given = (np.zeros(0, np.uint32), np.zeros(0))
 
 @dataclass(frozen=True)
 class Truths:
-    """The tasks whose true text is known, by code, and those texts."""
+    """The tasks whose true answer is known, by code, and those texts or labels."""
 
     tasks: Codes = field(default_factory=lambda: np.zeros(0, np.uint32))
     texts: Any = field(default_factory=lambda: pa.chunked_array([], pa.large_string()))
@@ -51,9 +52,27 @@ class Answers:
     truths: Truths = field(default_factory=Truths)
     output_name: str = "text"
     # A file's empty answers are not among the rows. These are the codes of their tasks, and the
-    # ids of the tasks that have no other answer.
+    # ids of the tasks that have no other answer, each with its true answer or None.
     abstentions: Codes = field(default_factory=lambda: np.zeros(0, np.uint32))
-    unanswered: Sequence[str] = ()
+    unanswered: Mapping[str, str | None] = field(default_factory=dict)
+    # The user's weight for each answer. Those of a task have the mean 1.
+    weights: Floats | None = None
+
+    @cached_property
+    def values(self) -> tuple[Ids, Codes]:
+        """The answers as ids, and the codes of the true answers. Those that no worker gave come
+        last in the index."""
+        with suppress(InputError):
+            given = factorize(self.outputs, "label")
+            if len(self.truths.tasks) == 0:
+                return given, self.truths.tasks
+            true = factorize(self.truths.texts, "label")
+            index = given.index.append(true.index[~true.index.isin(given.index)])
+            codes = index.get_indexer(true.index).astype(np.uint32)[true.codes]
+            return Ids(given.codes, len(index), lambda: index), codes
+        row = int(np.argmax(pd.isna(np.asarray(self.outputs))))
+        task = self.task_name(self.tasks.codes[row])
+        raise InputError(f"the label is missing in row {row} (task {task}): drop such rows")
 
     @classmethod
     def without_workers(cls, tasks: Ids, outputs: Column) -> "Answers":
@@ -100,6 +119,9 @@ class Shard(Protocol):
     def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
         """The result of `build`, which is called only if no earlier step or run has kept it."""
 
+    def store(self, storage: Storage[Value], value: Value) -> None:
+        """Keeps a value for `cached`, in place of any that an earlier run has left."""
+
 
 @dataclass
 class MemoryShard(Shard):
@@ -116,9 +138,12 @@ class MemoryShard(Shard):
 
     def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
         if build is not None and storage.suffix not in self._kept:
-            self._kept[storage.suffix] = build()
+            self.store(storage, build())
         value: Value = self._kept[storage.suffix]
         return value
+
+    def store(self, storage: Storage[Value], value: Value) -> None:
+        self._kept[storage.suffix] = value
 
 
 def read_ids(frame: Frame) -> tuple[Ids, Ids]:

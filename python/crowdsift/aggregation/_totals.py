@@ -12,8 +12,12 @@ from crowdsift._data.columns import Codes, Floats
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation._method import Decisions, Method
 from crowdsift.aggregation._shard import Answers, Shard
+from crowdsift.aggregation.labels._label_sets import joined
+from crowdsift.aggregation.labels._tally import Tally, count_agreeing
 
 HISTOGRAM_BINS = 20
+# This many of a shard's answers are enough to tell whether workers answer tasks repeatedly.
+_ANSWERS_SAMPLED = 50_000
 
 
 @dataclass(frozen=True, order=True)
@@ -37,6 +41,11 @@ class Totals:
     evidence: Any = 0
     histogram: Any = 0
     doubtful: list[DoubtfulTask] = field(default_factory=list)
+    # For labels, a `Tally`.
+    tally: Any = 0
+    # Of a sample of the answers: how many there are, and how many repeat a task and a worker.
+    sampled: int = 0
+    repeats: int = 0
 
     def add(self, other: "Totals", most_doubtful: int) -> None:
         for name, value in vars(other).items():
@@ -48,6 +57,8 @@ class Totals:
         columns["answers"] = self.answers
         if np.ndim(self.errors):
             columns["error_rate"] = self.errors / np.maximum(self.answers, 1)
+        if isinstance(self.tally, Tally):
+            columns |= self.tally.worker_columns(self.answers)
         # A job without workers has one placeholder, which gets no row.
         return pd.DataFrame(columns)[: len(ids)].set_axis(ids)
 
@@ -64,33 +75,55 @@ class Totals:
             about = (float(certainty[task]), str(answers.tasks.index[task]), results[task].as_py())
             self.doubtful.append(DoubtfulTask(*about, answers.workers[0][rows], texts.take(rows)))
 
-
-def _result_texts(answers: Answers, decisions: Decisions) -> pa.ChunkedArray:
-    """Each task's text. A gold task's is its true text, whatever the method."""
-    tasks, truths, winners = answers.tasks, answers.truths, decisions.winners
-    texts = text_column(
-        decisions.texts if winners is None else answers.texts().take(winners), "the result"
-    )
-    if len(truths.tasks) == 0:
-        return texts
-    rows = np.arange(tasks.count)
-    rows[truths.tasks] = tasks.count + np.arange(len(truths.tasks))
-    return pa.chunked_array([*texts.chunks, *truths.texts.chunks]).take(rows)
+    def count_repeats(self, answers: Answers) -> None:
+        tasks, (workers, count) = answers.tasks, answers.workers
+        last = tasks.count * _ANSWERS_SAMPLED // max(len(workers), 1)
+        rows = np.flatnonzero(tasks.codes <= last)
+        keys = np.sort(tasks.codes[rows].astype(np.int64) * count + workers[rows])
+        self.sampled, self.repeats = len(keys), int((keys[1:] == keys[:-1]).sum())
 
 
-def result_table(shard: Shard, decisions: Decisions, blanks_vote: bool, *, threads: int) -> Any:
-    answers = shard.answers()
-    tasks, texts = answers.tasks, _result_texts(answers, decisions)
+def _with_gold(answers: Answers, decisions: Decisions) -> Decisions:
+    """The decisions with each task's text. A gold task's is the true one, whatever the method."""
+    tasks, truths, texts = answers.tasks, answers.truths, decisions.texts
+    if decisions.labels is not None:
+        codes, values = decisions.labels
+        texts = text_column(list(map(joined, values)), "the result").take(codes)
+    elif decisions.winners is not None:
+        texts = answers.texts().take(decisions.winners)
+    texts, confidences = text_column(texts, "the result"), decisions.confidences
+    if len(truths.tasks):
+        rows = np.arange(tasks.count)
+        rows[truths.tasks] = tasks.count + np.arange(len(truths.tasks))
+        texts = pa.chunked_array([*texts.chunks, *truths.texts.chunks]).take(rows)
+        if confidences is not None:
+            confidences = np.where(rows < tasks.count, confidences, 1.0)
+    return decisions._replace(texts=texts, confidences=confidences)
+
+
+def _table(answers: Answers, decisions: Decisions, blanks_vote: bool, threads: int) -> pa.Table:
+    tasks, texts = answers.tasks, decisions.texts
     columns = {"task": text_column(tasks.index, "task"), "text": texts}
     columns["answers"] = np.bincount(tasks.codes, minlength=tasks.count)
     if decisions.confidences is not None:
         columns["confidence"] = decisions.confidences
-    table = pa.table(columns | {"agreeing": answers.agreeing(texts, blanks_vote, threads)})
+    if decisions.labels is None:
+        columns["agreeing"] = answers.agreeing(texts, blanks_vote, threads)
+    else:
+        columns["agreeing"] = count_agreeing(answers, texts)
+    table = pa.table(columns)
     if len(answers.unanswered) == 0:
         return table
-    nothing = {"text": "", "answers": 0, "confidence": 0.0, "agreeing": 0}
-    rows = [nothing | {"task": task} for task in answers.unanswered]
+    rows = [
+        {"task": task, "text": truth or "", "confidence": float(truth is not None)}
+        | {"answers": 0, "agreeing": 0}
+        for task, truth in answers.unanswered.items()
+    ]
     return pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]).sort_by("task")
+
+
+def result_table(shard: Shard, decisions: Decisions, blanks_vote: bool, *, threads: int) -> Any:
+    return _table(shard.answers(), _with_gold(shard.answers(), decisions), blanks_vote, threads)
 
 
 def summarise(
@@ -103,13 +136,19 @@ def summarise(
     threads: int,
 ) -> tuple[pa.Table, Totals]:
     """The shard's rows of the result, and its part of the totals."""
-    answers, table = shard.answers(), result_table(shard, decisions, blanks_vote, threads=threads)
+    answers = shard.answers()
+    decisions = _with_gold(answers, decisions)
+    table = _table(answers, decisions, blanks_vote, threads)
     tasks, truths, (workers, worker_count) = answers.tasks, answers.truths, answers.workers
+    gold = len(truths.tasks) + sum(it is not None for it in answers.unanswered.values())
     empty = int((np.diff(to_buffers(truths.texts)[0]) == 0).sum())
     counts = np.bincount(workers, minlength=worker_count)
-    totals = Totals(len(table), len(truths.tasks), empty, counts, evidence=decisions.evidence)
-    texts, certainty = _result_texts(answers, decisions), decisions.confidences
-    if certainty is None and with_errors:
+    totals = Totals(len(table), gold, empty, counts, evidence=decisions.evidence)
+    totals.count_repeats(answers)
+    texts, certainty = decisions.texts, decisions.confidences
+    if decisions.labels is not None:
+        totals.tally = Tally.of(answers, texts)
+    elif certainty is None and with_errors:
         results = to_buffers(texts.take(tasks.codes))
         with answers.naming("the column 'text'"):
             edits, words = _core.word_edits(results, to_buffers(answers.texts()), True, threads)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
+from crowdsift._data.lookalikes import warn_of_lookalikes
 from crowdsift._data.texts import from_buffers
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts import _matching, _storage
@@ -487,10 +488,11 @@ def unknown_label(label: object, names: Sequence[str]) -> InputError:
     return InputError(f"no text has the label {str(label)!r}; the labels are: {known or 'none'}")
 
 
-def warn_of_one_label(result: Audit) -> Audit:
+def warn_of_labels(result: Audit) -> Audit:
     if len(result._counts.labels()[1]) == 1:
         message = "all texts have the same label, so no token can tell labels apart"
         warnings.warn(message, CrowdsiftWarning, stacklevel=3)
+    warn_of_lookalikes(result.labels, "labels")
     return result
 
 
@@ -549,6 +551,6 @@ def audit(
     counter = _core.TokenCounter(loaded.rules(settings.stopwords), settings.ngrams, True)
     prints = Fingerprints(map(Run.of, count_into(counter, [corpus], loaded, threads)))
     counts, sources = counter.finish(threads), [(0, [corpus])]
-    return warn_of_one_label(
+    return warn_of_labels(
         Audit(counts, prints, settings, dropped, tokenizer=loaded, n_jobs=n_jobs, sources=sources)
     )

@@ -15,7 +15,7 @@ from crowdsift._data.checks import one_of, thread_count
 from crowdsift._engine.memory import working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, publishing, remembered, workspace
-from crowdsift.artifacts._audit import Audit, warn_of_one_label
+from crowdsift.artifacts._audit import Audit, warn_of_labels
 from crowdsift.artifacts._corpus import Corpus, count_into
 from crowdsift.artifacts._fingerprints import (
     FingerprintArray,
@@ -31,7 +31,7 @@ from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
 from crowdsift.artifacts._word_lists import digest_of
 from crowdsift.errors import InputError
 from crowdsift.tables import FormatOptions, ReadSummary, Scan, resolve, scan_texts
-from crowdsift.tables._names import Column
+from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._sources import Sources
 
 _PIECE_BYTES = 64 << 20
@@ -62,6 +62,8 @@ def audit_files(
     text: Column | None = None,
     label: Column | None = None,
     label_separator: str | None = None,
+    task: Columns | None = None,
+    worker: Column | None = None,
     tokenizer: Any = DEFAULT_TOKENIZER,
     ngrams: int = 1,
     min_count: int = 1,
@@ -97,6 +99,9 @@ def audit_files(
         text: The column with the texts, if it is not recognised by its name.
         label: The column with the labels, if it is not recognised by its name.
         label_separator: What separates several labels in one cell, such as ",".
+        task, worker: For a file with a row for each worker's judgment of a text: the columns with
+            their ids. Each task's judgments then become one label first, by `LabelConsensus`, or
+            without workers by a majority vote. A known platform's export needs neither.
         output: A file to write the table to: .csv, .tsv, .jsonl, .parquet or .xlsx.
         statement: A file to write an artifacts statement to: .md, .txt, .tex or .tsv.
         report: A file to write the HTML report to. It needs the extra `crowdsift[report]`.
@@ -138,7 +143,7 @@ def audit_files(
     }
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
-    scan = scan_texts(sources, **reading)
+    scan = scan_texts(sources, task=task, worker=worker, **reading)
     settings, loaded = check_options(
         tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
     )
@@ -146,12 +151,19 @@ def audit_files(
     options["stopwords"] = digest_of(settings.stopwords)
     # `min_count` changes no count, so a checkpoint may be resumed with another value.
     del options["min_count"]
+    inputs, judged = scan.files, None
+    if scan.judgments is not None:
+        from crowdsift._judgments import labelled_texts
+
+        running = {"n_jobs": n_jobs, "memory_limit": memory_limit, "client": client}
+        scan, judged = labelled_texts(scan.judgments, temp_dir, progress=progress, **running)
+        options |= {"task": task, "worker": worker, "aggregated": True}
 
     counts = _new_counter(settings, loaded).finish(1)
     runs: list[Run] = []
     summary = ReadSummary()
     with workspace(
-        temp_dir=temp_dir, checkpoint=checkpoint, files=scan.files, options=options
+        temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
     ) as folder:
         pieces = scan.pieces(remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES))
         paths = [folder / f"counts-{index}.npz" for index in range(len(pieces))]
@@ -165,10 +177,11 @@ def audit_files(
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
         prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
     dropped = sum(rows for why, rows in summary.left_out.items() if why.startswith("missing"))
+    summary = judged or summary
     texts = [(0, _FileTexts(scan))] if all(path.is_file() for path in scan.files) else []
     extras: dict[str, Any] = {"n_jobs": n_jobs, "sources": texts, "summary": summary}
     extras["file_names"] = [file.name for file in files]
-    found = warn_of_one_label(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
+    found = warn_of_labels(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
     outputs.write(found)
     return found
 

@@ -1,22 +1,24 @@
 """The commands `crowdsift aggregate` and `crowdsift evaluate`: each makes one call, and prints."""
 
 from argparse import Namespace
+from typing import Any
 
 import crowdsift
 from crowdsift import tables
-from crowdsift.aggregation._registry import make_estimator
 from crowdsift.cli._shared import file_format, is_for_terminal, named, running, shows_progress
 from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
+from crowdsift.errors import InputError
 
 _SAME_IN_BOTH = (
-    *("blanks", "encoder", "task", "worker", "text", "embedding"),
+    *("blanks", "encoder", "task", "worker", "text", "embedding", "raw"),
+    *("label", "label_separator", "weight", "worker_from_file"),
     *("gold_task", "gold_text", "gold_encoding", "gold_header", "gold_sheet"),
 )
 
 
 def aggregate(options: Namespace) -> None:
-    same = named(options, "raw", "gold", "report", *_SAME_IN_BOTH) | file_format(options)
-    same["method"] = make_estimator(options.method, bool(options.embedding), dict(options.set))
+    same = named(options, "keep", "gold", "report", *_SAME_IN_BOTH) | file_format(options)
+    same |= {"method": options.method or "consensus", "parameters": _parameters(options)}
     output = None if is_for_terminal(options) else options.output or "-"
     with running(options) as how:
         same |= how | {"workers_output": options.workers}
@@ -26,26 +28,36 @@ def aggregate(options: Namespace) -> None:
     if not options.quiet:
         say_rows(done.summary)
         workers = f" from {counted(len(done.workers), 'worker')}" if len(done.workers) else ""
-        gold = f", {done.n_gold_tasks:,} of them gold" if options.gold else ""
-        say(f"Aggregated {counted(done.n_tasks, 'task')}{workers} by {options.method}{gold}.")
+        gold = f", {done.n_gold_tasks:,} of them gold" if done.n_gold_tasks else ""
+        fields = f" with {len(done.methods)} fields" if len(done.methods) > 1 else ""
+        methods = " and ".join(dict.fromkeys(done.methods.values()))
+        say(f"Aggregated {counted(done.n_tasks, 'task')}{fields}{workers} by {methods}{gold}.")
         say_guarded(done.n_guarded)
 
 
 def evaluate(options: Namespace) -> None:
     output = None if is_for_terminal(options) or options.output == "-" else options.output
     same = named(options, *_SAME_IN_BOTH) | file_format(options)
-    same |= {"methods": options.method, "parameters": dict(options.set)}
+    same |= {"methods": options.method, "parameters": _parameters(options)}
     same |= {"n_jobs": options.jobs, "progress": shows_progress(options)}
     rows = crowdsift.evaluate(options.files, options.gold, output, **same)
     if is_for_terminal(options):
         show(rows)
     elif output is None:
-        with tables.TableWriter(None) as writer:
+        with tables.TableWriter(None, options.raw) as writer:
             write(rows, writer)
     if not options.quiet:
         say_rows(tables.ReadSummary(**rows.attrs["summary"]))
-        say(
-            f"WER is in percent, averaged over the {rows['tasks'].max():,} of "
-            f"{rows.attrs['gold_tasks']:,} gold tasks that have answers, without regard to case "
-            "or punctuation."
-        )
+        measures = {"wer": "WER, which ignores case and punctuation,", "accuracy": "Accuracy"}
+        for name in filter(rows.__contains__, measures):
+            say(
+                f"{measures[name]} is in percent, averaged over the {rows['tasks'].max():,} of "
+                f"{rows.attrs['gold_tasks']:,} gold tasks that have answers."
+            )
+
+
+def _parameters(options: Namespace) -> dict[str, Any]:
+    names = [name for name, _ in options.set]
+    for name in (name for name in names if names.count(name) > 1):
+        raise InputError(f"--set gives {name} more than once")
+    return dict(options.set)

@@ -16,6 +16,8 @@ _YES_OR_NO = argparse.BooleanOptionalAction
 _EXAMPLES = {
     "aggregate": """
   crowdsift aggregate toloka.tsv -o answers.csv --report report.html
+  crowdsift aggregate votes.csv --label sentiment -o labels.csv --workers workers.csv
+  crowdsift aggregate forms.csv --text 'Answer.*' --label Answer.country --keep Input.image
   crowdsift aggregate batch-*.csv --text Answer.summary --method select -o answers.xlsx
   crowdsift aggregate dump/ --method rasa --embedding vector --memory-limit 4GB -o out.parquet""",
     "audit": """
@@ -28,10 +30,21 @@ _EXAMPLES = {
 }
 
 
+class _Once(argparse.Action):
+    """Stores a value, and refuses a second one, which would otherwise replace it without a word."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+        given = vars(namespace).setdefault("_given", {})
+        if self.option_strings and given.setdefault(self.dest, values) != values:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=formatter, **settings)
+        self.register("action", None, _Once)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see {self.prog} --help")
@@ -103,10 +116,13 @@ def _add_command(commands: Any, name: str, purpose: str, run: Callable[[Any], No
     return parser
 
 
-def _add_reading(parser: argparse.ArgumentParser, **columns: str) -> None:
+def _add_reading(parser: argparse.ArgumentParser, several: set[str], **columns: str) -> None:
     add = _adder(parser, "reading the input (give a column by its name, or by its number from 1)")
     for name, meaning in columns.items():
-        add(f"--{name}", "COLUMN", f"the column with {meaning}")
+        repeats: Any = {"action": "append"} if name in several else {}
+        more = "; may be repeated" if repeats else ""
+        add(f"--{name}", "COLUMN", f"the column with {meaning}{more}", **repeats)
+    add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
     add("--encoding", "NAME", "the encoding of text files, such as cp1252 (default: utf-8)")
     add("--delimiter", "CHARACTER", "the character between cells, if it is not recognised")
     add("--sheet", "NAME", "the sheet to read, if a workbook has several")
@@ -126,15 +142,22 @@ def _add_answers(parser: argparse.ArgumentParser) -> None:
     add = _adder(parser)
     setting = "set a parameter of the method's Python class, such as n_iter=10; may be repeated"
     add("--set", "NAME=VALUE", setting, type=_setting, action="append", default=[])
-    blanks = "abstain: an empty answer is no answer (default). vote: it says that nothing is there"
+    blanks = "abstain: an empty answer is no answer. vote: it says that nothing is there"
+    blanks += " (default: abstain for one field, and vote for several)"
     add("--blanks", None, blanks, choices=("abstain", "vote"), type=str.lower)
     encoder = "the name or folder of a model that turns texts into embeddings, for rasa, hrrasa"
     add("--encoder", "MODEL", f"{encoder} and closest (default: compare the spelling)")
-    columns = {"task": "the task's id", "worker": "the worker's id", "text": "the answer"}
-    _add_reading(parser, **columns, embedding="stored embeddings, to use instead of an encoder")
+    from_file = "each file holds one worker's or one system's answers, and is named after them"
+    add("--worker-from-file", None, from_file, action="store_true")
+    columns = {"task": "the task's id, or a part of it", "worker": "the worker's id"}
+    columns["text"] = "an answer in free text, or a pattern such as 'Answer.*'"
+    columns["label"] = "an answer that is a label, or a pattern"
+    columns["weight"] = "a number that says how much each answer counts"
+    columns["embedding"] = "stored embeddings, to use instead of an encoder"
+    _add_reading(parser, {"task", "worker", "text", "label"}, **columns)
     add = _adder(parser, "reading the gold, which is the file of true answers")
-    add("--gold-task", "COLUMN", "the column with the task's id")
-    add("--gold-text", "COLUMN", "the column with the true answer")
+    add("--gold-task", "COLUMN", "the column with the task's id; may be repeated", action="append")
+    add("--gold-text --gold-label", "COLUMN", "the column with the true answer")
     add("--gold-encoding", "NAME", "the encoding of the file (default: utf-8)")
     add("--gold-sheet", "NAME", "the sheet to read, if the workbook has several")
     add("--gold-header", None, "whether the file has a row of column names", action=_YES_OR_NO)
@@ -144,7 +167,10 @@ def _add_aggregate(commands: Any) -> None:
     purpose = "find each task's best answer, and how reliable each worker is"
     parser = _add_command(commands, "aggregate", purpose, _aggregate.aggregate)
     add, methods = _adder(parser), {"type": str.lower, "choices": list(METHODS)}
-    add("--method", None, "how to choose (default: consensus)", default="consensus", **methods)
+    method = f"how to choose (default: consensus); a form may have two: {', '.join(METHODS)}"
+    add("--method", "NAME", method, action="append", **methods)
+    keep = "copy a column that belongs to the task into the result; may be repeated"
+    add("--keep", "COLUMN", keep, action="append")
     add("--gold", "FILE", "the true answers to some tasks, which show which workers to trust")
     add("--workers", "OUT", "write a table with each worker's skill and error rate")
     add("--report", "OUT.html", "write a page on the workers and the doubtful tasks", type=_page)
@@ -173,17 +199,18 @@ def _add_audit(commands: Any) -> None:
     add("--emojis", None, f"{emojis} them to the tokenizer", choices=choices, default="keep")
     missing = "for a row without a text or label. raise: stop (default). drop: leave it out"
     add("--missing", None, missing, choices=("raise", "drop"), default="raise")
-    add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
-    _add_reading(parser, text="the texts", label="the labels")
+    columns = {"text": "the texts", "label": "the labels"}
+    columns["task"] = "the task's id, if each row is one worker's judgment of a text"
+    _add_reading(parser, {"task"}, **columns, worker="the id of the worker who made a judgment")
     _add_scale(parser)
 
 
 def _add_evaluate(commands: Any) -> None:
-    purpose = "compare the methods' word error rate and time on tasks whose true answer is known"
+    purpose = "compare the methods' errors and time on tasks whose true answer is known"
     parser = _add_command(commands, "evaluate", purpose, _aggregate.evaluate)
     add, methods = _adder(parser), {"type": str.lower, "choices": list(METHODS)}
     add("--gold", "FILE", "the true answers, which no method sees", required=True)
-    add("--method", None, "a method to run; may repeat (default: all)", action="append", **methods)
+    add("--method", "NAME", "a method to run; may repeat (default: all)", action="append", **methods)
     _add_answers(parser)
 
 

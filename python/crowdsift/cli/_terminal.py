@@ -1,5 +1,6 @@
 """What a person sees. Users' text passes through `printable`, and is never markup."""
 
+import math
 import sys
 from typing import Any
 
@@ -21,6 +22,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def say_rows(summary: ReadSummary) -> None:
+    if summary.layout:
+        roles = [f"{role}: {', '.join(names)}" for role, names in summary.columns.items() if names]
+        say(f"The input is {summary.layout} ({'; '.join(roles)}).")
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
     left_out = f"left out {summary.read - summary.used:,}" + (f" ({reasons})" if reasons else "")
     say(f"Read {counted(summary.read, 'row')}, used {summary.used:,}, {left_out}.")
@@ -36,9 +40,12 @@ def say_guarded(cells: int) -> None:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
+        if math.isnan(value):
+            return ""
         return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
     if isinstance(value, int):
         return f"{value:,}"
+    value = value if isinstance(value, str) else ", ".join(value)
     return printable(value[:_MOST_CHARACTERS]) + "…" * (len(value) > _MOST_CHARACTERS)
 
 

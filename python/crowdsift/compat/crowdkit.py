@@ -1,17 +1,21 @@
-"""`crowdkit.aggregation`'s classes, with crowd-kit 1.4.2's numbers.
+"""crowd-kit's classes and functions, with crowd-kit 1.4.2's numbers.
 
-Only HRRASA's default similarity differs from crowdsift's own: crowd-kit compares one answer's
-words with the other's characters.
+The classes that are defined here differ from crowdsift's own. The others are the same.
 """
 
-import crowdsift
-from crowdsift import RASA, ROVER, ClosestToAverage, TextRASA
+from typing import Any, Self
 
-__all__ = ["HRRASA", "RASA", "ROVER", "ClosestToAverage", "TextHRRASA", "TextRASA"]
+import pandas as pd
+
+import crowdsift
+from crowdsift import RASA, ROVER, ClosestToAverage, TextRASA, BinaryRelevance, GLAD, MACE, GoldMajorityVote, Wawa, ZeroBasedSkill, accuracy_on_aggregates, alpha_krippendorff, consistency, entropy_threshold, uncertainty
+
+__all__ = ["HRRASA", "RASA", "ROVER", "ClosestToAverage", "TextHRRASA", "TextRASA", "BinaryRelevance", "DawidSkene", "OneCoinDawidSkene", "GLAD", "MACE", "GoldMajorityVote", "MajorityVote", "Wawa", "ZeroBasedSkill", "accuracy_on_aggregates", "alpha_krippendorff", "consistency", "entropy_threshold", "uncertainty"]
 
 
 class HRRASA(crowdsift.HRRASA):
-    """`crowdsift.HRRASA` with crowd-kit's default similarity.
+    """`crowdsift.HRRASA` with crowd-kit's default similarity, which compares one answer's words
+    with the other's characters.
 
     >>> answers = pd.DataFrame({"task": 1, "worker": [1, 2, 3], "output": ["a b", "a b", "c"]})
     >>> answers["embedding"] = [[1, 0], [1, 0], [0, 1]]
@@ -31,3 +35,42 @@ class TextHRRASA(crowdsift.TextHRRASA):
     """
 
     _gleu_against_characters = True
+
+
+class MajorityVote(crowdsift.MajorityVote):
+    """`crowdsift.MajorityVote`, except that rows without a label are skipped, and that labels are
+    not checked for being free text or look-alikes.
+
+    >>> answers = pd.DataFrame({"task": 1, "worker": [1, 2, 3], "label": ["cat", None, None]})
+    >>> crowdsift.compat.crowdkit.MajorityVote().fit_predict(answers)[1]
+    'cat'
+    """
+
+    _checks_labels = False
+
+    def fit(self, data: Any, skills: Any = None) -> Self:
+        if isinstance(data, pd.DataFrame) and "label" in data and data["label"].hasnans:
+            data = data.dropna(subset="label")
+        return super().fit(data, skills)
+
+
+class DawidSkene(crowdsift.DawidSkene):
+    """`crowdsift.DawidSkene` with crowd-kit's rule for stopping, which often stops early.
+
+    >>> answers = crowdsift.read_answers("examples/labels.csv", label="label")
+    >>> crowdsift.compat.crowdkit.DawidSkene().fit_predict(answers)["photo-3"]
+    'fox'
+    """
+
+    _as_crowdkit = True
+
+
+class OneCoinDawidSkene(crowdsift.OneCoinDawidSkene):
+    """`crowdsift.OneCoinDawidSkene` with crowd-kit's rule for stopping, and its moving priors.
+
+    >>> answers = crowdsift.read_answers("examples/labels.csv", label="label")
+    >>> crowdsift.compat.crowdkit.OneCoinDawidSkene().fit_predict(answers)["photo-3"]
+    'fox'
+    """
+
+    _as_crowdkit = True

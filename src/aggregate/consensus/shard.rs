@@ -10,6 +10,8 @@ pub struct Shard<'a> {
     pub texts: Texts<'a>,
     pub groups: &'a Groups,
     pub workers: &'a [u32],
+    /// The user's weight for each row. Empty if all weigh the same.
+    pub weights: &'a [f32],
     /// For each task, its row in `truths` or any number past their end. Empty if none is known.
     pub truth_of_task: &'a [u32],
     pub truths: Texts<'a>,
@@ -31,6 +33,7 @@ impl<'a> Shard<'a> {
     pub fn check(&self) -> Result<()> {
         let rows = self.groups.row_count();
         require(self.texts.len() == rows && self.workers.len() == rows, "equal columns")?;
+        require([0, rows].contains(&self.weights.len()), "no weights, or one for each row")?;
         require_codes(self.workers, self.profiles.len())?;
         for task in 0..self.groups.len() {
             let answers = self.groups.rows(task).iter().map(|&row| self.texts.get(row as usize));

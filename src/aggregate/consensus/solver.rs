@@ -42,8 +42,9 @@ impl<'a> TaskSolver<'a> {
     pub fn load(&mut self, pool: &Pool, shard: &Shard<'a>, task: usize) -> Result<()> {
         let answers = shard.groups.rows(task).iter().map(|&row| {
             let (worker, text) = (shard.workers[row as usize], shard.texts.get(row as usize));
-            let share = shard.profiles[worker as usize].given_weight();
-            Answer { row, worker, text, share, ..Answer::default() }
+            let weight = shard.weights.get(row as usize).copied().unwrap_or(1.0);
+            let share = weight * shard.profiles[worker as usize].given_weight();
+            Answer { row, worker, text, weight, share, ..Answer::default() }
         });
         let abstains = |answer: &Answer| !shard.blanks_vote && answer.trimmed().is_empty();
         self.task.load(answers.filter(|it| it.share > 0.0 || abstains(it)), shard.blanks_vote);

@@ -83,6 +83,8 @@ pub struct Answer<'a> {
     pub worker: u32,
     pub text: &'a str,
     pub tokens: Range<usize>,
+    /// The user's weight for this answer, apart from that for its worker.
+    pub weight: f32,
     /// One over the number of answers that its worker gave to the task: a worker has one vote.
     pub vote: f32,
     /// Its share of the vote if only the user's weights and gold count, and no estimated skill.

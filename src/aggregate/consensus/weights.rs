@@ -83,7 +83,10 @@ impl Weighting {
         self.weights.clear();
         self.weights.extend(task.answers.iter().map(|answer| {
             let worker = &profiles[answer.worker as usize];
-            answer.vote * worker.prior * libm::expf(-WORKER_POWER * worker.log_error)
+            answer.vote
+                * answer.weight
+                * worker.prior
+                * libm::expf(-WORKER_POWER * worker.log_error)
         }));
         self.errors.clear();
         self.copies.clear();

@@ -101,7 +101,7 @@ impl Judgments {
     }
 
     #[inline(always)]
-    fn span(&self, task: usize) -> Range<usize> {
+    pub fn span(&self, task: usize) -> Range<usize> {
         self.starts[task] as usize..self.starts[task + 1] as usize
     }
 
@@ -115,16 +115,19 @@ impl Judgments {
         }
     }
 
-    /// The total weight of each pair's answers, and of each task's.
-    pub fn totals(&self) -> (Vec<f64>, Vec<f64>) {
-        let (mut of_pairs, mut of_tasks) = (vec![0.0; self.pairs()], vec![0.0; self.tasks()]);
-        for (task, total) in of_tasks.iter_mut().enumerate() {
-            self.for_each(task, |pair, weight| {
-                of_pairs[pair] += weight;
-                *total += weight;
-            });
+    /// The total weight of each pair's answers.
+    pub fn pair_weights(&self) -> Vec<f64> {
+        let mut totals = vec![0.0; self.pairs()];
+        for (answer, &pair) in self.answers.iter().enumerate() {
+            totals[pair as usize] += self.weights.get(answer).map_or(1.0, |&it| it.into());
         }
-        (of_pairs, of_tasks)
+        totals
+    }
+
+    pub fn task_weight(&self, task: usize) -> f64 {
+        let mut total = 0.0;
+        self.for_each(task, |_, weight| total += weight);
+        total
     }
 
     /// The label of each pair.

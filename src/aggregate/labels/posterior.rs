@@ -32,7 +32,9 @@ pub struct Sums {
     pub counts: Vec<f64>,
     /// By pair: the expected number of its answers that are right.
     pub right: Vec<f64>,
+    /// By state: the expected number of tasks, and of the answers to them.
     pub states: Vec<f64>,
+    pub answers: Vec<f64>,
     pub log_likelihood: f64,
     pub entropy: f64,
 }
@@ -173,6 +175,8 @@ impl<'a> Pass<'a> {
             sums.log_likelihood += log_likelihood;
             sums.entropy += entropy;
             sums.states.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += state);
+            let size = self.judgments.span(task).len() as f64;
+            sums.answers.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += size * state);
             if !sums.counts.is_empty() {
                 self.judgments.for_each(task, |pair, weight| {
                     let row = &mut sums.counts[self.row(pair) * width..][..width];
@@ -218,7 +222,7 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
     let pairs = if with_counts && !scores.by_label { 0 } else { judgments.pairs() };
     let zeros = || {
         let [counts, right, states] = [cells, pairs, scores.prior.len()].map(|it| vec![0.0; it]);
-        Sums { counts, right, states, ..Sums::default() }
+        Sums { counts, right, answers: states.clone(), states, ..Sums::default() }
     };
     let parts = pool.map(judgments.parts(cells + pairs), |tasks| {
         let mut sums = zeros();
@@ -229,6 +233,7 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
         add_to(&mut total.counts, &part.counts);
         add_to(&mut total.right, &part.right);
         add_to(&mut total.states, &part.states);
+        add_to(&mut total.answers, &part.answers);
         total.log_likelihood += part.log_likelihood;
         total.entropy += part.entropy;
         total
@@ -257,6 +262,26 @@ pub fn probabilities(
         Ok(())
     })?;
     Ok(rows)
+}
+
+/// Each task's likeliest label, the first in a tie, and its probability. There is one subtype.
+pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Vec<u32>, Vec<f64>)> {
+    let pass = Pass::new(judgments, scores)?;
+    let (mut labels, mut chances) = (vec![0; judgments.tasks()], vec![0.0; judgments.tasks()]);
+    let size = (1 << 17) / scores.prior.len().max(1) + 1;
+    let runs = labels.chunks_mut(size).zip(chances.chunks_mut(size)).enumerate();
+    pool.map(runs, |(run, (labels, chances))| {
+        with_width!(states = scores.prior.len(), {
+            for (task, (label, chance)) in (run * size..).zip(labels.iter_mut().zip(chances)) {
+                pass.task(task, states);
+                let better =
+                    |best: (u32, f64), it: (u32, f64)| if it.1 > best.1 { it } else { best };
+                (*label, *chance) = (0..).zip(states.iter().copied()).fold((0, -1.0), better);
+            }
+        });
+        Ok(())
+    })?;
+    Ok((labels, chances))
 }
 
 #[cfg(test)]

@@ -146,7 +146,7 @@ class RasaMethod(Method):
     local_skill: LocalSkill | None = None
     with_ranks: bool = False
 
-    def fit(self, job: Job) -> Skills:
+    def fit_job(self, job: Job) -> Skills:
         counts = np.asarray(sum(job.map(prepare, self.local_skill, title="Measuring")))
         prior, unheard = _prior(counts, self.alpha), np.flatnonzero(counts == 0)
         used = skills = np.ones(len(counts))

@@ -2,10 +2,11 @@
 
 import os
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import repeat
 from typing import Any, Literal
 
 import pandas as pd
@@ -13,24 +14,35 @@ import pyarrow as pa
 
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
+from crowdsift._data.lookalikes import SpacedIds, warn_of_spaced_ids
 from crowdsift._engine.memory import working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, check_temp_dir, workspace
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import run
+from crowdsift.aggregation._method import Job, decide
 from crowdsift.aggregation._notebook import results_html
-from crowdsift.aggregation._registry import describe, make_estimator
-from crowdsift.aggregation._totals import Totals, summarise
+from crowdsift.aggregation._registry import describe
+from crowdsift.aggregation._totals import summarise
 from crowdsift.aggregation.embedding._encoders import NgramEncoder, batch_function
+from crowdsift.aggregation.files._fields import (
+    FieldJob,
+    Methods,
+    doubts,
+    fit_together,
+    is_several,
+    result_rows,
+    task_columns,
+    worker_table,
+)
+from crowdsift.aggregation.files._merge import sorted_by_task
 from crowdsift.aggregation.files._partition import MemoryBudget, hold_within, partition
 from crowdsift.aggregation.files._table_shard import CacheBudget, TableShard
 from crowdsift.errors import CrowdsiftWarning, InputError
-from crowdsift.tables._names import Column
-from crowdsift.tables._sources import Sources
+from crowdsift.tables._request import Column, Columns
 
 NO_GOLD_TASK = "no task of the gold is among the answers: check --gold-task and --task"
 # These change nothing that a checkpoint holds, or it records them in another way.
-_UNRECORDED = ("n_jobs", "progress", "silent", "encoder", "worker_weights")
+_UNRECORDED = ("n_jobs", "progress", "silent", "encoder", "worker_weights", "blanks")
 _BYTES_PER_ANSWER = 400
 # A model's width is unknown until it runs.
 _MODEL_DIMENSIONS = 1024
@@ -45,12 +57,16 @@ class Aggregation:
     (5, 20, 'w4')
 
     Attributes:
-        results: A row for each task: `task`, `text`, `answers`, `confidence` if the method has
-            one, and `agreeing`. It is None if the results were written to `output`.
-        workers: By worker: `answers`, and `skill` and `error_rate` where they were computed.
-        summary: The rows `read` and `used`, and those `left_out` by reason.
+        results: A row for each task: `task`, `text` or `label`, `answers`, `confidence` if the
+            method has one, and `agreeing`. With several fields it has `task` and `answers`, and
+            then `NAME`, `NAME.confidence` and `NAME.agreeing` for each field. It is None if the
+            results were written to `output`.
+        workers: By worker: `answers`, and what the method has learned, such as `error_rate`.
+        summary: The `layout` and `columns` that were read, the rows `read` and `used`, and those
+            `left_out` by reason.
         n_tasks, n_gold_tasks: The rows of the result, and how many of them came from the gold.
         n_guarded: The cells that were given an apostrophe, so that a spreadsheet shows them.
+        methods: The name of each field's method, by the field's name.
     """
 
     results: pd.DataFrame | None
@@ -59,6 +75,7 @@ class Aggregation:
     n_tasks: int
     n_gold_tasks: int
     n_guarded: int
+    methods: dict[str, str] = field(default_factory=dict)
 
     def _repr_html_(self) -> str:
         title = (
@@ -75,8 +92,10 @@ def check_encoder(kind: str, encoder: Any, embedding: Column | None) -> None:
         raise InputError(f"{flag} needs a method that compares embeddings, such as --method rasa")
 
 
-def scan_gold(gold: Sources, options: Mapping[str, Any]) -> tables.Scan:
-    return tables.scan_gold(gold, **{key.removeprefix("gold_"): it for key, it in options.items()})
+def scan_gold(gold: Any, scan: tables.Scan, options: Mapping[str, Any]) -> tables.Scan:
+    """`options` are those of `aggregate_files` that start with `gold_`, and `label_separator`."""
+    own = {key.removeprefix("gold_"): it for key, it in options.items()}
+    return tables.scan_gold(gold, fields=scan.fields, **own)
 
 
 def _recorded(value: Any) -> str:
@@ -89,19 +108,30 @@ def _recorded(value: Any) -> str:
     return f"{getattr(named, '__module__', None)}.{named.__qualname__}"
 
 
+def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A list of one column is that column, as checkpoints have always recorded it."""
+    return {key: it[0] if is_several(it) and len(it) == 1 else it for key, it in options.items()}
+
+
 def aggregate_files(
-    sources: Sources,
+    sources: Any,
     output: StrPath | None = None,
     *,
-    method: str | Estimator = "consensus",
+    method: str | Estimator | Sequence[str | Estimator] = "consensus",
+    parameters: Mapping[str, Any] | None = None,
     blanks: Literal["abstain", "vote"] | None = None,
     encoder: Any = None,
-    task: Column | None = None,
-    worker: Column | None = None,
-    text: Column | None = None,
+    task: Columns | None = None,
+    worker: Columns | None = None,
+    text: Columns | None = None,
+    label: Columns | None = None,
+    label_separator: str | None = None,
+    keep: Columns | None = None,
+    weight: Column | None = None,
+    worker_from_file: bool = False,
     embedding: Column | None = None,
-    gold: Sources | None = None,
-    gold_task: Column | None = None,
+    gold: Any = None,
+    gold_task: Columns | None = None,
     gold_text: Column | None = None,
     gold_encoding: str | None = None,
     gold_header: bool | None = None,
@@ -121,7 +151,7 @@ def aggregate_files(
     sheet: str | int | None = None,
     quotes: bool | None = None,
 ) -> Aggregation:
-    """Finds each task's best answer in paths, globs or Parquet folders of any size.
+    """Finds each task's best answer in paths, globs or Parquet folders of any size, or in a frame.
 
     >>> method = crowdsift.Consensus(worker_weights={"w4": 0})
     >>> done = crowdsift.aggregate_files("examples/transcripts.csv", method=method)
@@ -131,11 +161,19 @@ def aggregate_files(
     Args:
         output: The file for the results, or `"-"` for standard output. Without it they are
             returned, and must fit in memory.
-        method: An estimator such as `ROVER(tokenizer=list)`, which is not changed, or one of the
-            names consensus, select, rasa, hrrasa, closest, rover and plurality.
-        blanks: `"vote"` makes an empty answer a vote for "nothing here", as in `Consensus`.
+        method: A name that `crowdsift aggregate --help` lists, or an estimator such as
+            `ROVER(tokenizer=list)`, which is not changed. For a form it may be a list of two: one
+            for the text fields and one for the labels. The default is Consensus for text, and
+            LabelConsensus for labels.
+        parameters: Parameters to set on the methods that have them, such as `{"n_iter": 10}`.
+        blanks: `"vote"` makes an empty answer a vote for "nothing here", as in `Consensus`. That
+            is the default if there are several fields.
+        text, label: The columns with free text, and those with labels. Each may be a list, or a
+            pattern such as `"Answer.*"`.
+        keep: Columns that belong to the task, to copy to the results.
+        weight: A column that says how much each answer counts.
         encoder, embedding: For rasa, hrrasa and closest: `TextRASA`'s encoder, or a stored column.
-        gold: Files with the true texts of some tasks. They show which workers to trust, and are
+        gold: Files with the true answers to some tasks. They show which workers to trust, and are
             the result for their own tasks.
         workers_output, report: Files for the table of workers, and for an HTML report.
         raw: Write CSV and TSV cells as they are, even those that a spreadsheet would run.
@@ -147,60 +185,64 @@ def aggregate_files(
 
     The other arguments are `read_answers`'s. Those that start with `gold_` are `read_gold`'s.
     """
-    parameters = {} if blanks is None else {"blanks": blanks}
-    estimator = make_estimator(method, embedding is not None, parameters)
-    algorithm, (name, changed) = estimator._method(), describe(estimator)
-    encoder = getattr(estimator, "encoder", None) if encoder is None else encoder
-    n_jobs = estimator.n_jobs if n_jobs is None else n_jobs
-    progress = progress or getattr(estimator, "progress", False)
-    check_encoder(algorithm.kind, encoder, embedding)
-    threads, runner = thread_count(n_jobs), make_runner(client, n_jobs, progress)
-    dimensions = getattr(encoder or NgramEncoder(), "dimensions", _MODEL_DIMENSIONS)
-    encodes = algorithm.kind == "embedding" and embedding is None
-    budget = MemoryBudget(
-        working_memory(memory_limit), _BYTES_PER_ANSWER + encodes * 4 * dimensions
-    )
+    methods = Methods(method, embedding is not None, parameters or {}, blanks)
+    check_encoder(methods.estimators["text"]._method().kind, encoder, embedding)
+    thread_count(n_jobs)
+    memory, output_file = working_memory(memory_limit), None if output == "-" else output
     check_temp_dir(temp_dir)
-    output_file = None if output == "-" else output
     for path in (output_file, workers_output):
         tables.check_table_path(path)
-    most_doubtful = 0
     if report is not None:
-        from crowdsift import _report
+        from crowdsift._report import require_jinja
 
-        _report.require_jinja()
-        most_doubtful = _report.MOST_TASKS
+        require_jinja()
 
     reading: dict[str, Any] = {"task": task, "worker": worker, "text": text, "embedding": embedding}
     reading |= {"encoding": encoding, "header": header, "delimiter": delimiter}
-    reading |= {"sheet": sheet, "quotes": quotes} | (
-        {"blanks": "vote"} if algorithm.blanks_vote else {}
-    )
-    need_worker = algorithm.needs_workers or workers_output is not None
-    scan = tables.scan_answers(sources, need_worker=need_worker, marks_empty=True, **reading)
+    reading |= {"sheet": sheet, "quotes": quotes}
+    more = {"label": label, "label_separator": label_separator, "keep": keep, "weight": weight}
+    more |= {"worker_from_file": worker_from_file or None}
+    reading = _plain(reading | {name: it for name, it in more.items() if it is not None})
+    need_worker = methods.needs_workers(bool(text), bool(label)) or workers_output is not None
+    scan = sources
+    if not isinstance(scan, tables.Scan):
+        settings = {"need_worker": need_worker, "marks_empty": True, "blanks": methods.blanks}
+        scan = tables.scan_answers(sources, **settings, **reading)
+    fields = methods.for_fields(scan)
     of_gold: dict[str, Any] = {"gold_task": gold_task, "gold_text": gold_text}
-    of_gold |= {
-        "gold_encoding": gold_encoding,
-        "gold_header": gold_header,
-        "gold_sheet": gold_sheet,
-    }
-    truths = None if gold is None else scan_gold(gold, of_gold)
-    files = scan.files + (truths.files if truths else [])
+    of_gold |= {"gold_encoding": gold_encoding, "gold_header": gold_header}
+    of_gold = _plain(of_gold | {"gold_sheet": gold_sheet})
+    truths = scan.gold
+    if gold is not None:
+        truths = scan_gold(gold, scan, of_gold | {"label_separator": label_separator})
+    elif truths is None and any(it.method.needs_gold for it in fields):
+        raise InputError("this method needs --gold")
+    files = scan.files + (truths.files if truths and gold is not None else [])
     tables.check_outputs([output_file, workers_output, report], files)
+    if checkpoint is not None and not scan.files:
+        raise InputError("a checkpoint needs files that can be read again, and this is a frame")
+
+    first = fields[0].estimator
+    encoder = getattr(first, "encoder", None) if encoder is None else encoder
+    n_jobs = first.n_jobs if n_jobs is None else n_jobs
+    progress = progress or getattr(first, "progress", False)
+    runner = make_runner(client, n_jobs, progress)
     if encoder is not None and client is None:
         # A wrong name should fail before a long read.
-        batch_function(encoder, threads)
+        batch_function(encoder, thread_count(n_jobs))
+    dimensions = getattr(encoder or NgramEncoder(), "dimensions", _MODEL_DIMENSIONS)
+    encodes = fields[0].method.kind == "embedding" and embedding is None
+    budget = MemoryBudget(memory, len(fields) * (_BYTES_PER_ANSWER + encodes * 4 * dimensions))
 
     with ExitStack() as stack:
+        folder, cache = None, CacheBudget(0 if client else memory // 2)
         parts = None if client or checkpoint else hold_within(scan, truths, budget)
-        if parts is not None:
-            shards = [TableShard(parts.shards[0], encoder, progress=progress)]
-        else:
-            # Parameters are recorded only if they were changed, so that old checkpoints match.
-            recorded = {key: _recorded(it) for key, it in changed.items() if key not in _UNRECORDED}
-            options = recorded | reading | of_gold
+        if parts is None:
+            options = _recorded_methods(fields) | reading | of_gold
+            options |= {"blanks": "vote"} if methods.blanks == "vote" else {}
+            options |= {"blanks": methods.blanks} if len(fields) > 1 else {}
             options |= {"gold_files": len(files) - len(scan.files)}
-            options |= {"job": name, "encoder": _recorded(encoder or NgramEncoder())}
+            options |= {"encoder": _recorded(encoder or NgramEncoder())}
             folder = stack.enter_context(
                 workspace(temp_dir=temp_dir, checkpoint=checkpoint, files=files, options=options)
             )
@@ -208,43 +250,99 @@ def aggregate_files(
                 # A model is slow, so small shards show progress and lose little to a kill.
                 budget = replace(budget, bytes_per_answer=4 * budget.bytes_per_answer)
             parts = partition(scan, truths, folder, budget, runner)
-            cache = CacheBudget(0 if client else budget.memory // 2)
+        jobs = []
+        for key in (it.key for it in scan.fields):
+            stems = (f"shard-{n}{key[4:].replace('.', '-')}" for n in range(len(parts.shards)))
             shards = [
-                TableShard(rows, encoder, folder / f"shard-{n}", budget=cache)
-                for n, rows in enumerate(parts.shards)
+                TableShard(rows, encoder, folder and folder / stem, progress and not folder, cache, key)
+                for rows, stem in zip(parts.shards, stems, strict=True)
             ]
-        then = partial(summarise, blanks_vote=algorithm.blanks_vote, most_doubtful=most_doubtful)
-        then = partial(then, with_errors=workers_output is not None or report is not None)
-        state, results = run(algorithm, parts.job(shards, runner), then)
+            jobs.append(parts.job(shards, runner))
+        warn_of_spaced_ids(parts.roster, "worker")
+        fit_together(fields, jobs)
 
+        page = None
+        if report is not None:
+            from crowdsift.aggregation.files._page import Page
+
+            page = Page(scan.files, fields)
+        with_errors = workers_output is not None or page is not None
+        results = _results(fields, jobs, scan.kept, gold is not None, with_errors, page)
+        results = stack.enter_context(closing(sorted_by_task(results, folder) if folder else results))
         # The output files get their names only once all of them are complete.
         writers = [stack.enter_context(tables.TableWriter(output_file, raw))] if output else []
-        totals, kept = Totals(), []
-        for number, (table, more) in enumerate(results, 1):
-            totals.add(more, most_doubtful)
-            if truths is not None and number == len(shards):
-                _check_gold(totals)
+        kept = []
+        spaced = SpacedIds("task")
+        for table in results:
+            spaced.add(table["task"])
             writers[0].write(table) if writers else kept.append(table)
-        workers, summary = totals.workers(parts.worker_ids(), algorithm, state), parts.summary
+        spaced.warn()
+        workers, summary = worker_table(fields, parts.worker_ids()), parts.summary
         if workers_output is not None:
             writers.append(stack.enter_context(tables.TableWriter(workers_output, raw)))
             writers[-1].write(pa.Table.from_pandas(workers.reset_index(), preserve_index=False))
-        if report is not None:
-            from crowdsift.aggregation._report_views import render
+        if page is not None and report is not None:
+            html = page.render(jobs[0], workers, summary.used, summary.read - summary.used)
+            stack.enter_context(tables.atomic_path(report)).write_text(html, encoding="utf-8")
+    return Aggregation(
+        _as_frame(pa.concat_tables(kept)) if kept else None,
+        workers,
+        summary,
+        fields[0].totals.tasks,
+        max(it.totals.gold_tasks for it in fields),
+        sum(writer.guarded for writer in writers),
+        {it.field.name: it.method_name for it in fields},
+    )
 
-            page = render(scan.files, name, state, totals, workers, summary.read - summary.used)
-            stack.enter_context(tables.atomic_path(report)).write_text(page, encoding="utf-8")
-    frame = pa.concat_tables(kept).sort_by("task").to_pandas() if kept else None
-    guarded = sum(writer.guarded for writer in writers)
-    return Aggregation(frame, workers, summary, totals.tasks, totals.gold_tasks, guarded)
+
+def _recorded_methods(fields: Sequence[FieldJob]) -> dict[str, str]:
+    """Parameters are recorded only if they were changed, so that old checkpoints match. Methods
+    for labels keep nothing that depends on the method."""
+    name, changed = describe(fields[0].estimator)
+    if fields[0].field.kind == "label":
+        return {"job": "labels"}
+    recorded = {key: _recorded(it) for key, it in changed.items() if key not in _UNRECORDED}
+    return recorded | {"job": name}
 
 
-def _check_gold(totals: Totals) -> None:
-    if totals.tasks and not totals.gold_tasks:
-        raise InputError(NO_GOLD_TASK)
-    if totals.empty_gold_tasks > max(totals.gold_tasks / 2, 1):
-        message = (
-            f"{totals.empty_gold_tasks:,} of {totals.gold_tasks:,} gold texts are empty, and so "
-            "are their tasks' results. If those texts are just not known, remove their rows"
-        )
-        warnings.warn(message, CrowdsiftWarning, stacklevel=3)
+def _results(
+    fields: Sequence[FieldJob],
+    jobs: Sequence[Job],
+    kept: Sequence[tables.Field],
+    needs_gold_task: bool,
+    with_errors: bool,
+    page: Any,
+) -> Generator[pa.Table, None, None]:
+    """Each shard's rows of the result. On the way, it adds up each field's totals."""
+    most = page.most_tasks if page else 0
+    each = []
+    for it, job in zip(fields, jobs, strict=True):
+        settings = {"blanks_vote": it.method.blanks_vote, "with_errors": with_errors}
+        then = partial(summarise, most_doubtful=most, **settings)
+        each.append(decide(it.method, job, it.state, then))
+    of_tasks: Iterator[Any] = repeat((None, ()))
+    if kept or len(fields) > 1:
+        of_tasks = jobs[0].map(task_columns, [it.field.key for it in fields], kept)
+    varying: set[str] = set()
+    for number, (*found, (own, differing)) in enumerate(zip(*each, of_tasks, strict=False), 1):
+        varying.update(differing)
+        for it, (_, totals) in zip(fields, found, strict=True):
+            it.totals.add(totals, most)
+        parts = [table for table, _ in found]
+        if page is not None:
+            page.add(parts)
+        if number == len(jobs[0].shards):
+            has_gold = any(it.totals.gold_tasks for it in fields)
+            if needs_gold_task and fields[0].totals.tasks and not has_gold:
+                raise InputError(NO_GOLD_TASK)
+            for doubt in doubts(fields, len(jobs[0].worker_ids()) > 0, varying):
+                warnings.warn(doubt, CrowdsiftWarning, stacklevel=3)
+        yield result_rows(fields, parts, kept, own)
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
+    for column in table.schema:
+        if pa.types.is_nested(column.type):
+            frame[column.name] = table[column.name].to_pylist()
+    return frame

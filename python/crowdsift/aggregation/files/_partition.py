@@ -66,7 +66,9 @@ def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
 
 
 def text_size(table: pa.Table) -> int:
-    return int(pc.sum(pc.binary_length(table["text"])).as_py() or 0)
+    """The bytes in the largest field."""
+    fields = (table[name] for name in table.column_names if name.startswith("text"))
+    return max(int(pc.sum(pc.binary_length(it)).as_py() or 0) for it in fields)
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,12 @@ def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partitio
     return hold(table, None if gold is None else gold.table(), scan.summary)
 
 
-def _write(path: Path, table: pa.Table) -> None:
+def write_table(path: Path, table: pa.Table) -> None:
     with publishing(path) as partial, pa.ipc.new_file(str(partial), table.schema) as writer:
         writer.write_table(table)
 
 
-def _read(path: Path) -> pa.Table:
+def read_mapped(path: Path) -> pa.Table:
     """Maps the file, so only the slices that are used take memory."""
     try:
         with pa.memory_map(str(path)) as file:
@@ -133,7 +135,7 @@ class Slices(NamedTuple):
 def _slices(folder: Path, runs: Sequence[str], cuts: Sequence[int]) -> list[Slices]:
     edges = np.zeros((len(cuts), len(runs)), np.uint32)
     for number, run in enumerate(runs):
-        edges[:, number] = _read(folder / f"{run}.buckets")["start"].to_numpy()[cuts]
+        edges[:, number] = read_mapped(folder / f"{run}.buckets")["start"].to_numpy()[cuts]
     return [Slices(runs, *ends) for ends in pairwise(edges)]
 
 
@@ -146,7 +148,7 @@ class SpilledRows:
 
     def _tables(self, slices: Slices) -> Iterator[pa.Table]:
         for run, start, stop in zip(*slices, strict=True):
-            yield _read(self.folder / f"{run}.arrow")[start:stop]
+            yield read_mapped(self.folder / f"{run}.arrow")[start:stop]
 
     def answers(self) -> pa.Table:
         return pa.concat_tables([self.schema.empty_table(), *self._tables(self._answers)])
@@ -155,7 +157,7 @@ class SpilledRows:
         return pa.concat_tables(self._tables(self._gold)) if self._gold.runs else None
 
     def roster(self) -> pa.Array:
-        return _read(self.folder / "roster.arrow")["worker"].combine_chunks()
+        return read_mapped(self.folder / "roster.arrow")["worker"].combine_chunks()
 
 
 def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
@@ -173,14 +175,14 @@ def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
 def _write_run(stem: Path, table: pa.Table, buckets: int) -> None:
     order, starts = _core.order_by_bucket(to_buffers(table["task"]), buckets)
     table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
-    _write(stem.with_suffix(".arrow"), table)
+    write_table(stem.with_suffix(".arrow"), table)
     sizes = np.zeros(len(table) + 1, np.int64)
     for column in table.columns:
         if column.type == pa.large_string():
             sizes[1:] += pc.binary_length(column).fill_null(0).to_numpy() + 8
         else:
             sizes[1:] += column.nbytes // len(table)
-    _write(
+    write_table(
         stem.with_suffix(".buckets"), pa.table({"start": starts, "size": sizes.cumsum()[starts]})
     )
 
@@ -216,7 +218,7 @@ def _spill(piece: Scan, stem: Path, plan: dict[str, int], *, threads: int) -> di
                 if threads == 1:
                     writing.result()
             writing.result()
-        _write(stem.with_suffix(".workers"), pa.table({"worker": workers}))
+        write_table(stem.with_suffix(".workers"), pa.table({"worker": workers}))
         return {"runs": runs, "text_bytes": text_bytes, "summary": asdict(piece.summary)}
 
     if not stem.parent.is_dir():
@@ -229,7 +231,7 @@ def _cuts(folder: Path, runs: Sequence[str], buckets: int, budget: MemoryBudget)
     answers: NDArray[np.int64] = np.zeros(buckets, np.int64)
     sizes = answers.copy()
     for run in runs:
-        index = _read(folder / f"{run}.buckets")
+        index = read_mapped(folder / f"{run}.buckets")
         answers += np.diff(index["start"].to_numpy())
         sizes += np.diff(index["size"].to_numpy())
     costs = budget.cost(sizes, answers)
@@ -267,10 +269,10 @@ def partition(
     pieces, runs = spill(scan, "answers")
     workers = sorted_roster([])
     for number in range(len(pieces)):
-        more = _read(folder / f"answers-{number}.workers")["worker"].chunks
+        more = read_mapped(folder / f"answers-{number}.workers")["worker"].chunks
         workers = pc.unique(pa.chunked_array([workers, *more]))
     roster = sorted_roster([workers])
-    _write(folder / "roster.arrow", pa.table({"worker": roster}))
+    write_table(folder / "roster.arrow", pa.table({"worker": roster}))
     cuts = remembered(folder / "shards.json", lambda: _cuts(folder, runs, plan["buckets"], budget))
     slices = zip(_slices(folder, runs, cuts), _slices(folder, gold_runs, cuts), strict=True)
     return Partition(

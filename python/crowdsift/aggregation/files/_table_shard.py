@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _core
-from crowdsift._data.columns import factorize
+from crowdsift._data.columns import Floats, Ids, factorize
 from crowdsift._data.texts import to_buffers
+from crowdsift.aggregation._method import WEIGHT_RANGE
 from crowdsift.aggregation._shard import Answers, Given, Shard, Storage, Truths, Value, row_of_task
 from crowdsift.aggregation.embedding._encoders import encode_answers
 from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
@@ -43,13 +45,15 @@ class CacheBudget:
 
 @dataclass
 class TableShard(Shard):
-    """With a `stem`, the shard is on disk, and keeps cached values in files of that name."""
+    """With a `stem`, the shard is on disk, and keeps cached values in files of that name. The
+    answers are those in the column `key`, which is one field of a form."""
 
     rows: Rows
     encoder: Any
     stem: Path | None = None
     progress: bool = False
     budget: CacheBudget = field(default_factory=CacheBudget)
+    key: str = "text"
     _kept: dict[str, Any] = field(default_factory=dict)
 
     def opened(self) -> Self:
@@ -62,24 +66,45 @@ class TableShard(Shard):
     @cached_property
     def _answers(self) -> Answers:
         table, roster = self.rows.answers(), self.rows.roster()
-        table = table.select([name for name in table.column_names if name != "embedding"])
-        blank_tasks = table["task"].filter(table["text"].is_null()).to_pandas()
-        table = table.drop_null() if len(blank_tasks) else table
+        is_given = self.is_given(table, self.key)
+        blank_tasks = table["task"].filter(pc.invert(is_given)).to_pandas()
+        wanted = ("task", "worker", "weight", self.key)
+        table = table.select([name for name in table.column_names if name in wanted])
+        table = table.filter(is_given) if len(blank_tasks) else table
         tasks = factorize(table["task"], "task")
         if "worker" in table.column_names:
             codes = pc.index_in(table["worker"], roster).to_numpy().astype(np.uint32)
         else:
             codes = np.zeros(len(table), np.uint32)
-        truths = Truths()
-        if (gold := self.rows.gold()) is not None:
-            texts = one_text_each(gold).to_pandas().set_index("task")["text"]
-            truths = Truths.read(texts, tasks, is_whole_job=False)
-        answers = Answers(tasks, (codes, max(len(roster), 1)), table["text"], truths)
+        truths, gold = Truths(), self._gold()
+        if gold is not None:
+            truths = Truths.read(gold, tasks, is_whole_job=False)
+        answers = Answers(tasks, (codes, max(len(roster), 1)), table[self.key], truths)
+        if "weight" in table.column_names:
+            answers = replace(answers, weights=_with_mean_one(table["weight"].to_numpy(), tasks))
         if len(blank_tasks) == 0:
             return answers
         found = tasks.index.get_indexer(blank_tasks)
-        abstentions, unanswered = found[found >= 0].astype(np.uint32), blank_tasks[found < 0]
-        return replace(answers, abstentions=abstentions, unanswered=unanswered.unique().tolist())
+        unanswered = dict.fromkeys(blank_tasks[found < 0].tolist())
+        if gold is not None:
+            unanswered |= gold[gold.index.isin(list(unanswered))].to_dict()
+        abstentions = found[found >= 0].astype(np.uint32)
+        return replace(answers, abstentions=abstentions, unanswered=unanswered)
+
+    @staticmethod
+    def is_given(table: pa.Table, key: str) -> Any:
+        """An answer with the weight 0 counts as none."""
+        is_given = table[key].is_valid()
+        if "weight" not in table.column_names:
+            return is_given
+        return pc.and_kleene(is_given, pc.greater(table["weight"], 0))
+
+    def _gold(self) -> "pd.Series[str] | None":
+        if (gold := self.rows.gold()) is None:
+            return None
+        own = pa.table({"task": gold["task"], "text": gold[self.key]}).drop_null()
+        texts: pd.Series[str] = one_text_each(own).to_pandas().set_index("task")["text"]
+        return texts
 
     def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
         table = self.rows.answers()
@@ -96,8 +121,7 @@ class TableShard(Shard):
             return value
         path = self.stem and self.stem.with_suffix(storage.suffix)
         if build is not None and not (path and path.exists()):
-            value = build()
-            storage.save(value, path) if path else self._kept.update({storage.suffix: value})
+            self.store(storage, value := build())
             return value
         try:
             value, size = storage.load(Path(path or ""))
@@ -107,6 +131,23 @@ class TableShard(Shard):
         if build is None and self.budget.take(size):
             self._kept[storage.suffix] = value
         return value
+
+    def store(self, storage: Storage[Value], value: Value) -> None:
+        if self.stem is None:
+            self._kept[storage.suffix] = value
+        else:
+            self._kept.pop(storage.suffix, None)
+            storage.save(value, self.stem.with_suffix(storage.suffix))
+
+
+def _with_mean_one(weights: Floats, tasks: Ids) -> Floats:
+    """Only the ratios within a task count, so that a scale from 0 to 100 works as one to 1 does."""
+    largest = np.zeros(tasks.count)
+    np.maximum.at(largest, tasks.codes, weights)
+    weights = np.maximum(weights / largest[tasks.codes], WEIGHT_RANGE)
+    means = np.bincount(tasks.codes, weights) / np.bincount(tasks.codes)
+    scaled: Floats = weights / means[tasks.codes]
+    return scaled
 
 
 def _embeddings_of_truths(answers: Answers, vectors: _core.Vectors, threads: int) -> Given:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Frame, Ids
+from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation._estimator import Estimator
@@ -107,6 +108,8 @@ class Consensus(Estimator):
         """
         method, frame = self._method(), Frame(data)
         tasks, workers = read_ids(frame)
+        for name, ids in (("task", tasks), ("worker", workers)):
+            warn_of_spaced_ids(ids.index, name)
         texts = text_column(frame["text"], "the column 'text'", allow_null=True).combine_chunks()
         answers = Answers(tasks, workers.coded, texts, Truths.read(true_objects, tasks))
         state, found = self._run(method, MemoryShard(answers), workers, text_bytes(texts))

@@ -14,16 +14,13 @@ from crowdsift import _core
 from crowdsift._data.checks import non_negative
 from crowdsift._data.columns import Codes, Floats, Ids, align_by_id
 from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
-from crowdsift.aggregation._method import Decisions, Job, Method
+from crowdsift.aggregation._method import Decisions, Job, Method, Reliability
 from crowdsift.aggregation._shard import Answers, Shard, row_of_task
 from crowdsift.aggregation.text._worker_evidence import Evidence, Profiles
 
 # A larger job counts words in a sample of its tasks, so that the table stays small enough to
 # send to every shard.
 _CORPUS_BYTES = 16_000_000
-# A weight is raised to at least this share of the largest. Votes are added as float32, which would
-# lose a smaller weight anyway.
-_WEIGHT_RANGE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -47,6 +44,7 @@ class NativeShard(NamedTuple):
     texts: TextBuffers
     tasks: tuple[Codes, int]
     workers: Codes
+    weights: NDArray[np.float32]
     truth_of_task: Codes
     truths: TextBuffers
     profiles: Profiles
@@ -62,7 +60,9 @@ class NativeShard(NamedTuple):
             answers.tasks.codes,
             answers.workers[0],
         )
+        weights = np.zeros(0) if answers.weights is None else answers.weights
         if count := len(answers.abstentions):
+            weights = np.pad(weights, (0, count if len(weights) else 0))
             # Empty answers are added back, because they lower the confidence. It does not matter
             # who gave them, so they all get the worker code 0.
             texts = pa.chunked_array([*texts.chunks, pa.nulls(count, texts.type)])
@@ -74,6 +74,7 @@ class NativeShard(NamedTuple):
             to_buffers(texts),
             (tasks, answers.tasks.count),
             workers,
+            weights.astype(np.float32),
             row_of_task(answers.truths.tasks, answers.tasks.count),
             to_buffers(answers.truths.texts),
             state.profiles.ravel(),
@@ -115,27 +116,15 @@ def explain(
 @dataclass(frozen=True)
 class ConsensusMethod(Method):
     needs_workers = True
+    takes_weights = True
     selects: bool = False
     blanks_vote: bool = False
     worker_weights: Any = None
 
-    def _priors(self, job: Job) -> Floats:
-        """Returns the user's weight for each worker, scaled so that the median is 1."""
-        priors = np.ones(job.worker_count)
-        if self.worker_weights is None:
-            return priors
-        codes, weights = align_by_id(
-            self.worker_weights, job.worker_ids(), "worker_weights", as_text=job.is_from_files
-        )
-        priors[codes] = [non_negative(f"the weight of {key!r}", it) for key, it in weights.items()]
-        if not priors.any():
-            return priors
-        scaled = np.maximum(priors / priors.max(), _WEIGHT_RANGE)
-        return np.where(priors > 0, scaled / np.median(scaled[priors > 0]), 0)
-
-    def fit(self, job: Job) -> State:
-        priors, share = self._priors(job), min(1.0, _CORPUS_BYTES / max(job.text_bytes, 1))
-        profiles = Evidence.none(len(priors)).profiles(priors)
+    def fit_job(self, job: Job) -> State:
+        priors = job.worker_weights(self.worker_weights)
+        share = min(1.0, _CORPUS_BYTES / max(job.text_bytes, 1))
+        profiles = Evidence.none(len(priors)).profiles(priors, job.elsewhere)
         state = State(profiles, share, self.selects, blanks_vote=self.blanks_vote)
         totals: Any = 0
         occurrences = []
@@ -145,14 +134,17 @@ class ConsensusMethod(Method):
         everything = np.concatenate(occurrences)
         everything.sort()
         corpus = _core.build_corpus(everything)
-        state = replace(state, profiles=Evidence(totals).profiles(priors))
+        state = replace(state, profiles=Evidence(totals).profiles(priors, job.elsewhere))
         totals = sum(job.map(_first_vote, state, title="Aligning"))
-        return replace(state, profiles=Evidence(totals).profiles(priors), corpus=corpus)
+        return replace(state, profiles=Evidence(totals).profiles(priors, job.elsewhere), corpus=corpus)
 
     def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
         native = NativeShard.of(shard.answers(), state, threads)
         evidence, texts, confidences = _core.consensus_decide(native, state.corpus, fitted_model())
         return Decisions(from_buffers(texts), None, confidences.astype(np.float64), evidence)
+
+    def reliability(self, state: State) -> Reliability:
+        return Reliability(*state.profiles[:, [1, 7]].astype(np.float64).T)
 
     def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
         """`skill` is the weight of a vote, with 1 for a typical worker."""

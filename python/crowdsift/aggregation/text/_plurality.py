@@ -17,6 +17,8 @@ class Plurality(Estimator, Method):
     """Picks the text that was typed most often, apart from space at its ends. In a tie, the
     earliest row wins."""
 
+    takes_weights = True
+
     def __init__(self, *, blanks: Literal["abstain", "vote"] = "abstain") -> None:
         self.blanks = blanks
 
@@ -28,5 +30,6 @@ class Plurality(Estimator, Method):
         answers = shard.answers()
         texts = factorize(pc.utf8_trim_whitespace(answers.texts()), "text")
         rows = pd.DataFrame({"task": answers.tasks.codes, "text": texts.codes})
-        votes = rows.groupby(["task", "text"])["task"].transform("size")
+        rows["weight"] = 1 if answers.weights is None else answers.weights
+        votes = rows.groupby(["task", "text"])["weight"].transform("sum")
         return Decisions(winners=votes.groupby(rows["task"]).idxmax().to_numpy(np.uint32))

@@ -1,12 +1,13 @@
 """Estimates each worker's error rate and habits from the sums that a pass of Consensus gathers."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Floats
+from crowdsift.aggregation._method import Reliability
 
 # A row for each worker, with the fields of the core's `WorkerProfile`.
 Profiles: TypeAlias = NDArray[np.float32]
@@ -46,7 +47,8 @@ class Evidence:
         start = strength * self._overall(name, over)
         return (self._sums[name] + start) / (self._sums[over] + strength)
 
-    def _trusting_truth(self, name: str, start: float) -> Floats:
+    def _trusting_truth(self, name: str, start: float, more: Any = (0, 0)) -> Floats:
+        """`more` is another estimate, and how many answers it is worth."""
         """Each worker's mean of `name`, in which answers to gold tasks count for more."""
         known, known_sum = self._sums["known"], self._sums[f"known_{name}"]
         unchecked = self._sums["judged"] - known
@@ -54,14 +56,11 @@ class Evidence:
         worth = np.minimum(1, most / np.maximum(unchecked, 1))
         total = _CHECKED_WORTH * known_sum + worth * (self._sums[name] - known_sum)
         count = _CHECKED_WORTH * known + worth * unchecked
-        result: Floats = (total + _SHRINKAGE * start) / (count + _SHRINKAGE)
+        result: Floats = (total + _SHRINKAGE * start + more[0] * more[1]) / (count + _SHRINKAGE + more[1])
         return result
 
     def answers(self) -> NDArray[np.int64]:
         return self._sums["answers"].astype(np.int64)
-
-    def log_errors(self) -> Floats:
-        return self._trusting_truth("log_error", 0.0)
 
     def error_rates(self) -> Floats:
         return self._trusting_truth("error", self._overall("error", usual=_USUAL_ERROR_RATE))
@@ -92,10 +91,10 @@ class Evidence:
         count = judged + _SHRINKAGE
         return np.sqrt((own + _SHRINKAGE * max(overall, 0)) / count / count)
 
-    def profiles(self, priors: Floats) -> Profiles:
+    def profiles(self, priors: Floats, elsewhere: Reliability | None = None) -> Profiles:
         columns = (
             priors,
-            self.log_errors(),
+            self._trusting_truth("log_error", 0.0, elsewhere or (0, 0)),
             self.error_rates(),
             self._shrunk("dropping"),
             self._shrunk("lone_words"),

@@ -1,0 +1,202 @@
+"""The answers of a labelling job, as its methods see them: by pair of worker and label.
+
+A method holds a row of scores for each pair that occurs. In a pass, each shard gets the rows of
+its own pairs, Rust works out the probabilities of its tasks' labels, and their sums come back.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._data.columns import Codes, Floats
+from crowdsift._engine.workspace import publishing
+from crowdsift.aggregation._method import Job
+from crowdsift.aggregation._shard import NO_ROW, Answers, Shard, Storage
+
+# The label of each of a shard's values, and how many labels there are.
+LabelsOfValues: TypeAlias = tuple[Codes, int]
+NONE: Floats = np.zeros(0)
+
+
+class Scores(NamedTuple):
+    """The core's `Scores`: what each pair adds to the scores of a task's labels."""
+
+    prior: Floats
+    table: Floats = NONE
+    bonus: Floats = NONE
+    by_label: bool = False
+    is_vote: bool = False
+    holds_gold: bool = True
+
+    def of(self, pairs: NDArray[np.intp] | slice) -> "Scores":
+        """The scores of some pairs, with the table flattened."""
+        table = self.table if self.by_label or not self.table.size else self.table[pairs]
+        bonus = self.bonus[pairs] if self.bonus.size else NONE
+        return Scores(self.prior, table.ravel(), bonus, *self[3:])
+
+
+class Sums(NamedTuple):
+    """The core's `Sums`, over all shards."""
+
+    counts: Floats
+    right: Floats
+    states: Floats
+    by_answers: Floats
+    log_likelihood: float
+    entropy: float
+
+
+@dataclass(frozen=True)
+class CodedAnswers:
+    """A shard's answers as numbers. A value is an answer as it was given: a label, or a set."""
+
+    # The arguments of the core's `Judgments`.
+    arrays: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, answers: Answers, weights: Floats | None, shares_vote: bool) -> "CodedAnswers":
+        """`weights` are by worker."""
+        (values, true_values), tasks, workers = answers.values, answers.tasks, answers.workers[0]
+        truths = np.full(tasks.count if len(true_values) else 0, NO_ROW, np.uint32)
+        truths[answers.truths.tasks] = true_values
+        own = answers.weights
+        if weights is not None:
+            own = weights[workers] if own is None else own * weights[workers]
+        own = (NONE if own is None else own).astype(np.float32)
+        return cls((*tasks.coded, workers, *values.coded, own, truths, shares_vote))
+
+    @cached_property
+    def judgments(self) -> _core.Judgments:
+        tasks, task_count, workers, values, value_count, *rest = self.arrays
+        return _core.Judgments((tasks, task_count), workers, (values, value_count), *rest)
+
+    def save(self, path: Path) -> None:
+        with publishing(path) as partial, partial.open("wb") as file:
+            np.savez(file, *self.arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> tuple["CodedAnswers", int]:
+        with np.load(path) as stored:
+            loaded = cls(tuple(it if it.ndim else it.item() for it in stored.values()))
+        return loaded, path.stat().st_size + loaded.judgments.bytes
+
+
+CODED = Storage(".judgments", CodedAnswers.save, CodedAnswers.load)
+
+
+class Census(NamedTuple):
+    """What the driver must know of a shard. The arrays are by the shard's own pair."""
+
+    values: "pd.Index[Any]"
+    workers: Codes
+    value_codes: Codes
+    weights: Floats
+    tasks: int
+
+
+def take_census(shard: Shard, weights: Floats | None, shares_vote: bool, *, threads: int) -> Census:
+    answers = shard.answers()
+    shard.store(CODED, coded := CodedAnswers.of(answers, weights, shares_vote))
+    judgments = coded.judgments
+    values, tasks = answers.values[0].index, answers.tasks.count
+    return Census(values, *judgments.pairs(), judgments.pair_weights(), tasks)
+
+
+def pair_keys(workers: Codes, values: Codes, labels: LabelsOfValues) -> NDArray[np.int64]:
+    return workers.astype(np.int64) * labels[1] + labels[0][values]
+
+
+class Crowd:
+    """All answers of a job, where each has one of `label_count` labels.
+
+    The pairs are sorted by worker and then by label. `workers`, `labels` and `answers` give each
+    pair's worker, its label, and the total weight of its answers.
+    """
+
+    def __init__(self, job: Job, shards: Sequence[Census], labels: Sequence[LabelsOfValues]):
+        self.job, self._labels = job, labels
+        self.worker_count, self.label_count = job.worker_count, labels[0][1]
+        self.task_count = sum(shard.tasks for shard in shards)
+        keys = [
+            pair_keys(shard.workers, shard.value_codes, own)
+            for shard, own in zip(shards, labels, strict=True)
+        ]
+        self._pairs: list[Any] = [slice(None)]
+        self.keys = keys[0]
+        if len(keys) > 1 or (self.keys[1:] <= self.keys[:-1]).any():
+            self.keys = np.unique(np.concatenate(keys))
+            self._pairs = [np.searchsorted(self.keys, own) for own in keys]
+        self.workers, self.labels = np.divmod(self.keys, self.label_count)
+        (self.answers,) = self.by_pair((shard.weights,) for shard in shards)
+
+    def map(self, step: Callable[..., Any], rows: Callable[[Any], Any], *more: Any) -> Any:
+        """Yields `step(shard, labels, rows(pairs), *more)`, where `pairs` are the shard's own."""
+        own = zip(self._labels, map(rows, self._pairs), strict=True)
+        return self.job.map(step, *more, each=own)
+
+    def by_pair(self, parts: Iterator[Sequence[Floats]]) -> Sequence[Floats]:
+        """Adds up the shards' arrays, which have a row for each of their own pairs."""
+        totals: Sequence[Floats] = ()
+        for pairs, arrays in zip(self._pairs, parts, strict=True):
+            if isinstance(pairs, slice):
+                return arrays
+            totals = totals or [np.zeros((len(self.keys), *it.shape[1:])) for it in arrays]
+            for total, array in zip(totals, arrays, strict=True):
+                np.add.at(total, pairs, array)
+        return totals
+
+    def by_worker(self, of_pairs: Floats) -> Floats:
+        """Adds up a number, or a row of numbers, over each worker's pairs."""
+        if of_pairs.ndim == 1:
+            return np.bincount(self.workers, of_pairs, self.worker_count).astype(np.float64)
+        totals = np.zeros((self.worker_count, of_pairs.shape[1]))
+        totals[self.workers[self._firsts]] = np.add.reduceat(of_pairs, self._firsts)
+        return totals
+
+    @cached_property
+    def _firsts(self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.diff(self.workers, prepend=-1))
+
+    def vote(self, skills: Floats | None = None, subtypes: int = 1) -> Scores:
+        """The scores of a vote, which is weighted if there are `skills` by worker."""
+        bonus = np.ones(len(self.keys)) if skills is None else skills[self.workers]
+        return Scores(np.zeros(subtypes * self.label_count), bonus=bonus, is_vote=True)
+
+    def sums(self, scores: Scores, with_counts: bool = False) -> Sums:
+        """The E step. It gives `counts` if they are asked for, and `right` unless they tell it."""
+        others: list[Any] = [0] * 5
+        by_pair, width = with_counts and not scores.by_label, len(scores.prior)
+
+        def parts() -> Iterator[Sequence[Floats]]:
+            for (counts, right, *lists), *rest in self.map(_sums, scores.of, with_counts):
+                more = [0 if by_pair else counts, *lists, *rest]
+                others[:] = [total + it for total, it in zip(others, more, strict=True)]
+                yield (counts.reshape(-1, width) if by_pair else right,)
+
+        (own,) = self.by_pair(parts())
+        if by_pair:
+            return Sums(own, NONE, *others[1:])
+        return Sums(others[0].reshape(-1, width), own, *others[1:])
+
+    def agreement(self, scores: Scores | None) -> Floats:
+        """The share of each worker's answers that equal the likeliest label, or without `scores`
+        the gold. It is NaN for a worker with no such task. Repeated answers count once."""
+        rows = (lambda _: None) if scores is None else scores.of
+        judged, right = map(self.by_worker, self.by_pair(self.map(_agreement, rows)))
+        shares: Floats = right / np.where(judged > 0, judged, np.nan)
+        return shares
+
+
+def _sums(shard: Shard, labels: Any, scores: Scores, with_counts: bool, *, threads: int) -> Any:
+    return shard.cached(CODED).judgments.sums(labels, scores, with_counts, threads)
+
+
+def _agreement(shard: Shard, labels: Any, scores: Scores | None, *, threads: int) -> Any:
+    return shard.cached(CODED).judgments.agreement(labels, scores, threads)

@@ -1,0 +1,152 @@
+"""The base of the classes that aggregate labels: a frame in, and pandas objects out."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdsift._data.checks import thread_count
+from crowdsift._data.columns import Frame, Ids, align_by_id
+from crowdsift._data.lookalikes import warn_of_spaced_ids
+from crowdsift.aggregation._estimator import Estimator
+from crowdsift.aggregation._method import Decisions
+from crowdsift.aggregation._notebook import results_html
+from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
+from crowdsift.aggregation.labels._crowd import NONE, Scores
+from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
+from crowdsift.aggregation.labels._label_sets import with_sets
+from crowdsift.aggregation.labels._tally import Tally, as_lists, count_agreeing
+from crowdsift.errors import CrowdsiftWarning, InputError
+
+
+def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
+    """The answers in a frame with `task`, `worker` and `label`, and its workers."""
+    frame = Frame(data)
+    frame.require("task", "worker", "label")
+    (tasks, workers), truths = read_ids(frame), Truths()
+    if true_labels is not None:
+        codes, known = align_by_id(true_labels, tasks.index, "true_labels", expects_match=False)
+        if len(true_labels) and tasks.count and not len(codes):
+            raise InputError(
+                f"no task of true_labels, such as {next(iter(true_labels.keys()))!r}, has both a "
+                f"label and answers; the answers' tasks are such as {tasks.index.tolist()[0]!r}"
+            )
+        truths = Truths(codes, with_sets(known.infer_objects(), "true_labels"))
+    for name, ids in (("task", tasks), ("worker", workers)):
+        warn_of_spaced_ids(ids.index, name)
+    labels = with_sets(frame["label"], "the column 'label'")
+    answers = Answers(tasks, workers.coded, labels, truths, "label")
+    values, true_values = answers.values
+    if len(true_values) and true_values.min() > values.codes.max():
+        true, given = values.index[[true_values[0], 0]].tolist()
+        message = f"no worker gave any true label, such as {true!r}; they gave such as {given!r}"
+        warnings.warn(message, CrowdsiftWarning, stacklevel=4)
+    return answers, workers
+
+
+def as_met(codes: Any) -> Any:
+    """The distinct codes in the order of their first rows."""
+    return pd.unique(codes).astype(np.intp)
+
+
+class LabelResults:
+    """A fit's results as pandas objects, each built when it is first needed."""
+
+    def __init__(
+        self, method: "LabelEstimator", shard: MemoryShard, workers: Ids, state: State, found: Any
+    ) -> None:
+        self.method, self.shard, self.workers, self.state = method, shard, workers, state
+        self.answers, self.found = shard.answers(), found
+        self.model = state.models[0] if state.models else Model(Scores(NONE), NONE)
+
+    @cached_property
+    def order(self) -> Any:
+        return as_met(self.answers.tasks.codes) if self.method._tasks_as_met else slice(None)
+
+    def by_task(self, values: Any, name: str) -> "pd.Series[Any]":
+        tasks = self.answers.tasks.index[self.order]
+        series: pd.Series[Any] = pd.Series(values[self.order], tasks, name=name, copy=False)
+        return series
+
+    def by_worker(self, values: Any, name: str, order: Any = slice(None)) -> "pd.Series[Any]":
+        series: pd.Series[Any] = pd.Series(values[order], self.workers.index[order], name=name)
+        return series
+
+    @cached_property
+    def values(self) -> "pd.Series[Any]":
+        """Each task's result in the form that the answers have, by sorted task."""
+        codes, values = self.found.labels
+        return pd.Series(values.array.take(codes))
+
+    def labels(self) -> "pd.Series[Any]":
+        codes, values = self.found.labels
+        values = as_lists(values, self.state.labels) if self.state.has_sets else values.array
+        labels = values.take(codes)
+        # Tasks must not share one list, which the caller may change.
+        labels = np.fromiter(map(list, labels), object) if self.state.has_sets else labels
+        return self.by_task(labels, "agg_label")
+
+    def probabilities(self) -> pd.DataFrame:
+        tasks, labels = self.answers.tasks.index, self.state.labels
+        views = self.method.views(self.shard, self.state, thread_count(self.method.n_jobs))
+        rows = [np.concatenate(list(self.method.probabilities(*view))) for view in views]
+        if self.state.has_sets or not rows:
+            rows = [np.reshape([it[:, 1] for it in rows], (len(labels), len(tasks))).T]
+        return pd.DataFrame(rows[0][self.order], tasks[self.order], labels, copy=False)
+
+
+class LabelEstimator(Estimator, LabelMethod):
+    """A method for labels is its own algorithm: a subclass has parameters, `_check` and `learn`."""
+
+    labels_: "pd.Series[Any]"
+    probas_: pd.DataFrame
+    confidence_: "pd.Series[float]"
+    agreeing_: "pd.Series[int]"
+    skills_: "pd.Series[float]"
+    # crowd-kit lists some methods' tasks in the order of their first rows.
+    _tasks_as_met = False
+
+    def _check(self) -> None:
+        """Raises if a parameter is wrong."""
+
+    def _method(self) -> Self:
+        # A copy, since a fitted estimator would take its results along to a cluster.
+        self._check()
+        return type(self)(**self.get_params())
+
+    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+        """How to build the fitted attributes that only this class has."""
+        return {}
+
+    def _fit(self, data: Any, true_labels: Any = None, **settings: Any) -> Self:
+        """`settings` are arguments of this one call, which `learn` finds as attributes."""
+        method, (answers, workers) = self._method(), read_labels(data, true_labels)
+        vars(method).update(settings)
+        shard = MemoryShard(answers)
+        found: Decisions
+        state, found = self._run(method, shard, workers)
+        results = LabelResults(method, shard, workers, state, found)
+        on_use = {
+            "labels_": results.labels,
+            "probas_": results.probabilities,
+            "confidence_": lambda: results.by_task(found.confidences, "confidence"),
+            "agreeing_": lambda: results.by_task(count_agreeing(answers, results.values), "agreeing"),
+            "skills_": lambda: results.by_worker(results.model.skills, "skill"),
+        }
+        self._fitted(on_use | method._attributes(results))
+        return self
+
+    def fit(self, data: Any) -> Self:
+        """Aggregates `data`, which has the columns `task`, `worker` and `label`."""
+        return self._fit(data)
+
+    def fit_predict(self, data: Any, *more: Any, **named: Any) -> "pd.Series[Any]":
+        """Calls `fit` with the same arguments, and returns `labels_`."""
+        return self.fit(data, *more, **named).labels_
+
+    def fit_predict_proba(self, data: Any, *more: Any, **named: Any) -> pd.DataFrame:
+        """Calls `fit` with the same arguments, and returns `probas_`."""
+        return self.fit(data, *more, **named).probas_

@@ -1,0 +1,104 @@
+"""LabelConsensus, the default method for labels."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdsift._data.columns import Floats
+from crowdsift.aggregation._method import Job, Reliability
+from crowdsift.aggregation.labels._confusion_model import ConfusionModel
+from crowdsift.aggregation.labels._crowd import Crowd
+from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
+from crowdsift.aggregation.labels._label_method import Model, ShardView, State
+from crowdsift.aggregation.labels._tally import Tally
+
+
+class LabelConsensus(LabelEstimator):
+    """Finds each task's label, with a probability that can be trusted.
+
+    >>> answers = crowdsift.read_answers("examples/labels.csv", label="label")
+    >>> found = crowdsift.LabelConsensus().fit(answers)
+    >>> found.labels_["photo-3"], found.agreeing_["photo-3"].item()
+    ('fox', 3)
+    >>> found.workers_.loc["w4", ["confused_label", "confused_with"]].tolist()
+    ['fox', 'dog']
+
+    It learns which labels each worker confuses, as `DawidSkene` does. But it treats a worker with
+    few answers as an average one, and it allows that workers err together on hard tasks. An answer
+    may also be a list of labels.
+
+    Args:
+        worker_weights: A Series or dict that says how much each worker's answers count. A worker
+            who is not in it has 1, and 0 leaves a worker out.
+        n_jobs: Threads to use. `None` is all cores. Results do not depend on it.
+
+    Attributes:
+        labels_: The label of each task.
+        probas_: For each task, the probability of each label.
+        confidence_: For each task, the probability of its own label.
+        agreeing_: For each task, how many answers equal its label.
+        workers_: By worker: `answers`, the estimated `accuracy`, and the `error_rate` against
+            `labels_`. Their most frequent mistake was to give `confused_with` where the label is
+            `confused_label`, and `confusions` says how often.
+        skills_: The same as the column `accuracy`.
+    """
+
+    workers_: pd.DataFrame
+    _shares_vote = True
+    _has_own_probabilities = True
+
+    def __init__(
+        self,
+        *,
+        worker_weights: "pd.Series[float] | dict[Any, float] | None" = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.worker_weights = worker_weights
+        self.n_jobs = n_jobs
+
+    def fit(self, data: Any, true_labels: Any = None) -> Self:
+        """Aggregates `data`, which has the columns `task`, `worker` and `label`.
+
+        `true_labels` is the gold: the true labels of some tasks, as a Series or dict. It shows
+        which workers to trust, and it is also the result for its own tasks.
+        """
+        return self._fit(data, true_labels)
+
+    def _weights(self, job: Job) -> Floats | None:
+        return None if self.worker_weights is None else job.worker_weights(self.worker_weights)
+
+    def learn(self, crowd: Crowd, state: State) -> Model:
+        fitted = ConfusionModel(crowd).fit()
+        return Model(fitted.scores, fitted.accuracies, {"answers": fitted.answers})
+
+    def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
+        # The answers to a task are never quite independent, so n of them count as about √n.
+        powers = 1 / np.sqrt(np.maximum(view.judgments.task_weights(), 1))[:, None]
+        blocks = zip(view.blocks(), super().probabilities(view, model), strict=True)
+        for (start, end), rows in blocks:
+            # Far smaller probabilities stand for zero, which a root must not raise.
+            np.power(rows, powers[start:end], out=rows, where=rows > 1e-128)
+            yield rows / rows.sum(axis=1, keepdims=True)
+
+    def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
+        return {"accuracy": it for it in super().worker_columns(state, evidence).values()}
+
+    def reliability(self, state: State) -> Reliability | None:
+        if not state.models:
+            return None
+        errors = 1 - np.mean([model.skills for model in state.models], axis=0)
+        answers = state.models[0].details["answers"]
+        usual = np.average(errors, weights=answers + 1e-9)
+        return Reliability(np.log((errors + 0.01) / (usual + 0.01)), answers)
+
+    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+        def workers() -> pd.DataFrame:
+            answers = np.bincount(results.workers.codes, minlength=results.workers.count)
+            columns = {"answers": answers} | self.worker_columns(results.state, None)
+            tally = Tally.of(results.answers, results.values)
+            return pd.DataFrame(columns | tally.worker_columns(answers), results.workers.index)
+
+        return {"workers_": workers}

@@ -1,0 +1,157 @@
+"""What all methods for labels share: the list of labels, sets of labels, and the decision."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._data.columns import Codes, Floats, sorted_ids
+from crowdsift.aggregation._method import Decisions, Job, Method
+from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.labels._checks import check_labels
+from crowdsift.aggregation.labels._crowd import (
+    CODED,
+    Crowd,
+    LabelsOfValues,
+    Scores,
+    pair_keys,
+    take_census,
+)
+from crowdsift.aggregation.labels._label_sets import is_set, members
+
+# Probabilities are worked out for this many at a time, so that many labels need little memory.
+_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a method has learned. `details` has what its class shows as attributes."""
+
+    scores: Scores
+    skills: Floats
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class State:
+    """Where answers are sets of labels, each label has a model that says yes (1) or no (0)."""
+
+    labels: "pd.Index[Any]"
+    has_sets: bool
+    # For each model: the sorted keys of its pairs.
+    keys: list[NDArray[np.int64]] = field(default_factory=list)
+    models: list[Model] = field(default_factory=list)
+
+    def labels_of(self, values: "pd.Index[Any]") -> Iterator[LabelsOfValues]:
+        """For each model in turn, the label of each value."""
+        if self.has_sets:
+            sets = [members(value) for value in values]
+            for label in self.labels:
+                yield np.fromiter((label in it for it in sets), np.uint32, len(sets)), 2
+        elif values is self.labels:
+            yield np.arange(len(values), dtype=np.uint32), len(values)
+        else:
+            yield self.labels.get_indexer(values).astype(np.uint32), len(self.labels)
+
+
+@dataclass(frozen=True)
+class ShardView:
+    """One shard, as one model sees it. `pairs` are the places of its pairs among the model's."""
+
+    shard: Shard
+    judgments: _core.Judgments
+    labels: LabelsOfValues
+    pairs: NDArray[np.intp]
+    threads: int
+
+    def blocks(self) -> list[tuple[int, int]]:
+        count, size = self.judgments.tasks, max(_BLOCK // self.labels[1], 1)
+        return [(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+
+    def probabilities(self, scores: Scores) -> Iterator[Floats]:
+        own = scores.of(self.pairs)
+        for block in self.blocks():
+            rows = self.judgments.probabilities(self.labels, own, block, self.threads)
+            yield rows.reshape(-1, self.labels[1])
+
+
+class LabelMethod(Method):
+    """A method for labels implements `learn`."""
+
+    kind = "label"
+    needs_workers: ClassVar[bool] = True
+    takes_weights = True
+    # Whether a worker who answered a task several times has one vote in all.
+    _shares_vote: ClassVar[bool] = False
+    # Whether `probabilities` gives something other than what the scores do.
+    _has_own_probabilities: ClassVar[bool] = False
+    _checks_labels: ClassVar[bool] = True
+
+    def learn(self, crowd: Crowd, state: State) -> Model:
+        raise NotImplementedError
+
+    def _weights(self, job: Job) -> Floats | None:
+        """The weight of each worker's answers, if they differ."""
+        return None
+
+    def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
+        """A row for each task, in blocks."""
+        return view.probabilities(model.scores)
+
+    def winners(self, view: ShardView, model: Model) -> tuple[Codes, Floats]:
+        """Each task's likeliest label, the first in a tie, and its probability."""
+        if not self._has_own_probabilities:
+            return view.judgments.winners(view.labels, model.scores.of(view.pairs), view.threads)
+        best = [(rows.argmax(1), rows.max(1)) for rows in self.probabilities(view, model)]
+        codes, chances = map(np.concatenate, zip(*best, strict=True))
+        return codes, chances
+
+    def fit_job(self, job: Job) -> State:
+        shards = list(job.map(take_census, self._weights(job), self._shares_vote, title="Counting"))
+        values = shards[0].values
+        if len(shards) > 1:
+            values = sorted_ids(reduce(pd.Index.append, (it.values for it in shards)), "label")
+        has_sets = values.dtype.kind == "O" and any(map(is_set, values))
+        labels = values
+        if has_sets:
+            labels = sorted_ids([label for it in values for label in members(it)], "label")
+        if self._checks_labels:
+            check_labels(labels, sum(shard.tasks for shard in shards))
+        state = State(labels, has_sets)
+        if len(labels):
+            for own in zip(*(state.labels_of(shard.values) for shard in shards), strict=True):
+                crowd = Crowd(job, shards, own)
+                state.keys.append(crowd.keys)
+                state.models.append(self.learn(crowd, state))
+        return state
+
+    def views(self, shard: Shard, state: State, threads: int) -> Iterator[tuple[ShardView, Model]]:
+        judgments = shard.cached(CODED).judgments
+        of_values = state.labels_of(shard.answers().values[0].index)
+        for keys, model, labels in zip(state.keys, state.models, of_values, strict=False):
+            pairs = np.searchsorted(keys, pair_keys(*judgments.pairs(), labels))
+            yield ShardView(shard, judgments, labels, pairs, threads), model
+
+    def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
+        """The confidence in a set is the probability that every label is decided rightly."""
+        confidences, winners = np.ones(shard.answers().tasks.count), []
+        for view, model in self.views(shard, state, threads):
+            codes, probabilities = self.winners(view, model)
+            confidences *= probabilities
+            winners.append(codes.astype(bool) if state.has_sets else codes)
+        if state.has_sets:
+            chosen = np.stack(winners, 1) if winners else np.zeros((len(confidences), 0), bool)
+            distinct, codes = np.unique(chosen, axis=0, return_inverse=True)
+            sets = pd.Index([frozenset(state.labels[row]) for row in distinct], dtype=object)
+            return Decisions(labels=(codes.ravel(), sets), confidences=confidences)
+        codes = winners[0] if winners else np.zeros(0, np.intp)
+        return Decisions(labels=(codes, state.labels), confidences=confidences)
+
+    def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
+        skills = [model.skills for model in state.models]
+        return {"skill": np.mean(skills, axis=0)} if skills else {}

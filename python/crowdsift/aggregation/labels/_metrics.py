@@ -1,0 +1,209 @@
+"""Measures of how much the workers agree, with crowd-kit's names and arguments."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdsift._data.checks import whole_number
+from crowdsift._data.columns import Floats, Frame, Ids, align_by_id, factorize
+from crowdsift.aggregation.labels._label_sets import with_sets
+from crowdsift.aggregation.labels._tally import Coincidences
+from crowdsift.aggregation.labels._vote import MajorityVote
+from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
+
+_VOTE = MajorityVote()
+
+
+def _ids(answers: Any, *names: str) -> list[Ids]:
+    frame = Frame(answers)
+    return [factorize(with_sets(frame[name], f"the column {name!r}"), name) for name in names]
+
+
+def _fitted(aggregator: Any, answers: Any) -> Any:
+    """The default is shared by all callers, so it is never fitted itself."""
+    return (MajorityVote() if aggregator is _VOTE else aggregator).fit(answers)
+
+
+def _masses(answers: Any, skills: Any, labels: int) -> tuple[Floats, Floats]:
+    """For each answer: the probability that it gives to its own label, and to each other one."""
+    (workers,) = _ids(answers, "worker")
+    own = np.ones(workers.count)
+    if skills is not None:
+        codes, given = align_by_id(skills, workers.index, "workers_skills", expects_match=False)
+        for worker in workers.index.delete(codes.tolist()).tolist():
+            raise InputError(f"the worker {worker!r} has no skill")
+        own[codes] = given.to_numpy(np.float64)
+    if not ((own >= 0) & (own <= 1)).all():
+        raise InputError("skills must be probabilities, from 0 to 1")
+    return own[workers.codes], (1 - own[workers.codes]) / max(labels - 1, 1)
+
+
+def _cells(groups: Ids, labels: Ids) -> tuple[Any, Any, Any]:
+    """The pairs of group and label that occur: each row's pair, and each pair's group and label."""
+    keys, rows = np.unique(
+        groups.codes.astype(np.int64) * labels.count + labels.codes, return_inverse=True
+    )
+    return rows, *np.divmod(keys, max(labels.count, 1))
+
+
+def alpha_krippendorff(answers: Any, distance: Callable[[Any, Any], float] | None = None) -> float:
+    """Krippendorff's alpha: 1 if the workers always agree, and 0 if only as often as by chance.
+
+    >>> answers = pd.DataFrame({"task": [1, 1, 2, 2], "label": ["yes", "yes", "no", "no"]})
+    >>> crowdsift.alpha_krippendorff(answers)
+    1.0
+
+    Args:
+        answers: A frame with `task` and `label`. Tasks with one answer play no part.
+        distance: How far apart two labels are, such as `lambda a, b: (a - b) ** 2` for grades.
+            The default is 0 for equal labels and 1 otherwise.
+    """
+    tasks, labels = _ids(answers, "task", "label")
+    alpha = Coincidences.of(tasks.codes, labels.codes, labels.index).alpha(distance)
+    if labels.count != 1 and np.isnan(alpha):
+        raise InputError("alpha needs a task with at least two answers")
+    return 1.0 if labels.count == 1 else alpha
+
+
+def consistency(
+    answers: Any, workers_skills: Any = None, aggregator: Any = _VOTE, by_task: bool = False
+) -> "float | pd.Series[float]":
+    """The probability that the aggregated label is right, if each worker is right as often as
+    their skill says. It is the mean over the tasks, or with `by_task` a Series.
+
+    >>> answers = pd.DataFrame({"task": 1, "worker": [1, 2, 3], "label": ["cat", "cat", "dog"]})
+    >>> round(crowdsift.consistency(answers, {1: 0.8, 2: 0.8, 3: 0.8}), 2)
+    0.8
+
+    `aggregator` gives the labels, and the skills unless `workers_skills` are given.
+    """
+    (tasks, labels), fitted = _ids(answers, "task", "label"), _fitted(aggregator, answers)
+    skills = fitted.skills_ if workers_skills is None else workers_skills
+    # Zero has no logarithm. This stands for it, and is far below any real sum of logarithms.
+    zero = -1e7
+    masses = np.array(_masses(answers, skills, labels.count))
+    own, other = np.log(masses, out=np.full(masses.shape, zero), where=masses > 0)
+    rows, cell_tasks, cell_labels = _cells(tasks, labels)
+    # The log probability of a label that nobody gave, and that of each label that somebody gave.
+    absent = np.bincount(tasks.codes, other, tasks.count)
+    present = absent[cell_tasks] + np.bincount(rows, own - other)
+    absentees = labels.count - np.bincount(cell_tasks, minlength=tasks.count)
+    top = np.where(absentees > 0, absent, -np.inf)
+    np.maximum.at(top, cell_tasks, present)
+    present, absent = np.exp(present - top[cell_tasks]), np.exp(np.minimum(absent - top, 0))
+    winners = labels.index.get_indexer(pd.Index(fitted.labels_.reindex(tasks.index)))
+    won, is_winner = absent.copy(), cell_labels == winners[cell_tasks]
+    won[cell_tasks[is_winner]] = present[is_winner]
+    shares = won / (np.bincount(cell_tasks, present, tasks.count) + absentees * absent)
+    found = pd.Series(np.where(top > zero / 2, shares, 0.0), tasks.index)
+    return found if by_task else float(found.mean())
+
+
+def uncertainty(
+    answers: Any,
+    workers_skills: Any = None,
+    aggregator: Any = None,
+    compute_by: str = "task",
+    aggregate: bool = True,
+) -> "float | pd.Series[float]":
+    """The entropy of the labels in nats: 0 if they are all the same, and more the more they vary.
+
+    >>> answers = pd.DataFrame({"task": 1, "worker": [1, 2], "label": ["cat", "dog"]})
+    >>> round(crowdsift.uncertainty(answers), 3)
+    0.693
+
+    Args:
+        workers_skills, aggregator: Either gives skills. An answer then counts for its own label as
+            much as its worker's skill, and the rest is spread over the other labels.
+        compute_by: The column to group the answers by, such as `"worker"`.
+        aggregate: True gives the mean over the groups, and False a Series.
+    """
+    from scipy.special import entr
+
+    groups, labels = _ids(answers, compute_by, "label")
+    if workers_skills is None and aggregator is not None:
+        workers_skills = _fitted(aggregator, answers).skills_
+    own, other = _masses(answers, workers_skills, labels.count)
+    rows, cell_groups, _ = _cells(groups, labels)
+    absent = np.bincount(groups.codes, other, groups.count)
+    present = np.maximum(absent[cell_groups] + np.bincount(rows, own - other), 0)
+    absentees = labels.count - np.bincount(cell_groups, minlength=groups.count)
+    totals = np.bincount(cell_groups, present, groups.count) + absentees * absent
+    totals = np.maximum(totals, 1e-300)
+    entropy = np.bincount(cell_groups, entr(present / totals[cell_groups]), groups.count)
+    found = pd.Series(entropy + absentees * entr(absent / totals), groups.index)
+    return float(found.mean()) if aggregate else found
+
+
+def accuracy_on_aggregates(
+    answers: pd.DataFrame, aggregator: Any = _VOTE, aggregates: Any = None, by: Any = None
+) -> "float | pd.Series[float]":
+    """The share of the answers that equal their task's label. A repeated answer counts once.
+
+    >>> answers = pd.DataFrame({"task": 1, "worker": [1, 2, 3], "label": ["cat", "cat", "dog"]})
+    >>> crowdsift.accuracy_on_aggregates(answers, by="worker").to_dict()
+    {1: 1.0, 2: 1.0, 3: 0.0}
+
+    Args:
+        answers: A pandas frame with `task`, `worker` and `label`, and perhaps `weight`.
+        aggregator, aggregates: The labels by task, or else the method that finds them.
+        by: A column to group the answers by. The result is then a Series.
+    """
+    _require_pandas(answers)
+    if aggregates is None and aggregator is None:
+        raise InputError("give an aggregator or aggregates")
+    tasks, workers, labels = _ids(answers, "task", "worker", "label")
+    aggregates = _fitted(aggregator, answers).labels_ if aggregates is None else aggregates
+    codes, known = align_by_id(aggregates, tasks.index, "aggregates")
+    reference = np.full(tasks.count, -2)
+    reference[codes] = labels.index.get_indexer(pd.Index(with_sets(known, "aggregates")))
+    rows = pd.DataFrame({"task": tasks.codes, "worker": workers.codes, "label": labels.codes})
+    kept = (reference[tasks.codes] > -2) & ~rows.duplicated(keep="last").to_numpy()
+    weights = answers["weight"].to_numpy(np.float64) if "weight" in answers else np.ones(len(rows))
+    right = weights * (reference[tasks.codes] == labels.codes)
+    if by is None:
+        return float(right[kept].sum() / weights[kept].sum()) if kept.any() else float("nan")
+    sums = answers.assign(_right=right, _weight=weights)[kept].groupby(by, observed=True)
+    return (sums["_right"].sum() / sums["_weight"].sum()).rename(None)
+
+
+def entropy_threshold(
+    answers: pd.DataFrame, workers_skills: Any = None, percentile: float = 10, min_answers: int = 2
+) -> pd.DataFrame:
+    """Removes the answers of the workers whose labels vary least, such as those who always tick
+    the first box. It returns the other rows.
+
+    >>> answers = pd.DataFrame({"task": [1, 2] * 3, "worker": [1, 1, 2, 2, 3, 3]})
+    >>> answers["label"] = ["cat", "dog", "cat", "dog", "cat", "cat"]
+    >>> crowdsift.entropy_threshold(answers)["worker"].unique().tolist()
+    [1, 2]
+
+    Args:
+        workers_skills: As for `uncertainty`, by which the workers are ranked.
+        percentile: Workers at or below this percentile go, but never those who vary most.
+        min_answers: Workers with fewer answers are kept without being judged.
+    """
+    _require_pandas(answers)
+    (workers,) = _ids(answers, "worker")
+    is_judged = np.bincount(workers.codes) >= whole_number("min_answers", min_answers, 0)
+    if not is_judged.any():
+        return answers.copy()
+    judged = answers[is_judged[workers.codes]]
+    entropy = np.asarray(uncertainty(judged, workers_skills, None, "worker", aggregate=False))
+    is_removed = is_judged.copy()
+    # Equal entropies may differ by rounding.
+    is_low = entropy <= np.percentile(entropy, percentile) + 1e-12
+    is_removed[is_judged] = is_low & (entropy < entropy.max() - 1e-12)
+    kept = answers[~is_removed[workers.codes]]
+    if len(kept) <= len(answers) // 2:
+        message = f"only {len(kept):,} of {len(answers):,} answers are left: lower the percentile"
+        warnings.warn(message, CrowdsiftWarning, stacklevel=2)
+    return kept
+
+
+def _require_pandas(answers: Any) -> None:
+    if not isinstance(answers, pd.DataFrame):
+        raise InputTypeError(f"answers must be a pandas frame, not {type(answers).__name__}")

@@ -1,0 +1,142 @@
+"""Counts of how the answers compare with the results and with each other. Those of shards add up."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdsift._data.columns import Codes, Ids, factorize
+from crowdsift.aggregation._shard import Answers
+from crowdsift.aggregation.labels._label_sets import is_set, members
+
+
+def as_lists(sets: Any, labels: "pd.Index[Any]") -> NDArray[np.object_]:
+    """Sets of labels as lists in the order of `labels`."""
+    place = {label: at for at, label in enumerate(labels.tolist())}
+    ordered = (sorted(members(it), key=place.__getitem__) for it in sets)
+    return np.fromiter(ordered, object, len(sets))
+
+
+def _compared(answers: Answers, results: Any) -> tuple[Ids, NDArray[np.bool_]]:
+    """The tasks' results as ids, and for each answer whether it equals its task's."""
+    given, found = answers.values[0], factorize(results, "label")
+    places = found.index.get_indexer(given.index)
+    return found, places[given.codes] == found.codes[answers.tasks.codes]
+
+
+def count_agreeing(answers: Answers, results: Any) -> NDArray[np.int64]:
+    """For each task, how many answers equal its result exactly."""
+    tasks = answers.tasks
+    return np.bincount(tasks.codes[_compared(answers, results)[1]], minlength=tasks.count)
+
+
+def _readable(values: "pd.Index[Any]") -> "pd.Index[Any]":
+    """Sets of labels are spelled as JSON lists."""
+    if values.dtype.kind != "O" or not any(map(is_set, values)):
+        return values
+    return pd.Index([spelled(it) for it in values], dtype=object)
+
+
+def spelled(value: Any) -> Any:
+    if not is_set(value):
+        return value
+    return json.dumps(sorted(map(str, members(value))), ensure_ascii=False)
+
+
+def _added(a: "pd.Series[Any]", b: "pd.Series[Any]") -> "pd.Series[Any]":
+    if a.empty or b.empty:
+        return b if a.empty else a
+    return pd.concat([a, b]).groupby(level=list(range(a.index.nlevels)), sort=False).sum()
+
+
+@dataclass(frozen=True)
+class Coincidences:
+    """By two labels: how often two answers to one task have them, weighted as Krippendorff does."""
+
+    counts: "pd.Series[float]"
+
+    @classmethod
+    def of(cls, tasks: Codes, values: Codes, names: "pd.Index[Any]") -> Self:
+        from scipy import sparse
+
+        sizes = np.bincount(tasks)
+        weights = np.where(sizes > 1, 1 / np.maximum(sizes - 1, 1), 0)[tasks]
+        plain, weighted = (
+            sparse.csr_array((it, (tasks, values)), (len(sizes), len(names)))
+            for it in (np.ones(len(tasks)), weights)
+        )
+        cells = (weighted.T @ plain).tocoo()
+        # An answer is not paired with itself.
+        alone = np.bincount(values, weights, len(names))[cells.row] * (cells.row == cells.col)
+        index = pd.MultiIndex([names, names], [cells.row, cells.col], verify_integrity=False)
+        return cls(pd.Series(cells.data - alone, index))
+
+    def alpha(self, distance: Callable[[Any, Any], float] | None = None) -> float:
+        """NaN if no task has two answers."""
+        index: Any = self.counts.index
+        first, second = (index.get_level_values(level) for level in (0, 1))
+        codes, labels = first.factorize()
+        totals, counts = np.bincount(codes, self.counts), self.counts.to_numpy()
+        if (total := totals.sum()) < 1.5:
+            return float("nan")
+        if distance is None:
+            observed, expected = counts[first != second].sum(), total**2 - (totals**2).sum()
+        else:
+            names = labels.tolist()
+            table = np.array([[distance(a, b) for b in names] for a in names], np.float64)
+            observed = (counts * table[codes, labels.get_indexer(second)]).sum()
+            expected = totals @ table @ totals
+        return float(1 - (total - 1) * observed / expected) if expected > 1e-9 else 1.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`confusions` counts the wrong answers by worker code, result and answer."""
+
+    confusions: "pd.Series[int]"
+    coincidences: Coincidences
+    # By result: how many answers its tasks have.
+    answers: "pd.Series[int]"
+
+    @classmethod
+    def of(cls, answers: Answers, results: Any) -> Self:
+        """`results` is a column with each task's result, of the same type as the answers."""
+        values, (found, agrees) = answers.values[0], _compared(answers, results)
+        given, results, wrong = _readable(values.index), _readable(found.index), ~agrees
+        of_rows = found.codes[answers.tasks.codes]
+        rows = {"worker": answers.workers[0], "result": of_rows, "given": values.codes}
+        counts = pd.DataFrame({name: it[wrong] for name, it in rows.items()}).value_counts()
+        workers, *both = (counts.index.get_level_values(it).to_numpy() for it in rows)
+        index = pd.MultiIndex.from_arrays([workers, results[both[0]], given[both[1]]], names=rows)
+        coincidences = Coincidences.of(answers.tasks.codes, values.codes, given)
+        by_result = pd.Series(np.bincount(of_rows, minlength=len(results)), results)
+        return cls(counts.set_axis(index), coincidences, by_result[by_result > 0])
+
+    def __radd__(self, other: Any) -> "Tally":
+        if not isinstance(other, Tally):
+            return self
+        both = Coincidences(_added(other.coincidences.counts, self.coincidences.counts))
+        confusions = _added(other.confusions, self.confusions)
+        return Tally(confusions, both, _added(other.answers, self.answers))
+
+    __add__ = __radd__
+
+    def worker_columns(self, answers: NDArray[np.int64]) -> dict[str, Any]:
+        """`answers` is each worker's number of answers."""
+        rows = self.confusions.rename("count").reset_index()
+        wrong = np.bincount(rows["worker"].to_numpy(np.intp), rows["count"], len(answers))
+        # The names break ties, so that the order of the shards plays no part.
+        rows = rows.assign(order=rows["result"].astype(str) + rows["given"].astype(str))
+        rows = rows.sort_values(["count", "order"], ascending=[False, True])
+        most = rows.drop_duplicates("worker").astype({"result": object, "given": object})
+        most = most.set_index("worker").reindex(range(len(answers)))
+        return {
+            "error_rate": wrong / np.maximum(answers, 1),
+            "confused_label": most["result"].to_numpy(),
+            "confused_with": most["given"].to_numpy(),
+            "confusions": most["count"].fillna(0).to_numpy(np.int64),
+        }
