@@ -24,11 +24,7 @@ FORM = (
 COLUMNS = {"task": ["page", "line"], "text": ["place", "remark"], "label": "kind", "keep": "url"}
 
 
-def rows(scan):
-    return [list(row.values()) for row in scan.table().to_pylist()]
-
-
-def test_a_form(save):
+def test_a_form(save, rows):
     options = {"label_separator": ";", "weight": "trust", "marks_empty": True}
     scan = scan_answers(save(FORM), **COLUMNS, **options)
     assert scan.fields == [
@@ -66,7 +62,7 @@ def test_patterns_take_only_unused_columns(save):
 
 
 @pytest.mark.parametrize("text", ["*", ["a", "b"]])
-def test_a_field_that_one_file_lacks_is_no_vote(save, text):
+def test_a_field_that_one_file_lacks_is_no_vote(save, text, rows):
     files = [save("task,worker,A\n1,w,\n", "1.csv"), save("task,worker,b,a\n1,v,,x\n", "2.csv")]
     with pytest.warns(CrowdsiftWarning, match=r"1\.csv: has no column 'b'"):
         scan = scan_answers(files, text=text, blanks="vote")
@@ -87,7 +83,7 @@ def test_a_bad_weight_names_its_line(save, weight):
         read_answers(save(f'task,worker,text,w\n1,a,x,"0,5"\n1,b,x,{weight}\n'), weight="w")
 
 
-def test_the_gold_of_a_form(save):
+def test_the_gold_of_a_form(save, rows):
     fields = scan_answers(save(FORM), **COLUMNS).fields
     gold = save("Kind,page,line,Place\nb;a,1,1,\n", "gold.csv")
     scan = scan_gold(gold, task=["page", "line"], fields=fields, label_separator=";")
@@ -96,14 +92,14 @@ def test_the_gold_of_a_form(save):
         scan_gold(save("task,text\n1,a\n", "gold.csv"), fields=fields)
 
 
-def test_gold_labels(save):
+def test_gold_labels(save, rows):
     gold = save("task,text,label\n1,some words,2.0\n2,more words,\n")
     assert rows(scan_gold(gold, fields=[Field("mood", "label", "text")])) == [["1", "2"]]
     assert read_gold(gold, label="label").to_dict() == {"1": "2"}
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
-def test_a_frame_is_read_like_a_file(make):
+def test_a_frame_is_read_like_a_file(make, rows):
     columns = {"task": range(900), "worker": ["w"] * 900, "a": ["x", None, ""] * 300}
     scan = scan_answers(make(columns | {"b": [1.0] * 900}), text="a", label="b", blanks="vote")
     assert (scan.files, rows(scan)[:2]) == ([], [["0", "w", "x", "1"], ["1", "w", "", "1"]])
@@ -117,7 +113,7 @@ def test_workers_are_named_after_their_files(save):
     assert read_answers(files, worker_from_file=True)["worker"].tolist() == ["small", "large"]
 
 
-def test_judgments(save):
+def test_judgments(save, rows):
     path = save("id,rater,text,label\n1,a,fine,x\n1,b,fine,y\n")
     assert scan_texts(path).judgments is None
     assert rows(scan_texts(path, task="id").judgments)[1] == ["1", "b", "y", "fine"]

@@ -7,10 +7,10 @@ platform uses. `_scan` joins the two into a stream of record batches.
 from crowdsift.tables._fields import Field
 from crowdsift.tables._frames import read_answers, read_gold, read_texts
 from crowdsift.tables._labels import LABEL_JOINER
+from crowdsift.tables._listing import resolve
 from crowdsift.tables._output_paths import atomic_path, check_outputs
 from crowdsift.tables._printable import printable
 from crowdsift.tables._scan import FormatOptions, Scan, scan_answers, scan_gold, scan_texts
-from crowdsift.tables._sources import resolve
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables._writer import TableWriter, check_table_path
 from crowdsift.tables.plans._gold import one_text_each

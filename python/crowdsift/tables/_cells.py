@@ -1,10 +1,7 @@
 """Converts a file's columns, whatever their types, to text and ids."""
 
-import ast
 import json
-import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -13,43 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
-
-# How JSON starts, and a list, tuple, dictionary or array that Python has printed.
-STRUCTURED = r"""^\s*([\[{]|\(['"]|array\()"""
+from crowdsift.tables._sources import warn
 
 
-class JsonNumber(str):
-    """A JSON number kept as it was written, because `1.0` and `1.00` may be different ids."""
-
-
-# NaN is how pandas and Python write a missing value.
-decode_json = json.JSONDecoder(
-    parse_int=JsonNumber, parse_float=JsonNumber, parse_constant=lambda _: None
-).decode
-
-
-def json_value(cell: Any) -> Any:
-    """Return the value of a cell that holds JSON, whether the file has it as text or nested."""
-    if isinstance(cell, str):
-        return decode_json(cell) if cell.strip() else None
-    if isinstance(cell, list):
-        return [structure(it) or it if isinstance(it, str) else it for it in cell]
-    return cell
-
-
-def structure(cell: str) -> Any:
-    """Return the list or dictionary that a cell spells in JSON or Python, or else `None`."""
-    if not cell.lstrip().startswith(("[", "{")):
-        return None
-    with suppress(ValueError, RecursionError):
-        return decode_json(cell)
-    errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-    with suppress(*errors), warnings.catch_warnings(action="ignore"):
-        # NumPy prints no commas, so Python would read its strings as one.
-        if "," in cell or ":" in cell:
-            value = ast.literal_eval(cell.strip())
-            return value if isinstance(value, dict) or "{" in cell[1:] or "[" in cell[1:] else None
-    return None
+def opens_structure(cells: Any) -> Any:
+    """Mark the cells that start as JSON does, or a list or array that Python has printed."""
+    return pc.match_substring_regex(cells, r"""^\s*([\[{]|\(['"]|array\()""")
 
 
 def _spelled(value: Any) -> str | None:
@@ -129,6 +95,14 @@ def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
     return reduce(pc.and_, (is_blank(texts(chunk, column, flag)) for column in columns))
 
 
+def _check_exact(chunk: Chunk, cells: Any, flag: str) -> None:
+    if pa.types.is_floating(cells.type):
+        digits = np.finfo(cells.type.to_pandas_dtype()).nmant + 1
+        if pc.greater_equal(pc.abs(cells.cast(pa.float64())), 2.0**digits).true_count:
+            cause = f"the ids for {flag} are floats too large to be exact, so some may have merged"
+            warn(chunk.source.error(f"{cause}; save them as text"))
+
+
 def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     """Build each row's id from one or more columns.
 
@@ -136,6 +110,8 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     cannot end up with the same id.
     """
     parts = [texts(chunk, column, flag) for column in columns]
+    for column in columns:
+        _check_exact(chunk, chunk.columns[column], flag)
     blank = lacks_id(chunk, columns, flag)
     chunk.raise_for(
         blank, f"the {flag[2:].replace('-', ' ')} is empty; fill it in, or check {flag}"
@@ -147,14 +123,8 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     return pc.binary_join_element_wise(*parts, pa.scalar(" | ", TEXT), null_handling="replace")
 
 
-def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str | None]) -> Any:
-    """Take the text out of cells that hold JSON. `unpack` raises `ValueError` for a bad cell."""
-    values = cells.to_pylist()
-    for row, cell in enumerate(values):
-        if cell and not cell.isspace():
-            try:
-                value = unpack(cell)
-                values[row] = None if value is None else value.encode()
-            except (ValueError, RecursionError) as error:
-                raise chunk.error(row, f"cannot read the JSON in the answer: {error}") from error
-    return pa.array(values, TEXT)
+def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str]) -> Any:
+    """Take the text out of the cells that hold JSON."""
+    packed = pc.fill_null(opens_structure(cells), False)
+    values = [unpack(cell) for cell in cells.filter(packed).to_pylist()]
+    return pc.replace_with_mask(cells, packed, from_json(chunk.where(packed), values))

@@ -1,15 +1,15 @@
 """Finds the columns of a form's fields, and matches them up across files."""
 
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from crowdsift.errors import CrowdsiftWarning, InputError
+from crowdsift.errors import InputError
 from crowdsift.tables._names import choose, matching, not_found, require_distinct, simplified
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Reader
 from crowdsift.tables._request import Column, Request
+from crowdsift.tables._sources import warn
 from crowdsift.tables.platforms._layout import Layout
 
 Kind: TypeAlias = Literal["text", "label", "keep"]
@@ -96,7 +96,7 @@ def _columns_in(layout: Layout, wishes: Sequence[_Wish], roles: dict[int, str]) 
 
 def _recognised(layout: Layout, taken: Collection[int]) -> list[_Wish]:
     has_text = any(number not in taken for number in layout.text)
-    if layout.is_form and len(layout.text + layout.label) > 1:
+    if layout.is_form and layout.answers:
         names = layout.reader.names
         return [_Wish("text", names[n]) for n in layout.text if n not in taken] + [
             _Wish("label", names[n]) for n in layout.label if n not in taken
@@ -137,6 +137,13 @@ def find_fields(
                     fields.append(_next_field(fields, name, wish.kind))
                     keys[identity] = fields[-1].key
                 own[keys[identity]] = column
+                if column in layout.optional and isinstance(wish.given, str):
+                    first = next(it.name for it in fields if it.key == keys[identity])
+                    if simplified(first) != simplified(name):
+                        note = (
+                            f"{quoted(name)} is read as the field {quoted(first)} of another file"
+                        )
+                        warn(layout.reader.source.error(note))
         if not keys:
             raise _missing(layouts[0].reader, wish)
     for layout, own in zip(layouts, columns, strict=True):
@@ -162,5 +169,4 @@ def _check_complete(
     if not any(field.key in own for field in fields if field.kind != "keep"):
         raise _missing(reader, first)
     if absent := [field.name for field in fields if field.key not in own]:
-        note = reader.source.error(f"has no column {listed(absent)}, which other files have")
-        warnings.warn(str(note), CrowdsiftWarning, stacklevel=2)
+        warn(reader.source.error(f"has no column {listed(absent)}, which other files have"))

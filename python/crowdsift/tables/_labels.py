@@ -1,9 +1,5 @@
 """Converts a column to lists of labels, however its cells spell them."""
 
-import ast
-import re
-import warnings
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,15 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells
+from crowdsift.tables._literals import structure
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import TEXT, Chunk
 
 LABEL_JOINER = "\x1f"
-_PRINTED_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d[\d.]*""")
-# What Python or NumPy prints around the items of a list, tuple, set or array.
-_PRINTED_FRAME = re.compile(
-    r"(array\()?[\[({](\0|np\.\w+\(\0\)|[\s,])*[\])}](,\s*dtype=[^)]*\)|\))?"
-)
+_WRAPPERS = ("choices", "rating", "label")
 
 
 def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
@@ -27,11 +20,11 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
     cells = chunk.columns[column]
     if _cells.is_list(cells):
         lists = _cells.text_lists(chunk, cells, "--label")
-        if pc.match_substring_regex(lists.flatten(), _cells.STRUCTURED).true_count:
+        if _cells.opens_structure(lists.flatten()).true_count:
             lists = _parsed(chunk, pc.binary_join(lists, pa.scalar(LABEL_JOINER, TEXT)), None)
     else:
         cells = _cells.texts(chunk, column, "--label")
-        if pc.match_substring_regex(cells, _cells.STRUCTURED).true_count:
+        if _cells.opens_structure(cells).true_count:
             lists = _parsed(chunk, cells, separator)
         elif separator is not None:
             lists = pc.split_pattern(cells, separator)
@@ -58,23 +51,10 @@ def _parsed(chunk: Chunk, cells: Any, separator: str | None) -> Any:
     return pa.array(parsed, pa.list_(TEXT)).take(distinct.indices)
 
 
-def printed_list(cell: str) -> list[str] | None:
-    """Read a list as Python or NumPy prints it, such as `['a', 'b']`. Return `None` otherwise."""
-    if not _PRINTED_FRAME.fullmatch(_PRINTED_ITEM.sub("\0", re.sub(r"\bnp\.\w+", "np.x", cell))):
-        return None
-    items = _PRINTED_ITEM.findall(re.sub(r"\bnp\.\w+\(|,\s*dtype=[^)]*\)$", "", cell))
-    if (cell[0] == "(" or cell[0] + cell[-1] == "[)") and "'" not in cell and '"' not in cell:
-        return None  # Such as "(1)", or the range "[0, 5)".
-    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
-        return [ast.literal_eval(item) if item[0] in "'\"" else item for item in items]
-    return None
-
-
 def _in_cell(cell: str, separator: str | None) -> list[str]:
-    value = _cells.structure(cell)
+    value = structure(cell)
     if value is None:
-        printed = printed_list(cell.strip())
-        return printed if printed is not None else cell.split(separator or LABEL_JOINER)
+        return [cell] if separator is None else cell.split(separator)
     found = _in_structure(value)
     if found is None:
         keys = list(value) if isinstance(value, dict) else []
@@ -88,12 +68,12 @@ def _in_cell(cell: str, separator: str | None) -> list[str]:
 
 
 def _in_structure(value: Any) -> list[str] | None:
-    """Read a list of labels, or Label Studio's choices, taxonomy or rating."""
+    """Read a list of labels, or an object in which a platform wraps them."""
     if isinstance(value, dict):
         if isinstance(paths := value.get("taxonomy"), list):
-            return [" > ".join(map(str, path)) for path in paths]
-        inner = value.get("choices", value.get("rating"))
-        return None if inner is None else _in_structure(inner)
+            return [" > ".join(map(str, it)) if isinstance(it, list) else str(it) for it in paths]
+        keys = [key for key in value if key in _WRAPPERS or str(key).endswith("labels")]
+        return _in_structure(value[keys[0]]) if len(keys) == 1 else None if value else []
     if not isinstance(value, list):
         return [] if value is None else [str(value).lower() if type(value) is bool else str(value)]
     found = [None if isinstance(item, list) else _in_structure(item) for item in value]

@@ -1,5 +1,6 @@
 """Finds columns by name or number, and lists the names that are recognised without a flag."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ PLATFORM_PREFIXES = ("input:", "output:", "golden:", "assignment:", "input.", "a
 
 _HEADER_WORDS = frozenset(
     (*TASK, *TASK_LIKE, *WORKER, *ANSWER, *TRUTH, *DOCUMENT, *LABEL, *LABEL_LIKE, "id", "audio")
-)
+) | {"unitid", "classificationid", "subjectids", "annotations", "workers", "answers"}
 
 
 def folded(name: str) -> str:
@@ -61,6 +62,10 @@ class RequestedColumns:
             name in _HEADER_WORDS or name in self.names or name.startswith(PLATFORM_PREFIXES)
             for name in {simplified(cell) for cell in row if len(cell) < 200}
         )
+
+    def finds_header(self, lines: Sequence[str]) -> bool:
+        """Whether one of the first lines has several column names, whatever its delimiter is."""
+        return any(self.count_names(re.split(r'[\t,;|"]', line)) > 1 for line in lines[:30])
 
 
 def named(reader: Reader, *tiers: Sequence[str]) -> list[int]:

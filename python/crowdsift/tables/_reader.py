@@ -53,7 +53,7 @@ class Chunk:
     place: Callable[[int], str]
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(next(iter(self.columns.values()), ()))
 
     def error(self, row: int, cause: str) -> InputError:
         return self.source.error(cause, self.place(row))
@@ -93,6 +93,8 @@ class Reader(ABC):
     source: Source
     names: list[str]
     has_header = True
+    # What to call the layout if it is no platform's export.
+    title = "a plain table"
     # Further names by which the user may ask for a column.
     aliases: Mapping[int, Sequence[str]] = {}
     # Maps each field that workers filled in to "text" or "label", if the file itself says so.
@@ -114,12 +116,16 @@ class Reader(ABC):
     def holds_float32(self, column: int) -> bool:
         return False
 
-    def sample(self, column: int) -> list[Any]:
-        """Return up to 1,000 cells from the start of a column."""
-        for chunk in self.chunks([column], ReadSummary()):
-            if len(chunk):
-                return list(chunk.columns[column][:1000].to_pylist())
-        return []
+    def origins(self, column: int) -> list[int]:
+        """Return the columns that the summary should name for this one."""
+        return [column]
+
+    def sample(self, columns: Sequence[int]) -> list[list[Any]]:
+        """Return up to 1,000 cells from the start of each column."""
+        chunks = self.chunks(sorted(set(columns)), ReadSummary()) if columns else ()
+        for chunk in filter(len, chunks):
+            return [chunk.columns[number][:1000].to_pylist() for number in columns]
+        return [[] for _ in columns]
 
 
 def is_blank(cells: Any) -> Any:

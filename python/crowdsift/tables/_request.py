@@ -23,6 +23,9 @@ class Request:
     embedding: Sequence[Column] = ()
     label_separator: str | None = None
     worker_from_file: bool = False
+    blanks: str | None = None
+    # In an audit, `text` is the text that was labelled and not an answer.
+    is_audit: bool = False
 
     @classmethod
     def of(

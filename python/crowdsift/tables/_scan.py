@@ -12,19 +12,20 @@ import pyarrow.compute as pc
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables._fields import Field
-from crowdsift.tables._names import RequestedColumns
-from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, Reader
+from crowdsift.tables._inputs import open_layouts
+from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
 from crowdsift.tables._request import Column, Columns, Request
-from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, Flags, Source, resolve
+from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables.formats import open_reader
-from crowdsift.tables.formats._memory import MemoryReader, is_frame
+from crowdsift.tables.formats._memory import MemoryReader
 from crowdsift.tables.plans._answers import AnswersPlan, answers_schema, plan_answers
 from crowdsift.tables.plans._gold import GoldPlan
+from crowdsift.tables.plans._own_gold import StoredPlan, own_gold
 from crowdsift.tables.plans._plan import Plan
+from crowdsift.tables.plans._repeats import without_repeats
 from crowdsift.tables.plans._texts import TextsPlan
-from crowdsift.tables.platforms import recognise
-from crowdsift.tables.platforms._layout import PLAIN, Layout
+from crowdsift.tables.platforms._layout import Layout
+from crowdsift.tables.platforms._wide import stacked
 
 
 class FormatOptions(TypedDict, total=False):
@@ -63,7 +64,16 @@ class Scan:
     @cached_property
     def gold(self) -> "Scan | None":
         """The true answers that the export itself holds, if it has any."""
-        return None
+        table = own_gold([plan for plan in self._plans if isinstance(plan, AnswersPlan)])
+        if table is None:
+            return None
+        reader = MemoryReader(table, GOLD_FLAGS)
+        reader.names = ["task", *(field.name for field in self.fields)]
+        return Scan(
+            [StoredPlan(Layout("the export's own gold", reader, [], [], []))],
+            table.schema,
+            self.fields,
+        )
 
     @cached_property
     def judgments(self) -> "Scan | None":
@@ -106,16 +116,18 @@ def _split_if_large(batch: Any) -> Iterator[Any]:
         yield batch
 
 
-def _layouts(sources: Any, request: Request, options: FormatOptions, flags: Flags) -> list[Layout]:
-    saved_as, requested = Format(**options), RequestedColumns.of(request.columns)
-    readers: list[Reader]
-    if is_frame(sources):
-        readers = [MemoryReader(sources, flags)]
-    else:
-        readers = [
-            open_reader(Source.at(it, flags), saved_as, requested) for it in resolve(sources)
-        ]
-    return [recognise(reader) for reader in readers]
+def _input_layouts(
+    sources: Any, request: Request, options: FormatOptions
+) -> tuple[list[Layout], Request]:
+    """Return layouts with a row for each answer, and what is left to ask of them."""
+    layouts = open_layouts(sources, request, Format(**options), INPUT_FLAGS)
+    pairs = [stacked(layout, request) for layout in layouts]
+    for layout, rest in pairs:
+        if rest != pairs[0][1]:
+            raise layout.reader.source.error(
+                "some files have a column for each worker and others do not; give them one shape"
+            )
+    return [layout for layout, _ in pairs], pairs[0][1]
 
 
 def _answers_scan(plans: Sequence[AnswersPlan]) -> Scan:
@@ -150,19 +162,22 @@ def scan_answers(
     request = Request.of(label_separator, worker_from_file, **roles)
     if blanks is not None:
         one_of("blanks", blanks, ("abstain", "vote"))
-    layouts = _layouts(sources, request, options, INPUT_FLAGS)
-    return _answers_scan(plan_answers(layouts, request, need_worker, marks_empty, blanks))
+    layouts, request = _input_layouts(sources, replace(request, blanks=blanks), options)
+    plans = plan_answers(layouts, request, need_worker, marks_empty)
+    return _answers_scan(plans if worker_from_file else without_repeats(plans))
 
 
 def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
     layouts = [plan.layout for plan in plans]
     asked = bool(request.task or request.worker)
-    if not asked and any(it.name == PLAIN or not it.task or not it.worker for it in layouts):
+    if not asked and not all(it.is_export and it.task and it.worker for it in layouts):
         return None
     answers = []
     for plan in plans:
         own = replace(request, text=(), label=(plan.label + 1,), keep=(plan.text + 1,))
-        answers += plan_answers([plan.layout], own, False, False, "abstain")
+        # Without a column of ids, the judgments of one text are known by that text.
+        layout = replace(plan.layout, task=plan.layout.task or [plan.text])
+        answers += plan_answers([layout], own, False, False)
     if not all("worker" in plan.others for plan in answers):
         answers = [replace(plan, others={}) for plan in answers]
     scan = _answers_scan(answers)
@@ -196,8 +211,8 @@ def scan_texts(
         raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
     request = Request.of(label_separator, text=text, label=label, task=task, worker=worker)
     request.require_single("text", "label")
-    layouts = _layouts(sources, request, options, INPUT_FLAGS)
-    plans = [TextsPlan.of(layout, request, missing == "drop") for layout in layouts]
+    layouts, request = _input_layouts(sources, replace(request, is_audit=True), options)
+    plans = without_repeats([TextsPlan.of(it, request, missing == "drop") for it in layouts])
     scan = Scan(plans, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
     scan._find_judgments = partial(_judgments, plans, request)
     return scan
@@ -217,6 +232,6 @@ def scan_gold(
     fields = fields or [Field("", "text", "text")]
     # A form's gold must have a header, which the fields' names help to find.
     known = replace(request, keep=tuple(it.name for it in fields)) if len(fields) > 1 else request
-    layouts = _layouts(sources, known, options, GOLD_FLAGS)
+    layouts = open_layouts(sources, known, Format(**options), GOLD_FLAGS)
     plans = [GoldPlan.of(layout, request, fields) for layout in layouts]
     return Scan(plans, pa.schema({"task": TEXT} | {it.key: TEXT for it in fields}), fields)

@@ -1,10 +1,10 @@
-"""Turns paths, globs, folders and standard input into inputs that can be read repeatedly."""
+"""Turns files and standard input into inputs that can be read repeatedly."""
 
-import glob
 import gzip
 import io
 import os
 import sys
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,14 +13,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import IO, TypeAlias, cast
 
-from crowdsift.errors import InputError, InputTypeError
+from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._printable import printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = PathLike | Sequence[PathLike]
 
 STDIN = Path("-")
-_KNOWN_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -33,61 +32,9 @@ def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def resolve(sources: Sources) -> list[Path]:
-    """List the files that a path, glob, folder, `-` or a sequence of them stands for.
-
-    Standard input is `Path("-")`. A file that is named twice is an error.
-    """
-    named = [sources] if isinstance(sources, str | os.PathLike) else sources
-    if not isinstance(named, Sequence) or not all(isinstance(s, str | os.PathLike) for s in named):
-        raise InputTypeError("sources must be a path, a glob, a folder, '-' or a list of them")
-    if not named:
-        raise InputError("no input file was given")
-    files: dict[object, Path] = {}
-    try:
-        for path in (path for source in named for path in _expand(os.fspath(source))):
-            status = None if path == STDIN else path.stat()
-            identity = (status.st_dev, status.st_ino) if status and status.st_ino else path
-            if identity in files:
-                raise path_error(path, "the same file is given twice")
-            files[identity] = path
-    except OSError as error:
-        raise InputError(f"{printable(str(error.filename))}: {error.strerror}") from error
-    return list(files.values())
-
-
-def _expand(name: str) -> list[Path]:
-    if name == "-":
-        return [STDIN]
-    matches = [name] if os.path.exists(name) else _glob(os.path.expanduser(name))
-    if not matches:
-        raise path_error(name, "no such file")
-    files = []
-    for path in map(Path, matches):
-        files += _walk(path) if path.is_dir() else [path.absolute() if path == STDIN else path]
-    if not files:
-        raise path_error(name, "no CSV, TSV, JSON, Parquet or xlsx file in the folder")
-    return files
-
-
-def _glob(pattern: str) -> list[str]:
-    matches = sorted(glob.glob(pattern, recursive=True))
-    if "**" in pattern:
-        # Such a pattern matches a folder as well as its files, which would then be read twice.
-        matches = [match for match in matches if not os.path.isdir(match)]
-    return [match for match in matches if os.path.basename(match) != "_SUCCESS"]
-
-
-def _walk(folder: Path) -> list[Path]:
-    files = []
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "_", "~$")):
-            continue
-        if path.is_dir():
-            files += _walk(path)
-        elif format_suffix(path) in _KNOWN_SUFFIXES:
-            files.append(path)
-    return files
+def warn(doubt: InputError) -> None:
+    """Report as a warning what is not wrong enough to be raised."""
+    warnings.warn(str(doubt), CrowdsiftWarning, stacklevel=2)
 
 
 @dataclass(frozen=True)

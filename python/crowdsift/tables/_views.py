@@ -1,15 +1,20 @@
 """Shows a file in another shape, so that every layout has a row for each answer."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
 
 from crowdsift.tables import _cells
 from crowdsift.tables._reader import Chunk, Reader
 from crowdsift.tables._summary import ReadSummary
 
-# Takes named values out of a row's cells, or raises `ValueError` with the cause.
-Parse: TypeAlias = Callable[..., dict[str, Any]]
+Record: TypeAlias = dict[Any, Any]
+# Takes one record, or several, out of a row's cells, or raises `ValueError` with the cause.
+Parse: TypeAlias = Callable[..., Record | list[Record]]
 
 
 class View(Reader):
@@ -19,7 +24,7 @@ class View(Reader):
         self.inner = inner
         self.source, self.has_header = inner.source, inner.has_header
         self.names = [*inner.names, *added]
-        self.aliases, self.kinds = inner.aliases, inner.kinds
+        self.title, self.aliases, self.kinds = inner.title, inner.aliases, inner.kinds
 
     def needs(self, columns: Sequence[int]) -> list[int]:
         """Return the inner reader's columns that are needed to make `columns`."""
@@ -35,47 +40,67 @@ class View(Reader):
             parts[-1].inner = inner
         return parts
 
+    def origins(self, column: int) -> list[int]:
+        return self.inner.origins(column)
+
     def holds_float32(self, column: int) -> bool:
         return column < len(self.inner.names) and self.inner.holds_float32(column)
 
 
-def _parse_rows(chunk: Chunk, inputs: Sequence[int], parse: Parse) -> list[dict[str, Any]]:
-    records: list[dict[str, Any]] = []
+def _parse_rows(chunk: Chunk, inputs: Sequence[int], parse: Parse) -> list[list[Record]]:
+    rows: list[list[Record]] = []
     try:
         for cells in zip(*(chunk.columns[number].to_pylist() for number in inputs), strict=True):
-            records.append(parse(*cells))
+            found = parse(*cells)
+            rows.append(found if isinstance(found, list) else [found])
     except (ValueError, RecursionError) as error:
-        raise chunk.error(len(records), f"cannot read the JSON in the answer: {error}") from error
+        raise chunk.error(len(rows), f"cannot read the JSON in the answer: {error}") from error
     except (AttributeError, KeyError, TypeError) as error:
-        raise chunk.error(len(records), "the JSON in the answer has an unknown shape") from error
-    return records
+        raise chunk.error(len(rows), "the JSON in the answer has an unknown shape") from error
+    return rows
 
 
-def parsed_records(reader: Reader, inputs: Sequence[int], parse: Parse) -> Iterator[dict[str, Any]]:
+def parsed_records(reader: Reader, inputs: Sequence[int], parse: Parse) -> Iterator[Record]:
     """Parse every row, as is needed to find a field that only the last rows have."""
     for chunk in reader.chunks(sorted(set(inputs)), ReadSummary()):
-        yield from _parse_rows(chunk, inputs, parse)
+        yield from chain.from_iterable(_parse_rows(chunk, inputs, parse))
 
 
 class ParsedView(View):
-    """Adds columns that `parse` takes out of others. `added` maps its keys to their names."""
+    """Has columns that `parse` takes out of the columns `inputs`.
+
+    `added` maps a key of the parsed records to a new column's name, and `replaced` maps one to an
+    old column's number. With `adds_rows`, a row is repeated for each of its records.
+    """
 
     def __init__(
-        self, inner: Reader, inputs: Sequence[int], parse: Parse, added: dict[str, str]
+        self,
+        inner: Reader,
+        inputs: Sequence[int],
+        parse: Parse,
+        added: Mapping[Any, str],
+        *,
+        replaced: Mapping[Any, int] | None = None,
+        adds_rows: bool = False,
     ) -> None:
         super().__init__(inner, list(added.values()))
-        self._inputs, self._parse = inputs, parse
+        self._inputs, self._parse, self._adds_rows = inputs, parse, adds_rows
         self.keys = dict(enumerate(added, len(inner.names)))
+        self.keys |= {number: key for key, number in (replaced or {}).items()}
+
+    def _parses(self, columns: Sequence[int]) -> bool:
+        return self._adds_rows or any(number in self.keys for number in columns)
 
     def needs(self, columns: Sequence[int]) -> list[int]:
-        parses = any(number in self.keys for number in columns)
-        return sorted({*super().needs(columns), *(self._inputs if parses else ())})
+        return sorted({*super().needs(columns), *(self._inputs if self._parses(columns) else ())})
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
-        added = [number for number in columns if number in self.keys]
         for chunk in self.inner.chunks(self.needs(columns), summary):
-            records = _parse_rows(chunk, self._inputs, self._parse) if added else []
-            for number in added:
-                values = [record.get(self.keys[number]) for record in records]
+            rows = _parse_rows(chunk, self._inputs, self._parse) if self._parses(columns) else []
+            chunk = chunk.select([number for number in columns if number not in self.keys])
+            if self._adds_rows:
+                chunk = chunk.take(pa.array(np.repeat(np.arange(len(rows)), list(map(len, rows)))))
+            for number in self.keys.keys() & columns:
+                values = [record.get(self.keys[number]) for row in rows for record in row]
                 chunk.columns[number] = _cells.from_json(chunk, values)
-            yield chunk.select(columns)
+            yield chunk

@@ -7,12 +7,13 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from crowdsift.tables._cells import JsonNumber, decode_json, from_json
+from crowdsift.tables._cells import from_json
+from crowdsift.tables._literals import JsonNumber, decode_json
 from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import _label_studio_json
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
-from crowdsift.tables.platforms import _label_studio
 
 BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_RECORDS = 1000
@@ -36,7 +37,7 @@ def _arrow_type(value: Any) -> Any:
 
 def _wrapped_list(document: Any) -> Any:
     """Return the records of a document such as `{"rows": [...]}`, or `None` for any other."""
-    if not isinstance(document, dict) or _label_studio.is_task(document):
+    if not isinstance(document, dict) or _label_studio_json.is_task(document):
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     return lists[0] if len(lists) == 1 else None
@@ -55,6 +56,8 @@ class JsonReader(Reader):
                 if self._examples.get(name) is None:
                     self._examples[name] = value
         self.names = list(self._examples)
+        if self._nested:
+            self.names.sort(key=lambda name: name in _label_studio_json.DETAILS)
         self.kinds = dict(self._kinds)
         if not self.names:
             raise source.error("the file holds no records")
@@ -84,14 +87,14 @@ class JsonReader(Reader):
     def _flatten(self, place: str, record: Any) -> Iterator[Located]:
         if not isinstance(record, dict):
             raise self.source.error("expected a JSON object with a key for each column", place)
-        if not _label_studio.is_task(record):
+        if not _label_studio_json.is_task(record):
             yield place, record
             return
         self._nested = True
         try:
-            self._kinds |= _label_studio.kinds(record)
-            yield from ((place, flat) for flat in _label_studio.flatten(record))
-        except (AttributeError, KeyError, TypeError) as error:
+            self._kinds |= _label_studio_json.kinds(record)
+            yield from ((place, flat) for flat in _label_studio_json.flatten(record))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise self.source.error("a Label Studio annotation is malformed", place) from error
 
     def _blocks(self) -> Iterator[tuple[int, str]]:

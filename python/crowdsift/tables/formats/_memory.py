@@ -10,6 +10,7 @@ import pyarrow as pa
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Chunk, Reader, counting_from
 from crowdsift.tables._sources import Flags, Source
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import _arrow
 
 
 def is_frame(value: object) -> bool:
@@ -19,7 +20,7 @@ def is_frame(value: object) -> bool:
 
 def _from_pandas(column: Any) -> Any:
     try:
-        return pa.chunked_array(pa.table({"cells": pa.array(column, from_pandas=True)})["cells"])
+        return pa.table({"cells": pa.array(column, from_pandas=True)})["cells"]
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
         # Mixed types, such as numbers among strings. A list is read back from how it is printed.
         texts = column.astype(object).map(str).where(column.notna(), None)
@@ -39,8 +40,11 @@ class MemoryReader(Reader):
             self._pandas += [frame.index.get_level_values(it).to_series() for it in levels]
             self.names = [str(name) for name in (*frame.columns, *levels)]
             return
-        # A `Dataset` that was filtered or shuffled shows its rows only through its own indexing.
-        table = frame.with_format("arrow")[:] if hasattr(frame, "with_format") else pa.table(frame)
+        if hasattr(frame, "with_format"):
+            # A `Dataset` that was filtered or shuffled shows its rows only through its indexing.
+            table = frame.with_format("arrow")[:]
+        else:
+            table = _arrow.from_polars(frame) if hasattr(frame, "lazy") else pa.table(frame)
         self.names, self.metadata = table.column_names, table.schema.metadata or {}
         self._arrays = dict(enumerate(table.columns))
 
@@ -58,7 +62,9 @@ class MemoryReader(Reader):
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
         for start, table in self._slices(columns, BATCH_BYTES):
-            arrays = {number: table[str(number)].combine_chunks() for number in columns}
+            arrays = {
+                number: _arrow.plain(table[str(number)].combine_chunks()) for number in columns
+            }
             yield Chunk(self.source, arrays, counting_from(start + 1, "row"))
 
     def size(self, columns: Sequence[int]) -> int:
@@ -80,10 +86,10 @@ class MemoryReader(Reader):
     def __getstate__(self) -> dict[str, Any]:
         # A pickled slice would carry the whole buffer that it is cut from.
         arrays = {
-            n: pa.concat_arrays(it.chunks) if len(it) else it for n, it in self._arrays.items()
+            number: pa.chunked_array([pa.concat_arrays([_arrow.plain(it.combine_chunks())])])
+            for number, it in self._arrays.items()
         }
         return vars(self) | {"_arrays": arrays}
 
     def holds_float32(self, column: int) -> bool:
-        item = getattr(self._table([column]).schema.types[0], "value_type", None)
-        return item in (pa.float16(), pa.float32())
+        return _arrow.holds_float32(self._table([column]).schema.types[0])

@@ -9,10 +9,12 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from crowdsift.errors import InputError
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import BATCH_BYTES, Chunk, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats import _arrow
 from crowdsift.tables.formats._format_writer import FormatWriter
 
 _SAMPLE_ROWS = 256
@@ -25,7 +27,7 @@ class ParquetReader(Reader):
         with self._open() as file:
             self._schema = file.schema_arrow
             counts = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
-        self.names = self._schema.names
+        self.names, self.metadata = self._schema.names, self._schema.metadata or {}
         self._starts = list(accumulate(counts, initial=0))
         self._groups = [group for group, rows in enumerate(counts) if rows]
         self._known_sizes: dict[tuple[int, ...], dict[int, int]] = {}
@@ -37,9 +39,11 @@ class ParquetReader(Reader):
             with self.source.binary() as stream:
                 where = pa.BufferReader(stream.read())
         try:
-            with pq.ParquetFile(where, buffer_size=1 << 20, pre_buffer=False) as file:
+            with pq.ParquetFile(
+                where, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            ) as file:
                 yield file
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             cause = printable(str(error).strip())
             raise self.source.error(f"the Parquet file is cut short or damaged: {cause}") from error
 
@@ -83,7 +87,7 @@ class ParquetReader(Reader):
                 for batch in self._batches(file, group, columns, rows):
                     # The Parquet reader does not check that strings are UTF-8.
                     batch.validate(full=True)
-                    arrays = {number: batch.column(self.names[number]) for number in columns}
+                    arrays = {n: _arrow.plain(batch.column(self.names[n])) for n in columns}
                     yield Chunk(self.source, arrays, counting_from(before + 1, "row"))
                     before += len(batch)
 
@@ -106,8 +110,44 @@ class ParquetReader(Reader):
         return parts
 
     def holds_float32(self, column: int) -> bool:
-        item = getattr(self._schema.field(column).type, "value_type", None)
-        return item in (pa.float16(), pa.float32())
+        return _arrow.holds_float32(self._schema.field(column).type)
+
+
+class _PolarsReader(Reader):
+    """Reads Parquet with 128-bit integers, which Polars writes and Arrow cannot open."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.names = self._scan().collect_schema().names()
+
+    def _scan(self) -> Any:
+        try:
+            import polars
+        except ImportError as error:
+            cause = "the file has 128-bit integers; install Polars to read it, or save them as text"
+            raise self.source.error(cause) from error
+        if self.source.content is None and not self.source.gzipped:
+            return polars.scan_parquet(self.source.path, glob=False)
+        with self.source.binary() as stream:
+            return polars.scan_parquet(stream.read())
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        frame = self._scan().select([self.names[number] for number in columns])
+        before = 0
+        while len(table := _arrow.from_polars(frame.slice(before, _MOST_BATCH_ROWS).collect())):
+            arrays = (_arrow.plain(cells.combine_chunks()) for cells in table.columns)
+            place = counting_from(before + 1, "row")
+            yield Chunk(self.source, dict(zip(columns, arrays, strict=True)), place)
+            before += len(table)
+
+
+def open_parquet(source: Source) -> Reader:
+    try:
+        return ParquetReader(source)
+    except InputError as error:
+        if "more than 64 bits" not in str(error.__cause__):
+            raise
+    return _PolarsReader(source)
 
 
 class ParquetWriter(FormatWriter):
@@ -118,7 +158,7 @@ class ParquetWriter(FormatWriter):
 
     def write(self, table: Any) -> None:
         if self._writer is None:
-            self._writer = pq.ParquetWriter(self._file, table.schema)
+            self._writer = pq.ParquetWriter(self._file, table.schema, write_page_checksum=True)
         self._writer.write_table(table.cast(self._writer.schema))
 
     def finish(self) -> None:

@@ -8,6 +8,8 @@ import io
 import math
 import tempfile
 import warnings
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
@@ -38,12 +40,27 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
+def _check_sums(source: Source, content: IO[bytes]) -> None:
+    """Calamine stops at a sheet's last cell, before the zip format's checksum is tested."""
+    if content.read(2) == b"PK":
+        errors = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+        try:
+            with zipfile.ZipFile(content) as archive:
+                if (part := archive.testzip()) is not None:
+                    raise zipfile.BadZipFile(f"wrong checksum for {part}")
+        except errors as error:
+            cause = f"the workbook is cut short or damaged ({quoted(str(error))})"
+            raise source.error(cause) from error
+    content.seek(0)
+
+
 def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
     """Load the sheet that was asked for, or else all of them."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with source.binary() as file:
         content = io.BytesIO(file.read())
+    _check_sums(source, content)
     try:
         book = CalamineWorkbook.from_filelike(content)
         names = book.sheet_names

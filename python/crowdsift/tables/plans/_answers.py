@@ -1,7 +1,7 @@
 """The plan for workers' answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 from crowdsift.tables import _cells, _vectors
 from crowdsift.tables._fields import Field, find_fields
 from crowdsift.tables._names import choose, require_distinct
+from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk
 from crowdsift.tables._request import Request
-from crowdsift.tables._sources import distinct_names
+from crowdsift.tables._sources import distinct_names, warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles
 from crowdsift.tables.platforms._layout import Layout
+from crowdsift.tables.platforms._parallel_lists import sampled_lists, unnested
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class AnswersPlan(Plan):
         column = self.field_columns.get(field.key)
         return field_cells(chunk, self.layout, field, column, self.separator)
 
-    def _answers(self, chunk: Chunk) -> tuple[dict[str, Any], Any]:
+    def answers(self, chunk: Chunk) -> tuple[dict[str, Any], Any]:
         """Return the cells of each field, and mark the rows that are null in all of them."""
         answers = {it.key: self._cells(chunk, it) for it in self.fields if it.kind != "keep"}
         empty = reduce(pc.and_, map(pc.is_null, answers.values()))
@@ -61,12 +63,12 @@ class AnswersPlan(Plan):
 
     def answered(self, chunk: Chunk) -> Chunk:
         chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, ReadSummary())))
-        return chunk.where(pc.invert(self._answers(chunk)[1]))
+        return chunk.where(pc.invert(self.answers(chunk)[1]))
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         dropped = self.layout.is_dropped(chunk, summary)
         live = chunk.where(pc.invert(dropped))
-        answers, empty = self._answers(live)
+        answers, empty = self.answers(live)
         summary.leave_out("empty answer", empty.true_count)
         summary.use(empty.false_count)
         if empty.true_count:
@@ -93,6 +95,10 @@ class AnswersPlan(Plan):
             arrays["worker"] = pa.repeat(pa.scalar(self.file_worker, TEXT), len(chunk))
         if "worker" in self.others:
             arrays["worker"] = _cells.ids(chunk, [self.others["worker"]], "--worker")
+            is_list = pa.repeat(_cells.is_list(chunk.columns[self.others["worker"]]), len(chunk))
+            starts = (pc.starts_with(arrays["worker"], it) for it in ('["', "['"))
+            cause = "the worker is a list here but not in the first rows; give all rows one shape"
+            chunk.raise_for(reduce(pc.or_, starts, is_list), cause)
         if "weight" in self.others:
             arrays["weight"] = _vectors.weights(chunk, self.others["weight"])
         if "embedding" in self.others and len(chunk):
@@ -114,11 +120,7 @@ def _other_columns(layout: Layout, request: Request, need_worker: bool) -> dict[
 
 
 def plan_answers(
-    layouts: Sequence[Layout],
-    request: Request,
-    need_worker: bool,
-    marks_empty: bool,
-    blanks: str | None,
+    layouts: Sequence[Layout], request: Request, need_worker: bool, marks_empty: bool
 ) -> list[AnswersPlan]:
     tasks = [choose_task(layout, "--task", request.task) for layout in layouts]
     others = [_other_columns(layout, request, need_worker) for layout in layouts]
@@ -130,17 +132,39 @@ def plan_answers(
         others = [{role: n for role, n in own.items() if role != "worker"} for own in others]
     fields, columns = find_fields(layouts, roles, request)
     is_form = sum(field.kind != "keep" for field in fields) > 1
-    keeps_empty = is_form if blanks is None else blanks == "vote"
+    keeps_empty = is_form if request.blanks is None else request.blanks == "vote"
     workers: Sequence[str | None] = [None] * len(layouts)
     if request.worker_from_file:
         workers = distinct_names([layout.reader.source for layout in layouts])
     separator = request.label_separator
-    return [
+    plans = [
         AnswersPlan(layout, task, own, fields, found, separator, worker, marks_empty, keeps_empty)
         for layout, task, own, found, worker in zip(
             layouts, tasks, others, columns, workers, strict=True
         )
     ]
+    first = _with_lists_spread(plans[0])
+    # To look into each of many files would be slow, so the first one speaks for all.
+    has_lists = first.layout is not layouts[0]
+    return [first, *(map(_with_lists_spread, plans[1:]) if has_lists else plans[1:])]
+
+
+def _with_lists_spread(plan: AnswersPlan) -> AnswersPlan:
+    layout, roles = plan.layout, plan.roles()
+    if layout.is_export or plan.file_worker is not None:
+        return plan
+    if "worker" in plan.others:
+        lists = [*plan.others.values(), *roles["text"], *roles["label"]]
+        return replace(plan, layout=unnested(layout, plan.others["worker"], lists))
+    for column in roles["text"] + roles["label"]:
+        sampled = sampled_lists(layout.reader, column)
+        # One worker may tick several labels, but never the same one twice.
+        distinct = [1 if column in roles["text"] else len(set(map(str, it))) for it in sampled]
+        if any(len(items) > most for items, most in zip(sampled, distinct, strict=True)):
+            cause = f"each list in {quoted(layout.reader.names[column])} is read as one answer"
+            advice = "if it holds several workers' answers, name the list of workers with --worker"
+            warn(layout.reader.source.error(f"{cause}; {advice}"))
+    return plan
 
 
 def answers_schema(plans: Sequence[AnswersPlan]) -> Any:

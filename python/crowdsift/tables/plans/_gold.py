@@ -34,8 +34,13 @@ class GoldPlan(Plan):
         reader = layout.reader
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         truths = _truth_columns(reader, fields[0])
+        if layout.is_export and not prefixed(reader, "golden:") and not named(reader, _names.TRUTH):
+            own = layout.text if fields[0].kind == "text" else layout.label or layout.maybe_label
+            usable = [n for n in truths if n in layout.answers or n in layout.gold.values()]
+            tasks, truths = layout.task or tasks, usable or own or truths
         if not reader.has_header and not (request.task and request.text):
-            used = [number for number in range(len(reader.names)) if any(reader.sample(number))]
+            samples = reader.sample(range(len(reader.names)))
+            used = [number for number, cells in enumerate(samples) if any(cells)]
             tasks, truths = (used[:1], used[1:]) if len(used) == 2 else ([], [])
         inputs = _toloka.input_columns(reader)
         if inputs or not layout.joint_task:
@@ -52,6 +57,7 @@ class GoldPlan(Plan):
         require_distinct(reader, roles, "--gold-text", list(columns.values()))
         # Toloka leaves its GOLDEN columns empty for every task that is not a control task.
         sparse = {key for key, column in columns.items() if column in prefixed(reader, "golden:")}
+        sparse |= {key for key, column in columns.items() if column in layout.gold.values()}
         if len(fields) == 1 and fields[0].kind == "label":
             sparse = {"text"}
         return cls(layout, task, fields, columns, request.label_separator, sparse)

@@ -11,10 +11,14 @@ import pyarrow.compute as pc
 from crowdsift.tables import _cells, _labels
 from crowdsift.tables._fields import Field
 from crowdsift.tables._names import choose, require_distinct
+from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
 from crowdsift.tables._request import Column
+from crowdsift.tables._sources import warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.platforms._layout import Layout
+
+_JSON = r"""(?s)^(\{\s*["'].*:.*\}|\[\s*["'{\[].*["'}\]l]\s*\]|\[[-\d.\s]+,.*\]|\[\]|\{\})\s*$"""
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,12 @@ class Plan(ABC):
         return sorted({*self.layout.dropped, *(n for own in self.roles().values() for n in own)})
 
     def describe(self) -> ReadSummary:
-        names = self.layout.reader.names
-        used = {role: [names[n] for n in own] for role, own in self.roles().items() if own}
+        reader = self.layout.reader
+        used = {
+            role: [reader.names[number] for column in own for number in reader.origins(column)]
+            for role, own in self.roles().items()
+            if own
+        }
         return ReadSummary(layout=self.layout.name, columns=used)
 
 
@@ -70,5 +78,19 @@ def field_cells(
         cells = _cells.texts(chunk, column, "--keep")
     else:
         cells = layout.texts(chunk, column)
+        _warn_of_json(chunk, field, cells)
     blank = is_blank(cells)
     return pc.if_else(blank, None, cells) if blank.true_count else cells
+
+
+def _warn_of_json(chunk: Chunk, field: Field, cells: Any) -> None:
+    """JSON can be a true answer, as in a programming task, so this is not an error."""
+    opened = pc.or_(pc.starts_with(cells, "["), pc.starts_with(cells, "{"))
+    if opened.true_count and pc.match_substring_regex(cells.filter(opened), _JSON).true_count:
+        name = field.name or "COLUMN"
+        cause = (
+            f"some answers in {quoted(name)} are JSON or printed lists, and are read as they are; "
+            f"pick a key with --text {quoted(name + '.KEY')}, read a list of labels with --label, "
+            "or name the matching list of workers with --worker"
+        )
+        warn(chunk.source.error(cause))

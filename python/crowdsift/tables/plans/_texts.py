@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from crowdsift.tables import _cells, _names
+from crowdsift.tables import _names
 from crowdsift.tables._fields import choose_field
 from crowdsift.tables._names import choose, named, require_distinct
 from crowdsift.tables._reader import Chunk, is_blank
@@ -31,7 +31,11 @@ class TextsPlan(Plan):
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
         text = choose(reader, "--text", next(iter(request.text), None), texts)
         given = next(iter(request.label), None)
-        label = choose_field(layout, "--label", given, labels or layout.label)
+        if layout.answers:
+            answered = [number for number in labels if number in layout.answers]
+            labels = answered or layout.label or layout.maybe_label or labels
+        classes = [n for n, name in enumerate(reader.names) if reader.kinds.get(name) == "label"]
+        label = choose_field(layout, "--label", given, labels or layout.label or classes)
         require_distinct(reader, {text: "--text"}, "--label", [label])
         return cls(layout, text, label, request.label_separator, drop_missing)
 
@@ -40,7 +44,7 @@ class TextsPlan(Plan):
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, summary)))
-        texts = _cells.texts(chunk, self.text, "--text")
+        texts = self.layout.texts(chunk, self.text)
         labels = self.layout.labels(chunk, self.label, self.separator)
         chunk = Chunk(chunk.source, {0: texts, 1: labels}, chunk.place)
         if not self.drop_missing:

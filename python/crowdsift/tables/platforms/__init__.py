@@ -1,16 +1,34 @@
 """The annotation platforms whose exports are recognised, with one module for each.
 
-To add a platform, write a module with a `layout(reader)` function that returns `None` for other
-files, and list that function in `_EXPORTS`.
+To add a platform, write a module with a `layout(reader, request)` function that returns `None` for
+other files, and list that module in `_EXPORTS`.
 """
 
 from crowdsift.tables._reader import Reader
-from crowdsift.tables.platforms import _label_studio, _mechanical_turk, _plain, _toloka
+from crowdsift.tables._request import Request
+from crowdsift.tables.platforms import (
+    _argilla,
+    _figure_eight,
+    _hugging_face,
+    _label_studio,
+    _mechanical_turk,
+    _plain,
+    _prodigy,
+    _spacy,
+    _toloka,
+    _zooniverse,
+)
 from crowdsift.tables.platforms._layout import Layout
+from crowdsift.tables.platforms._nested import with_nested_columns
 
-_EXPORTS = (_toloka.layout, _mechanical_turk.layout, _label_studio.layout)
+_EXPORTS = (
+    *(_toloka, _mechanical_turk, _label_studio, _zooniverse),
+    *(_figure_eight, _argilla, _prodigy, _spacy),
+)
 
 
-def recognise(reader: Reader) -> Layout:
+def recognise(reader: Reader, request: Request) -> Layout:
     """Return the layout of the first platform that fits the file, or else of a plain table."""
-    return next(filter(None, (layout(reader) for layout in _EXPORTS)), _plain.layout(reader))
+    reader = _hugging_face.with_class_names(reader)
+    found = next(filter(None, (export.layout(reader, request) for export in _EXPORTS)), None)
+    return with_nested_columns(found or _plain.layout(reader, request), request)

@@ -1,19 +1,32 @@
-"""Label Studio's exports: CSV, and nested JSON that is flattened to one record per annotation."""
+"""Label Studio's exports: CSV, JSON-MIN, and the full JSON once it has been flattened."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from crowdsift.tables._cells import decode_json, unpacked
-from crowdsift.tables._names import documents, named, simplified
+from crowdsift.tables._literals import json_value, structure
+from crowdsift.tables._names import (
+    DOCUMENT,
+    LABEL,
+    LABEL_LIKE,
+    documents,
+    named,
+    prefixed,
+    simplified,
+)
 from crowdsift.tables._reader import Reader
-from crowdsift.tables.platforms._layout import Layout
+from crowdsift.tables._regions import is_region, reading_order
+from crowdsift.tables._request import Request
+from crowdsift.tables._sources import Source, warn
+from crowdsift.tables._views import ParsedView
+from crowdsift.tables.platforms._layout import Layout, if_true
 
-_RECORD_KEYS = ("id", "annotator", "annotation_id", "was_cancelled")
 _BOOKKEEPING = (
-    *("id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"),
-    *("wascancelled", "groundtruth", "agreement"),
+    *("", "id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"),
+    *("wascancelled", "groundtruth", "agreement", "lastaction", "history"),
 )
 _MEDIA = re.compile(
     r"(/|s3://|gs://|azure-blob://)\S+|\S+\.(wav|mp3|ogg|flac|m4a|mp4|jpe?g|png|pdf)(\?\S*)?",
@@ -21,94 +34,125 @@ _MEDIA = re.compile(
 )
 
 
-def layout(reader: Reader) -> Layout | None:
+def layout(reader: Reader, request: Request) -> Layout | None:
     if not all(named(reader, [name]) for name in ("id", "annotator", "annotationid")):
         return None
-    answers = _answer_columns(reader)
-    labels = [number for number in answers if reader.kinds.get(reader.names[number]) == "label"]
-    cancelled = {"true": "cancelled", "1": "cancelled"}
-    return Layout(
+    dropped = dict.fromkeys(named(reader, ["wascancelled"])[:1], if_true("cancelled"))
+    dropped |= {column: {"rejected": "rejected"} for column in named(reader, ["lastaction"])}
+    found = Layout(
         "a Label Studio export",
         reader,
         task=named(reader, ["id"]),
         worker=named(reader, ["annotator"]),
-        text=[number for number in answers if number not in labels],
-        label=labels,
-        document=documents(reader, "data."),
-        answers=answers,
-        dropped=dict.fromkeys(named(reader, ["wascancelled"])[:1], cancelled),
-        decode=None if reader.kinds else partial(unpacked, unpack=_text_area),
+        text=[],
+        dropped=dropped,
+        # Each installation counts its ids from 1, so the time is needed too.
+        identity=named(reader, ["annotationid"]) + named(reader, ["createdat"]),
+        version=named(reader, ["updatedat"])[:1],
+        gold_flag=named(reader, ["groundtruth"])[:1],
     )
+    is_nested = reader.kinds or prefixed(reader, "data.")
+    return _nested(found, request) if is_nested else _flat(found)
 
 
-def _answer_columns(reader: Reader) -> list[int]:
-    if reader.kinds:
-        return [n for n, name in enumerate(reader.names) if name in reader.kinds]
-    # The CSV does not say which columns are answers, but a link to media is never one.
-    return [
-        number
-        for number, name in enumerate(reader.names)
-        if simplified(name) not in ("", *_BOOKKEEPING)
-        and {bool(_MEDIA.fullmatch(str(cell))) for cell in reader.sample(number) if cell} != {True}
-    ]
-
-
-def _text_area(cell: str) -> str:
-    """Read a text area's cell in the CSV: plain text, or JSON whose entries become lines."""
-    if not cell.startswith(('["', '{"', '[{"')):
-        return cell
-    try:
-        value = decode_json(cell)
-    except ValueError:
-        return cell
-    entries: list[Any] = []
-    for item in value if isinstance(value, list) else [value]:
-        text = item.get("text") if isinstance(item, dict) else item
-        entries += text if isinstance(text, list) else [text]
-    return "\n".join(entries) if all(isinstance(entry, str) for entry in entries) else cell
-
-
-def is_task(record: dict[str, Any]) -> bool:
-    return isinstance(record.get("annotations"), list) and isinstance(record.get("data"), dict)
-
-
-def kinds(task: dict[str, Any]) -> dict[str, str]:
+def _without_media(reader: Reader, columns: list[int]) -> dict[int, list[Any]]:
+    """Sample the columns, and leave out those that link to media."""
+    samples = ([cell for cell in cells if cell] for cells in reader.sample(columns))
     return {
-        result["from_name"]: "text" if result["type"] == "textarea" else "label"
-        for annotation in task["annotations"]
-        for result in annotation.get("result") or ()
-        if result.get("type") in ("textarea", "choices")
+        number: cells
+        for number, cells in zip(columns, samples, strict=True)
+        if {bool(_MEDIA.fullmatch(str(cell))) for cell in cells} != {True}
     }
 
 
-def _start(result: dict[str, Any]) -> float:
-    """Return a segment's start time. Exports list segments in the order they were created."""
-    try:
-        return float((result.get("value") or {})["start"])
-    except (KeyError, TypeError, ValueError):
-        return 0
+def _nested(found: Layout, request: Request) -> Layout:
+    reader, data = found.reader, prefixed(found.reader, "data.")
+    reader.aliases = {number: [reader.names[number][len("data.") :]] for number in data}
+    answers = [n for n, it in enumerate(reader.names) if simplified(it) not in _BOOKKEEPING]
+    answers = [number for number in answers if number not in data]
+    kinds = {number: reader.kinds.get(reader.names[number]) for number in answers}
+    document = documents(reader, "data.")
+    if request.is_audit and not request.text and not document:
+        document = list(_without_media(reader, data)) + named(reader, ["text"])
+    return replace(
+        found,
+        text=[number for number in answers if kinds[number] == "text"],
+        label=[number for number in answers if kinds[number] == "label"],
+        document=document,
+        answers=answers,
+    )
 
 
-def flatten(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield a record for each annotation. A task without any yields one, so it is counted."""
-    for annotation in task["annotations"] or [{}]:
-        worker = annotation.get("completed_by")
-        if isinstance(worker, dict):
-            worker = worker.get("id", worker.get("email"))
-        record = {
-            "id": task.get("id"),
-            "annotator": worker,
-            "annotation_id": annotation.get("id"),
-            "was_cancelled": bool(annotation.get("was_cancelled")),
-        }
-        record |= {f"data.{key}": value for key, value in task["data"].items()}
-        controls: dict[str, list[Any]] = {}
-        for result in sorted(annotation.get("result") or (), key=_start):
-            kind = result.get("type")
-            value = (result.get("value") or {}).get("text" if kind == "textarea" else kind)
-            if value is not None:
-                values = value if isinstance(value, list) else [value]
-                controls.setdefault(result["from_name"], []).extend(values)
-        for name, values in controls.items():
-            record[f"result.{name}" if name in _RECORD_KEYS else name] = values
-        yield record
+def _flat(found: Layout) -> Layout:
+    """These formats do not say which columns are answers, but a link to media is never one."""
+    reader = found.reader
+    columns = [n for n, name in enumerate(reader.names) if simplified(name) not in _BOOKKEEPING]
+    samples = _without_media(reader, columns)
+    keys = {n: {key for it in cells for key in _keys(it)} for n, cells in samples.items()}
+    labels = [n for n in samples if keys[n] & {"choices", "taxonomy", "rating"}]
+    text = [n for n in samples if n not in labels and (not keys[n] or "entries" in keys[n])]
+    names = [reader.names[number] for number in samples]
+    parse = partial(_in_reading_order, reader.source, names)
+    replaced = dict(enumerate(samples))
+    prose = [n for n in text if n not in named(reader, (*LABEL, *LABEL_LIKE))]
+    # A column called "comment" is as likely to be the annotator's box as the task's text.
+    document = named(reader, ["text"], [name for name in DOCUMENT if name != "comment"])
+    return replace(
+        found,
+        reader=ParsedView(reader, list(samples), parse, {}, replaced=replaced),
+        text=text,
+        label=labels,
+        document=document or prose,
+        answers=list(samples),
+        unpack=_text_area,
+    )
+
+
+def _entries(cell: Any) -> list[Any]:
+    value = structure(cell) if isinstance(cell, str) else json_value(cell)
+    return value if isinstance(value, list) else [value] if isinstance(value, dict) else []
+
+
+def _keys(cell: Any) -> set[str]:
+    """Return the keys of a cell's objects, with "entries" for the list of a text area."""
+    objects = [entry for entry in _entries(cell) if isinstance(entry, dict)]
+    has_entries = any(isinstance(entry.get("text"), list) for entry in objects)
+    return {key for entry in objects for key in entry} | ({"entries"} if has_entries else set())
+
+
+def _in_reading_order(source: Source, names: Sequence[str], *cells: Any) -> dict[int, Any]:
+    """Sort each list of texts by the regions, whose times or positions are in another column."""
+    lists = list(map(_entries, cells))
+    drawn = [own for own in lists if len(own) > 1 and all(map(is_region, own))]
+    row = dict(enumerate(cells))
+    for index, entries in enumerate(lists):
+        is_saved_as_list = isinstance(cells[index], list | dict)
+        if len(entries) > 1 and drawn:
+            fitting = [own for own in drawn if own is entries]
+            fitting = fitting or [own for own in drawn if len(own) == len(entries)]
+            if fitting:
+                entries = [entries[at] for at in reading_order(fitting[0])]
+                is_saved_as_list = True
+            elif reading_order(drawn[0]) != list(range(len(drawn[0]))):
+                warn(
+                    source.error(
+                        f"some regions have no entry in {names[index]!r}, so its entries stay in "
+                        "the order in which they were drawn; export the full JSON instead"
+                    )
+                )
+        if is_saved_as_list:
+            row[index] = json.dumps(entries, ensure_ascii=False)
+    return row
+
+
+def _text_area(cell: str) -> str:
+    """Read a text area's cell: plain text, or JSON whose entries become lines."""
+    if cell == "[]":
+        return ""
+    if not cell.startswith(('["', '{"', '[{"')):
+        return cell
+    lines: list[Any] = []
+    for entry in _entries(cell):
+        text = entry.get("text") if isinstance(entry, dict) else entry
+        lines += text if isinstance(text, list) else [text]
+    return "\n".join(lines) if lines and all(isinstance(line, str) for line in lines) else cell

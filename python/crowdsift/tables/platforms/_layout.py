@@ -11,7 +11,11 @@ from crowdsift.tables import _cells, _labels
 from crowdsift.tables._reader import Chunk, Reader
 from crowdsift.tables._summary import ReadSummary
 
-PLAIN = "a plain table"
+TRUE = ("true", "1", "1.0", "t", "yes")
+
+
+def if_true(reason: str) -> dict[str, str]:
+    return dict.fromkeys(TRUE, reason)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Layout:
     worker: list[int]
     text: list[int]
     label: list[int] = field(default_factory=list)
+    # The fields that could be labels, in an export that writes labels as it writes text.
+    maybe_label: list[int] = field(default_factory=list)
     # The text that was labelled, for an audit.
     document: list[int] = field(default_factory=list)
     # All that workers filled in, if the platform tells that apart from its other columns.
@@ -39,23 +45,34 @@ class Layout:
     forms: dict[int, list[int]] = field(default_factory=dict)
     # The fields in which a null means that the worker was not asked.
     optional: Collection[int] = ()
-    # Undoes the platform's way of writing an answer in a cell.
-    decode: Callable[[Chunk, Any], Any] | None = None
-    # What the platform puts between ticked boxes, in the columns of `answers`.
+    # Whether a row is known to be one worker's judgment.
+    is_export: bool = True
+    # What stays the same when a judgment is exported again, and when it was last edited.
+    identity: list[int] = field(default_factory=list)
+    version: list[int] = field(default_factory=list)
+    # The column that marks an answer as true, or each field's column of true answers.
+    gold_flag: list[int] = field(default_factory=list)
+    gold: dict[int, int] = field(default_factory=dict)
+    # How the platform writes, in the columns of `answers`, an empty box and several ticked boxes.
+    blank: str | None = None
     separator: str | None = None
+    # Takes a text answer out of a cell that holds JSON.
+    unpack: Callable[[str], str] | None = None
 
-    def _decoded(self, chunk: Chunk, column: int) -> Chunk:
+    def _without_blank_mark(self, chunk: Chunk, column: int) -> Chunk:
         cells = chunk.columns[column]
-        if self.decode is None or column not in self.answers or not _cells.is_text(cells):
+        if self.blank is None or column not in self.answers or not _cells.is_text(cells):
             return chunk
-        return Chunk(chunk.source, {column: self.decode(chunk, cells)}, chunk.place)
+        cells = pc.if_else(pc.equal(pc.utf8_trim_whitespace(cells), self.blank), "", cells)
+        return Chunk(chunk.source, {column: cells}, chunk.place)
 
     def texts(self, chunk: Chunk, column: int) -> Any:
-        return _cells.texts(self._decoded(chunk, column), column, "--text")
+        cells = _cells.texts(self._without_blank_mark(chunk, column), column, "--text")
+        return _cells.unpacked(chunk, cells, self.unpack) if self.unpack else cells
 
     def labels(self, chunk: Chunk, column: int, separator: str | None) -> Any:
         separator = separator or (self.separator if column in self.answers else None)
-        return _labels.labels(self._decoded(chunk, column), column, separator)
+        return _labels.labels(self._without_blank_mark(chunk, column), column, separator)
 
     def is_dropped(self, chunk: Chunk, summary: ReadSummary) -> Any:
         """Mark the rows that their status leaves out, and count them in `summary`."""

@@ -2,6 +2,7 @@
 
 from crowdsift.tables._names import documents, named, prefixed, simplified
 from crowdsift.tables._reader import Reader
+from crowdsift.tables._request import Request
 from crowdsift.tables.platforms._layout import Layout
 
 
@@ -10,7 +11,7 @@ def input_columns(reader: Reader) -> list[int]:
     return sorted(prefixed(reader, "input:"), key=lambda n: simplified(reader.names[n]))
 
 
-def layout(reader: Reader) -> Layout | None:
+def layout(reader: Reader, request: Request) -> Layout | None:
     if sum(bool(prefixed(reader, kind)) for kind in ("input:", "output:", "assignment:")) < 2:
         return None
     dropped = {status: status for status in ("rejected", "skipped", "expired")}
@@ -25,4 +26,5 @@ def layout(reader: Reader) -> Layout | None:
         answers=prefixed(reader, "output:"),
         joint_task=bool(prefixed(reader, "input:")),
         dropped=dict.fromkeys(named(reader, ["assignment:status"])[:1], dropped),
+        identity=named(reader, ["assignment:assignmentid"])[:1],
     )

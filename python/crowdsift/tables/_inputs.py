@@ -1,0 +1,57 @@
+"""Opens what the user gave as input, and recognises the layout of each part."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from crowdsift.errors import InputError
+from crowdsift.tables._listing import resolve
+from crowdsift.tables._names import ANSWER, TASK, TASK_LIKE, WORKER, RequestedColumns, named
+from crowdsift.tables._printable import listed
+from crowdsift.tables._reader import Format, Reader
+from crowdsift.tables._request import Request
+from crowdsift.tables._sources import GOLD_FLAGS, Flags, Source, warn
+from crowdsift.tables.formats import open_reader
+from crowdsift.tables.formats._memory import MemoryReader, is_frame
+from crowdsift.tables.platforms import recognise
+from crowdsift.tables.platforms._layout import Layout
+
+
+def open_layouts(sources: Any, request: Request, saved_as: Format, flags: Flags) -> list[Layout]:
+    readers: list[Reader]
+    if is_frame(sources):
+        # A `DatasetDict` maps the names of splits to data sets.
+        frames = sources.values() if isinstance(sources, Mapping) else [sources]
+        readers = [MemoryReader(frame, flags) for frame in frames]
+    else:
+        requested = RequestedColumns.of(request.columns)
+        readers = [
+            open_reader(Source.at(it, flags), saved_as, requested) for it in resolve(sources)
+        ]
+        wants_answers = not (request.is_audit or request.worker_from_file or flags == GOLD_FLAGS)
+        readers = _without_results(readers, wants_answers, sources)
+    return [recognise(reader, request) for reader in readers]
+
+
+def _is_result(reader: Reader) -> bool:
+    """Whether the columns are those of a table that crowdsift writes."""
+    names = reader.names
+    if names[:1] in (["worker"], ["method"]) and not named(reader, TASK, TASK_LIKE, ANSWER):
+        return "answers" in names or "seconds" in names
+    if names[:1] == ["task"] and not named(reader, WORKER):
+        is_scored = any(name.endswith("agreeing") for name in names)
+        return is_scored or names[1:3] in (["text", "answers"], ["label", "answers"])
+    return {"label", "token", "count", "score"} <= set(names)
+
+
+def _without_results(readers: list[Reader], wants_answers: bool, sources: Any) -> list[Reader]:
+    """Leave out earlier results that a folder or glob has caught among the inputs."""
+    inputs = [reader for reader in readers if not _is_result(reader)]
+    results = listed([reader.source.name for reader in readers if _is_result(reader)])
+    if results and inputs:
+        warn(InputError(f"did not read crowdsift's own earlier output: {results}"))
+    elif results and wants_answers:
+        given = [sources] if isinstance(sources, str | os.PathLike) else sources
+        if not all(os.path.isfile(it) or it == "-" for it in given):
+            raise InputError(f"found only crowdsift's own earlier output, not answers: {results}")
+    return inputs or readers

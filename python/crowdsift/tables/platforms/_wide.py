@@ -1,0 +1,149 @@
+"""A table with a row for each task and a column for each worker."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from crowdsift.tables import _cells
+from crowdsift.tables._fields import fitting, is_pattern
+from crowdsift.tables._names import DOCUMENT, LABEL, WORKER, choose, matching, named, simplified
+from crowdsift.tables._printable import listed
+from crowdsift.tables._reader import TEXT, Chunk, Reader, is_blank
+from crowdsift.tables._request import Column, Request
+from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables._views import View
+from crowdsift.tables.platforms._layout import Layout
+
+_NUMBERED = re.compile(r"(.*?)[\s_.#-]*(\d+|(?<=[\s_.-])[a-z])", re.IGNORECASE)
+_PEOPLE = (*WORKER, "coder", "judge", "labeler", "labeller", "transcriber")
+
+
+class _Columns(NamedTuple):
+    answers: list[int]
+    # The columns that name the worker of each answer. Without them, the headers do.
+    workers: list[int]
+    # What the field is called if the user gives it no name.
+    name: str = "answer"
+
+
+class _StackedView(View):
+    """Stacks columns of answers. A worker is the column's name, or the cell in a paired column."""
+
+    def __init__(self, inner: Reader, columns: _Columns, keeps_blanks: bool) -> None:
+        super().__init__(inner, ["worker", columns.name])
+        self._answers, self._workers, _ = columns
+        self._keeps_blanks = keeps_blanks
+        self.worker, self.answer = len(inner.names), len(inner.names) + 1
+
+    def needs(self, columns: Sequence[int]) -> list[int]:
+        return sorted({*super().needs(columns), *self._answers, *self._workers})
+
+    def origins(self, column: int) -> list[int]:
+        stacked = {self.worker: self._workers or self._answers, self.answer: self._answers}
+        return stacked.get(column, [column])
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        for chunk in self.inner.chunks(self.needs(columns), summary):
+            texts = [_cells.texts(chunk, number, "--worker") for number in self._answers]
+            filled = ~np.column_stack([is_blank(it).to_numpy(False) for it in texts])
+            filled |= self._keeps_blanks
+            # A task that nobody answered keeps one empty row, so that it is not lost.
+            filled[:, 0] |= ~filled.any(axis=1)
+            rows, slots = np.nonzero(filled)
+            at = slots * len(chunk) + rows
+            stacked = chunk.select(super().needs(columns)).take(pa.array(rows))
+            cells = [chunk.columns[number] for number in self._answers]
+            cells = cells if len({it.type for it in cells}) == 1 else texts
+            stacked.columns[self.answer] = pa.concat_arrays(cells).take(at)
+            names = [self.names[number] for number in self._answers]
+            paired = [_cells.texts(chunk, number, "--worker") for number in self._workers]
+            stacked.columns[self.worker] = (
+                pa.concat_arrays(paired).take(at) if paired else pa.array(names, TEXT).take(slots)
+            )
+            yield stacked.select(columns)
+
+
+def _expanded(reader: Reader, flag: str, given: Sequence[Column], taken: set[int]) -> list[int]:
+    columns: list[int] = []
+    for it in given:
+        found = fitting(reader, str(it)) if is_pattern(reader, it) else []
+        columns += [n for n in found if n not in taken] or [choose(reader, flag, it)]
+    return list(dict.fromkeys(columns))
+
+
+def _numbered_columns(reader: Reader) -> _Columns | None:
+    """Recognise `rater1, rater2`, or `worker1, answer1, worker2, answer2`."""
+    families: dict[str, dict[str, int]] = {}
+    for number, name in enumerate(reader.names):
+        if match := _NUMBERED.fullmatch(name):
+            families.setdefault(simplified(match[1]), {})[match[2].lower()] = number
+    people = [stem for stem, own in families.items() if stem in _PEOPLE and len(own) > 1]
+    if len(people) != 1:
+        return None
+    workers = families.pop(people[0])
+    paired = [stem for stem, own in families.items() if own.keys() == workers.keys()]
+    if not paired:
+        return _Columns(list(workers.values()), [])
+    answers = [families[paired[0]][suffix] for suffix in workers]
+    return _Columns(answers, list(workers.values()), paired[0]) if len(paired) == 1 else None
+
+
+def _given_columns(
+    reader: Reader, request: Request, fields: Sequence[Column], taken: set[int]
+) -> _Columns:
+    for flag, given in (("--task", request.task), ("--keep", request.keep)):
+        taken = taken | set(_expanded(reader, flag, given, set()))
+    workers = _expanded(reader, "--worker", request.worker, taken)
+    answers = _expanded(reader, "--label" if request.label else "--text", fields, taken) or workers
+    if len(answers) != len(workers):
+        raise reader.source.error(
+            f"--worker gives the columns {listed([reader.names[n] for n in workers])}; if they "
+            "hold the answers, give --text or --label a new name for these, and otherwise give "
+            "a column of answers for each"
+        )
+    return _Columns(answers, [] if answers == workers else workers)
+
+
+def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
+    """If each worker has a column, return a layout and request that see a row for each answer."""
+    reader = layout.reader
+    task, document = layout.task or named(reader, ["id"]), named(reader, ["text"], DOCUMENT)
+    if request.is_audit and request.text:
+        document = [choose(reader, "--text", request.text[0])]
+    fields = request.label if request.is_audit else (*request.text, *request.label)
+    # A name that no column has says what to call the stacked answers.
+    is_new = len(fields) == 1 and not (is_pattern(reader, fields[0]) or matching(reader, fields[0]))
+    has_worker = layout.worker or request.worker or request.worker_from_file or layout.is_export
+    has_field = not is_new and (fields or (request.is_audit and layout.label))
+    found = None
+    if len(request.worker) > 1 or any(is_pattern(reader, it) for it in request.worker):
+        found = _given_columns(reader, request, () if is_new else fields, {*task, *document})
+    elif not has_worker and not has_field:
+        found = _numbered_columns(reader)
+    if found is None:
+        return layout, request
+    if request.weight or request.embedding:
+        raise reader.source.error(
+            "each worker has a column, so --weight and --embedding cannot be used; "
+            "save the table with a row for each answer"
+        )
+    found = found._replace(name=str(fields[0])) if is_new else found
+    view = _StackedView(reader, found, request.blanks == "vote")
+    is_label = bool(request.label or request.is_audit or found.name in LABEL)
+    wide = Layout(
+        "a table with a column for each worker",
+        view,
+        task=task or document,
+        worker=[view.worker],
+        text=[] if is_label else [view.answer],
+        label=[view.answer] if is_label else [],
+        document=document,
+        answers=[view.answer],
+    )
+    return wide, replace(
+        request, worker=(), label=(), text=request.text if request.is_audit else ()
+    )
