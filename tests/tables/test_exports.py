@@ -226,3 +226,16 @@ def test_a_saved_hugging_face_data_set(save_json, tmp_path):
             writer.write_table(table)
     for source in (tmp_path, f"{tmp_path}/train/*"):
         assert read_texts(source)["label"].tolist() == ["good", "bad"]
+
+
+def test_texts_that_workers_wrote_for_one_task_stay_apart(save_json, rows):
+    written = [turk(story=text, label="x") for text in ("one", "two")]
+    assert scan_texts(save_json(written, "a.csv"), text="story").judgments is None
+    judgments = scan_texts(save_json(written + written[:1], "a.csv"), text="story").judgments
+    assert [row[0] for row in rows(judgments)] == ["h | one", "h | two", "h | one"]
+
+
+def test_a_comment_box_is_not_taken_for_the_only_answer(save_json):
+    for cells in ({"mood.label": "x"}, {"mood.x": "true", "mood.y": "false"}):
+        with pytest.raises(InputError, match="several columns could be the text"):
+            read_answers(save_json([turk(comment="nice task", **cells)], "a.csv"))

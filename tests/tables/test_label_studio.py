@@ -128,3 +128,9 @@ def test_three_annotations_are_judgments_of_one_text(save_json, rows):
     path = save_json([task(*(annotation(n, chosen(["good"])) for n in range(3)), sentence="a")])
     judgments = scan_texts(path, text="data.sentence", label="mood").judgments
     assert rows(judgments) == [["1", worker, "good", "a"] for worker in "012"]
+
+
+@pytest.mark.parametrize("answer", [{"choices": ["a", "b"]}, BOXES])
+def test_the_tasks_own_text_is_not_taken_for_the_answer(save_json, answer):
+    with pytest.raises(InputError, match="several columns could be the text"):
+        read_answers(save_json([flat(caption="a thing", marked=answer)], "a.csv"))

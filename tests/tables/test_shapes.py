@@ -138,3 +138,13 @@ def test_ctm(save, monkeypatch, block):
     assert read_gold(path)["r1 | A"] == "turn here"
     with pytest.raises(InputError, match="line 2: expected a recording"):
         read_answers(save("r A 0 1 a\nr A a\n", "a.ctm"), worker_from_file=True)
+
+
+def test_numbered_columns_of_unknown_meaning_are_not_guessed(save):
+    with pytest.raises(InputError, match="a pattern if each worker has a column"):
+        read_answers(save("task,rater1,time1,rater2,time2\n1,x,3,y,4\n"))
+
+
+def test_a_pattern_finds_a_key_of_the_last_line(save_json):
+    path = save_json([{"task": 1, "w1": "a"}] * 1001 + [{"task": 2, "w2": "b"}], "a.jsonl")
+    assert read_answers(path, worker="w*").values.tolist()[-1] == ["2", "w2", "b"]

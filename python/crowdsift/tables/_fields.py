@@ -79,7 +79,7 @@ def _columns_in(layout: Layout, wishes: Sequence[_Wish], roles: dict[int, str]) 
             if wish.kind != "keep":
                 require_distinct(reader, roles, wish.flag, found[n])
     taken = {*roles, *layout.dropped, *layout.forms, *(c for columns in found for c in columns)}
-    known = {"text": layout.text, "label": layout.label, "keep": []}
+    known = {"text": {*layout.text} - {*layout.label}, "label": {*layout.label}, "keep": set()}
     claims = []
     for n, pattern in patterns.items():
         kind = wishes[n].kind

@@ -140,4 +140,9 @@ def not_found(reader: Reader, cause: str, flag: str) -> InputError:
             f"{cause}: no header was recognised; give {flag} a number from 1 to "
             f"{len(reader.names)}, or a name if the first row is a header"
         )
-    return reader.source.error(f"{cause}; give {flag} a number or one of {listed(reader.names)}")
+    advice = f"give {flag} a number or one of {listed(reader.names)}"
+    if flag == "--worker":
+        advice += (
+            ", or a pattern if each worker has a column; for a file each, pass --worker-from-file"
+        )
+    return reader.source.error(f"{cause}; {advice}")

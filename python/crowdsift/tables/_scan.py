@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
@@ -22,7 +22,7 @@ from crowdsift.tables.plans._answers import AnswersPlan, answers_schema, plan_an
 from crowdsift.tables.plans._gold import GoldPlan
 from crowdsift.tables.plans._own_gold import StoredPlan, own_gold
 from crowdsift.tables.plans._plan import Plan
-from crowdsift.tables.plans._repeats import without_repeats
+from crowdsift.tables.plans._repeats import row_hashes, without_repeats
 from crowdsift.tables.plans._texts import TextsPlan
 from crowdsift.tables.platforms._layout import Layout
 from crowdsift.tables.platforms._wide import stacked
@@ -180,16 +180,22 @@ def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
         answers += plan_answers([layout], own, False, False)
     if not all("worker" in plan.others for plan in answers):
         answers = [replace(plan, others={}) for plan in answers]
-    scan = _answers_scan(answers)
-    if asked:
-        return scan
-    distinct = []
-    for batch in scan:
-        distinct.append(pc.unique(batch["task"]))
-        if len(distinct[-1]) < len(batch):
-            return _answers_scan(answers)
-    tasks = pa.chunked_array(distinct, TEXT)
-    return _answers_scan(answers) if len(pc.unique(tasks)) < len(tasks) else None
+    if not asked:
+        rows, tasks, texts = _count_distinct(_answers_scan(answers))
+        if texts == rows:
+            return None
+        if texts > tasks:
+            # The workers wrote the texts too, so one task holds several that must stay apart.
+            answers = [replace(it, task=it.task + it.roles()["keep"]) for it in answers]
+    return _answers_scan(answers)
+
+
+def _count_distinct(judgments: Scan) -> tuple[int, int, int]:
+    """Count the rows, the tasks, and the pairs of task and text."""
+    keys = (["task"], ["task", "keep.0"])
+    hashes = [[row_hashes([batch[it] for it in key]) for key in keys] for batch in judgments]
+    tasks, pairs = np.concatenate([np.empty((2, 0), np.uint64), *hashes], axis=1)
+    return len(tasks), len(np.unique(tasks)), len(np.unique(pairs))
 
 
 def scan_texts(

@@ -28,14 +28,14 @@ def open_reader(source: Source, options: Format, requested: RequestedColumns) ->
     if suffix in (".xlsx", ".xls") or magic.startswith(b"PK\x03\x04"):
         return WorkbookReader(source, options, requested)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return JsonReader(source, options, lines=suffix != ".json")
+        return JsonReader(source, options, requested, lines=suffix != ".json")
     if suffix in (".trn", ".ctm") and options.delimiter is None:
         return TranscriptReader(source, options.encoding, TRN if suffix == ".trn" else CTM)
     if suffix not in (".csv", ".tsv") and options.delimiter is None:
         with source.text(options.encoding) as stream:
             head = (stream.read(1 << 14) + stream.readline(1 << 16)).lstrip("\ufeff")
         if "".join(head[:200].split()).startswith(('{"', "[{")):
-            return JsonReader(source, options, lines=False)
+            return JsonReader(source, options, requested, lines=False)
         lines = head.splitlines()
         if not (requested.finds_header(lines) or requested.by_number or options.header):
             is_kaldi = source.path.name.removesuffix(".gz") == "text"

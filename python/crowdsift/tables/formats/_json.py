@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from crowdsift.tables._cells import from_json
 from crowdsift.tables._literals import JsonNumber, decode_json
+from crowdsift.tables._names import RequestedColumns
 from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
@@ -44,14 +45,18 @@ def _wrapped_list(document: Any) -> Any:
 
 
 class JsonReader(Reader):
-    def __init__(self, source: Source, options: Format, *, lines: bool) -> None:
+    def __init__(
+        self, source: Source, options: Format, requested: RequestedColumns, *, lines: bool
+    ) -> None:
         self.source = source
         self._encoding = options.encoding
         self._lines = self._is_lines(lines)
         self._nested = False
         self._kinds: dict[str, str] = {}
         self._examples: dict[str, Any] = {}
-        for _, record in islice(self._records(), _SAMPLE_RECORDS if self._lines else None):
+        # A pattern must also find a key that only the last records have.
+        samples = self._lines and not any("*" in name for name in requested.names)
+        for _, record in islice(self._records(), _SAMPLE_RECORDS if samples else None):
             for name, value in record.items():
                 if self._examples.get(name) is None:
                     self._examples[name] = value

@@ -52,6 +52,9 @@ class MemoryReader(Reader):
         for number in columns:
             if number not in self._arrays and self._pandas:
                 self._arrays[number] = _from_pandas(self._pandas[number])
+            # Older versions of Arrow can neither measure nor join views.
+            if "_view" in str((cells := self._arrays[number]).type) and cells.num_chunks:
+                self._arrays[number] = pa.chunked_array(list(map(_arrow.plain, cells.chunks)))
         return pa.table({str(number): self._arrays[number] for number in columns})
 
     def _slices(self, columns: Sequence[int], target_bytes: int) -> Iterator[tuple[int, Any]]:

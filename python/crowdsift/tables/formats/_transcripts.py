@@ -36,11 +36,9 @@ _ALTERNATIVES = r"\{([^{}/]*)/[^{}]*\}"
 def sniff(lines: Sequence[str]) -> str | None:
     """Tell which kind of transcript these first lines are from, if from any."""
     lines = [line for line in lines if line.strip() and not line.startswith(";;")]
-    # Lines that all have as many of one delimiter are a table.
-    is_table = any(
-        mark in lines[0] and len({line.count(mark) for line in lines}) == 1
-        for mark in (",;|" if lines else "")
-    )
+    # Lines that all have as many of one delimiter are a table. Prose has a space after a comma.
+    counts = ({len(re.findall(mark, line)) for line in lines} for mark in (",(?! )", ";", r"\|"))
+    is_table = any(len(own) == 1 and 0 not in own for own in counts)
     if not lines or is_table:
         return None
     if all(re.match(_LINES[CTM][0], line) for line in lines):

@@ -29,10 +29,13 @@ class StoredPlan(Plan):
         return list(chunk.columns.values())
 
 
+def _is_flagged(plan: AnswersPlan, chunk: Chunk) -> Any:
+    return pc.is_in(_cells.folded(chunk, plan.layout.gold_flag[0]), pa.array(TRUE))
+
+
 def _flagged(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, Any]]:
     """Read the answers that are marked as true."""
-    flags = pc.is_in(_cells.folded(chunk, plan.layout.gold_flag[0]), pa.array(TRUE))
-    chunk = plan.answered(chunk.where(flags))
+    chunk = plan.answered(chunk.where(_is_flagged(plan, chunk)))
     return chunk, plan.answers(chunk)[0]
 
 
@@ -50,7 +53,9 @@ def _beside(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, Any]]:
 def _tables(plan: AnswersPlan) -> Iterator[Any]:
     layout = plan.layout
     beside = [layout.gold[n] for n in plan.field_columns.values() if n in layout.gold]
-    if not beside and not layout.gold_flag:
+    # Most exports flag nothing, which the flags alone show without parsing any answer.
+    flags = layout.reader.chunks(layout.gold_flag, ReadSummary()) if layout.gold_flag else ()
+    if not beside and not any(_is_flagged(plan, chunk).true_count for chunk in flags):
         return
     columns = sorted({*plan.columns(), *beside, *layout.gold_flag})
     for chunk in layout.reader.chunks(columns, ReadSummary()):

@@ -73,23 +73,36 @@ def field_cells(
     if column is None:
         return pa.nulls(len(chunk), TEXT)
     if field.kind == "label":
-        return _labels.joined(layout.labels(chunk, column, separator))
+        return _label_cells(chunk, layout, column, separator)
     if field.kind == "keep":
         cells = _cells.texts(chunk, column, "--keep")
     else:
         cells = layout.texts(chunk, column)
-        _warn_of_json(chunk, field, cells)
+        warn_of_json(chunk, layout.reader.names[column], cells)
     blank = is_blank(cells)
     return pc.if_else(blank, None, cells) if blank.true_count else cells
 
 
-def _warn_of_json(chunk: Chunk, field: Field, cells: Any) -> None:
+def _label_cells(chunk: Chunk, layout: Layout, column: int, separator: str | None) -> Any:
+    cells = chunk.columns[column]
+    if not (_cells.is_text(cells) or pa.types.is_integer(cells.type)):
+        return _labels.joined(layout.labels(chunk, column, separator))
+    # Labels repeat, so each distinct cell is converted once.
+    encoded = cells.dictionary_encode()
+    distinct = Chunk(
+        chunk.source,
+        {column: encoded.dictionary},
+        lambda row: chunk.place(pc.index(encoded.indices, row).as_py()),
+    )
+    return _labels.joined(layout.labels(distinct, column, separator)).take(encoded.indices)
+
+
+def warn_of_json(chunk: Chunk, name: str, cells: Any) -> None:
     """JSON can be a true answer, as in a programming task, so this is not an error."""
     opened = pc.or_(pc.starts_with(cells, "["), pc.starts_with(cells, "{"))
     if opened.true_count and pc.match_substring_regex(cells.filter(opened), _JSON).true_count:
-        name = field.name or "COLUMN"
         cause = (
-            f"some answers in {quoted(name)} are JSON or printed lists, and are read as they are; "
+            f"some cells of {quoted(name)} are JSON or printed lists, and are read as they are; "
             f"pick a key with --text {quoted(name + '.KEY')}, read a list of labels with --label, "
             "or name the matching list of workers with --worker"
         )

@@ -34,9 +34,9 @@ class _WithoutRepeatsView(View):
         return [self]
 
 
-def _hashes(chunk: Chunk, columns: Sequence[int]) -> Any:
-    cells = {n: _cells.texts(chunk, column, "the id") for n, column in enumerate(columns)}
-    frame = pd.DataFrame({n: it.fill_null("").to_numpy(False) for n, it in cells.items()})
+def row_hashes(columns: Sequence[Any]) -> Any:
+    """Hash each row of some text columns to 64 bits."""
+    frame = pd.DataFrame({n: it.fill_null("").to_numpy(False) for n, it in enumerate(columns)})
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
 
@@ -54,7 +54,8 @@ def _copies(plan: Plan) -> pd.DataFrame:
             edited = times.to_numpy("datetime64[us]").view(np.int64)
         has_id = pc.invert(is_blank(_cells.texts(chunk, layout.identity[0], "the id")))
         dropped = layout.is_dropped(chunk, ReadSummary())
-        columns = {"id": _hashes(chunk, identity), "has_id": has_id.to_numpy(False)}
+        hashes = row_hashes([_cells.texts(chunk, column, "the id") for column in identity])
+        columns = {"id": hashes, "has_id": has_id.to_numpy(False)}
         parts.append(pd.DataFrame(columns | {"edited": edited, "dropped": dropped.to_numpy(False)}))
     return pd.concat(parts) if parts else pd.DataFrame()
 

@@ -11,7 +11,7 @@ from crowdsift.tables._names import choose, named, require_distinct
 from crowdsift.tables._reader import Chunk, is_blank
 from crowdsift.tables._request import Request
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables.plans._plan import Plan
+from crowdsift.tables.plans._plan import Plan, warn_of_json
 from crowdsift.tables.platforms._layout import Layout
 
 _TEXT_NAMES = ("text", "data.text", "input:text", "input.text")
@@ -45,6 +45,7 @@ class TextsPlan(Plan):
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, summary)))
         texts = self.layout.texts(chunk, self.text)
+        warn_of_json(chunk, self.layout.reader.names[self.text], texts)
         labels = self.layout.labels(chunk, self.label, self.separator)
         chunk = Chunk(chunk.source, {0: texts, 1: labels}, chunk.place)
         if not self.drop_missing:

@@ -91,6 +91,9 @@ def _flat(found: Layout) -> Layout:
     keys = {n: {key for it in cells for key in _keys(it)} for n, cells in samples.items()}
     labels = [n for n in samples if keys[n] & {"choices", "taxonomy", "rating"}]
     text = [n for n in samples if n not in labels and (not keys[n] or "entries" in keys[n])]
+    # Beside choices or regions, a column of text may be the task's data, unless it lists entries.
+    lists_entries = any(_entries(cell) for number in text for cell in samples[number])
+    candidates = text if lists_entries else list(samples)
     names = [reader.names[number] for number in samples]
     parse = partial(_in_reading_order, reader.source, names)
     replaced = dict(enumerate(samples))
@@ -100,7 +103,7 @@ def _flat(found: Layout) -> Layout:
     return replace(
         found,
         reader=ParsedView(reader, list(samples), parse, {}, replaced=replaced),
-        text=text,
+        text=candidates if text else [],
         label=labels,
         document=document or prose,
         answers=list(samples),

@@ -31,13 +31,16 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     view.aliases = {number: _short_names(view.names[number]) for number in own_columns}
     view, is_choice = _with_form_fields(view, form[0]) if form else (view, {})
     labels += [*groups, *(number for number in is_choice if is_choice[number])]
+    # A comment box beside a spread-out choice must not pass for the only answer.
+    text = answers if set(answers) - boxes else []
+    text = [*text, *(number for number in is_choice if not is_choice[number])]
     answers = [number for number in (*answers, *groups, *is_choice) if number not in boxes]
     return Layout(
         "a Mechanical Turk batch",
         view,
         task=named(reader, ["hitid"], _names.TASK),
         worker=named(reader, ["workerid"], _names.WORKER),
-        text=[number for number in answers if number not in labels],
+        text=text,
         label=labels or named(reader, _names.LABEL),
         document=documents(reader, "input."),
         answers=answers,
@@ -59,7 +62,8 @@ def _with_box_groups(reader: Reader, answers: list[int]) -> tuple[Reader, dict[i
     dotted = [number for number in answers if reader.names[number].count(".") > 1]
     groups: dict[str, list[int]] = {}
     for number, cells in zip(dotted, reader.sample(dotted), strict=True):
-        if {str(cell).lower() for cell in cells if cell not in ("", None)} <= {"true", "false"}:
+        values = {str(cell).lower() for cell in cells if cell not in ("", None)}
+        if values and values <= {"true", "false"}:
             groups.setdefault(".".join(reader.names[number].split(".")[:2]), []).append(number)
     groups = {
         name: own for name, own in groups.items() if len(own) > 1 and name not in reader.names

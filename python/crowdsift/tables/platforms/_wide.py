@@ -10,7 +10,16 @@ import pyarrow as pa
 
 from crowdsift.tables import _cells
 from crowdsift.tables._fields import fitting, is_pattern
-from crowdsift.tables._names import DOCUMENT, LABEL, WORKER, choose, matching, named, simplified
+from crowdsift.tables._names import (
+    ANSWER,
+    DOCUMENT,
+    LABEL,
+    WORKER,
+    choose,
+    matching,
+    named,
+    simplified,
+)
 from crowdsift.tables._printable import listed
 from crowdsift.tables._reader import TEXT, Chunk, Reader, is_blank
 from crowdsift.tables._request import Column, Request
@@ -88,8 +97,11 @@ def _numbered_columns(reader: Reader) -> _Columns | None:
     paired = [stem for stem, own in families.items() if own.keys() == workers.keys()]
     if not paired:
         return _Columns(list(workers.values()), [])
+    # Beside `time1, time2`, it is not clear whether `rater1` holds a name or an answer.
+    if len(paired) > 1 or paired[0] not in (*ANSWER, *LABEL):
+        return None
     answers = [families[paired[0]][suffix] for suffix in workers]
-    return _Columns(answers, list(workers.values()), paired[0]) if len(paired) == 1 else None
+    return _Columns(answers, list(workers.values()), paired[0])
 
 
 def _given_columns(
