@@ -1,5 +1,6 @@
 """Finds columns by name or number, and lists the names that are recognised without a flag."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ PLATFORM_PREFIXES = ("input:", "output:", "golden:", "assignment:", "input.", "a
 
 _HEADER_WORDS = frozenset(
     (*TASK, *TASK_LIKE, *WORKER, *ANSWER, *TRUTH, *DOCUMENT, *LABEL, *LABEL_LIKE, "id", "audio")
-)
+) | {"unitid", "classificationid", "subjectids", "annotations", "workers", "answers"}
 
 
 def folded(name: str) -> str:
@@ -61,6 +62,10 @@ class RequestedColumns:
             name in _HEADER_WORDS or name in self.names or name.startswith(PLATFORM_PREFIXES)
             for name in {simplified(cell) for cell in row if len(cell) < 200}
         )
+
+    def finds_header(self, lines: Sequence[str]) -> bool:
+        """Whether one of the first lines has several column names, whatever its delimiter is."""
+        return any(self.count_names(re.split(r'[\t,;|"]', line)) > 1 for line in lines[:30])
 
 
 def named(reader: Reader, *tiers: Sequence[str]) -> list[int]:
@@ -135,4 +140,9 @@ def not_found(reader: Reader, cause: str, flag: str) -> InputError:
             f"{cause}: no header was recognised; give {flag} a number from 1 to "
             f"{len(reader.names)}, or a name if the first row is a header"
         )
-    return reader.source.error(f"{cause}; give {flag} a number or one of {listed(reader.names)}")
+    advice = f"give {flag} a number or one of {listed(reader.names)}"
+    if flag == "--worker":
+        advice += (
+            ", or a pattern if each worker has a column; for a file each, pass --worker-from-file"
+        )
+    return reader.source.error(f"{cause}; {advice}")

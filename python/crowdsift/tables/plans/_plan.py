@@ -11,10 +11,14 @@ import pyarrow.compute as pc
 from crowdsift.tables import _cells, _labels
 from crowdsift.tables._fields import Field
 from crowdsift.tables._names import choose, require_distinct
+from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
 from crowdsift.tables._request import Column
+from crowdsift.tables._sources import warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.platforms._layout import Layout
+
+_JSON = r"""(?s)^(\{\s*["'].*:.*\}|\[\s*["'{\[].*["'}\]l]\s*\]|\[[-\d.\s]+,.*\]|\[\]|\{\})\s*$"""
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,12 @@ class Plan(ABC):
         return sorted({*self.layout.dropped, *(n for own in self.roles().values() for n in own)})
 
     def describe(self) -> ReadSummary:
-        names = self.layout.reader.names
-        used = {role: [names[n] for n in own] for role, own in self.roles().items() if own}
+        reader = self.layout.reader
+        used = {
+            role: [reader.names[number] for column in own for number in reader.origins(column)]
+            for role, own in self.roles().items()
+            if own
+        }
         return ReadSummary(layout=self.layout.name, columns=used)
 
 
@@ -65,10 +73,37 @@ def field_cells(
     if column is None:
         return pa.nulls(len(chunk), TEXT)
     if field.kind == "label":
-        return _labels.joined(layout.labels(chunk, column, separator))
+        return _label_cells(chunk, layout, column, separator)
     if field.kind == "keep":
         cells = _cells.texts(chunk, column, "--keep")
     else:
         cells = layout.texts(chunk, column)
+        warn_of_json(chunk, layout.reader.names[column], cells)
     blank = is_blank(cells)
     return pc.if_else(blank, None, cells) if blank.true_count else cells
+
+
+def _label_cells(chunk: Chunk, layout: Layout, column: int, separator: str | None) -> Any:
+    cells = chunk.columns[column]
+    if not (_cells.is_text(cells) or pa.types.is_integer(cells.type)):
+        return _labels.joined(layout.labels(chunk, column, separator))
+    # Labels repeat, so each distinct cell is converted once.
+    encoded = cells.dictionary_encode()
+    distinct = Chunk(
+        chunk.source,
+        {column: encoded.dictionary},
+        lambda row: chunk.place(pc.index(encoded.indices, row).as_py()),
+    )
+    return _labels.joined(layout.labels(distinct, column, separator)).take(encoded.indices)
+
+
+def warn_of_json(chunk: Chunk, name: str, cells: Any) -> None:
+    """JSON can be a true answer, as in a programming task, so this is not an error."""
+    opened = pc.or_(pc.starts_with(cells, "["), pc.starts_with(cells, "{"))
+    if opened.true_count and pc.match_substring_regex(cells.filter(opened), _JSON).true_count:
+        cause = (
+            f"some cells of {quoted(name)} are JSON or printed lists, and are read as they are; "
+            f"pick a key with --text {quoted(name + '.KEY')}, read a list of labels with --label, "
+            "or name the matching list of workers with --worker"
+        )
+        warn(chunk.source.error(cause))
