@@ -15,7 +15,13 @@ from crowdsift.aggregation.labels._dawid_skene import DawidSkene, OneCoinDawidSk
 from crowdsift.aggregation.labels._glad import GLAD
 from crowdsift.aggregation.labels._label_consensus import LabelConsensus
 from crowdsift.aggregation.labels._mace import MACE
-from crowdsift.aggregation.labels._metrics import accuracy_on_aggregates, alpha_krippendorff, consistency, entropy_threshold, uncertainty
+from crowdsift.aggregation.labels._metrics import (
+    accuracy_on_aggregates,
+    alpha_krippendorff,
+    consistency,
+    entropy_threshold,
+    uncertainty,
+)
 from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
 from crowdsift.aggregation.text._consensus import Alignment, Consensus
 from crowdsift.aggregation.text._error_rate import word_error_rate
@@ -28,46 +34,46 @@ from crowdsift.tables import read_answers, read_gold, read_texts
 
 __version__ = VERSION
 __all__ = [
-    "HRRASA",
-    "BinaryRelevance",
-    "DawidSkene",
-    "OneCoinDawidSkene",
     "GLAD",
+    "HRRASA",
     "MACE",
-    "GoldMajorityVote",
-    "MajorityVote",
-    "Wawa",
-    "ZeroBasedSkill",
-    "accuracy_on_aggregates",
-    "alpha_krippendorff",
-    "consistency",
-    "entropy_threshold",
-    "uncertainty",
-    "LabelConsensus",
     "RASA",
     "ROVER",
     "Aggregation",
     "Alignment",
     "Audit",
+    "BinaryRelevance",
     "ClosestToAverage",
     "Consensus",
     "CrowdsiftError",
     "CrowdsiftWarning",
+    "DawidSkene",
+    "GoldMajorityVote",
     "InputError",
     "InputTypeError",
+    "LabelConsensus",
+    "MajorityVote",
     "NgramEncoder",
+    "OneCoinDawidSkene",
     "Predictability",
     "TextHRRASA",
     "TextRASA",
+    "Wawa",
+    "ZeroBasedSkill",
+    "accuracy_on_aggregates",
     "aggregate_files",
+    "alpha_krippendorff",
     "audit",
     "audit_files",
     "compare_audits",
+    "consistency",
+    "entropy_threshold",
     "evaluate",
     "lexical_artifacts",
     "read_answers",
     "read_gold",
     "read_texts",
+    "uncertainty",
     "word_error_rate",
 ]
 

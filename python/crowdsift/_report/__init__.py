@@ -20,6 +20,7 @@ from crowdsift._report._views import (
 )
 
 __all__ = [
+    "DOUBTFUL_BELOW",
     "MOST_ARTIFACTS",
     "MOST_EXAMPLES",
     "MOST_LABELS",
@@ -33,12 +34,11 @@ __all__ = [
     "FieldView",
     "FormReport",
     "FormView",
-    "DOUBTFUL_BELOW",
-    "render_forms",
     "LabelView",
     "Slot",
     "TaskView",
     "render_aggregation",
     "render_audit",
+    "render_forms",
     "require_jinja",
 ]

@@ -1,20 +1,16 @@
 """`evaluate`: compares the methods on answers whose truth is known."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import tables
-from crowdsift._data.columns import Frame, align_by_id, factorize
-from crowdsift._data.texts import text_column
 from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation._estimator import Estimator
@@ -90,7 +86,8 @@ def evaluate(
     # Loading SciPy is not part of a method's time.
     import scipy.special  # noqa: F401
 
-    rows, gold_tasks = [], len(known["task"].unique())
+    rows: list[dict[str, Any]] = []
+    gold_tasks = len(known["task"].unique())
     for field in scan.fields:
         own = pa.table({"task": known["task"], "text": known[field.key]}).drop_null()
         own = tables.one_text_each(own.filter(pc.is_in(own["task"], table["task"].unique())))
@@ -98,7 +95,9 @@ def evaluate(
         for name, _, estimator in (it for it in estimators if it[1] == field.kind and len(truth)):
             method, started = estimator._method(), time.perf_counter()
             keeps_blanks = method.blanks_vote or field.kind == "label"
-            parts = hold(table if keeps_blanks else _without_blanks(table, field.key), None, scan.summary)
+            parts = hold(
+                table if keeps_blanks else _without_blanks(table, field.key), None, scan.summary
+            )
             own_encoder = encoder or getattr(estimator, "encoder", None)
             shard = TableShard(parts.shards[0], own_encoder, progress=progress, key=field.key)
             job = parts.job([shard], LocalRunner(n_jobs, progress))

@@ -60,7 +60,9 @@ def _against_result(task: DoubtfulTask, names: Sequence[str]) -> TaskView:
 def _as_labelled(task: DoubtfulTask, workers: pd.DataFrame) -> TaskView:
     views, result = [], shown_label(task.text)
     for code, label in zip(task.workers.tolist(), task.answers.to_pylist(), strict=True):
-        name, error = (workers.index[code], workers["error_rate"].iat[code]) if len(workers) else ("", 0)
+        name, error = (
+            (workers.index[code], workers["error_rate"].iat[code]) if len(workers) else ("", 0)
+        )
         views.append(AnswerView(name, 1 - error, [(0, shown_label(label), label == task.text)]))
     slots = [Slot(result, task.certainty)]
     return TaskView(task.task, result, task.certainty, slots, _heaviest_first(views))
@@ -104,7 +106,9 @@ def render(
         if tally is not None:
             tasks.append(_as_labelled(task, workers))
         else:
-            tasks.append(_as_voted(task, state, names) if is_voted else _against_result(task, names))
+            tasks.append(
+                _as_voted(task, state, names) if is_voted else _against_result(task, names)
+            )
     answers = np.sum(totals.answers) or workers["answers"].sum()
     figures = facts(totals, answers, len(workers), rows_left_out)
     if tally is not None and not np.isnan(alpha := tally.coincidences.alpha()):

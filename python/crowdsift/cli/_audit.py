@@ -33,7 +33,9 @@ def audit(options: Namespace) -> None:
     # The library gets the stop words as a list, so only the command can protect their file.
     tables.check_outputs([output, options.statement, options.report], [options.stopwords])
     same = named(options, "text", "label", "label_separator", "tokenizer", "ngrams", "min_count")
-    same |= named(options, "emojis", "missing", "task", "worker", "statement", "report", "by", "raw")
+    same |= named(
+        options, "emojis", "missing", "task", "worker", "statement", "report", "by", "raw"
+    )
     same |= {"stopwords": _stopwords(options), "special_tokens": options.special_token}
     same |= {"output": None if on_terminal else output, "top": top} | file_format(options)
     with running(options) as how:

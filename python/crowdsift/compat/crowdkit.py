@@ -8,9 +8,46 @@ from typing import Any, Self
 import pandas as pd
 
 import crowdsift
-from crowdsift import RASA, ROVER, ClosestToAverage, TextRASA, BinaryRelevance, GLAD, MACE, GoldMajorityVote, Wawa, ZeroBasedSkill, accuracy_on_aggregates, alpha_krippendorff, consistency, entropy_threshold, uncertainty
+from crowdsift import (
+    GLAD,
+    MACE,
+    RASA,
+    ROVER,
+    BinaryRelevance,
+    ClosestToAverage,
+    GoldMajorityVote,
+    TextRASA,
+    Wawa,
+    ZeroBasedSkill,
+    accuracy_on_aggregates,
+    alpha_krippendorff,
+    consistency,
+    entropy_threshold,
+    uncertainty,
+)
 
-__all__ = ["HRRASA", "RASA", "ROVER", "ClosestToAverage", "TextHRRASA", "TextRASA", "BinaryRelevance", "DawidSkene", "OneCoinDawidSkene", "GLAD", "MACE", "GoldMajorityVote", "MajorityVote", "Wawa", "ZeroBasedSkill", "accuracy_on_aggregates", "alpha_krippendorff", "consistency", "entropy_threshold", "uncertainty"]
+__all__ = [
+    "GLAD",
+    "HRRASA",
+    "MACE",
+    "RASA",
+    "ROVER",
+    "BinaryRelevance",
+    "ClosestToAverage",
+    "DawidSkene",
+    "GoldMajorityVote",
+    "MajorityVote",
+    "OneCoinDawidSkene",
+    "TextHRRASA",
+    "TextRASA",
+    "Wawa",
+    "ZeroBasedSkill",
+    "accuracy_on_aggregates",
+    "alpha_krippendorff",
+    "consistency",
+    "entropy_threshold",
+    "uncertainty",
+]
 
 
 class HRRASA(crowdsift.HRRASA):

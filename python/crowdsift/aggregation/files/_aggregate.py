@@ -206,7 +206,7 @@ def aggregate_files(
     need_worker = methods.needs_workers(bool(text), bool(label)) or workers_output is not None
     scan = sources
     if not isinstance(scan, tables.Scan):
-        settings = {"need_worker": need_worker, "marks_empty": True, "blanks": methods.blanks}
+        settings: Any = {"need_worker": need_worker, "marks_empty": True, "blanks": methods.blanks}
         scan = tables.scan_answers(sources, **settings, **reading)
     fields = methods.for_fields(scan)
     of_gold: dict[str, Any] = {"gold_task": gold_task, "gold_text": gold_text}
@@ -254,7 +254,9 @@ def aggregate_files(
         for key in (it.key for it in scan.fields):
             stems = (f"shard-{n}{key[4:].replace('.', '-')}" for n in range(len(parts.shards)))
             shards = [
-                TableShard(rows, encoder, folder and folder / stem, progress and not folder, cache, key)
+                TableShard(
+                    rows, encoder, folder and folder / stem, progress and not folder, cache, key
+                )
                 for rows, stem in zip(parts.shards, stems, strict=True)
             ]
             jobs.append(parts.job(shards, runner))
@@ -268,7 +270,9 @@ def aggregate_files(
             page = Page(scan.files, fields)
         with_errors = workers_output is not None or page is not None
         results = _results(fields, jobs, scan.kept, gold is not None, with_errors, page)
-        results = stack.enter_context(closing(sorted_by_task(results, folder) if folder else results))
+        results = stack.enter_context(
+            closing(sorted_by_task(results, folder) if folder else results)
+        )
         # The output files get their names only once all of them are complete.
         writers = [stack.enter_context(tables.TableWriter(output_file, raw))] if output else []
         kept = []
@@ -317,7 +321,7 @@ def _results(
     most = page.most_tasks if page else 0
     each = []
     for it, job in zip(fields, jobs, strict=True):
-        settings = {"blanks_vote": it.method.blanks_vote, "with_errors": with_errors}
+        settings: Any = {"blanks_vote": it.method.blanks_vote, "with_errors": with_errors}
         then = partial(summarise, most_doubtful=most, **settings)
         each.append(decide(it.method, job, it.state, then))
     of_tasks: Iterator[Any] = repeat((None, ()))

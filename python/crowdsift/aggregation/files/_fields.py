@@ -1,7 +1,8 @@
 """The fields of a job. Each has its own method, and they share what they learn of the workers."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,8 @@ class Methods:
         for kinds in (kinds for kinds in self._given if not kinds.keys() & used.keys()):
             ((kind, estimator),) = kinds.items()
             raise InputError(
-                f"{describe(estimator)[0]} needs a column of {'labels' if kind == 'label' else kind}"
-                f": name it with --{kind}, or choose another method"
+                f"{describe(estimator)[0]} is for another kind of answer: name a column with "
+                f"--{kind}, or choose another method"
             )
         set_parameters(list(used.values()), self._parameters)
         blanks = self.blanks or ("vote" if len(scan.fields) > 1 else "abstain")
@@ -83,7 +84,7 @@ class FieldJob:
     estimator: Estimator
     method: Method
     state: Any = None
-    totals: Totals = field(default_factory=Totals)
+    totals: Totals = dataclasses.field(default_factory=Totals)
 
     @property
     def method_name(self) -> str:
@@ -125,7 +126,9 @@ def task_columns(
     steps = [(it.key, step) for it in kept for step in ("first", "count_distinct")]
     groups = pa.table(columns).group_by("task", use_threads=False)
     found = groups.aggregate([("answers", "sum"), *steps]).sort_by("task")
-    varying = [it.name for it in kept if (pc.max(found[f"{it.key}_count_distinct"]).as_py() or 0) > 1]
+    varying = [
+        it.name for it in kept if (pc.max(found[f"{it.key}_count_distinct"]).as_py() or 0) > 1
+    ]
     own = {it.key: found[f"{it.key}_first"].fill_null("") for it in kept}
     return pa.table({"answers": found["answers_sum"]} | own), varying
 
@@ -140,7 +143,9 @@ def result_rows(
     else:
         names, columns = ["task", "answers"], [parts[0]["task"], own["answers"]]
         for it, part in zip(fields, parts, strict=True):
-            figures = [name for name in part.column_names if name not in ("task", "text", "answers")]
+            figures = [
+                name for name in part.column_names if name not in ("task", "text", "answers")
+            ]
             name = _unused(it.field.name, names)
             names += [name, *(f"{name}.{figure}" for figure in figures)]
             columns += [it.results(part["text"]), *part.select(figures).columns]
@@ -155,7 +160,7 @@ def _unused(name: str, taken: Sequence[str]) -> str:
 
 
 def worker_table(fields: Sequence[FieldJob], ids: "pd.Index[Any]") -> pd.DataFrame:
-    """With several fields: `answers`, the `error_rate` over all fields, and each field's columns."""
+    """With several fields: `answers`, the overall `error_rate`, and each field's columns."""
     each = [it.totals.workers(ids, it.method, it.state) for it in fields]
     if len(each) == 1:
         return each[0]
@@ -173,8 +178,8 @@ def doubts(fields: Sequence[FieldJob], has_workers: bool, varying: set[str]) -> 
     totals = max((it.totals for it in fields), key=lambda it: it.sampled)
     if has_workers and totals.repeats > max(totals.sampled / 3, 1):
         yield (
-            f"{totals.repeats / totals.sampled:.0%} of the answers repeat a worker's earlier answer "
-            "to the same task. If several columns together name a task, give --task for each"
+            f"{totals.repeats / totals.sampled:.0%} of the answers repeat a worker's earlier "
+            "answer to the same task. If several columns name a task, give --task for each"
         )
     elif totals.tasks >= 20 and np.sum(totals.answers) == totals.tasks and len(totals.answers) > 1:
         yield "every task has just one answer, so there was nothing to compare: check --task"

@@ -30,7 +30,7 @@ class Page:
         self.most_tasks = _report.MOST_TASKS if len(fields) == 1 else 0
         # By field: the forms in which it is empty, unanimous and doubtful.
         self._counts = np.zeros((len(fields), 3))
-        # Each form's doubt, its task, and for each field the result, certainty and agreeing answers.
+        # Each form's doubt, its task, and for each field the result, certainty and `agreeing`.
         self._forms: list[tuple[float, str, list[tuple[str, float, int]]]] = []
 
     def add(self, parts: Sequence[pa.Table]) -> None:
@@ -46,7 +46,11 @@ class Page:
             # A field that nobody was asked holds no doubt.
             certainties.append(np.where(answers > 0, certainty, 1))
             is_unanimous = (agreeing == answers) & (answers > 0)
-            marks = [pc.equal(part["text"], ""), is_unanimous, certainties[-1] < _report.DOUBTFUL_BELOW]
+            marks = [
+                pc.equal(part["text"], ""),
+                is_unanimous,
+                certainties[-1] < _report.DOUBTFUL_BELOW,
+            ]
             counts += np.sum(marks, axis=1)
         doubts = (1 - np.array(certainties)).sum(axis=0)
         for row in np.argsort(-doubts, kind="stable")[: _report.MOST_TASKS].tolist():
@@ -86,5 +90,7 @@ class Page:
         for it, (text, certainty, agreeing) in zip(self._fields, cells, strict=True):
             given = [(row.get("worker") or "", row[it.field.key]) for row in rows]
             answers = [(worker, shown(typed)) for worker, typed in given if typed is not None]
-            views.append(_report.FieldView(it.field.name, shown(text), certainty, agreeing, answers))
+            views.append(
+                _report.FieldView(it.field.name, shown(text), certainty, agreeing, answers)
+            )
         return _report.FormView(task, views)

@@ -17,7 +17,8 @@ def check_labels(labels: "pd.Index[Any]", tasks: int) -> None:
     advice = "For free text, use Consensus in Python, or --text on the command line"
     if len(labels) > MOST_LABELS:
         raise InputError(
-            f"there are {len(labels):,} different labels, and the limit is {MOST_LABELS:,}. {advice}"
+            f"there are {len(labels):,} different labels, and the limit is {MOST_LABELS:,}. "
+            f"{advice}"
         )
     if labels.dtype.kind != "O":
         return

@@ -5,7 +5,7 @@ mistakes are spread. Each task also has one of two subtypes, disputed or clear, 
 matrix for each. That idea is from EBCC (Li, Rubinstein and Cohn 2019).
 """
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -82,7 +82,7 @@ class ConfusionModel:
         counts = sums.counts.reshape(len(crowd.keys), self.subtypes, labels)
         pooled, own = counts.sum(axis=1), (np.arange(len(crowd.keys)), crowd.labels)
         self._estimate_accuracies(pooled[own])
-        by_label = np.stack([np.bincount(crowd.labels, it, labels) for it in pooled.T], 1)
+        by_label: Any = np.stack([np.bincount(crowd.labels, it, labels) for it in pooled.T], 1)
         accuracies = self._accuracies_by_label(by_label)[crowd.workers]
         simple = _shares_of_mistakes(1 + by_label)[crowd.labels] * (1 - accuracies)
         simple[own] = accuracies[own]

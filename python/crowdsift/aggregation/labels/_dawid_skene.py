@@ -81,7 +81,7 @@ class DawidSkene(LabelEstimator):
         a Series or dict by task. `initial_error` is shaped like `errors_`."""
         return self._fit(data, true_labels, _initial_error=initial_error)
 
-    def _first_counts(self, crowd: Crowd, state: State, counts: Floats) -> Floats:
+    def _first_counts(self, crowd: Crowd, state: State, counts: Floats) -> Any:
         given, strategy = self._initial_error, self.initial_error_strategy
         if given is None or strategy is None:
             return counts
@@ -111,9 +111,11 @@ class DawidSkene(LabelEstimator):
 
     def _right(self, crowd: Crowd, sums: Sums) -> Floats:
         """By pair: the expected number of right answers."""
-        return sums.right if sums.right.size else sums.counts[np.arange(len(crowd.keys)), crowd.labels]
+        return (
+            sums.right if sums.right.size else sums.counts[np.arange(len(crowd.keys)), crowd.labels]
+        )
 
-    def _prior(self, sums: Sums, first: Sums) -> Floats:
+    def _prior(self, sums: Sums, first: Sums) -> Any:
         return np.maximum(sums.states / sums.states.sum(), _LEAST)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
@@ -143,10 +145,9 @@ class DawidSkene(LabelEstimator):
         details = {"priors": prior, "table": fitted.table, "history": history[1:]}
         return Model(scores, skills, details)
 
-    def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Floats:
+    def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Any:
         """By pair: the probability of its label, for each true label."""
-        errors: Floats = np.exp(results.model.details["table"])
-        return errors
+        return np.exp(results.model.details["table"])
 
     def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
         answers, labels, details = results.answers, results.state.labels, results.model.details
@@ -161,14 +162,18 @@ class DawidSkene(LabelEstimator):
             rows = self._errors(results, *pairs)[order]
             return pd.DataFrame(rows, pd.MultiIndex.from_arrays(index), labels.rename(None))
 
-        return {
-            "priors_": lambda: pd.Series(details.get("priors"), labels, float, "prior"),
-            "errors_": errors,
-            "loss_history_": lambda: details.get("history", []),
-            "skills_": lambda: results.by_worker(
-                results.model.skills, "skill", as_met(answers.workers[0])
-            ),
-        } if not results.state.has_sets else {}
+        return (
+            {
+                "priors_": lambda: pd.Series(details.get("priors"), labels, float, "prior"),
+                "errors_": errors,
+                "loss_history_": lambda: details.get("history", []),
+                "skills_": lambda: results.by_worker(
+                    results.model.skills, "skill", as_met(answers.workers[0])
+                ),
+            }
+            if not results.state.has_sets
+            else {}
+        )
 
 
 class OneCoinDawidSkene(DawidSkene):
@@ -188,7 +193,7 @@ class OneCoinDawidSkene(DawidSkene):
         """Aggregates `data`. `true_labels` is the gold, as a Series or dict by task."""
         return self._fit(data, true_labels)
 
-    def _prior(self, sums: Sums, first: Sums) -> Floats:
+    def _prior(self, sums: Sums, first: Sums) -> Any:
         return super()._prior(sums if self._as_crowdkit else first, first)
 
     def _maximise(self, crowd: Crowd, sums: Sums, log_prior: Floats) -> tuple[Scores, float]:
@@ -197,12 +202,12 @@ class OneCoinDawidSkene(DawidSkene):
         expected = float((right * hit + (answers - right) * miss).sum())
         return Scores(log_prior, bonus=(hit - miss)[crowd.workers]), expected
 
-    def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Floats:
+    def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Any:
         count = len(results.state.labels)
         hit, miss = _coin(results.model.skills[workers, None], count)
         return np.where(labels[:, None] == np.arange(count), hit, miss)
 
 
-def _coin(skills: Floats, labels: int) -> Floats:
+def _coin(skills: Floats, labels: int) -> Any:
     """The probability of the true label, and that of each other label."""
     return np.clip([skills, (1 - skills) / max(labels - 1, 1)], _LEAST, 1 - _LEAST)

@@ -13,12 +13,11 @@ from crowdsift._data.columns import Frame, Ids, align_by_id
 from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Decisions
-from crowdsift.aggregation._notebook import results_html
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.labels._crowd import NONE, Scores
 from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
 from crowdsift.aggregation.labels._label_sets import with_sets
-from crowdsift.aggregation.labels._tally import Tally, as_lists, count_agreeing
+from crowdsift.aggregation.labels._tally import as_lists, count_agreeing
 from crowdsift.errors import CrowdsiftWarning, InputError
 
 
@@ -133,7 +132,9 @@ class LabelEstimator(Estimator, LabelMethod):
             "labels_": results.labels,
             "probas_": results.probabilities,
             "confidence_": lambda: results.by_task(found.confidences, "confidence"),
-            "agreeing_": lambda: results.by_task(count_agreeing(answers, results.values), "agreeing"),
+            "agreeing_": lambda: results.by_task(
+                count_agreeing(answers, results.values), "agreeing"
+            ),
             "skills_": lambda: results.by_worker(results.model.skills, "skill"),
         }
         self._fitted(on_use | method._attributes(results))

@@ -96,11 +96,13 @@ class GLAD(LabelEstimator):
         whole_number("n_iter", self.n_iter, 0)
         non_negative("tol", self.tol)
 
-    def _priors(self, crowd: Crowd, state: State) -> Floats:
+    def _priors(self, crowd: Crowd, state: State) -> Any:
         priors = np.ones(crowd.label_count)
         if self.labels_priors is not None and not state.has_sets:
             as_text = crowd.job.is_from_files
-            codes, given = align_by_id(self.labels_priors, state.labels, "labels_priors", as_text=as_text)
+            codes, given = align_by_id(
+                self.labels_priors, state.labels, "labels_priors", as_text=as_text
+            )
             for label in state.labels.delete(codes.tolist()).tolist():
                 raise InputError(f"labels_priors lacks the label {label!r}")
             priors[codes] = [non_negative("a label's prior", it) + 1e-300 for it in given]
@@ -113,16 +115,10 @@ class GLAD(LabelEstimator):
         )
         alphas = means.copy()
         for _ in range(self.n_iter):
-            abilities, objectives = alphas[crowd.workers], []
-
-            def parts(abilities: Floats = abilities, objectives: Any = objectives) -> Iterator[Any]:
-                more = np.log(priors), self.betas_priors_mean
-                for objective, lists in crowd.map(_pass, abilities.__getitem__, *more):
-                    objectives.append(objective)
-                    yield lists[:2]
-
-            slopes, curvatures = map(crowd.by_worker, crowd.by_pair(parts()))
-            density = sum(objectives) - 0.5 * float(((alphas - means) ** 2).sum())
+            more = np.log(priors), self.betas_priors_mean
+            found = list(crowd.map(_pass, alphas[crowd.workers].__getitem__, *more))
+            slopes, curvatures = map(crowd.by_worker, crowd.by_pair(it[1][:2] for it in found))
+            density = sum(it[0] for it in found) - 0.5 * float(((alphas - means) ** 2).sum())
             history.append(density / float(crowd.answers.sum() * crowd.label_count))
             # One Newton step, kept short because the curvature changes quickly.
             alphas += np.clip((slopes - (alphas - means)) / (curvatures + 1), -0.5, 0.5)
@@ -146,12 +142,20 @@ class GLAD(LabelEstimator):
         def betas() -> "pd.Series[float]":
             views = self.views(results.shard, results.state, 1)
             found = [betas for view in views for betas, _ in self._of_tasks(*view)]
-            series = results.by_task(np.concatenate(found or [[]]), "beta")
+            series = results.by_task(np.concatenate(found or [np.zeros(0)]), "beta")
             return series.take(as_met(answers.tasks.codes))
 
-        return {
-            "alphas_": lambda: results.by_worker(model.skills, "alpha", as_met(answers.workers[0])),
-            "betas_": betas,
-            "priors_": lambda: pd.Series(model.details.get("priors"), results.state.labels, float),
-            "loss_history_": lambda: model.details.get("history", []),
-        } if not results.state.has_sets else {}
+        return (
+            {
+                "alphas_": lambda: results.by_worker(
+                    model.skills, "alpha", as_met(answers.workers[0])
+                ),
+                "betas_": betas,
+                "priors_": lambda: pd.Series(
+                    model.details.get("priors"), results.state.labels, float
+                ),
+                "loss_history_": lambda: model.details.get("history", []),
+            }
+            if not results.state.has_sets
+            else {}
+        )

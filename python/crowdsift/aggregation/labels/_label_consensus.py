@@ -84,7 +84,8 @@ class LabelConsensus(LabelEstimator):
             yield rows / rows.sum(axis=1, keepdims=True)
 
     def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
-        return {"accuracy": it for it in super().worker_columns(state, evidence).values()}
+        columns = super().worker_columns(state, evidence)
+        return {"accuracy": columns["skill"]} if columns else {}
 
     def reliability(self, state: State) -> Reliability | None:
         if not state.models:

@@ -1,6 +1,6 @@
 """What all methods for labels share: the list of labels, sets of labels, and the decision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, ClassVar
@@ -146,10 +146,10 @@ class LabelMethod(Method):
             winners.append(codes.astype(bool) if state.has_sets else codes)
         if state.has_sets:
             chosen = np.stack(winners, 1) if winners else np.zeros((len(confidences), 0), bool)
-            distinct, codes = np.unique(chosen, axis=0, return_inverse=True)
+            distinct, places = np.unique(chosen, axis=0, return_inverse=True)
             sets = pd.Index([frozenset(state.labels[row]) for row in distinct], dtype=object)
-            return Decisions(labels=(codes.ravel(), sets), confidences=confidences)
-        codes = winners[0] if winners else np.zeros(0, np.intp)
+            return Decisions(labels=(places.ravel(), sets), confidences=confidences)
+        codes = winners[0] if winners else np.zeros(0, np.uint32)
         return Decisions(labels=(codes, state.labels), confidences=confidences)
 
     def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:

@@ -11,7 +11,7 @@ from crowdsift._data.columns import Column
 from crowdsift.errors import InputError
 from crowdsift.tables import LABEL_JOINER
 
-_LISTS = list | set | frozenset | np.ndarray
+_LISTS = (list, set, frozenset, np.ndarray)
 
 
 def is_set(value: Any) -> bool:
@@ -26,7 +26,9 @@ def members(value: Any) -> frozenset[Any]:
 
 def joined(value: Any) -> str:
     """A label or a set as one text."""
-    return LABEL_JOINER.join(sorted(map(str, value))) if isinstance(value, frozenset) else str(value)
+    return (
+        LABEL_JOINER.join(sorted(map(str, value))) if isinstance(value, frozenset) else str(value)
+    )
 
 
 def split(texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -39,12 +41,14 @@ def with_sets(column: Column, name: str) -> Column:
     """If any answer is a list, every answer becomes a set, which unlike a list can be an id."""
     if isinstance(column, pa.ChunkedArray) and pa.types.is_nested(column.type):
         column = pd.Series(column.to_pylist(), dtype=object)
-    is_mixed = isinstance(column, pd.Series) and pd.api.types.infer_dtype(column).startswith("mixed")
+    is_mixed = isinstance(column, pd.Series) and pd.api.types.infer_dtype(column).startswith(
+        "mixed"
+    )
     if not (is_mixed and any(isinstance(value, _LISTS) for value in column)):
         return column
 
     def as_set(value: Any) -> frozenset[Any]:
-        labels = frozenset(value if isinstance(value, _LISTS | tuple) else [value])
+        labels = frozenset(value if isinstance(value, (*_LISTS, tuple)) else [value])
         if any(label is None or label is pd.NA or label != label for label in labels):
             raise InputError(f"{name} has a missing label in {value!r}")
         return labels

@@ -78,7 +78,7 @@ class MACE(LabelEstimator):
         for name in ("smoothing", "default_noise", "alpha", "beta"):
             non_negative(name, getattr(self, name))
 
-    def _estimate(self, count: Any, total: Any, prior: float, priors: float, labels: int) -> Floats:
+    def _estimate(self, count: Any, total: Any, prior: float, priors: float, labels: int) -> Any:
         """The probability of an outcome that was seen `count` times in `total`."""
         from scipy.special import digamma
 
@@ -110,7 +110,7 @@ class MACE(LabelEstimator):
             knows = self._estimate(answers - all_guessed, answers, both[1], sum(both), labels)
             thetas = self._thetas(guessed, all_guessed[workers], labels)
 
-    def _thetas(self, guessed: Floats, all_guessed: Floats, labels: int) -> Floats:
+    def _thetas(self, guessed: Floats, all_guessed: Floats, labels: int) -> Any:
         return self._estimate(guessed, all_guessed, _GUESS_PRIOR, _GUESS_PRIOR * labels, labels)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
@@ -130,7 +130,7 @@ class MACE(LabelEstimator):
         if not model.details or state.has_sets:
             return {}
 
-        def thetas() -> Floats:
+        def thetas() -> Any:
             guessed = np.zeros((results.workers.count, len(state.labels)))
             guessed.ravel()[state.keys[0]] = model.details["guessed"]
             return self._thetas(guessed, guessed.sum(axis=1, keepdims=True), len(state.labels))

@@ -1,4 +1,4 @@
-"""Counts of how the answers compare with the results and with each other. Those of shards add up."""
+"""Counts of how the answers compare with the results and each other. Those of shards add up."""
 
 import json
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def count_agreeing(answers: Answers, results: Any) -> NDArray[np.int64]:
     return np.bincount(tasks.codes[_compared(answers, results)[1]], minlength=tasks.count)
 
 
-def _readable(values: "pd.Index[Any]") -> "pd.Index[Any]":
+def _readable(values: "pd.Index[Any]") -> Any:
     """Sets of labels are spelled as JSON lists."""
     if values.dtype.kind != "O" or not any(map(is_set, values)):
         return values
@@ -47,7 +47,7 @@ def spelled(value: Any) -> Any:
     return json.dumps(sorted(map(str, members(value))), ensure_ascii=False)
 
 
-def _added(a: "pd.Series[Any]", b: "pd.Series[Any]") -> "pd.Series[Any]":
+def _added(a: "pd.Series[Any]", b: "pd.Series[Any]") -> Any:
     if a.empty or b.empty:
         return b if a.empty else a
     return pd.concat([a, b]).groupby(level=list(range(a.index.nlevels)), sort=False).sum()
@@ -60,7 +60,7 @@ class Coincidences:
     counts: "pd.Series[float]"
 
     @classmethod
-    def of(cls, tasks: Codes, values: Codes, names: "pd.Index[Any]") -> Self:
+    def of(cls, tasks: Codes, values: Codes, names: Any) -> Self:
         from scipy import sparse
 
         sizes = np.bincount(tasks)
@@ -69,7 +69,7 @@ class Coincidences:
             sparse.csr_array((it, (tasks, values)), (len(sizes), len(names)))
             for it in (np.ones(len(tasks)), weights)
         )
-        cells = (weighted.T @ plain).tocoo()
+        cells: Any = (weighted.T @ plain).tocoo()
         # An answer is not paired with itself.
         alone = np.bincount(values, weights, len(names))[cells.row] * (cells.row == cells.col)
         index = pd.MultiIndex([names, names], [cells.row, cells.col], verify_integrity=False)
@@ -111,7 +111,9 @@ class Tally:
         rows = {"worker": answers.workers[0], "result": of_rows, "given": values.codes}
         counts = pd.DataFrame({name: it[wrong] for name, it in rows.items()}).value_counts()
         workers, *both = (counts.index.get_level_values(it).to_numpy() for it in rows)
-        index = pd.MultiIndex.from_arrays([workers, results[both[0]], given[both[1]]], names=rows)
+        index = pd.MultiIndex.from_arrays(
+            [workers, results[both[0]], given[both[1]]], names=list(rows)
+        )
         coincidences = Coincidences.of(answers.tasks.codes, values.codes, given)
         by_result = pd.Series(np.bincount(of_rows, minlength=len(results)), results)
         return cls(counts.set_axis(index), coincidences, by_result[by_result > 0])

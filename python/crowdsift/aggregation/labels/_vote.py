@@ -78,7 +78,7 @@ class MajorityVote(LabelEstimator):
             known = align_by_id(self._skills, crowd.job.worker_ids(), "skills")[0]
             counted = answers.tasks.codes[np.isin(answers.workers[0], known)]
             for task in np.flatnonzero(np.bincount(counted, minlength=crowd.task_count) == 0):
-                raise InputError(f"no worker of task {answers.task_name(task)} has a skill")
+                raise InputError(f"no worker of task {answers.task_name(int(task))} has a skill")
         return _vote(crowd, skills)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
@@ -146,7 +146,7 @@ class GoldMajorityVote(_VoteBySkill):
         skills = crowd.agreement(None)
         if np.isnan(skills).all():
             raise InputError("this method needs gold for some of the tasks")
-        return Model(_vote(crowd, np.nan_to_num(skills, nan=np.nanmean(skills))), skills)
+        return Model(_vote(crowd, np.where(np.isnan(skills), np.nanmean(skills), skills)), skills)
 
     def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
         return {"skills_": lambda: results.by_worker(results.model.skills, "skill").dropna()}
@@ -169,7 +169,7 @@ class ZeroBasedSkill(_VoteBySkill):
     Args:
         n_iter: The number of rounds.
         lr_init: The share of the way that a skill moves in a round, at first.
-        lr_steps_to_reduce, lr_reduce_factor: After so many rounds, that share is multiplied by this.
+        lr_steps_to_reduce, lr_reduce_factor: Every so many rounds, it is multiplied by the factor.
         eps: Every skill starts this much above the chance of a right guess.
     """
 

@@ -165,7 +165,7 @@ class Consensus(Estimator):
         ids = Ids(rows["tasks"], len(tasks), lambda: tasks)
         answers = Answers(ids, (rows["workers"], len(self.workers_)), rows["texts"])
         totals, results = Totals(len(tasks)), text_column(self.texts_, "texts_")
-        totals.keep_doubtful(answers, results, self.confidence_.to_numpy(np.float64), MOST_TASKS)
+        totals.keep_doubtful(answers, results, np.asarray(self.confidence_, np.float64), MOST_TASKS)
         state = State(**self._state)
         page = render([], "select" if state.selects else "consensus", state, totals, self.workers_)
         if path is not None:

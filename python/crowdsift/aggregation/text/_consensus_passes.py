@@ -11,8 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.checks import non_negative
-from crowdsift._data.columns import Codes, Floats, Ids, align_by_id
+from crowdsift._data.columns import Codes, Ids
 from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
 from crowdsift.aggregation._method import Decisions, Job, Method, Reliability
 from crowdsift.aggregation._shard import Answers, Shard, row_of_task
@@ -136,7 +135,9 @@ class ConsensusMethod(Method):
         corpus = _core.build_corpus(everything)
         state = replace(state, profiles=Evidence(totals).profiles(priors, job.elsewhere))
         totals = sum(job.map(_first_vote, state, title="Aligning"))
-        return replace(state, profiles=Evidence(totals).profiles(priors, job.elsewhere), corpus=corpus)
+        return replace(
+            state, profiles=Evidence(totals).profiles(priors, job.elsewhere), corpus=corpus
+        )
 
     def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
         native = NativeShard.of(shard.answers(), state, threads)

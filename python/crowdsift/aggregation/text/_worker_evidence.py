@@ -56,7 +56,9 @@ class Evidence:
         worth = np.minimum(1, most / np.maximum(unchecked, 1))
         total = _CHECKED_WORTH * known_sum + worth * (self._sums[name] - known_sum)
         count = _CHECKED_WORTH * known + worth * unchecked
-        result: Floats = (total + _SHRINKAGE * start + more[0] * more[1]) / (count + _SHRINKAGE + more[1])
+        result: Floats = (total + _SHRINKAGE * start + more[0] * more[1]) / (
+            count + _SHRINKAGE + more[1]
+        )
         return result
 
     def answers(self) -> NDArray[np.int64]:

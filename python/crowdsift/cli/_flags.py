@@ -1,0 +1,62 @@
+"""The flags that several commands have."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+YES_OR_NO = argparse.BooleanOptionalAction
+
+
+def html_path(path: str) -> str:
+    if Path(path).suffix.lower() not in (".html", ".htm", ""):
+        raise argparse.ArgumentTypeError("the name must end in .html")
+    return path
+
+
+def adder(parser: Any, title: str | None = None) -> Callable[..., Any]:
+    """A function that adds a flag, from its names, the name of its value, and its help."""
+    group = parser if title is None else parser.add_argument_group(title)
+
+    def add(flags: str, metavar: str | None, text: str, **settings: Any) -> None:
+        named = {} if metavar is None else {"metavar": metavar}
+        group.add_argument(*flags.split(), help=text, **named, **settings)
+
+    return add
+
+
+def add_command(
+    commands: Any, name: str, purpose: str, examples: str, run: Callable[[Any], None]
+) -> Any:
+    about = {"help": purpose, "description": f"{purpose[0].upper()}{purpose[1:]}."}
+    parser = commands.add_parser(name, epilog=f"examples:{examples}", **about)
+    parser.set_defaults(run=run)
+    add = adder(parser)
+    files = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx files, a folder, or - for standard input"
+    add("files", "FILE", files, nargs="+")
+    add("-o --output", "OUT", "write the result to a .csv, .tsv, .jsonl, .parquet or .xlsx file")
+    raw = "do not put an apostrophe before cells that a spreadsheet would run as formulas"
+    add("--raw", None, raw, action="store_true")
+    return parser
+
+
+def add_reading(parser: argparse.ArgumentParser, several: set[str], **columns: str) -> None:
+    add = adder(parser, "reading the input (give a column by its name, or by its number from 1)")
+    for name, meaning in columns.items():
+        repeats: Any = {"action": "append"} if name in several else {}
+        more = "; may be repeated" if repeats else ""
+        add(f"--{name}", "COLUMN", f"the column with {meaning}{more}", **repeats)
+    add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
+    add("--encoding", "NAME", "the encoding of text files, such as cp1252 (default: utf-8)")
+    add("--delimiter", "CHARACTER", "the character between cells, if it is not recognised")
+    add("--sheet", "NAME", "the sheet to read, if a workbook has several")
+    add("--header", None, "whether the files have a row of column names", action=YES_OR_NO)
+    add("--quotes", None, "whether quote marks enclose cells or are plain text", action=YES_OR_NO)
+
+
+def add_scale(parser: argparse.ArgumentParser) -> None:
+    add = adder(parser, "large inputs")
+    add("--memory-limit", "SIZE", "memory to use, such as 4GB (default: half of what is free)")
+    add("--temp-dir", "DIR", "where to keep what does not fit in memory; a cluster must share it")
+    add("--checkpoint", "DIR", "keep finished work here, so that a stopped run can resume")
+    add("--scheduler", "ADDRESS", "run the work on the Dask cluster at this address")
