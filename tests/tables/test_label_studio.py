@@ -51,6 +51,9 @@ def test_regions_are_read_in_order(save_json, name, places):
 def test_an_order_that_cannot_be_known_is_named(save_json):
     with pytest.warns(CrowdsiftWarning, match="export the full JSON"):
         read_answers(save_json([flat(labels=TIMES, said=["b", "a"])], "a.csv"))
+    cut_short = flat(labels='[{"start": 5, "end', said=["b", "a"])
+    with pytest.warns(CrowdsiftWarning, match="regions in 'labels' are damaged"):
+        read_answers(save_json([cut_short], "a.csv"), text="said")
 
 
 def test_the_last_edit_of_an_annotation_counts_once(save_json, rows):

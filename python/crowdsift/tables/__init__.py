@@ -1,7 +1,8 @@
 """Reads users' files and writes result tables.
 
 `formats` knows how each kind of file is stored, and `platforms` knows which columns each annotation
-platform uses. `_scan` joins the two into a stream of record batches.
+platform uses. `plans` picks the columns and rows for a job, and `_scan` joins the three into a
+stream of record batches.
 """
 
 from crowdsift.tables._fields import Field

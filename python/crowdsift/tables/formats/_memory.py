@@ -14,8 +14,10 @@ from crowdsift.tables.formats import _arrow
 
 
 def is_frame(value: object) -> bool:
-    is_dataset = hasattr(value, "with_format") and hasattr(value, "data")
-    return is_dataset or hasattr(value, "__arrow_c_stream__")
+    is_dataset = hasattr(type(value), "with_format") and hasattr(value, "data")
+    # A single column has this interface too, but only a column has a `dtype` or `type`.
+    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "type")
+    return is_dataset or (hasattr(value, "__arrow_c_stream__") and not is_column)
 
 
 def _from_pandas(column: Any) -> Any:

@@ -28,6 +28,7 @@ _BOOKKEEPING = (
     *("", "id", "annotator", "annotationid", "createdat", "updatedat", "leadtime"),
     *("wascancelled", "groundtruth", "agreement", "lastaction", "history"),
 )
+_REGIONS = re.compile(r'\[\{"(start|x|points)":')
 _MEDIA = re.compile(
     r"(/|s3://|gs://|azure-blob://)\S+|\S+\.(wav|mp3|ogg|flac|m4a|mp4|jpe?g|png|pdf)(\?\S*)?",
     re.IGNORECASE,
@@ -128,6 +129,9 @@ def _in_reading_order(source: Source, names: Sequence[str], *cells: Any) -> dict
     lists = list(map(_entries, cells))
     drawn = [own for own in lists if len(own) > 1 and all(map(is_region, own))]
     row = dict(enumerate(cells))
+    for name, cell, entries in zip(names, cells, lists, strict=True):
+        if not entries and isinstance(cell, str) and _REGIONS.search(cell):
+            warn(source.error(f"some regions in {name!r} are damaged, so their order is unknown"))
     for index, entries in enumerate(lists):
         is_saved_as_list = isinstance(cells[index], list | dict)
         if len(entries) > 1 and drawn:
