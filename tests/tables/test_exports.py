@@ -239,3 +239,10 @@ def test_a_comment_box_is_not_taken_for_the_only_answer(save_json):
     for cells in ({"mood.label": "x"}, {"mood.x": "true", "mood.y": "false"}):
         with pytest.raises(InputError, match="several columns could be the text"):
             read_answers(save_json([turk(comment="nice task", **cells)], "a.csv"))
+
+
+def test_an_edited_figure_eight_report(save):
+    path = save("Unit Id,Tainted,Worker Id,wording\n1,false,5,red fox\n1,true,6,zzz\n")
+    assert read_answers(path)["text"].tolist() == ["red fox"]
+    with pytest.raises(InputError, match="cannot tell which column is the text"):
+        read_answers(save("_unit_id,_worker_id,url\n1,5,a.jpg\n1,6,a.jpg\n"))

@@ -1,14 +1,21 @@
 """The full report of Figure Eight, which was called CrowdFlower and is now part of Appen."""
 
-from crowdsift.tables._names import ANSWER, DOCUMENT, LABEL, LABEL_LIKE, folded, named
+from crowdsift.tables._names import ANSWER, DOCUMENT, LABEL, LABEL_LIKE, folded, named, simplified
 from crowdsift.tables._reader import Reader
 from crowdsift.tables._request import Request
 from crowdsift.tables.platforms._layout import Layout, if_true
 
+_OWN_NAMES = ("_unit_id", "_worker_id", "_tainted", "_trust", "_created_at", "_started_at")
+_SPELLINGS = {simplified(name): name for name in _OWN_NAMES}
+
 
 def layout(reader: Reader, request: Request) -> Layout | None:
     at = {folded(name): number for number, name in enumerate(reader.names)}
-    if "_unit_id" not in at or "_worker_id" not in at:
+    if "_unit_id" not in at:
+        # A spreadsheet's user may have retyped it as "Unit Id".
+        at = {_SPELLINGS.get(simplified(name), name): number for name, number in at.items()}
+    is_marked = "_tainted" in at or "_unit_id" in map(folded, reader.names)
+    if not (is_marked and "_unit_id" in at and "_worker_id" in at):
         return None
     own = {
         name: number
@@ -24,7 +31,7 @@ def layout(reader: Reader, request: Request) -> Layout | None:
         reader,
         task=[at["_unit_id"]],
         worker=[at["_worker_id"]],
-        text=[n for n in questions or own.values() if n not in labels],
+        text=[n for n in questions if n not in labels],
         label=labels,
         maybe_label=questions,
         document=uploaded,
