@@ -60,7 +60,7 @@ lint: build .venv/dev.installed
 
 parity: build .venv-peers/ready
 	.venv-peers/bin/pytest --quiet --numprocesses 2 --dist worksteal \
-		tests/parity/test_crowdkit.py tests/parity/test_variationist.py
+		tests/parity/test_crowdkit*.py tests/parity/test_variationist.py
 
 # These are too slow for .ci/run: they compile the crate again, or install torch. Run them before
 # a release. As in .ci/run, a test that lacks the real data fails instead of being skipped.

@@ -277,6 +277,8 @@ def test_a_mark_that_changes_a_number_is_a_disagreement():
 def test_an_even_split_is_a_coin_toss(mode):
     draw = random.Random(10)
     tasks = [words(draw, draw.randint(2, 3)) * draw.randint(1, 4) for _ in range(200)]
+    if mode == "vote":
+        tasks += [["oak", "oak", "ash", "ash", "elm"], ["1921"] * 3 + ["1927"] * 3 + ["1821"]]
     tasks += [["-71.06", "71.06"], ["1921", "1927"] * 2, ["dry sandy slope", "oak woods"] * 2]
     for _, _, confidence in outcomes(tasks, mode=mode):
         assert confidence <= 0.5001

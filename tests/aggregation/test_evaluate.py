@@ -17,7 +17,9 @@ def test_files_and_frames_give_each_methods_own_error(tmp_path):
     DATA.to_csv(tmp_path / "in.csv", index=False)
     TRUTH.rename_axis("task").rename("truth").to_csv(tmp_path / "gold.csv")
     found = evaluate(tmp_path / "in.csv", tmp_path / "gold.csv", tmp_path / "out.csv")
-    assert sorted(found["method"]) == sorted(METHODS)
+    assert sorted(found["method"]) == sorted(
+        name for name, make in METHODS.items() if make()._method().kind != "label"
+    )
     assert found["wer"].is_monotonic_increasing
     assert rates(pd.read_csv(tmp_path / "out.csv")) == pytest.approx(rates(found))
     numbered = DATA.assign(task=DATA["task"].str[1:].astype(int))

@@ -33,6 +33,8 @@ DATA = pd.concat(
     [DATA, DATA[:40].assign(task="crowded"), DATA[:1].assign(task="lone")], ignore_index=True
 )
 GOLD, ENCODER = TRUTH[::10], NgramEncoder(24)
+# tests/aggregation/test_label_files.py checks the rest of the registry in the same ways.
+TEXT_METHODS = [name for name, make in METHODS.items() if make()._method().kind != "label"]
 
 
 def encodes(method):
@@ -94,19 +96,19 @@ def assert_as_in_memory(done, method):
         assert found["confidence"].tolist() == fitted.confidence_.tolist()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_in_memory(dump, method):
     assert_as_in_memory(run(dump, method), method)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_the_number_of_threads_changes_nothing(dump, method):
     one, three = (run(dump, method, n_jobs=threads) for threads in (1, 3))
     assert one.results.equals(three.results)
     assert one.workers.equals(three.workers)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_pickling_and_the_notebook_display(method):
     fitted, _ = on_a_frame(method)
     restored = pickle.loads(pickle.dumps(fitted))
@@ -115,7 +117,7 @@ def test_pickling_and_the_notebook_display(method):
 
 
 @pytest.mark.parametrize("out_of_core", [False, True])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_a_file_without_answers_gives_no_rows(tmp_path, method, out_of_core):
     (tmp_path / "in.csv").write_text("task,worker,text\n")
     checkpoint = tmp_path / "checkpoint" if out_of_core else None
@@ -198,7 +200,7 @@ def test_blanks_count_in_files_as_in_a_frame(tmp_path, blanks, out_of_core):
     assert found["confidence"].tolist() == fitted.confidence_.tolist()
     assert found["agreeing"].tolist() == fitted.agreeing_.tolist()
     assert ((found["text"] == "").sum() > 30) == (blanks == "vote")
-    with pytest.raises(InputError, match="ROVER has no parameter 'blanks'"):
+    with pytest.raises(InputError, match="blanks can vote only in consensus"):
         aggregate_files(tmp_path / "in.csv", method="rover", blanks="vote")
 
 
@@ -209,7 +211,7 @@ def test_empty_gold_texts_count_and_many_give_a_warning(dump, tmp_path):
     assert done.results.set_index("task")["text"]["t0001":"t0003"].tolist() == ["", "", "oak"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_out_of_core(dump, method, tight_memory, monkeypatch):
     partition, made = _aggregate.partition, []
     monkeypatch.setattr(_aggregate, "partition", lambda *it: made.append(partition(*it)) or made[0])
@@ -240,7 +242,7 @@ def test_the_report_is_the_same_out_of_core(dump, method, tmp_path):
 
 
 @pytest.mark.extras
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_on_a_cluster_that_loses_a_worker(dump, method, client, kill_a_worker):
     with kill_a_worker(at_step=10):
         assert_as_in_memory(run(dump, method, client=client), method)
@@ -292,7 +294,7 @@ run(dump, method, checkpoint=dump.parent / "checkpoint", output=dump.parent / "o
 """
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", TEXT_METHODS)
 def test_a_killed_run_resumes_without_reading_or_encoding_again(
     dump, method, tmp_path, monkeypatch
 ):

@@ -39,10 +39,11 @@ def test_a_pipe_gets_plain_data_and_stderr_the_summary(run):
     out, err = run("aggregate", TRANSCRIPTS, "--workers", "workers.jsonl")
     assert table(out).columns.tolist() == ["task", "text", "answers", "confidence", "agreeing"]
     assert table(out)["text"][1] == "Please water the plants twice a week."
-    assert (
-        err
-        == "Read 20 rows, used 20, left out 0.\nAggregated 5 tasks from 4 workers by consensus.\n"
-    )
+    assert err.splitlines() == [
+        "The input is a plain table (task: task; worker: worker; text: text).",
+        "Read 20 rows, used 20, left out 0.",
+        "Aggregated 5 tasks from 4 workers by consensus.",
+    ]
     assert (
         pd.read_json("workers.jsonl", lines=True).set_index("worker")["error_rate"].idxmax() == "w4"
     )

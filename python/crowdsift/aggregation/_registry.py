@@ -63,8 +63,9 @@ def set_parameters(estimators: list[Estimator], parameters: Mapping[str, Any]) -
     for name, value in parameters.items():
         having = [it for it in estimators if name in it.get_params()]
         if not having:
-            names = " and ".join(dict.fromkeys(type(it).__name__ for it in estimators))
-            raise InputError(f"{names}: there is no parameter {name!r}")
+            if len(estimators) > 1:
+                raise InputError(f"none of the methods has a parameter {name!r}")
+            having = estimators
         for estimator in having:
             estimator.set_params(**{name: value})
 

@@ -492,7 +492,7 @@ def warn_of_labels(result: Audit) -> Audit:
     if len(result._counts.labels()[1]) == 1:
         message = "all texts have the same label, so no token can tell labels apart"
         warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-    warn_of_lookalikes(result.labels, "labels")
+    warn_of_lookalikes(result.labels.index, "labels")
     return result
 
 

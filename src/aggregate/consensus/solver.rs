@@ -150,7 +150,7 @@ impl<'a> TaskSolver<'a> {
             && moved::mend(task, grid, network);
         wording.choose(task, grid, network);
         let all_rows: Vec<usize> = grid.rows().collect();
-        if let Some(rows) = whole::short_majority(task, grid).map(Vec::from_iter) {
+        if let Some(rows) = whole::word_majority(task, grid).map(Vec::from_iter) {
             self.adopt_likeliest(&rows);
             return Ok(());
         } else if whole::have_same_letters(task) {

@@ -81,12 +81,15 @@ pub fn are_unrelated(
     weak.filter(is_unshared).count() as f32 > MOST_UNSHARED_WORDS * words
 }
 
-/// For a short value, the rows that have a majority for their words, whatever their case and
-/// punctuation. A name or a number has no context from which the model could know better.
-pub fn short_majority(task: &Task, grid: &Grid) -> Option<impl Iterator<Item = usize>> {
+/// The rows that have a majority for their words, whatever their case and punctuation, if those
+/// are few or hold a number. The model knows sentences. For a name, or a record that is full of
+/// abbreviations, it has no context from which it could know better.
+pub fn word_majority(task: &Task, grid: &Grid) -> Option<impl Iterator<Item = usize>> {
     let words = |row: usize| task.words_of(grid.answers[row]);
     let same_as = move |row| grid.rows().filter(move |&other| words(other) == words(row));
-    let short = grid.rows().filter(|&row| words(row).len() <= MOST_SHORT_WORDS);
+    let has_digit =
+        |row: usize| task.answers[grid.answers[row]].text.bytes().any(|it| it.is_ascii_digit());
+    let short = grid.rows().filter(|&row| words(row).len() <= MOST_SHORT_WORDS || has_digit(row));
     short.map(same_as).find(|same| is_majority(same.clone().map(|row| grid.shares[row]).sum()))
 }
 
