@@ -28,6 +28,7 @@ from crowdsift._data.texts import from_buffers, text_bytes
 from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation import _method
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
+from crowdsift.aggregation.text._consensus_history import NO_TABLE
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, NativeShard, State
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -73,21 +74,21 @@ class Job:
         size = text_bytes(answers.texts())
         taught = MemoryShard(replace(answers, truths=Truths.read(truth[:known], tasks)))
         job = _method.Job([taught], LocalRunner(), workers.count, lambda: workers.index, size)
-        state = ConsensusMethod().fit_job(job)
+        state = replace(ConsensusMethod(detects_copying=False).fit_job(job).state, past=NO_TABLE)
         return cls(answers, state, truth[tasks.index], folds[tasks.index].to_numpy())
 
     def examples(self, model: _core.ConsensusModel | None = None) -> tuple[Any, Any, Any]:
         own = self.answers
         labelled = Answers(own.tasks, own.workers, own.outputs, Truths.read(self.truth, own.tasks))
         native = NativeShard.of(labelled, self.state, os.cpu_count() or 1)
-        rows, labels, risks = _core.consensus_examples(native, self.state.corpus, model)
+        rows, labels, risks = _core.consensus_examples(native, self.state.tables, model)
         rows = rows.reshape(-1, len(_core.CANDIDATE_FEATURES))
         return rows, labels.reshape(-1, 3), risks.reshape(-1, len(_core.RISK_FEATURES))
 
     def errors(self, model: _core.ConsensusModel) -> tuple[Any, Any]:
         """Each task's true word error rate and confidence."""
         native = NativeShard.of(self.answers, self.state, os.cpu_count() or 1)
-        _, texts, confidence = _core.consensus_decide(native, self.state.corpus, model)
+        _, (texts, _), confidence = _core.consensus_decide(native, self.state.tables, model)
         rates = crowdsift.word_error_rate(
             self.truth, from_buffers(texts), average=None, normalize=True
         )

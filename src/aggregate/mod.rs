@@ -8,6 +8,8 @@ pub mod consensus;
 pub mod labels;
 pub mod local_skill;
 pub mod pairs;
+pub mod partners;
 pub mod rasa;
+pub mod respelling;
 pub mod rover;
 pub mod slots;

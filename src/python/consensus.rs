@@ -16,6 +16,16 @@ use crate::ragged::TextsBuf;
 
 type Table<'py> = ArrayIn<'py, u64>;
 
+/// The job's table, and that of the past.
+#[derive(FromPyObject)]
+struct CorpusIn<'py>(Table<'py>, Table<'py>);
+
+impl CorpusIn<'_> {
+    fn view(&self) -> PyResult<Corpus<'_>> {
+        Ok(Corpus::new(self.0.as_slice()?, self.1.as_slice()?)?)
+    }
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("EVIDENCE_NAMES", evidence::NAMES)?;
     module.add("EVIDENCE_SCALE", evidence::SCALE)?;
@@ -53,6 +63,8 @@ struct ShardIn<'py> {
     corpus_share: f64,
     selects: bool,
     blanks_vote: bool,
+    as_sentence: bool,
+    marks_doubt: bool,
     threads: usize,
 }
 
@@ -71,6 +83,8 @@ impl ShardIn<'_> {
             corpus_share: self.corpus_share,
             selects: self.selects,
             blanks_vote: self.blanks_vote,
+            as_sentence: self.as_sentence,
+            marks_doubt: self.marks_doubt,
         };
         run(self.workers.py(), self.threads, |pool| pass(pool, &shard))
     }
@@ -89,9 +103,13 @@ fn total_evidence(shard: &Shard, parts: &[PassOutput]) -> Vec<i64> {
 }
 
 #[pyfunction]
-fn build_corpus<'py>(py: Python<'py>, sorted_occurrences: Table<'py>) -> PyResult<Array<'py, u64>> {
-    let occurrences = sorted_occurrences.as_slice()?;
-    Ok(run(py, 1, |_| Ok(Corpus::build(occurrences)))?.into_pyarray(py))
+fn build_corpus<'py>(
+    py: Python<'py>,
+    sorted_occurrences: Table<'py>,
+    repeats: ArrayIn<'py, u32>,
+) -> PyResult<Array<'py, u64>> {
+    let (occurrences, repeats) = (sorted_occurrences.as_slice()?, repeats.as_slice()?);
+    Ok(run(py, 1, |_| Ok(Corpus::build(occurrences, repeats)))?.into_pyarray(py))
 }
 
 /// The workers' evidence and the corpus occurrences.
@@ -115,24 +133,28 @@ fn consensus_first_vote<'py>(py: Python<'py>, shard: ShardIn<'py>) -> PyResult<A
         .into_pyarray(py))
 }
 
-/// The workers' evidence, and each task's text and confidence.
+/// The workers' evidence, and each task's text, its marked text if that was asked for, and its
+/// confidence.
 #[pyfunction]
 fn consensus_decide<'py>(
     py: Python<'py>,
     shard: ShardIn<'py>,
-    corpus: Table<'py>,
+    corpus: CorpusIn<'py>,
     model: &ConsensusModel,
-) -> PyResult<(Array<'py, i64>, TextsOut<'py>, Array<'py, f32>)> {
-    let corpus = Corpus::new(corpus.as_slice()?)?;
+) -> PyResult<(Array<'py, i64>, [TextsOut<'py>; 2], Array<'py, f32>)> {
+    let corpus = corpus.view()?;
     let (evidence, texts, confidences) = shard.run(|pool, shard| {
         let parts = passes::decide(pool, shard, corpus, &model.0)?;
-        let mut texts = TextsBuf::default();
-        parts.iter().for_each(|part| texts.append(&part.texts));
+        let mut texts: [TextsBuf; 2] = Default::default();
+        for part in &parts {
+            texts[0].append(&part.texts);
+            texts[1].append(&part.marked);
+        }
         let confidences: Vec<f32> =
             parts.iter().flat_map(|part| &part.confidences).copied().collect();
         Ok((total_evidence(shard, &parts), texts, confidences))
     })?;
-    Ok((evidence.into_pyarray(py), texts_out(py, texts), confidences.into_pyarray(py)))
+    Ok((evidence.into_pyarray(py), texts.map(|it| texts_out(py, it)), confidences.into_pyarray(py)))
 }
 
 /// The lists of an [`Explanation`].
@@ -141,10 +163,10 @@ fn consensus_explain<'py>(
     py: Python<'py>,
     shard: ShardIn<'py>,
     task: usize,
-    corpus: Table<'py>,
+    corpus: CorpusIn<'py>,
     model: &ConsensusModel,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let corpus = Corpus::new(corpus.as_slice()?)?;
+    let corpus = corpus.view()?;
     let Explanation { answers, words, candidates } =
         shard.run(|pool, shard| shard.explain(pool, task, corpus, &model.0))?;
     Ok((answers, words, candidates).into_pyobject(py)?.into_any())
@@ -155,10 +177,10 @@ fn consensus_explain<'py>(
 fn consensus_examples<'py>(
     py: Python<'py>,
     shard: ShardIn<'py>,
-    corpus: Table<'py>,
+    corpus: CorpusIn<'py>,
     model: Option<&ConsensusModel>,
 ) -> PyResult<(Array<'py, f32>, Array<'py, u32>, Array<'py, f32>)> {
-    let (corpus, mut all) = (Corpus::new(corpus.as_slice()?)?, Examples::default());
+    let (corpus, mut all) = (corpus.view()?, Examples::default());
     for part in
         shard.run(|pool, shard| shard.examples(pool, corpus, model.map(|model| &model.0)))?
     {

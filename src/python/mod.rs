@@ -5,6 +5,7 @@ mod consensus;
 mod convert;
 mod embedded;
 mod labels;
+mod learning;
 mod strings;
 mod text;
 mod vectors;
@@ -18,6 +19,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     embedded::register(module)?;
     consensus::register(module)?;
     labels::register(module)?;
+    learning::register(module)?;
     text::register(module)?;
     artifacts::register(module)?;
     // PyO3 makes this list, which the stub would have to repeat.

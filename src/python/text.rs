@@ -13,6 +13,7 @@ use crate::text::{error_rate, intern, ngrams};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
     module.add_function(wrap_pyfunction!(count_agreeing, module)?)?;
+    module.add_function(wrap_pyfunction!(gleu_scores, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
@@ -93,6 +94,16 @@ fn count_agreeing<'py>(
         agreement::count_agreeing(pool, answers, &groups, results, counts_blanks)
     })?;
     Ok(counts.into_pyarray(py))
+}
+
+#[pyfunction]
+fn gleu_scores<'py>(
+    py: Python<'py>,
+    references: TextsIn<'py>,
+    hypotheses: TextsIn<'py>,
+) -> PyResult<Array<'py, f64>> {
+    let (references, hypotheses) = (references.view()?, hypotheses.view()?);
+    Ok(run(py, 1, |pool| error_rate::gleu_scores(pool, references, hypotheses))?.into_pyarray(py))
 }
 
 /// Each row's word edits, and its reference's length.

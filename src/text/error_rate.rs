@@ -1,8 +1,9 @@
-//! Word edit distances between two columns of text.
+//! Word edit distances and GLEU between two columns of text.
 
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use super::edit::EditDistance;
+use super::gleu::{Gleu, Reference};
 use super::intern::Interner;
 use super::spelling::is_unspaced;
 use super::words;
@@ -36,6 +37,17 @@ fn normalized(text: &str) -> String {
         }
     }
     kept
+}
+
+/// For each row, the GLEU of the two texts without case and punctuation. Two empty texts score 1.
+pub fn gleu_scores(pool: &Pool, references: Texts, hypotheses: Texts) -> Result<Vec<f64>> {
+    require(references.len() == hypotheses.len(), "equal columns")?;
+    pool.map(0..references.len(), |row| {
+        let (texts, mut gleu) =
+            ([references, hypotheses].map(|it| normalized(it.get(row))), Gleu::default());
+        gleu.load(texts.iter().map(String::as_str), Reference::Words);
+        Ok(if texts.iter().all(|it| it.trim().is_empty()) { 1.0 } else { gleu.both_ways(0, 1).0 })
+    })
 }
 
 /// For each row, the word edits between the two texts and the number of words in the reference.

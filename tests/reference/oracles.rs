@@ -107,11 +107,13 @@ fn consensus(answers: &[(u32, &str)]) -> (String, f32) {
         selects: false,
         blanks_vote: false,
         weights: &[],
+        as_sentence: false,
+        marks_doubt: true,
     };
     let pool = Pool::new(1);
     passes::compare_answers(&pool, &shard).and(passes::first_vote(&pool, &shard)).unwrap();
     let found = MODEL
-        .with(|model| passes::decide(&pool, &shard, Corpus::new(&[0]).unwrap(), model))
+        .with(|model| passes::decide(&pool, &shard, Corpus::new(&[0], &[0]).unwrap(), model))
         .unwrap();
     (found[0].texts.view().get(0).to_owned(), found[0].confidences[0])
 }

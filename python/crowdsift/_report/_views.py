@@ -1,6 +1,6 @@
 """The data that a report is made from. Text is passed unchanged, and is escaped on rendering."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -56,6 +56,10 @@ class AggregationReport:
     tasks: list[TaskView]
     # For labels: a result, another answer, how often it was given, and its share of the answers.
     confusions: list[tuple[str, str, int, float]] | None = None
+    # The mean error with 1, 2, 3... answers a task, and whether gold has shown it.
+    error_by_answers: tuple[list[float], bool] = ([], False)
+    # What workers typed, how the gold spells it, and in how many gold tasks it does.
+    spellings: list[tuple[str, str, int]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,13 @@ class WorkerSection:
     total: int
     rows: list[Worker]
     chart: WorkerChart | None
+    # The names in each group of workers who copy.
+    groups: list[list[str]]
 
 
 def worker_section(frame: pd.DataFrame) -> WorkerSection:
     if frame.empty:
-        return WorkerSection(0, [], None)
+        return WorkerSection(0, [], None, [])
     answers, errors, uncertainty, skill = (
         frame[name].to_numpy(dtype=float, na_value=math.nan)
         if name in frame
@@ -82,7 +84,10 @@ def worker_section(frame: pd.DataFrame) -> WorkerSection:
             suspects=workers(suspects),
             left_out=len(frame) - len(rated),
         )
-    return WorkerSection(len(frame), workers(worst_first[listed[worst_first]]), chart)
+    numbers = (frame[it] for it in frame if str(it) == "group" or str(it).endswith(".group"))
+    groups = {tuple(map(str, own)) for it in numbers for _, own in names[it > 0].groupby(it)}
+    rows = workers(worst_first[listed[worst_first]])
+    return WorkerSection(len(frame), rows, chart, sorted(map(list, groups)))
 
 
 def _suspects(

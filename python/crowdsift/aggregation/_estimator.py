@@ -27,15 +27,18 @@ class Estimator:
         """Checks the parameters, and gives the algorithm that they describe."""
         raise NotImplementedError
 
+    def _job(
+        self, shard: MemoryShard, workers: Ids | None, text_bytes: int = 0, **more: Any
+    ) -> Job:
+        runner, count = LocalRunner(thread_count(self.n_jobs)), shard.answers().workers[1]
+        ids = (lambda: workers.index) if workers else (lambda: pd.Index([]))
+        return Job([shard], runner, count, ids, text_bytes, **more)
+
     def _run(
-        self, method: Method, shard: MemoryShard, workers: Ids | None = None, text_bytes: int = 0
+        self, method: Method, shard: MemoryShard, workers: Ids | None = None
     ) -> tuple[Any, Decisions]:
         """The method's state and decisions for a frame in memory."""
-        runner, count = LocalRunner(thread_count(self.n_jobs)), shard.answers().workers[1]
-        job = Job(
-            [shard], runner, count, lambda: workers.index if workers else pd.Index([]), text_bytes
-        )
-        state, (decisions,) = run(method, job)
+        state, (decisions,) = run(method, self._job(shard, workers))
         return state, decisions
 
     @classmethod
@@ -70,7 +73,7 @@ class Estimator:
     def _fitted(self, on_use: dict[str, Callable[[], Any]], **now: Any) -> None:
         """Replaces all results. Those in `on_use` are built when they are first read, because a
         frame with a Python object in each row can cost more than the whole fit."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
+        for name in [name for name in vars(self) if name.endswith("_") or name in on_use]:
             delattr(self, name)
         vars(self).update(now, _on_use=on_use)
 
@@ -90,7 +93,7 @@ class Estimator:
     def __getstate__(self) -> dict[str, Any]:
         """Only parameters and plain results, so that a pickle outlives our private classes."""
         state = {name: getattr(self, name) for name in vars(self).get("_on_use", ())}
-        state |= {name: value for name, value in vars(self).items() if name != "_on_use"}
+        state |= {name: it for name, it in vars(self).items() if name not in ("_on_use", "_frozen")}
         return {"version": PICKLE_VERSION, "attributes": state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

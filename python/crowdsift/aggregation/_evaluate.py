@@ -10,17 +10,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift import tables
+from crowdsift import _core, tables
+from crowdsift._data.texts import text_column, to_buffers
 from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import run
 from crowdsift.aggregation._registry import METHODS, by_kind, set_parameters
-from crowdsift.aggregation._totals import result_table
 from crowdsift.aggregation.files._aggregate import NO_GOLD_TASK, check_encoder, scan_gold
-from crowdsift.aggregation.files._partition import hold
-from crowdsift.aggregation.files._table_shard import TableShard
-from crowdsift.aggregation.text._error_rate import word_error_rate
+from crowdsift.aggregation.files._gold_trials import (
+    errors_of,
+    first_answers,
+    most_answers,
+    results_of,
+    true_answers,
+)
 from crowdsift.errors import InputError
 
 
@@ -31,6 +34,7 @@ def evaluate(
     *,
     methods: Sequence[str | Estimator] | None = None,
     parameters: dict[str, Any] | None = None,
+    by_answers: bool = False,
     blanks: Literal["abstain", "vote"] | None = None,
     encoder: Any = None,
     n_jobs: int | None = None,
@@ -56,13 +60,15 @@ def evaluate(
         output: A file to write the table to.
         methods: Names or estimators. The default is every method that has the `parameters`.
         parameters: Parameters to set on each method that has them, such as `{"n_iter": 10}`.
+        by_answers: Give a row for each number of `answers` a task, to show what another one buys.
         blanks, encoder, n_jobs, progress, raw: As for `aggregate_files`.
         reading: The arguments of `aggregate_files` that name columns or say how files were saved.
 
     Returns:
         A row for each method, the best first. `wer` is its word error rate in percent, averaged
         over the `tasks` that have both answers and a true text, and `seconds` is its time.
-        For labels, `accuracy` and the mean `confidence` stand in place of `wer`. With several
+        `gleu` is the share of words and phrases in common with the truth, which suits translations.
+        For labels, `accuracy` and the mean `confidence` stand in place of these. With several
         fields, each has its own rows, and `field` names it.
     """
     check_encoder("embedding", encoder, reading.get("embedding"))
@@ -89,28 +95,28 @@ def evaluate(
     rows: list[dict[str, Any]] = []
     gold_tasks = len(known["task"].unique())
     for field in scan.fields:
-        own = pa.table({"task": known["task"], "text": known[field.key]}).drop_null()
-        own = tables.one_text_each(own.filter(pc.is_in(own["task"], table["task"].unique())))
-        truth = own.to_pandas().set_index("task")["text"]
+        truth = true_answers(known.filter(pc.is_in(known["task"], table["task"])), field.key)
         for name, _, estimator in (it for it in estimators if it[1] == field.kind and len(truth)):
-            method, started = estimator._method(), time.perf_counter()
+            method, runner = estimator._method(), LocalRunner(n_jobs, progress)
             keeps_blanks = method.blanks_vote or field.kind == "label"
-            parts = hold(
-                table if keeps_blanks else _without_blanks(table, field.key), None, scan.summary
-            )
-            own_encoder = encoder or getattr(estimator, "encoder", None)
-            shard = TableShard(parts.shards[0], own_encoder, progress=progress, key=field.key)
-            job = parts.job([shard], LocalRunner(n_jobs, progress))
-            (results,) = run(method, job, partial(result_table, blanks_vote=method.blanks_vote))[1]
-            seconds, found = time.perf_counter() - started, results.to_pandas().set_index("task")
-            measures = _measures(field.kind, truth, found.loc[truth.index], n_jobs)
-            first = dict([measures.popitem()])
-            row = {"method": name, **first, "seconds": seconds, "tasks": len(truth), **measures}
-            rows.append(row | ({"field": field.name} if len(scan.fields) > 1 else {}))
+            own = table if keeps_blanks else _without_blanks(table, field.key)
+            model = encoder or getattr(estimator, "encoder", None)
+            counts = range(1, most_answers(own, field.key) + 1) if by_answers else [0]
+            for count in counts:
+                bought = first_answers(own, field.key, count) if by_answers else own
+                started = time.perf_counter()
+                found = results_of(method, bought, field.key, runner, model, progress)
+                seconds = time.perf_counter() - started
+                main, other = _measures(field.kind, truth, found.loc[truth.index])
+                row = {"method": name, **main, "seconds": seconds, "tasks": len(truth), **other}
+                row |= {"field": field.name} if len(scan.fields) > 1 else {}
+                rows.append(row | ({"answers": count} if by_answers else {}))
     if not rows:
         raise InputError(NO_GOLD_TASK)
     fields = [it.name for it in scan.fields]
-    rows.sort(key=lambda it: (fields.index(it.get("field", fields[0])), _error(it)))
+    rows.sort(
+        key=lambda it: (fields.index(it.get("field", fields[0])), it.get("answers", 0), _error(it))
+    )
     found = pd.DataFrame(rows)
     if output is not None:
         with tables.TableWriter(output, raw) as writer:
@@ -123,15 +129,13 @@ def _error(row: dict[str, Any]) -> float:
     return float(row["wer"] if "wer" in row else -row["accuracy"])
 
 
-def _measures(
-    kind: str, truth: "pd.Series[str]", results: pd.DataFrame, n_jobs: int | None
-) -> dict[str, float]:
-    """In percent. The last is the main one."""
+def _measures(kind: str, truth: "pd.Series[str]", results: pd.DataFrame) -> list[dict[str, float]]:
+    """The main measure and the other one, in percent."""
+    error = 100 * errors_of(kind, truth, results["text"]).mean()
     if kind == "label":
-        accuracy = (results["text"] == truth).mean()
-        return {"confidence": 100 * results["confidence"].mean(), "accuracy": 100 * accuracy}
-    rate = word_error_rate(truth, results["text"], average="tasks", normalize=True, n_jobs=n_jobs)
-    return {"wer": 100 * rate}
+        return [{"accuracy": 100 - error}, {"confidence": 100 * results["confidence"].mean()}]
+    texts = (to_buffers(text_column(it, "text")) for it in (truth, results["text"]))
+    return [{"wer": error}, {"gleu": 100 * _core.gleu_scores(*texts).mean()}]
 
 
 def _as_frame(gold: Any) -> pd.DataFrame:

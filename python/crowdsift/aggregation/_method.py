@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from crowdsift._data.checks import non_negative
 from crowdsift._data.columns import Codes, Floats, align_by_id
 from crowdsift._engine.runners import Runner
+from crowdsift.aggregation._history import History
 from crowdsift.aggregation._shard import Shard
 
 Result = TypeVar("Result")
@@ -32,6 +34,8 @@ class Decisions(NamedTuple):
     details: Any = None
     # Each task's place among some labels or sets of labels, and the index of those.
     labels: Any = None
+    # The texts with their doubtful words marked.
+    marked: Any = None
 
 
 class Reliability(NamedTuple):
@@ -55,6 +59,13 @@ class Job:
     is_from_files: bool = False
     # What the other fields of a form show about the workers.
     elsewhere: Reliability | None = None
+    # What `Method.remember` gave for the batches before this one.
+    history: History | None = None
+
+    @cached_property
+    def worker_names(self) -> "pd.Index[Any]":
+        """A history knows workers by their ids as text, whether those came from frames or files."""
+        return pd.Index(list(map(str, self.worker_ids())), dtype=object)
 
     def map(
         self,
@@ -71,16 +82,36 @@ class Job:
 
     def worker_weights(self, given: Any) -> Floats:
         """The user's weight for each worker, from a Series or dict, with the median scaled to 1."""
-        weights = np.ones(self.worker_count)
         if given is None:
-            return weights
-        ids = self.worker_ids()
-        codes, values = align_by_id(given, ids, "worker_weights", as_text=self.is_from_files)
-        weights[codes] = [non_negative(f"the weight of {key!r}", it) for key, it in values.items()]
-        if not weights.any():
-            return weights
-        scaled = np.maximum(weights / weights.max(), WEIGHT_RANGE)
-        return np.where(weights > 0, scaled / np.median(scaled[weights > 0]), 0)
+            return np.ones(self.worker_count)
+        # A batch need not have any of the workers that the weights name.
+        weights = _weights(given, self.worker_ids(), self.is_from_files, self.history is None)
+        return np.append(weights, np.ones(self.worker_count - len(weights)))
+
+
+def _weights(given: Any, ids: "pd.Index[Any]", as_text: bool, expects_match: bool) -> Floats:
+    weights = np.ones(len(ids))
+    codes, values = align_by_id(
+        given, ids, "worker_weights", as_text=as_text, expects_match=expects_match
+    )
+    weights[codes] = [non_negative(f"the weight of {key!r}", it) for key, it in values.items()]
+    if not weights.any():
+        return weights
+    scaled = np.maximum(weights / weights.max(), WEIGHT_RANGE)
+    return np.where(weights > 0, scaled / np.median(scaled[weights > 0]), 0)
+
+
+def known_workers(history: History, given: Any, has_groups: bool) -> tuple[dict[str, int], Floats]:
+    """For the workers of a history and of the weights `given`: each one's code, which the members
+    of a group share, and by code the weights. The last weight is for any other worker."""
+    given = {} if given is None else given
+    names = list(dict.fromkeys([*history["workers"], *map(str, given.keys())]))
+    weights = _weights(given, pd.Index([*names, None], dtype=object), True, False)
+    codes = {name: code for code, name in enumerate(names)}
+    for group in history["groups"] if has_groups else ():
+        members = [name for name in group if weights[codes[name]] > 0]
+        codes |= dict.fromkeys(members, codes[members[0]])
+    return codes, weights
 
 
 def _on_shard(shard: Shard, step: Callable[..., Result], more: Any, *, threads: int) -> Result:
@@ -95,6 +126,7 @@ class Method(Protocol):
     needs_gold: ClassVar[bool] = False
     # Whether it reads `Answers.weights`.
     takes_weights: ClassVar[bool] = False
+    learns: ClassVar[bool] = False
     blanks_vote: bool = False
 
     def fit_job(self, job: Job) -> Any:
@@ -108,6 +140,14 @@ class Method(Protocol):
 
     def reliability(self, state: Any) -> Reliability | None:
         """A method that gives this also makes use of `Job.elsewhere`."""
+        return None
+
+    def remember(self, state: Any, job: Job) -> History:
+        """The job's history with this batch added. Only a method that `learns` has any."""
+        return History()
+
+    def leaders(self, state: Any) -> Codes | None:
+        """If some workers copy: for each worker, the first member of their group."""
         return None
 
 

@@ -11,7 +11,7 @@ from crowdsift._report import MOST_TASKS as MOST_TASKS
 from crowdsift._report import AggregationReport, AnswerView, Slot, TaskView, render_aggregation
 from crowdsift.aggregation._totals import DoubtfulTask, Totals
 from crowdsift.aggregation.labels._tally import Tally
-from crowdsift.aggregation.text._consensus_passes import State, explain
+from crowdsift.aggregation.text._consensus_passes import Fit, State, explain
 from crowdsift.aggregation.text._worker_evidence import Evidence
 from crowdsift.tables import LABEL_JOINER
 
@@ -97,7 +97,10 @@ def render(
     totals: Totals,
     workers: pd.DataFrame,
     rows_left_out: int = 0,
+    error_by_answers: tuple[list[float], bool] = ([], False),
 ) -> str:
+    rules = state.corrections.rules if isinstance(state, Fit) else []
+    state = state.state if isinstance(state, Fit) else state
     tasks, is_voted = [], isinstance(state, State) and not state.selects
     workers = workers.set_axis(workers.index.map(str).rename("worker"))
     tally = totals.tally if isinstance(totals.tally, Tally) else None
@@ -124,5 +127,7 @@ def render(
         workers=workers.reset_index(),
         tasks=tasks,
         confusions=None if tally is None else _confusions(tally),
+        error_by_answers=error_by_answers,
+        spellings=sorted((rule[:3] for rule in rules), key=lambda it: -it[2]),
     )
     return render_aggregation(report)

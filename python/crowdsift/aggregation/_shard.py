@@ -78,6 +78,30 @@ class Answers:
     def without_workers(cls, tasks: Ids, outputs: Column) -> "Answers":
         return cls(tasks, (np.zeros(len(tasks.codes), np.uint32), 1), outputs)
 
+    def with_truths(self, results: Any) -> pa.ChunkedArray:
+        """The texts by task, with the true ones in place of the gold tasks' own."""
+        texts, rows = text_column(results, "the result"), np.arange(self.tasks.count)
+        if len(self.truths.tasks) == 0:
+            return texts
+        rows[self.truths.tasks] = len(rows) + np.arange(len(self.truths.tasks))
+        return pa.chunked_array([*texts.chunks, *self.truths.texts.chunks]).take(rows)
+
+    def of_gold(self) -> "Answers":
+        """The answers to the gold tasks, in the order of the truths, and without those."""
+        places, count = row_of_task(self.truths.tasks, self.tasks.count), len(self.truths.tasks)
+        rows = np.flatnonzero(places[self.tasks.codes] != NO_ROW)
+        tasks = Ids(
+            places[self.tasks.codes[rows]], count, lambda: self.tasks.index[self.truths.tasks]
+        )
+        abstentions = places[self.abstentions]
+        return Answers(
+            tasks,
+            (self.workers[0][rows], self.workers[1]),
+            self.texts(allow_null=True).take(rows),
+            abstentions=abstentions[abstentions != NO_ROW],
+            weights=None if self.weights is None else self.weights[rows],
+        )
+
     def naming(self, column: str) -> AbstractContextManager[None]:
         return naming(
             lambda row: f"{column}, row {row} (task {self.task_name(self.tasks.codes[row])})",

@@ -10,7 +10,9 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
 from crowdsift._data.texts import text_column, to_buffers
+from crowdsift.aggregation._copying import group_numbers
 from crowdsift.aggregation._method import Decisions, Method
+from crowdsift.aggregation._next_steps import NextSteps
 from crowdsift.aggregation._shard import Answers, Shard
 from crowdsift.aggregation.labels._label_sets import joined
 from crowdsift.aggregation.labels._tally import Tally, count_agreeing
@@ -54,11 +56,12 @@ class Totals:
 
     def workers(self, ids: "pd.Index[Any]", method: Method, state: Any) -> pd.DataFrame:
         columns = {"answers": self.answers} | method.worker_columns(state, self.evidence)
-        columns["answers"] = self.answers
         if np.ndim(self.errors):
             columns["error_rate"] = self.errors / np.maximum(self.answers, 1)
         if isinstance(self.tally, Tally):
             columns |= self.tally.worker_columns(self.answers)
+        if method.learns:
+            columns["group"] = group_numbers(method.leaders(state), len(self.answers))
         # A job without workers has one placeholder, which gets no row.
         return pd.DataFrame(columns)[: len(ids)].set_axis(ids)
 
@@ -85,20 +88,17 @@ class Totals:
 
 def _with_gold(answers: Answers, decisions: Decisions) -> Decisions:
     """The decisions with each task's text. A gold task's is the true one, whatever the method."""
-    tasks, truths, texts = answers.tasks, answers.truths, decisions.texts
+    texts = decisions.texts
     if decisions.labels is not None:
         codes, values = decisions.labels
         texts = text_column(list(map(joined, values)), "the result").take(codes)
     elif decisions.winners is not None:
         texts = answers.texts().take(decisions.winners)
-    texts, confidences = text_column(texts, "the result"), decisions.confidences
-    if len(truths.tasks):
-        rows = np.arange(tasks.count)
-        rows[truths.tasks] = tasks.count + np.arange(len(truths.tasks))
-        texts = pa.chunked_array([*texts.chunks, *truths.texts.chunks]).take(rows)
-        if confidences is not None:
-            confidences = np.where(rows < tasks.count, confidences, 1.0)
-    return decisions._replace(texts=texts, confidences=confidences)
+    confidences = decisions.confidences
+    if confidences is not None and len(answers.truths.tasks):
+        confidences = confidences.copy()
+        confidences[answers.truths.tasks] = 1
+    return decisions._replace(texts=answers.with_truths(texts), confidences=confidences)
 
 
 def _table(answers: Answers, decisions: Decisions, blanks_vote: bool, threads: int) -> pa.Table:
@@ -111,12 +111,12 @@ def _table(answers: Answers, decisions: Decisions, blanks_vote: bool, threads: i
         columns["agreeing"] = answers.agreeing(texts, blanks_vote, threads)
     else:
         columns["agreeing"] = count_agreeing(answers, texts)
-    table = pa.table(columns)
+    table = pa.table(columns | ({} if decisions.marked is None else {"marked": decisions.marked}))
     if len(answers.unanswered) == 0:
         return table
     rows = [
         {"task": task, "text": truth or "", "confidence": float(truth is not None)}
-        | {"answers": 0, "agreeing": 0}
+        | {"answers": 0, "agreeing": 0, "marked": truth or ""}
         for task, truth in answers.unanswered.items()
     ]
     return pa.concat_tables([table, pa.Table.from_pylist(rows, table.schema)]).sort_by("task")
@@ -133,6 +133,7 @@ def summarise(
     blanks_vote: bool,
     with_errors: bool,
     most_doubtful: int,
+    next_steps: NextSteps,
     threads: int,
 ) -> tuple[pa.Table, Totals]:
     """The shard's rows of the result, and its part of the totals."""
@@ -157,4 +158,4 @@ def summarise(
         certainty = 1 - np.bincount(tasks.codes, errors) / np.bincount(tasks.codes)
     if certainty is not None and most_doubtful:
         totals.keep_doubtful(answers, texts, certainty, most_doubtful)
-    return table, totals
+    return next_steps.columns(table, answers), totals

@@ -19,6 +19,8 @@ _SAME_IN_BOTH = (
 def aggregate(options: Namespace) -> None:
     same = named(options, "keep", "gold", "report", *_SAME_IN_BOTH) | file_format(options)
     same |= {"method": options.method or "consensus", "parameters": _parameters(options)}
+    same |= named(options, "model", "save_model", "max_error", "ask_below")
+    same["exclude_workers"] = options.exclude_worker
     output = None if is_for_terminal(options) else options.output or "-"
     with running(options) as how:
         same |= how | {"workers_output": options.workers}
@@ -32,6 +34,12 @@ def aggregate(options: Namespace) -> None:
         fields = f" with {len(done.methods)} fields" if len(done.methods) > 1 else ""
         methods = " and ".join(dict.fromkeys(done.methods.values()))
         say(f"Aggregated {counted(done.n_tasks, 'task')}{fields}{workers} by {methods}{gold}.")
+        if len(rules := done.spellings.sort_values("tasks", ascending=False, kind="stable")):
+            some = ", ".join(f"{a} → {b}" for a, b in rules[["typed", "spelling"]][:5].to_numpy())
+            say(
+                f"Applied {counted(len(rules), 'spelling')} from the gold, such as {some}. "
+                "--report lists them, and --set respell=false turns them off."
+            )
         say_guarded(done.n_guarded)
 
 
@@ -39,6 +47,7 @@ def evaluate(options: Namespace) -> None:
     output = None if is_for_terminal(options) or options.output == "-" else options.output
     same = named(options, *_SAME_IN_BOTH) | file_format(options)
     same |= {"methods": options.method, "parameters": _parameters(options)}
+    same["by_answers"] = options.by_answers
     same |= {"n_jobs": options.jobs, "progress": shows_progress(options)}
     rows = crowdsift.evaluate(options.files, options.gold, output, **same)
     if is_for_terminal(options):

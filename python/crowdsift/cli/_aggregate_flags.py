@@ -70,6 +70,15 @@ def add_aggregate(commands: Any) -> None:
         "--report", "OUT.html", "write a page on the workers and the doubtful tasks", type=html_path
     )
     _add_answers(parser)
+    add = adder(parser, "daily batches")
+    add("--model", "FILE", "start from what earlier batches have taught")
+    add("--save-model", "OUT", "write what has been learned so far; it may replace --model")
+    exclude = "leave out this worker's answers; may be repeated"
+    add("--exclude-worker", "ID", exclude, action="append", default=[])
+    accept = "with --gold, accept as many tasks as keeps their mean error below this, such as 0.05"
+    add("--max-error", "SHARE", accept, type=float)
+    ask = "say which tasks are below this confidence, such as 0.9, and which workers to ask"
+    add("--ask-below", "CONFIDENCE", ask, type=float)
     add_scale(parser)
 
 
@@ -78,6 +87,8 @@ def add_evaluate(commands: Any) -> None:
     parser = add_command(commands, "evaluate", purpose, _EVALUATE_EXAMPLES, _aggregate.evaluate)
     add, methods = adder(parser), {"type": str.lower, "choices": list(METHODS)}
     add("--gold", "FILE", "the true answers, which no method sees", required=True)
+    by_answers = "give the error for each number of answers a task, to show what another one buys"
+    add("--by-answers", None, by_answers, action="store_true")
     add(
         "--method", "NAME", "a method to run; may repeat (default: all)", action="append", **methods
     )

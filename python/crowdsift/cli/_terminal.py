@@ -43,6 +43,8 @@ def _cell(value: Any) -> str:
         if math.isnan(value):
             return ""
         return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}"
     value = value if isinstance(value, str) else ", ".join(value)

@@ -89,10 +89,22 @@ impl TaskTerms {
     }
 }
 
-/// An open-addressed table that lives in a plain array, so that it travels without conversion.
+/// Open-addressed tables that live in plain arrays, so that they travel without conversion.
 /// A cell holds 32 bits of its key and two 16-bit counts; zero is empty.
 #[derive(Clone, Copy)]
-pub struct Corpus<'a>(&'a [u64]);
+pub struct Corpus<'a> {
+    job: &'a [u64],
+    /// Earlier batches, and the true texts.
+    past: &'a [u64],
+}
+
+fn counts(cells: &[u64], key: u64) -> Counts {
+    let mut cell = home(key, cells.len());
+    while cells[cell] != 0 && cells[cell] >> 32 << 32 != tag(key) {
+        cell = if cell + 1 == cells.len() { 0 } else { cell + 1 };
+    }
+    Counts { seen: (cells[cell] >> 16 & MOST) as u32, agreed: (cells[cell] & MOST) as u32 }
+}
 
 fn home(key: u64, cells: usize) -> usize {
     (((key >> 33) * cells as u64) >> 31) as usize
@@ -103,40 +115,39 @@ fn tag(key: u64) -> u64 {
 }
 
 impl<'a> Corpus<'a> {
-    /// The table for the sorted `occurrences` of every task.
-    pub fn build(occurrences: &[u64]) -> Vec<u64> {
+    /// The table for the sorted `occurrences` of every task. `repeats` is empty, or says how many
+    /// each of them stands for.
+    pub fn build(occurrences: &[u64], repeats: &[u32]) -> Vec<u64> {
         let runs = || occurrences.chunk_by(|a, b| a >> 1 == b >> 1);
         let mut cells = vec![0; 2 * runs().count() + 1];
-        let count = cells.len();
+        let (count, mut repeats) = (cells.len(), repeats.iter().map(|&it| u64::from(it)));
         for run in runs() {
-            let agreed = run.iter().map(|occurrence| occurrence & 1).sum::<u64>().min(MOST);
+            let (mut seen, mut agreed) = (0, 0);
+            for occurrence in run {
+                let times = repeats.next().unwrap_or(1);
+                (seen, agreed) = (seen + times, agreed + times * (occurrence & 1));
+            }
             let mut cell = home(run[0], count);
             while cells[cell] != 0 {
                 cell = (cell + 1) % count;
             }
-            cells[cell] = tag(run[0]) | (run.len() as u64).min(MOST) << 16 | agreed;
+            cells[cell] = tag(run[0]) | seen.min(MOST) << 16 | agreed.min(MOST);
         }
         cells
     }
 
-    pub fn new(cells: &'a [u64]) -> Result<Self> {
-        require(cells.contains(&0), "a corpus table with an empty cell")?;
-        Ok(Self(cells))
+    pub fn new(job: &'a [u64], past: &'a [u64]) -> Result<Self> {
+        require(job.contains(&0) && past.contains(&0), "corpus tables with an empty cell")?;
+        Ok(Self { job, past })
     }
 
     /// The counts over all tasks but the one that `own` describes.
     pub fn elsewhere(&self, key: u64, own: &TaskTerms) -> Counts {
-        let mut cell = home(key, self.0.len());
-        while self.0[cell] != 0 && self.0[cell] >> 32 << 32 != tag(key) {
-            cell = if cell + 1 == self.0.len() { 0 } else { cell + 1 };
-        }
-        if self.0[cell] == 0 {
-            return Counts::default();
-        }
-        let own = own.own(key);
+        let (job, past) = (counts(self.job, key), counts(self.past, key));
+        let own = if job.seen == 0 { job } else { own.own(key) };
         Counts {
-            seen: ((self.0[cell] >> 16 & MOST) as u32).saturating_sub(own.seen),
-            agreed: ((self.0[cell] & MOST) as u32).saturating_sub(own.agreed),
+            seen: job.seen.saturating_sub(own.seen) + past.seen,
+            agreed: job.agreed.saturating_sub(own.agreed) + past.agreed,
         }
     }
 

@@ -11,6 +11,7 @@ pub mod explain;
 pub mod features;
 mod forest;
 mod grid;
+mod marks;
 pub mod model;
 mod moved;
 mod network;

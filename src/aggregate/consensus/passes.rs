@@ -4,8 +4,10 @@
 //! 2. [`first_vote`] votes with the first skills, and compares the answers with that vote.
 //! 3. [`decide`] scores each disputed word, and writes the text.
 
+use super::confidence;
 use super::corpus::Corpus;
 use super::evidence::Evidence;
+use super::marks::write_marked;
 use super::model::Model;
 use super::shard::Shard;
 use super::solver::TaskSolver;
@@ -19,6 +21,7 @@ pub struct PassOutput {
     pub evidence: Vec<(u32, Evidence)>,
     pub occurrences: Vec<u64>,
     pub texts: TextsBuf,
+    pub marked: TextsBuf,
     pub confidences: Vec<f32>,
 }
 
@@ -87,6 +90,12 @@ pub fn decide(
             found.texts.push(&solver.text);
             (words, confidence) = (solver.network.winning_words(), most_confidence);
             risks.push((found.confidences.len(), risk));
+        }
+        if shard.marks_doubt && risks.last().is_some_and(|it| it.0 == found.confidences.len()) {
+            let most = confidence::most_for_answers(&solver.task, shard.profiles);
+            found.marked.push_with(|out| write_marked(&solver.text, &solver.network, most, out));
+        } else if shard.marks_doubt {
+            found.marked.push(found.texts.view().get(found.confidences.len()));
         }
         found.confidences.push(confidence);
         solver.measure_workers(pool, Some(&words), false, &mut found.evidence)

@@ -22,6 +22,10 @@ pub struct Shard<'a> {
     pub selects: bool,
     /// An empty answer is a vote for "nothing here", not an abstention.
     pub blanks_vote: bool,
+    /// Case and punctuation come from the answers that have them, however few those are.
+    pub as_sentence: bool,
+    /// Also write each result with its doubtful words marked.
+    pub marks_doubt: bool,
 }
 
 impl<'a> Shard<'a> {

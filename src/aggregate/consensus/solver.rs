@@ -6,7 +6,7 @@ use super::brackets::Pairs;
 use super::corpus::{Corpus, TaskTerms};
 use super::evidence::{self, Evidence, Reference};
 use super::features::{AlignedTask, FeatureBuilder};
-use super::grid::Grid;
+use super::grid::{Grid, best_by};
 use super::model::Model;
 use super::network::Network;
 use super::path::PathFinder;
@@ -49,6 +49,7 @@ impl<'a> TaskSolver<'a> {
         let abstains = |answer: &Answer| !shard.blanks_vote && answer.trimmed().is_empty();
         self.task.load(answers.filter(|it| it.share > 0.0 || abstains(it)), shard.blanks_vote);
         self.blanks_vote = shard.blanks_vote;
+        self.wording.as_sentence = shard.as_sentence;
         self.truth = shard.truth(task).map(|text| match self.task.read(text) {
             tokens if tokens.is_empty() => (text, self.task.read_as_one_word(text)),
             tokens => (text, tokens),
@@ -127,7 +128,14 @@ impl<'a> TaskSolver<'a> {
     }
 
     /// Makes one whole answer the result.
-    fn adopt(&mut self, answer: usize) {
+    fn adopt(&mut self, mut answer: usize) {
+        let task = &self.task;
+        if self.wording.as_sentence {
+            let same =
+                (0..task.answers.len()).filter(|&it| task.words_of(it) == task.words_of(answer));
+            answer =
+                best_by(same, |&it| (task.answers[it].polish(), it == answer)).unwrap_or(answer);
+        }
         let slots = 0..self.network.len();
         self.wording.adopt(&mut self.network, answer, slots);
         self.task.answers[answer].text.clone_into(&mut self.text);

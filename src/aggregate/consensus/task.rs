@@ -95,6 +95,17 @@ impl<'a> Answer<'a> {
     pub fn trimmed(&self) -> &'a str {
         self.text.trim_matches(words::is_space)
     }
+
+    /// How much it reads as a sentence: two points each for a capital at its start and a mark at
+    /// its end, and one for a comma. A text in capitals has none.
+    pub fn polish(&self) -> u8 {
+        let text = self.trimmed().trim_matches(['"', '\'', '“', '”']);
+        let starts = text.starts_with(char::is_uppercase);
+        let ends = text.ends_with(['.', '?', '!', '。', '？', '！', '।', '؟']);
+        let is_shouted = starts && !text.contains(char::is_lowercase);
+        u8::from(!is_shouted)
+            * (2 * (u8::from(starts) + u8::from(ends)) + u8::from(text.contains(',')))
+    }
 }
 
 /// Whether a share is more than half, and not just by rounding.

@@ -10,6 +10,8 @@ use crate::text::spelling::{is_line_break, is_unspaced};
 
 #[derive(Default)]
 pub struct Wording {
+    /// Each word is spelled as in the most polished answers that have it.
+    pub as_sentence: bool,
     /// By slot: the token whose spelling the result takes, unless the gap won.
     sources: Vec<Option<Vote>>,
     /// By row: how many of the winning words it has, and how usual its spellings of them are.
@@ -37,6 +39,8 @@ impl Wording {
         // By row: whether its next word is in the same slot as the result's next word.
         let mut goes_on = u32::MAX;
         let mut written = Vec::with_capacity(grid.rows().len());
+        let polish = |&answer: &usize| task.answers[answer].polish();
+        let polish = Vec::from_iter(grid.answers.iter().filter(|_| self.as_sentence).map(polish));
         for slot in (0..grid.slots).rev() {
             let (winner, mut worded) = (network.winner(slot), 0);
             written.clear();
@@ -53,6 +57,9 @@ impl Wording {
             // The full stop of an answer that ends early does not belong in a longer text.
             if written.iter().any(|&(row, _)| goes_on >> row & 1 == 1) {
                 written.retain(|&(row, _)| goes_on >> row & 1 == 1);
+            }
+            if let Some(most) = written.iter().filter_map(|&(row, _)| polish.get(row)).max() {
+                written.retain(|&(row, _)| polish[row] == *most);
             }
             goes_on = if winner == GAP { goes_on & !worded } else { worded };
             self.vote_on_spelling(grid, slot, &written);

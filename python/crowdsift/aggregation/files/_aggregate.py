@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,7 +18,9 @@ from crowdsift._data.lookalikes import SpacedIds, warn_of_spaced_ids
 from crowdsift._engine.memory import working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, check_temp_dir, workspace
+from crowdsift.aggregation._copying import warn_of_groups
 from crowdsift.aggregation._estimator import Estimator
+from crowdsift.aggregation._history import write_model
 from crowdsift.aggregation._method import Job, decide
 from crowdsift.aggregation._notebook import results_html
 from crowdsift.aggregation._registry import describe
@@ -36,6 +38,7 @@ from crowdsift.aggregation.files._fields import (
 )
 from crowdsift.aggregation.files._merge import sorted_by_task
 from crowdsift.aggregation.files._partition import MemoryBudget, hold_within, partition
+from crowdsift.aggregation.files._production import Production
 from crowdsift.aggregation.files._table_shard import CacheBudget, TableShard
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._request import Column, Columns
@@ -67,6 +70,7 @@ class Aggregation:
         n_tasks, n_gold_tasks: The rows of the result, and how many of them came from the gold.
         n_guarded: The cells that were given an apostrophe, so that a spreadsheet shows them.
         methods: The name of each field's method, by the field's name.
+        spellings: `Consensus.spellings_`, with the `field` that each is for.
     """
 
     results: pd.DataFrame | None
@@ -76,6 +80,7 @@ class Aggregation:
     n_gold_tasks: int
     n_guarded: int
     methods: dict[str, str] = field(default_factory=dict)
+    spellings: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def _repr_html_(self) -> str:
         title = (
@@ -138,6 +143,11 @@ def aggregate_files(
     gold_sheet: str | int | None = None,
     workers_output: StrPath | None = None,
     report: StrPath | None = None,
+    model: StrPath | None = None,
+    save_model: StrPath | None = None,
+    exclude_workers: Collection[Any] = (),
+    max_error: float | None = None,
+    ask_below: float | None = None,
     raw: bool = False,
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
@@ -176,6 +186,13 @@ def aggregate_files(
         gold: Files with the true answers to some tasks. They show which workers to trust, and are
             the result for their own tasks.
         workers_output, report: Files for the table of workers, and for an HTML report.
+        model, save_model: A file with what earlier batches have taught, and a file to write that
+            to with this batch added. They may be the same file.
+        exclude_workers: The ids of workers whose answers do not count.
+        max_error: With `gold`, adds the column `accepted`. With 90% probability, the mean error of
+            the accepted tasks is below this share, such as 0.05.
+        ask_below: Adds `needs_answer`, which is true below this confidence, and `ask`, the best
+            known workers who have not answered that task.
         raw: Write CSV and TSV cells as they are, even those that a spreadsheet would run.
         memory_limit: Such as `"4GB"`; half of the free memory by default.
         temp_dir: Where a job keeps what does not fit in memory.
@@ -203,7 +220,9 @@ def aggregate_files(
     more = {"label": label, "label_separator": label_separator, "keep": keep, "weight": weight}
     more |= {"worker_from_file": worker_from_file or None}
     reading = _plain(reading | {name: it for name, it in more.items() if it is not None})
+    production = Production(model, save_model, exclude_workers, max_error, ask_below)
     need_worker = methods.needs_workers(bool(text), bool(label)) or workers_output is not None
+    need_worker |= bool(production.excluded)
     scan = sources
     if not isinstance(scan, tables.Scan):
         settings: Any = {"need_worker": need_worker, "marks_empty": True, "blanks": methods.blanks}
@@ -218,7 +237,9 @@ def aggregate_files(
     elif truths is None and any(it.method.needs_gold for it in fields):
         raise InputError("this method needs --gold")
     files = scan.files + (truths.files if truths and gold is not None else [])
-    tables.check_outputs([output_file, workers_output, report], files)
+    tables.check_outputs([output_file, workers_output, report, save_model], files)
+    tables.check_outputs([output_file, workers_output, report], [model])
+    histories = production.check(fields, truths is not None)
     if checkpoint is not None and not scan.files:
         raise InputError("a checkpoint needs files that can be read again, and this is a frame")
 
@@ -241,6 +262,7 @@ def aggregate_files(
             options = _recorded_methods(fields) | reading | of_gold
             options |= {"blanks": "vote"} if methods.blanks == "vote" else {}
             options |= {"blanks": methods.blanks} if len(fields) > 1 else {}
+            options |= {"exclude_workers": production.excluded or None}
             options |= {"gold_files": len(files) - len(scan.files)}
             options |= {"encoder": _recorded(encoder or NgramEncoder())}
             folder = stack.enter_context(
@@ -250,8 +272,8 @@ def aggregate_files(
                 # A model is slow, so small shards show progress and lose little to a kill.
                 budget = replace(budget, bytes_per_answer=4 * budget.bytes_per_answer)
             parts = partition(scan, truths, folder, budget, runner)
-        jobs = []
-        for key in (it.key for it in scan.fields):
+        parts, jobs = production.without_excluded(parts, runner), []
+        for name, _, key in scan.fields:
             stems = (f"shard-{n}{key[4:].replace('.', '-')}" for n in range(len(parts.shards)))
             shards = [
                 TableShard(
@@ -259,9 +281,14 @@ def aggregate_files(
                 )
                 for rows, stem in zip(parts.shards, stems, strict=True)
             ]
-            jobs.append(parts.job(shards, runner))
+            jobs.append(replace(parts.job(shards, runner), history=histories.get(name)))
         warn_of_spaced_ids(parts.roster, "worker")
+        thresholds = list(map(production.accept_from, fields, jobs))
         fit_together(fields, jobs)
+        for it, job, threshold in zip(fields, jobs, thresholds, strict=True):
+            warn_of_groups(it.groups(job))
+            if (history := production.finish(it, job, threshold)) is not None:
+                histories[it.field.name] = history
 
         page = None
         if report is not None:
@@ -288,6 +315,8 @@ def aggregate_files(
         if page is not None and report is not None:
             html = page.render(jobs[0], workers, summary.used, summary.read - summary.used)
             stack.enter_context(tables.atomic_path(report)).write_text(html, encoding="utf-8")
+        if save_model is not None:
+            write_model(stack.enter_context(tables.atomic_path(save_model)), histories)
     return Aggregation(
         _as_frame(pa.concat_tables(kept)) if kept else None,
         workers,
@@ -296,7 +325,14 @@ def aggregate_files(
         max(it.totals.gold_tasks for it in fields),
         sum(writer.guarded for writer in writers),
         {it.field.name: it.method_name for it in fields},
+        _spellings(fields),
     )
+
+
+def _spellings(fields: Sequence[FieldJob]) -> pd.DataFrame:
+    own = [it for it in fields if hasattr(it.state, "corrections")]
+    rows = [(*rule, it.field.name) for it in own for rule in it.state.corrections.rules]
+    return pd.DataFrame(rows, columns=["typed", "spelling", "tasks", "seen", "field"])
 
 
 def _recorded_methods(fields: Sequence[FieldJob]) -> dict[str, str]:
@@ -322,7 +358,7 @@ def _results(
     each = []
     for it, job in zip(fields, jobs, strict=True):
         settings: Any = {"blanks_vote": it.method.blanks_vote, "with_errors": with_errors}
-        then = partial(summarise, most_doubtful=most, **settings)
+        then = partial(summarise, most_doubtful=most, next_steps=it.next_steps, **settings)
         each.append(decide(it.method, job, it.state, then))
     of_tasks: Iterator[Any] = repeat((None, ()))
     if kept or len(fields) > 1:

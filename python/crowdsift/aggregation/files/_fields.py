@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 
 from crowdsift import tables
 from crowdsift._data.checks import one_of
+from crowdsift.aggregation._copying import named_groups
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Job, Method, Reliability
+from crowdsift.aggregation._next_steps import NextSteps
 from crowdsift.aggregation._registry import by_kind, describe, set_parameters
 from crowdsift.aggregation._totals import Totals
 from crowdsift.aggregation.files._table_shard import TableShard
@@ -84,11 +86,16 @@ class FieldJob:
     estimator: Estimator
     method: Method
     state: Any = None
+    next_steps: NextSteps = dataclasses.field(default_factory=NextSteps)
     totals: Totals = dataclasses.field(default_factory=Totals)
 
     @property
     def method_name(self) -> str:
         return describe(self.estimator)[0]
+
+    def groups(self, job: Job) -> list[list[Any]]:
+        leaders = self.method.leaders(self.state)
+        return [] if leaders is None else named_groups(leaders, job.worker_ids())
 
     def results(self, texts: Any) -> Any:
         """The column of results as users get it: sets of labels are lists."""

@@ -13,6 +13,7 @@ from crowdsift import _report
 from crowdsift.aggregation import _report_views
 from crowdsift.aggregation._method import Job
 from crowdsift.aggregation.files._fields import FieldJob
+from crowdsift.aggregation.files._gold_trials import error_by_answers
 from crowdsift.aggregation.files._table_shard import TableShard
 
 
@@ -66,7 +67,9 @@ class Page:
         method = " and ".join(dict.fromkeys(it.method_name for it in self._fields))
         if self.most_tasks:
             about = (self._files, method, first.state, first.totals, workers, rows_left_out)
-            return _report_views.render(*about)
+            has_gold = first.totals.gold_tasks > 0
+            errors = error_by_answers(first.method, job, has_gold) if first.method.learns else []
+            return _report_views.render(*about, (errors, has_gold))
         rows: dict[str, list[dict[str, Any]]] = {task: [] for _, task, _ in self._forms}
         for found in job.map(_rows_of, list(rows)) if rows else ():
             for row in found:

@@ -13,7 +13,8 @@ _FEWEST_TEXTS = 10
 _FEWEST_WORDS = 3
 
 
-def check_labels(labels: "pd.Index[Any]", tasks: int) -> None:
+def check_labels(labels: "pd.Index[Any]", values: "pd.Index[Any]", tasks: int) -> None:
+    """`values` are the distinct answers to this batch's `tasks`."""
     advice = "For free text, use Consensus in Python, or --text on the command line"
     if len(labels) > MOST_LABELS:
         raise InputError(
@@ -23,7 +24,9 @@ def check_labels(labels: "pd.Index[Any]", tasks: int) -> None:
     if labels.dtype.kind != "O":
         return
     words = [len(label.split()) for label in labels if isinstance(label, str)]
-    if len(words) > max(tasks, _FEWEST_TEXTS) and sum(words) >= _FEWEST_WORDS * len(words):
+    if min(len(words), len(values)) > max(tasks, _FEWEST_TEXTS) and sum(
+        words
+    ) >= _FEWEST_WORDS * len(words):
         raise InputError(
             f"the labels look like free text: {tasks:,} tasks have {len(labels):,} different "
             f"ones, such as {str(labels[len(labels) // 2])[:60]!r}. {advice}"

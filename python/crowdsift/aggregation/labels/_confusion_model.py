@@ -5,12 +5,14 @@ mistakes are spread. Each task also has one of two subtypes, disputed or clear, 
 matrix for each. That idea is from EBCC (Li, Rubinstein and Cohn 2019).
 """
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdsift._data.columns import Floats
-from crowdsift.aggregation.labels._crowd import Crowd, Scores, Sums
+from crowdsift.aggregation._method import Reliability
+from crowdsift.aggregation.labels._crowd import NONE, Crowd, Scores, Sums
 
 # With more labels, no worker has answers enough for a matrix of their own. All then share the
 # crowd's mistakes, and memory no longer grows with the labels times the workers' pairs.
@@ -29,66 +31,117 @@ _SETTLED = 1e-4
 _LEAST = 1e-12
 
 
+class Counts(NamedTuple):
+    """Expected numbers of answers and tasks: all that the model's parameters follow from."""
+
+    # By worker.
+    answers: Floats
+    right: Floats
+    # By given and then by true label.
+    confusions: Floats
+    # The tasks by subtype and label.
+    tasks: Floats
+    # For each pair of worker and label, its answers by subtype and true label. With many labels,
+    # there are no such rows.
+    workers: NDArray[np.intp]
+    labels: NDArray[np.intp]
+    rows: Floats
+
+
+def subtypes_for(labels: int) -> int:
+    return 2 if labels <= _MOST_LABELS_FOR_OWN_MATRICES else 1
+
+
+def accuracies_of(counts: Counts, elsewhere: Reliability | None = None) -> Floats:
+    usual = (np.trace(counts.confusions) + 1) / (counts.confusions.sum() + 2)
+    right, answers = counts.right + _ACCURACY_PRIOR * usual, counts.answers + _ACCURACY_PRIOR
+    if elsewhere is not None:
+        errors = np.minimum((1 - usual) * np.exp(elsewhere.log_errors), 1)
+        right, answers = right + elsewhere.answers * (1 - errors), answers + elsewhere.answers
+    accuracies: Floats = right / answers
+    return accuracies
+
+
+def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Floats) -> Scores:
+    """The scores of the pairs in `counts`. `totals` are the sums of each worker's rows, and
+    `classes` are the labels' shares of the vote."""
+    shares, labels = 1 + counts.tasks, len(counts.confusions)
+    # Halfway to the vote's shares, since left alone one label can take nearly every task.
+    prior = np.log(np.sqrt(classes / shares.sum(axis=0)) * shares).ravel()
+    if subtypes_for(labels) == 1:
+        # With so many labels, one imagined mistake of each kind would drown the real ones.
+        mistakes = _shares_of_mistakes(counts.confusions + _MOST_LABELS_FOR_OWN_MATRICES / labels)
+        np.fill_diagonal(mistakes, 1)
+        bonus = np.log(_odds(accuracies))[counts.workers]
+        return Scores(prior, np.log(mistakes, out=mistakes), bonus, by_label=True)
+    right, tasks = counts.confusions.diagonal(), counts.confusions.sum(axis=0)
+    usual = (right.sum() + 1) / (tasks.sum() + 2)
+    of_labels = (right + _HARDNESS_PRIOR * usual) / (tasks + _HARDNESS_PRIOR)
+    odds = np.outer(_odds(accuracies), (_odds(of_labels) / _odds(usual)) ** _HARDNESS_POWER)
+    wrong, own = (1 / (1 + odds))[counts.workers], (np.arange(len(counts.labels)), counts.labels)
+    simple = _shares_of_mistakes(1 + counts.confusions)[counts.labels] * wrong
+    simple[own] = 1 - wrong[own]
+    table = counts.rows + _MATRIX_PRIOR * np.tile(simple, 2)
+    table /= (totals + _MATRIX_PRIOR)[counts.workers]
+    return Scores(prior, np.log(np.maximum(table, _LEAST, out=table), out=table))
+
+
+def sums_by_worker(counts: Counts) -> Floats:
+    totals = np.zeros((len(counts.answers), counts.rows.shape[1]))
+    np.add.at(totals, counts.workers[: len(counts.rows)], counts.rows)
+    return totals
+
+
 class ConfusionModel:
+    """Fits the model to one batch. `past` has the counts of earlier ones, in this batch's codes."""
+
     scores: Scores
     accuracies: Floats
+    counts: Counts
 
-    def __init__(self, crowd: Crowd) -> None:
-        self.crowd, self.answers = crowd, crowd.by_worker(crowd.answers)
-        self.is_shared = crowd.label_count > _MOST_LABELS_FOR_OWN_MATRICES
-        self.subtypes = 1 if self.is_shared else 2
+    def __init__(self, crowd: Crowd, past: Counts | None) -> None:
+        self._crowd, self._answers = crowd, crowd.by_worker(crowd.answers)
+        self._subtypes = subtypes_for(crowd.label_count)
+        self._past, self._past_totals = past, 0 if past is None else sums_by_worker(past)
+        if past is not None:
+            rows = np.zeros((len(crowd.keys) * (self._subtypes - 1), past.rows.shape[1]))
+            keys = past.workers * crowd.label_count + past.labels
+            is_present = np.isin(keys, crowd.keys)
+            np.add.at(rows, np.searchsorted(crowd.keys, keys[is_present]), past.rows[is_present])
+            self._past = past._replace(rows=rows)
 
     def fit(self) -> Self:
-        crowd = self.crowd
-        start = crowd.vote(subtypes=self.subtypes)._replace(by_label=self.is_shared)
+        crowd, past = self._crowd, self._past
+        start = crowd.vote(subtypes=self._subtypes)._replace(by_label=self._subtypes == 1)
         sums = crowd.sums(start, with_counts=True)
-        first = 1 + sums.states.reshape(self.subtypes, -1).sum(axis=0)
+        classes = 1 + self._counts(sums).tasks.sum(axis=0) + (past.tasks.sum(axis=0) if past else 0)
         for _ in range(_MOST_ROUNDS):
-            shares = 1 + sums.states.reshape(self.subtypes, -1)
-            # Halfway to the vote's shares, since left alone one label can take nearly every task.
-            classes = np.sqrt(first * shares.sum(axis=0))
-            prior = np.log(classes * shares / shares.sum(axis=0)).ravel()
-            self.scores, before = self._maximise(sums, prior), sums.counts
+            counts = self._counts(sums)
+            totals = crowd.by_worker(counts.rows) + self._past_totals if len(counts.rows) else NONE
+            if past is not None:
+                names = ("answers", "right", "confusions", "tasks", "rows")
+                counts = counts._replace(
+                    **{it: getattr(counts, it) + getattr(past, it) for it in names}
+                )
+            self.accuracies = accuracies_of(counts, crowd.job.elsewhere)
+            self.scores, before = scores_of(counts, self.accuracies, totals, classes), sums.counts
             sums = crowd.sums(self.scores, with_counts=True)
             before -= sums.counts
-            if np.abs(before, out=before).sum() <= _SETTLED * self.answers.sum():
+            if np.abs(before, out=before).sum() <= _SETTLED * self._answers.sum():
                 break
+        self.counts = self._counts(sums)
         return self
 
-    def _estimate_accuracies(self, right: Floats) -> None:
-        usual = (right.sum() + 1) / (self.answers.sum() + 2)
-        right, answers = self.crowd.by_worker(right) + _ACCURACY_PRIOR * usual, self.answers
-        if (elsewhere := self.crowd.job.elsewhere) is not None:
-            errors = np.minimum((1 - usual) * np.exp(elsewhere.log_errors), 1)
-            right, answers = right + elsewhere.answers * (1 - errors), answers + elsewhere.answers
-        self.accuracies = right / (answers + _ACCURACY_PRIOR)
-
-    def _accuracies_by_label(self, counts: Floats) -> Floats:
-        """By worker and true label. `counts` are the crowd's, by given and then by true label."""
-        usual = (np.trace(counts) + 1) / (counts.sum() + 2)
-        own = (counts.diagonal() + _HARDNESS_PRIOR * usual) / (counts.sum(0) + _HARDNESS_PRIOR)
-        odds = np.outer(_odds(self.accuracies), (_odds(own) / _odds(usual)) ** _HARDNESS_POWER)
-        return odds / (1 + odds)
-
-    def _maximise(self, sums: Sums, prior: Floats) -> Scores:
-        crowd, labels = self.crowd, self.crowd.label_count
-        if self.is_shared:
-            self._estimate_accuracies(sums.right)
-            # With so many labels, one imagined mistake of each kind would drown the real ones.
-            mistakes = _shares_of_mistakes(sums.counts + _MOST_LABELS_FOR_OWN_MATRICES / labels)
-            np.fill_diagonal(mistakes, 1)
-            bonus = np.log(_odds(self.accuracies))[crowd.workers]
-            return Scores(prior, np.log(mistakes), bonus, by_label=True)
-        counts = sums.counts.reshape(len(crowd.keys), self.subtypes, labels)
-        pooled, own = counts.sum(axis=1), (np.arange(len(crowd.keys)), crowd.labels)
-        self._estimate_accuracies(pooled[own])
-        by_label: Any = np.stack([np.bincount(crowd.labels, it, labels) for it in pooled.T], 1)
-        accuracies = self._accuracies_by_label(by_label)[crowd.workers]
-        simple = _shares_of_mistakes(1 + by_label)[crowd.labels] * (1 - accuracies)
-        simple[own] = accuracies[own]
-        table = (counts + _MATRIX_PRIOR * simple[:, None]).reshape(sums.counts.shape)
-        table /= (crowd.by_worker(sums.counts) + _MATRIX_PRIOR)[crowd.workers]
-        return Scores(prior, np.log(np.maximum(table, _LEAST, out=table), out=table))
+    def _counts(self, sums: Sums) -> Counts:
+        crowd, labels = self._crowd, self._crowd.label_count
+        right, confusions, rows = sums.right, sums.counts, np.zeros((0, labels))
+        if self._subtypes == 2:
+            rows, pooled = sums.counts, sums.counts[:, :labels] + sums.counts[:, labels:]
+            right = pooled[np.arange(len(pooled)), crowd.labels]
+            columns: Any = [np.bincount(crowd.labels, it, labels) for it in pooled.T]
+            confusions = np.stack(columns, axis=1)
+        tasks, right = sums.states.reshape(self._subtypes, labels), crowd.by_worker(right)
+        return Counts(self._answers, right, confusions, tasks, crowd.workers, crowd.labels, rows)
 
 
 def _odds(probabilities: Floats) -> Floats:

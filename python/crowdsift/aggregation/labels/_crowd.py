@@ -61,8 +61,10 @@ class CodedAnswers:
     arrays: tuple[Any, ...]
 
     @classmethod
-    def of(cls, answers: Answers, weights: Floats | None, shares_vote: bool) -> "CodedAnswers":
-        """`weights` are by worker."""
+    def of(
+        cls, answers: Answers, weights: Floats | None, leaders: Codes | None, shares_vote: bool
+    ) -> "CodedAnswers":
+        """`weights` and `leaders`, the codes under which the workers vote, are by worker."""
         (values, true_values), tasks, workers = answers.values, answers.tasks, answers.workers[0]
         truths = np.full(tasks.count if len(true_values) else 0, NO_ROW, np.uint32)
         truths[answers.truths.tasks] = true_values
@@ -70,6 +72,7 @@ class CodedAnswers:
         if weights is not None:
             own = weights[workers] if own is None else own * weights[workers]
         own = (NONE if own is None else own).astype(np.float32)
+        workers = workers if leaders is None else leaders[workers]
         return cls((*tasks.coded, workers, *values.coded, own, truths, shares_vote))
 
     @cached_property
@@ -101,9 +104,10 @@ class Census(NamedTuple):
     tasks: int
 
 
-def take_census(shard: Shard, weights: Floats | None, shares_vote: bool, *, threads: int) -> Census:
+def take_census(shard: Shard, *settings: Any, threads: int) -> Census:
+    """`settings` are the last arguments of `CodedAnswers.of`."""
     answers = shard.answers()
-    shard.store(CODED, coded := CodedAnswers.of(answers, weights, shares_vote))
+    shard.store(CODED, coded := CodedAnswers.of(answers, *settings))
     judgments = coded.judgments
     values, tasks = answers.values[0].index, answers.tasks.count
     return Census(values, *judgments.pairs(), judgments.pair_weights(), tasks)
@@ -157,7 +161,8 @@ class Crowd:
         if of_pairs.ndim == 1:
             return np.bincount(self.workers, of_pairs, self.worker_count).astype(np.float64)
         totals = np.zeros((self.worker_count, of_pairs.shape[1]))
-        totals[self.workers[self._firsts]] = np.add.reduceat(of_pairs, self._firsts)
+        if len(of_pairs):
+            totals[self.workers[self._firsts]] = np.add.reduceat(of_pairs, self._firsts)
         return totals
 
     @cached_property

@@ -12,7 +12,7 @@ from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Frame, Ids, align_by_id
 from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import Decisions
+from crowdsift.aggregation._method import Job, run
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.labels._crowd import NONE, Scores
 from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
@@ -55,10 +55,10 @@ class LabelResults:
     """A fit's results as pandas objects, each built when it is first needed."""
 
     def __init__(
-        self, method: "LabelEstimator", shard: MemoryShard, workers: Ids, state: State, found: Any
+        self, method: "LabelEstimator", job: Job, workers: Ids, state: State, found: Any
     ) -> None:
-        self.method, self.shard, self.workers, self.state = method, shard, workers, state
-        self.answers, self.found = shard.answers(), found
+        self.method, self.job, self.workers, self.state = method, job, workers, state
+        self.shard, self.answers, self.found = job.shards[0], job.shards[0].answers(), found
         self.model = state.models[0] if state.models else Model(Scores(NONE), NONE)
 
     @cached_property
@@ -120,14 +120,16 @@ class LabelEstimator(Estimator, LabelMethod):
         """How to build the fitted attributes that only this class has."""
         return {}
 
-    def _fit(self, data: Any, true_labels: Any = None, **settings: Any) -> Self:
+    def _fit(
+        self, data: Any, true_labels: Any = None, history: Any = None, **settings: Any
+    ) -> Self:
         """`settings` are arguments of this one call, which `learn` finds as attributes."""
         method, (answers, workers) = self._method(), read_labels(data, true_labels)
         vars(method).update(settings)
         shard = MemoryShard(answers)
-        found: Decisions
-        state, found = self._run(method, shard, workers)
-        results = LabelResults(method, shard, workers, state, found)
+        job = self._job(shard, workers, history=history)
+        state, (found,) = run(method, job)
+        results = LabelResults(method, job, workers, state, found)
         on_use = {
             "labels_": results.labels,
             "probas_": results.probabilities,

@@ -7,16 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdsift._data.columns import Floats
+from crowdsift._data.columns import Codes, Floats
+from crowdsift.aggregation._copying import find_leaders, group_numbers, named_groups, warn_of_groups
+from crowdsift.aggregation._history import History
+from crowdsift.aggregation._learner import Learner
 from crowdsift.aggregation._method import Job, Reliability
 from crowdsift.aggregation.labels._confusion_model import ConfusionModel
 from crowdsift.aggregation.labels._crowd import Crowd
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
+from crowdsift.aggregation.labels._label_history import extended, model_name, past_counts
 from crowdsift.aggregation.labels._label_method import Model, ShardView, State
+from crowdsift.aggregation.labels._one_task import OneTask
 from crowdsift.aggregation.labels._tally import Tally
 
 
-class LabelConsensus(LabelEstimator):
+class LabelConsensus(LabelEstimator, Learner):
     """Finds each task's label, with a probability that can be trusted.
 
     >>> answers = crowdsift.read_answers("examples/labels.csv", label="label")
@@ -33,6 +38,7 @@ class LabelConsensus(LabelEstimator):
     Args:
         worker_weights: A Series or dict that says how much each worker's answers count. A worker
             who is not in it has 1, and 0 leaves a worker out.
+        detect_copying: Whether a group of workers who share their mistakes gets only one vote.
         n_jobs: Threads to use. `None` is all cores. Results do not depend on it.
 
     Attributes:
@@ -42,11 +48,13 @@ class LabelConsensus(LabelEstimator):
         agreeing_: For each task, how many answers equal its label.
         workers_: By worker: `answers`, the estimated `accuracy`, and the `error_rate` against
             `labels_`. Their most frequent mistake was to give `confused_with` where the label is
-            `confused_label`, and `confusions` says how often.
+            `confused_label`, and `confusions` says how often. `group` has the same number for
+            workers who copy each other, and 0 for the others.
         skills_: The same as the column `accuracy`.
     """
 
     workers_: pd.DataFrame
+    learns = True
     _shares_vote = True
     _has_own_probabilities = True
 
@@ -54,9 +62,11 @@ class LabelConsensus(LabelEstimator):
         self,
         *,
         worker_weights: "pd.Series[float] | dict[Any, float] | None" = None,
+        detect_copying: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.worker_weights = worker_weights
+        self.detect_copying = detect_copying
         self.n_jobs = n_jobs
 
     def fit(self, data: Any, true_labels: Any = None) -> Self:
@@ -67,12 +77,29 @@ class LabelConsensus(LabelEstimator):
         """
         return self._fit(data, true_labels)
 
-    def _weights(self, job: Job) -> Floats | None:
-        return None if self.worker_weights is None else job.worker_weights(self.worker_weights)
+    def _fit_batch(self, data: Any, gold: Any, history: History | None) -> Self:
+        return self._fit(data, gold, history)
+
+    def _results(self) -> "pd.Series[Any]":
+        return self.labels_
+
+    def _one_task(self, history: History) -> OneTask:
+        return OneTask(history, self.worker_weights, self.detect_copying)
+
+    def _voters(self, job: Job) -> tuple[Floats | None, Codes | None]:
+        weights = job.worker_weights(self.worker_weights)
+        leaders = find_leaders(job, False, weights) if self.detect_copying else None
+        return None if self.worker_weights is None else weights, leaders
 
     def learn(self, crowd: Crowd, state: State) -> Model:
-        fitted = ConfusionModel(crowd).fit()
-        return Model(fitted.scores, fitted.accuracies, {"answers": fitted.answers})
+        job, name = crowd.job, model_name(state, len(state.models))
+        past = past_counts(job.history, name, job.worker_names, state) if job.history else None
+        fitted = ConfusionModel(crowd, past).fit()
+        details = {"answers": crowd.by_worker(crowd.answers)}
+        return Model(fitted.scores, fitted.accuracies, details, fitted.counts)
+
+    def remember(self, state: State, job: Job) -> History:
+        return extended(job.history, job.worker_names, state)
 
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
         # The answers to a task are never quite independent, so n of them count as about √n.
@@ -100,6 +127,16 @@ class LabelConsensus(LabelEstimator):
             answers = np.bincount(results.workers.codes, minlength=results.workers.count)
             columns = {"answers": answers} | self.worker_columns(results.state, None)
             tally = Tally.of(results.answers, results.values)
-            return pd.DataFrame(columns | tally.worker_columns(answers), results.workers.index)
+            columns |= tally.worker_columns(answers) | {
+                "group": group_numbers(leaders, len(answers))
+            }
+            return pd.DataFrame(columns, results.workers.index)
 
-        return {"workers_": workers}
+        leaders, state = results.state.leaders, results.state
+        warn_of_groups(named_groups(leaders, results.workers.index))
+        skills = self.worker_columns(state, None).get("accuracy", np.zeros(0))
+        return {
+            "workers_": workers,
+            "skills_": lambda: results.by_worker(skills, "skill"),
+            "_history": lambda: self.remember(state, results.job),
+        }

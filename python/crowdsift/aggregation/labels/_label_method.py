@@ -23,6 +23,7 @@ from crowdsift.aggregation.labels._crowd import (
     take_census,
 )
 from crowdsift.aggregation.labels._label_sets import is_set, members
+from crowdsift.errors import InputError
 
 # Probabilities are worked out for this many at a time, so that many labels need little memory.
 _BLOCK = 1 << 20
@@ -35,6 +36,11 @@ class Model:
     scores: Scores
     skills: Floats
     details: dict[str, Any] = field(default_factory=dict)
+    # What a later batch can start from. No shard needs it.
+    counts: Any = None
+
+    def __reduce__(self) -> Any:
+        return Model, (self.scores, self.skills, self.details)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class State:
 
     labels: "pd.Index[Any]"
     has_sets: bool
+    # If some workers copy: for each worker, the code under which they vote.
+    leaders: Codes | None = None
     # For each model: the sorted keys of its pairs.
     keys: list[NDArray[np.int64]] = field(default_factory=list)
     models: list[Model] = field(default_factory=list)
@@ -95,9 +103,9 @@ class LabelMethod(Method):
     def learn(self, crowd: Crowd, state: State) -> Model:
         raise NotImplementedError
 
-    def _weights(self, job: Job) -> Floats | None:
-        """The weight of each worker's answers, if they differ."""
-        return None
+    def _voters(self, job: Job) -> tuple[Floats | None, Codes | None]:
+        """By worker: the weight of their answers, and their group's leader, if those matter."""
+        return None, None
 
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
         """A row for each task, in blocks."""
@@ -112,17 +120,28 @@ class LabelMethod(Method):
         return codes, chances
 
     def fit_job(self, job: Job) -> State:
-        shards = list(job.map(take_census, self._weights(job), self._shares_vote, title="Counting"))
+        weights, leaders = self._voters(job)
+        shards = list(job.map(take_census, weights, leaders, self._shares_vote, title="Counting"))
         values = shards[0].values
         if len(shards) > 1:
             values = sorted_ids(reduce(pd.Index.append, (it.values for it in shards)), "label")
         has_sets = values.dtype.kind == "O" and any(map(is_set, values))
+        has_sets |= bool(job.history and job.history["has_sets"])
         labels = values
         if has_sets:
             labels = sorted_ids([label for it in values for label in members(it)], "label")
+        if job.history:
+            if has_sets and not job.history["has_sets"]:
+                raise InputError(
+                    "some answers have several labels, and the model has learned single ones"
+                )
+            # A small batch may lack some of the labels. Those from files are always text.
+            given, past = set(map(str, labels)), job.history["labels"]
+            past = [str(it) if job.is_from_files else it for it in past if str(it) not in given]
+            labels = sorted_ids([*labels.tolist(), *past], "label") if past else labels
         if self._checks_labels:
-            check_labels(labels, sum(shard.tasks for shard in shards))
-        state = State(labels, has_sets)
+            check_labels(labels, values, sum(shard.tasks for shard in shards))
+        state = State(labels, has_sets, leaders)
         if len(labels):
             for own in zip(*(state.labels_of(shard.values) for shard in shards), strict=True):
                 crowd = Crowd(job, shards, own)
@@ -154,4 +173,8 @@ class LabelMethod(Method):
 
     def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
         skills = [model.skills for model in state.models]
-        return {"skill": np.mean(skills, axis=0)} if skills else {}
+        rows = slice(None) if state.leaders is None else state.leaders
+        return {"skill": np.mean(skills, axis=0)[rows]} if skills else {}
+
+    def leaders(self, state: State) -> Codes | None:
+        return state.leaders

@@ -12,13 +12,18 @@ from crowdsift._data.columns import Frame, Ids
 from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
-from crowdsift.aggregation._estimator import Estimator
+from crowdsift.aggregation._copying import group_numbers, named_groups, warn_of_groups
+from crowdsift.aggregation._history import History
+from crowdsift.aggregation._learner import Learner
+from crowdsift.aggregation._method import run
 from crowdsift.aggregation._series import text_series
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation._totals import Totals
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, State, explain
+from crowdsift.aggregation.text._one_task import OneTask
 from crowdsift.errors import InputError
 from crowdsift.tables import atomic_path
+from crowdsift.tables._reader import is_blank
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Alignment:
     candidates: pd.DataFrame
 
 
-class Consensus(Estimator):
+class Consensus(Learner):
     """Finds each task's text by a vote, word by word, in which reliable workers count for more.
 
     >>> answers = pd.DataFrame({"task": "t", "worker": ["ann", "bo", "cy"]})
@@ -62,6 +67,11 @@ class Consensus(Estimator):
             who is not in it has 1, and 0 leaves a worker out.
         blanks: What a null or empty answer means. With `"abstain"` the worker did not answer.
             With `"vote"` the worker says that there is nothing to write.
+        style: `"typed"` keeps case and punctuation as most workers typed them. `"sentence"` takes
+            them from the workers who wrote a sentence, however few those are.
+        respell: Whether to apply the spellings that the gold has taught, such as "mister" for "Mr".
+        detect_copying: Whether a group of workers who share their mistakes gets only one vote.
+        mark_doubt: Whether to give `marked_`, and in files the column `marked`.
         n_jobs: Threads to use. `None` is all cores. Results do not depend on it.
 
     Attributes:
@@ -71,6 +81,10 @@ class Consensus(Estimator):
         agreeing_: By task, how many answers equal the result, apart from case and spacing.
         skills_: The weight of each worker's vote. A typical worker has 1.
         workers_: By worker: `answers`, `skill`, `error_rate` and its standard error, `uncertainty`.
+            `group` has the same number for workers who copy each other, and 0 for the others.
+        spellings_: What the gold has taught: the `typed` word, its `spelling`, the gold `tasks`
+            that changed it so, and the number of gold tasks in which it was `seen`.
+        marked_: The results with their doubtful words in double brackets.
     """
 
     agreeing_: "pd.Series[int]"
@@ -78,6 +92,8 @@ class Consensus(Estimator):
     confidence_: "pd.Series[float]"
     skills_: "pd.Series[float]"
     workers_: pd.DataFrame
+    spellings_: pd.DataFrame
+    marked_: "pd.Series[str]"
     # These are pickled, so they hold only plain values and arrays, and none of our private classes.
     _rows: dict[str, Any]
     _state: dict[str, Any]
@@ -88,17 +104,29 @@ class Consensus(Estimator):
         mode: Literal["vote", "select"] = "vote",
         worker_weights: "pd.Series[float] | dict[Any, float] | None" = None,
         blanks: Literal["abstain", "vote"] = "abstain",
+        style: Literal["typed", "sentence"] = "typed",
+        respell: bool = True,
+        detect_copying: bool = True,
+        mark_doubt: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.mode = mode
         self.worker_weights = worker_weights
         self.blanks = blanks
+        self.style = style
+        self.respell = respell
+        self.detect_copying = detect_copying
+        self.mark_doubt = mark_doubt
         self.n_jobs = n_jobs
 
     def _method(self) -> ConsensusMethod:
         selects = one_of("mode", self.mode, ("vote", "select")) == "select"
         blanks_vote = one_of("blanks", self.blanks, ("abstain", "vote")) == "vote"
-        return ConsensusMethod(selects, blanks_vote, self.worker_weights)
+        as_sentence = one_of("style", self.style, ("typed", "sentence")) == "sentence"
+        if selects and (as_sentence or self.mark_doubt):
+            raise InputError("style and mark_doubt need the vote by word, and the mode is 'select'")
+        switches = (self.respell, self.detect_copying, as_sentence, self.mark_doubt)
+        return ConsensusMethod(selects, blanks_vote, self.worker_weights, *map(bool, switches))
 
     def fit(self, data: Any, true_objects: "pd.Series[str] | None" = None) -> Self:
         """Votes on `data`, which has `task`, `worker` and `text`.
@@ -106,24 +134,50 @@ class Consensus(Estimator):
         `true_objects` is the gold: the true texts of some tasks, as a Series or dict. It shows
         which workers to trust, and it is also the result for its own tasks.
         """
+        return self._fit_batch(data, true_objects, None)
+
+    def _results(self) -> "pd.Series[str]":
+        return self.texts_
+
+    def _one_task(self, history: History) -> OneTask:
+        return OneTask(self._method(), history)
+
+    def _fit_batch(self, data: Any, true_objects: Any, history: History | None) -> Self:
         method, frame = self._method(), Frame(data)
         tasks, workers = read_ids(frame)
         for name, ids in (("task", tasks), ("worker", workers)):
             warn_of_spaced_ids(ids.index, name)
         texts = text_column(frame["text"], "the column 'text'", allow_null=True).combine_chunks()
         answers = Answers(tasks, workers.coded, texts, Truths.read(true_objects, tasks))
-        state, found = self._run(method, MemoryShard(answers), workers, text_bytes(texts))
+        job = self._job(MemoryShard(answers), workers, text_bytes(texts), history=history)
+        fit, (found,) = run(method, job)
         agreeing = partial(answers.agreeing, found.texts, method.blanks_vote)
-        columns = partial(method.worker_columns, state, found.evidence)
-        threads = thread_count(self.n_jobs)
+        columns = partial(method.worker_columns, fit, found.evidence)
+        threads, leaders = thread_count(self.n_jobs), fit.state.leaders
+        warn_of_groups(named_groups(leaders, workers.index))
+
+        def worker_table() -> pd.DataFrame:
+            is_counted = method.blanks_vote | ~is_blank(texts).to_numpy(zero_copy_only=False)
+            counts = np.bincount(workers.codes[is_counted], minlength=workers.count)
+            groups = group_numbers(leaders, workers.count)
+            return pd.DataFrame({"answers": counts} | columns() | {"group": groups}, workers.index)
+
+        rules = fit.corrections.rules
         on_use: dict[str, Any] = {
             "confidence_": lambda: pd.Series(found.confidences, tasks.index, name="confidence"),
             "agreeing_": lambda: pd.Series(agreeing(threads), tasks.index, name="agreeing"),
-            "workers_": lambda: pd.DataFrame(columns(), workers.index),
+            "workers_": worker_table,
             "skills_": lambda: pd.Series(columns()["skill"], workers.index),
+            "spellings_": lambda: pd.DataFrame(
+                rules, columns=["typed", "spelling", "tasks", "seen"]
+            ),
+            "_history": lambda: method.remember(fit, job),
         }
+        if found.marked is not None:
+            on_use["marked_"] = lambda: text_series(found.marked, tasks)
         rows = {"tasks": tasks.codes, "workers": workers.codes, "texts": texts}
-        self._fitted(on_use, texts_=text_series(found.texts, tasks), _rows=rows, _state=vars(state))
+        state = vars(fit.state)
+        self._fitted(on_use, texts_=text_series(found.texts, tasks), _rows=rows, _state=state)
         return self
 
     def fit_predict(
@@ -178,3 +232,13 @@ class Consensus(Estimator):
         if state["version"] == 1 and "_state" in vars(self):
             # In version 1, "profiles" was named "traits", and it lacked the last two columns.
             self._state["profiles"] = np.pad(self._state.pop("traits"), [(0, 0), (0, 2)])
+            self._on_use = {"_history": self._history_of_rows}
+
+    def _history_of_rows(self) -> History:
+        """Version 1 kept no history, but it kept the answers."""
+        rows = self._rows
+        data = {"task": rows["tasks"], "worker": self.workers_.index[rows["workers"]]}
+        fitted = Consensus(**self.get_params()).fit(
+            pd.DataFrame(data | {"text": rows["texts"].to_pandas()})
+        )
+        return fitted._history

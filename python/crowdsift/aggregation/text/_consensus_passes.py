@@ -13,8 +13,12 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Ids
 from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
+from crowdsift.aggregation._copying import find_leaders, named_groups
+from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import Decisions, Job, Method, Reliability
 from crowdsift.aggregation._shard import Answers, Shard, row_of_task
+from crowdsift.aggregation.text._consensus_history import NO_TABLE, Past, counted_terms
+from crowdsift.aggregation.text._gold_lessons import Corrections, Lessons
 from crowdsift.aggregation.text._worker_evidence import Evidence, Profiles
 
 # A larger job counts words in a sample of its tasks, so that the table stays small enough to
@@ -33,8 +37,30 @@ class State:
     profiles: Profiles
     corpus_share: float
     selects: bool
-    corpus: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(1, np.uint64))
+    corpus: NDArray[np.uint64] = field(default_factory=NO_TABLE.copy)
     blanks_vote: bool = False
+    # The same counts for earlier batches and for the true texts.
+    past: NDArray[np.uint64] = field(default_factory=NO_TABLE.copy)
+    # If some workers copy: for each worker, the code under which they vote.
+    leaders: Codes | None = None
+    as_sentence: bool = False
+    marks_doubt: bool = False
+
+    @property
+    def tables(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        return self.corpus, self.past
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The state, what the gold has taught, and what `remember` needs, which no shard gets."""
+
+    state: State
+    corrections: Corrections
+    learned: dict[str, Any] = field(default_factory=dict)
+
+    def __reduce__(self) -> Any:
+        return Fit, (self.state, self.corrections)
 
 
 class NativeShard(NamedTuple):
@@ -50,6 +76,8 @@ class NativeShard(NamedTuple):
     corpus_share: float
     selects: bool
     blanks_vote: bool
+    as_sentence: bool
+    marks_doubt: bool
     threads: int
 
     @classmethod
@@ -72,7 +100,7 @@ class NativeShard(NamedTuple):
         return cls(
             to_buffers(texts),
             (tasks, answers.tasks.count),
-            workers,
+            workers if state.leaders is None else state.leaders[workers],
             weights.astype(np.float32),
             row_of_task(answers.truths.tasks, answers.tasks.count),
             to_buffers(answers.truths.texts),
@@ -80,6 +108,8 @@ class NativeShard(NamedTuple):
             state.corpus_share,
             state.selects,
             state.blanks_vote,
+            state.as_sentence,
+            state.marks_doubt,
             threads,
         )
 
@@ -101,6 +131,21 @@ def _first_vote(shard: Shard, state: State, *, threads: int) -> NDArray[np.int64
     return _core.consensus_first_vote(NativeShard.of(shard.answers(), state, threads))
 
 
+def _try_gold(shard: Shard, state: State, *, threads: int) -> tuple[Lessons, NDArray[np.uint64]]:
+    """Decides the gold tasks without their truths. Also gives the terms of those truths."""
+    truths = shard.answers().truths.texts
+    if len(truths) == 0:
+        return Lessons(), np.zeros(0, np.uint64)
+    native = NativeShard.of(shard.answers().of_gold(), state, threads)
+    _, (texts, _), confidences = _core.consensus_decide(native, state.tables, fitted_model())
+    each = Ids(np.arange(len(truths), dtype=np.uint32), len(truths), lambda: pd.RangeIndex(0))
+    plain = State(Evidence.none(1).profiles(np.ones(1)), 1.0, selects=False)
+    _, terms = _core.consensus_compare(
+        NativeShard.of(Answers.without_workers(each, truths), plain, 1)
+    )
+    return Lessons(from_buffers(texts).to_pylist(), truths.to_pylist(), confidences.tolist()), terms
+
+
 def explain(
     workers: Codes, texts: Any, state: State
 ) -> tuple[
@@ -109,51 +154,117 @@ def explain(
     """Votes on one task, and returns the answers, words and candidates of Rust's `Explanation`."""
     task = Ids(np.zeros(len(workers), np.uint32), 1, lambda: pd.RangeIndex(1))
     native = NativeShard.of(Answers(task, (workers, len(state.profiles)), texts), state, 1)
-    return _core.consensus_explain(native, 0, state.corpus, fitted_model())
+    return _core.consensus_explain(native, 0, state.tables, fitted_model())
 
 
 @dataclass(frozen=True)
 class ConsensusMethod(Method):
     needs_workers = True
     takes_weights = True
+    learns = True
     selects: bool = False
     blanks_vote: bool = False
     worker_weights: Any = None
+    respells: bool = True
+    detects_copying: bool = True
+    as_sentence: bool = False
+    marks_doubt: bool = False
 
-    def fit_job(self, job: Job) -> State:
-        priors = job.worker_weights(self.worker_weights)
+    def fit_job(self, job: Job) -> Fit:
+        priors, past = job.worker_weights(self.worker_weights), Past.of(job.history)
+        leaders = find_leaders(job, True, priors) if self.detects_copying else None
+        before = past.evidence(job.worker_names if job.history else None, len(priors), leaders)
+
+        def profiles(totals: Any) -> Profiles:
+            evidence = before.copy()
+            evidence.ravel()[: np.size(totals)] += totals
+            elsewhere = job.elsewhere and Reliability(*np.pad(job.elsewhere, [(0, 0), (0, 1)]))
+            return Evidence(evidence).profiles(np.append(priors, 1), elsewhere)[:-1]
+
         share = min(1.0, _CORPUS_BYTES / max(job.text_bytes, 1))
-        profiles = Evidence.none(len(priors)).profiles(priors, job.elsewhere)
-        state = State(profiles, share, self.selects, blanks_vote=self.blanks_vote)
+        state = State(
+            profiles(0), share, self.selects, NO_TABLE, self.blanks_vote, past.table, leaders
+        )
         totals: Any = 0
         occurrences = []
         for evidence, seen in job.map(_compare, state, title="Comparing"):
             totals += evidence
             occurrences.append(seen)
-        everything = np.concatenate(occurrences)
-        everything.sort()
-        corpus = _core.build_corpus(everything)
-        state = replace(state, profiles=Evidence(totals).profiles(priors, job.elsewhere))
-        totals = sum(job.map(_first_vote, state, title="Aligning"))
-        return replace(
-            state, profiles=Evidence(totals).profiles(priors, job.elsewhere), corpus=corpus
+        terms = np.concatenate(occurrences)
+        terms.sort()
+        corpus = _core.build_corpus(terms, np.zeros(0, np.uint32))
+        totals = sum(
+            job.map(
+                _first_vote,
+                replace(state, profiles=profiles(totals), past=NO_TABLE),
+                title="Aligning",
+            )
+        )
+        state = replace(state, profiles=profiles(totals), corpus=corpus)
+        totals = totals.reshape(len(priors), len(_core.EVIDENCE_NAMES))
+        learned: Any = {
+            "evidence": _shared_out(totals, leaders),
+            "terms": [terms],
+            "lessons": Lessons(),
+        }
+        if Evidence(totals).has_gold():
+            lessons, of_gold = zip(*job.map(_try_gold, state, title="Checking"), strict=True)
+            learned |= {"terms": [terms, *of_gold], "lessons": sum(lessons, Lessons())}
+            known = counted_terms(past.terms, *((it, None) for it in of_gold))
+            state = replace(state, past=_core.build_corpus(*known))
+        respells = self.respells and not self.selects
+        corrections = past.corrections(respells)
+        if learned["lessons"].truths:
+            corrections = (past.lessons + learned["lessons"]).corrections(respells)
+        state = replace(state, as_sentence=self.as_sentence, marks_doubt=self.marks_doubt)
+        return Fit(state, corrections, learned)
+
+    def decide(self, shard: Shard, state: Fit, *, threads: int) -> Decisions:
+        answers, corrections = shard.answers(), state.corrections
+        native = NativeShard.of(answers, state.state, threads)
+        evidence, both, confidences = _core.consensus_decide(
+            native, state.state.tables, fitted_model()
+        )
+        texts, marked = (
+            answers.with_truths(from_buffers(corrections.respell(it, threads)))
+            if corrections.rules and len(it[0]) > 1
+            else from_buffers(it)
+            for it in both
+        )
+        recalibrated = corrections.recalibrate(confidences.astype(np.float64))
+        return Decisions(
+            texts, None, recalibrated, evidence, marked=marked if self.marks_doubt else None
         )
 
-    def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
-        native = NativeShard.of(shard.answers(), state, threads)
-        evidence, texts, confidences = _core.consensus_decide(native, state.corpus, fitted_model())
-        return Decisions(from_buffers(texts), None, confidences.astype(np.float64), evidence)
+    def reliability(self, state: Fit) -> Reliability:
+        return Reliability(
+            *_by_member(state.state.profiles, state.state.leaders)[:, [1, 7]].astype(np.float64).T
+        )
 
-    def reliability(self, state: State) -> Reliability:
-        return Reliability(*state.profiles[:, [1, 7]].astype(np.float64).T)
+    def leaders(self, state: Fit) -> Codes | None:
+        return state.state.leaders
 
-    def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
+    def remember(self, state: Fit, job: Job) -> History:
+        groups = named_groups(state.state.leaders, job.worker_names)
+        return Past.of(job.history).extended(job.worker_names, groups, state.learned)
+
+    def worker_columns(self, state: Fit, evidence: Any) -> dict[str, NDArray[Any]]:
         """`skill` is the weight of a vote, with 1 for a typical worker."""
-        prior, log_error = state.profiles[:, :2].astype(np.float64).T
-        against_result = Evidence(evidence)
-        return {
-            "answers": against_result.answers(),
+        leaders, against_result = state.state.leaders, Evidence(evidence)
+        prior, log_error = state.state.profiles[:, :2].astype(np.float64).T
+        columns = {
             "skill": prior * np.exp(-log_error),
             "error_rate": against_result.error_rates(),
             "uncertainty": against_result.uncertainties(),
         }
+        return {name: _by_member(it, leaders) for name, it in columns.items()}
+
+
+def _by_member(rows: NDArray[Any], leaders: Codes | None) -> NDArray[Any]:
+    """Each member of a group gets the group's row."""
+    return rows if leaders is None else rows[leaders]
+
+
+def _shared_out(totals: NDArray[np.int64], leaders: Codes | None) -> NDArray[np.int64]:
+    """Each member of a group gets an equal part of the group's evidence."""
+    return totals if leaders is None else totals[leaders] // np.bincount(leaders)[leaders, None]

@@ -64,6 +64,9 @@ class Evidence:
     def answers(self) -> NDArray[np.int64]:
         return self._sums["answers"].astype(np.int64)
 
+    def has_gold(self) -> bool:
+        return bool(self._sums["known"].any())
+
     def error_rates(self) -> Floats:
         return self._trusting_truth("error", self._overall("error", usual=_USUAL_ERROR_RATE))
 

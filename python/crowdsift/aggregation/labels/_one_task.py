@@ -1,0 +1,91 @@
+"""LabelConsensus for a single task, with all that it needs from the history prepared once."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crowdsift._data.columns import Floats
+from crowdsift._data.texts import is_null
+from crowdsift.aggregation._history import History
+from crowdsift.aggregation._method import known_workers
+from crowdsift.aggregation.labels._confusion_model import (
+    Counts,
+    accuracies_of,
+    scores_of,
+    subtypes_for,
+    sums_by_worker,
+)
+from crowdsift.aggregation.labels._label_history import recoded, stored_counts
+from crowdsift.errors import InputError
+
+
+class _FrozenModel:
+    """The scores of every pair of worker and label. The last worker is a typical one."""
+
+    def __init__(self, counts: Counts) -> None:
+        self._labels = labels = len(counts.confusions)
+        totals, workers = sums_by_worker(counts), np.arange(len(counts.answers))
+        every = counts._replace(workers=workers)
+        if subtypes_for(labels) == 2:
+            rows = np.zeros((len(workers) * labels, 2 * labels))
+            np.add.at(rows, counts.workers * labels + counts.labels, counts.rows)
+            own = np.divmod(np.arange(len(rows)), labels)
+            every = counts._replace(workers=own[0], labels=own[1], rows=rows)
+        self._scores = scores_of(every, accuracies_of(counts), totals, 1 + counts.tasks.sum(axis=0))
+
+    def probabilities(self, workers: list[int], labels: list[int], weights: list[float]) -> Floats:
+        scores, count = self._scores, self._labels
+        rows = (
+            labels
+            if scores.by_label
+            else [a * count + b for a, b in zip(workers, labels, strict=True)]
+        )
+        states = np.dot(weights, scores.table.take(rows, axis=0)) + scores.prior
+        if scores.by_label:
+            np.add.at(states, labels, scores.bonus[workers] * weights)
+        else:
+            states = np.logaddexp(states[:count], states[count:])
+        odds: Floats = np.exp((states - states[states.argmax()]) / math.sqrt(max(sum(weights), 1)))
+        return odds / math.fsum(odds.tolist())
+
+
+class OneTask:
+    def __init__(self, history: History, weights: Any, has_groups: bool) -> None:
+        self._codes, weights = known_workers(history, weights, has_groups)
+        self._weights, self._labels = weights.tolist(), history["labels"]
+        self._places = {str(label): place for place, label in enumerate(self._labels)}
+        codes = np.array([self._codes[name] for name in history["workers"]], np.intp)
+        self._has_sets, self._models = history["has_sets"], []
+        for name in [f"{label}:" for label in self._labels] if self._has_sets else [":"]:
+            if (counts := stored_counts(history, name)) is None:
+                raise InputError("the model has seen no answers yet")
+            labels = len(counts.confusions)
+            counts = recoded(counts, codes, len(weights), np.arange(labels), labels)
+            self._models.append(_FrozenModel(counts))
+
+    def _place(self, label: Any) -> int:
+        if (place := self._places.get(str(label))) is None:
+            problem = "is missing" if is_null(label) else f"{label!r} is new: use partial_fit"
+            raise InputError(f"the label {problem}")
+        return place
+
+    def __call__(self, answers: Mapping[Any, Any]) -> tuple[Any, float]:
+        pairs, new = list(answers.items()), len(self._weights) - 1
+        if not pairs:
+            raise InputError("a task needs at least one answer")
+        workers = [self._codes.get(str(worker), new) for worker, _ in pairs]
+        weights = [self._weights[it] / (1 if it == new else workers.count(it)) for it in workers]
+        if not self._has_sets:
+            labels = [self._place(label) for _, label in pairs]
+            found = self._models[0].probabilities(workers, labels, weights)
+            return self._labels[winner := found.argmax()], found.item(winner)
+        given = ([it] if isinstance(it, str | int) else it for _, it in pairs)
+        sets = [set(map(self._place, labels)) for labels in given]
+        chances = [
+            model.probabilities(workers, [int(place in it) for it in sets], weights).item(1)
+            for place, model in enumerate(self._models)
+        ]
+        chosen = [label for label, it in zip(self._labels, chances, strict=True) if it > 0.5]
+        return chosen, math.prod(max(it, 1 - it) for it in chances)
