@@ -10,9 +10,11 @@ use crate::parallel::{Pool, ranges};
 use crate::ragged::{Texts, TextsBuf};
 use crate::text::spelling::{Splitter, letters};
 
-/// A rule replaces one or two words, and must have been seen in this many tasks.
+/// A rule replaces one or two words.
 const MOST_WORDS: usize = 2;
-const LEAST_TASKS: u32 = 2;
+/// Two tasks can share a name that was misheard as a common word, so a rule needs more. Only one
+/// that changes no letter, as from "today" to "to day", may have one task fewer.
+const LEAST_TASKS: u32 = 3;
 
 /// A text's words: each one's key, and its place without the punctuation around it.
 struct Words<'a> {
@@ -120,7 +122,7 @@ pub fn learn(pool: &Pool, results: Texts, truths: Texts) -> Result<Vec<Rule>> {
         let ((from, to, _), tasks) = (&same[0], same.len() as u32);
         let usual = same.chunk_by(|a, b| a.2 == b.2).max_by_key(|it| it.len())?;
         // One number for another is a misreading in those tasks, and never a spelling.
-        let holds = tasks >= LEAST_TASKS
+        let holds = tasks + u32::from(letters(from).eq(letters(to))) >= LEAST_TASKS
             && 2 * tasks > seen[from] + 1
             && !(has_digit(from) && has_digit(to));
         holds.then(|| (from.clone(), usual[0].2.clone(), tasks, seen[from]))

@@ -11,14 +11,15 @@ import numpy as np
 
 from crowdsift._data.columns import Floats
 
-# The probability that the guarantee fails.
-_RISK = 0.1
+# There are two sequences of tests, and each may pass wrongly with this probability.
+_RISK = 0.05
 # The share of the stake that a single task may lose.
-_MOST_LOST = 0.75
+_MOST_LOST = 0.9
 _MOST_THRESHOLDS = 200
-# The first test has this many times the tasks that would do if all were without error. With
-# fewer it would often fail by chance, and no later test would be made.
-_FIRST_TEST = 3.0
+# One sequence starts with this many times the tasks that would do if all were without error. Its
+# first test can fail by chance, which ends it. So the other starts with this share of the tasks.
+_EARLY_START = 2.5
+_LATE_START = 0.4
 
 
 def _is_below(errors: Floats, target: float) -> bool:
@@ -44,14 +45,12 @@ def lowest_accepted(confidences: Floats, errors: Floats, target: float) -> float
     """The threshold, or infinity if the gold supports none. Each gold task has a confidence and an
     error that were found without its truth."""
     falling, lowest = np.sort(confidences)[::-1], math.inf
-    first = min(math.ceil(_FIRST_TEST * _fewest_tasks(target)), len(falling))
-    if first == 0:
-        return lowest
-    counts = np.linspace(first, len(falling), _MOST_THRESHOLDS).astype(np.intp)
-    for threshold in np.unique(falling[counts - 1])[::-1].tolist():
-        if not _is_below(errors[confidences >= threshold], target):
-            break
-        lowest = threshold
+    for start in (_EARLY_START * _fewest_tasks(target), _LATE_START * len(falling)):
+        counts = np.linspace(min(start, len(falling)), len(falling), _MOST_THRESHOLDS)
+        for threshold in np.unique(falling[np.ceil(counts[counts > 0]).astype(np.intp) - 1])[::-1]:
+            if not _is_below(errors[confidences >= threshold], target):
+                break
+            lowest = min(lowest, float(threshold))
     return lowest
 
 
@@ -60,12 +59,13 @@ def advice(confidences: Floats, errors: Floats, target: float) -> str:
     start = f"no task is accepted: {len(errors):,} gold tasks cannot show an error under {target:g}"
     # The guess is for accepting the more confident half.
     best = errors[np.argsort(-confidences, kind="stable")[: (len(errors) + 1) // 2]]
-    margin = target - best.mean() if len(best) else target
-    if margin <= 0:
+    mean, spread = (best.mean(), best.std()) if len(best) else (0, 0)
+    if mean - spread / math.sqrt(max(len(best), 1)) > target:
         return (
-            f"{start}. Even their more confident half has an error of {best.mean():.3f}, so more "
+            f"{start}. Even their more confident half has an error of {mean:.3f}, so more "
             "gold is unlikely to help: buy more answers, or allow more error"
         )
-    spread = 3 * math.log(1 / _RISK) * np.mean((best - target) ** 2) / margin**2 if len(best) else 0
-    needed = max(2 * max(1.5 * _fewest_tasks(target), spread), 1.3 * len(errors))
+    margin = max(target - mean, target / 4)
+    enough = max(1.5 * _fewest_tasks(target), 2 * math.log(1 / _RISK) * (spread / margin) ** 2)
+    needed = max(2 * enough, 1.3 * len(errors))
     return f"{start}. About {float(f'{needed - len(errors):.2g}'):,.0f} more are needed"

@@ -30,10 +30,10 @@ _LEAST_TASKS = 5
 # A group copies if it shares this much of its mistakes, makes at least this share of the mistakes
 # that outsiders make, and agrees by so many standard errors more than the rule allows.
 _LEAST_SHARED = 0.7
-_LEAST_MISTAKES = 0.7
-_LEAST_STANDARD_ERRORS = 4.0
+_LEAST_MISTAKES = 0.6
+_LEAST_STANDARD_ERRORS = 3.0
 # Outsiders who agree less than this say nothing about who is right.
-_LEAST_AGREEMENT = 0.15
+_LEAST_AGREEMENT = 0.05
 # These bound the work and the memory, whatever the size of the job.
 _MOST_PAIRS = 1_000_000
 _MOST_GROUPS = 2000
@@ -42,19 +42,19 @@ _MOST_OF_A_SIDE = 5
 _MOST_CHARACTERS = 2000
 
 
-def _values(answers: Answers, is_text: bool, threads: int) -> Codes:
-    """A number for each answer, the same for equal answers and 0 for an empty one."""
+def _values(answers: Answers, is_text: bool, threads: int) -> Sequence[Codes]:
+    """A number for each answer and each truth, the same for equal ones and 0 for an empty one."""
     if is_text:
-        return _core.text_values(to_buffers(answers.texts(allow_null=True)), threads)
-    values = answers.values[0]
-    return (pd.util.hash_array(values.index.map(str).to_numpy()) | 1).astype(np.uint32)[
-        values.codes
-    ]
+        columns = answers.texts(allow_null=True), answers.truths.texts
+        return [_core.text_values(to_buffers(it), threads) for it in columns]
+    given, true = answers.values
+    numbers = pd.util.hash_array(np.array(list(map(str, given.index)), object)) | 1
+    return [numbers.astype(np.uint32)[it] for it in (given.codes, true)]
 
 
 def _partners(shard: Shard, is_text: bool, least: int, wanted: Any, *, threads: int) -> Any:
     answers = shard.answers()
-    columns = answers.tasks.coded, answers.workers, _values(answers, is_text, threads)
+    columns = answers.tasks.coded, answers.workers, _values(answers, is_text, threads)[0]
     pairs, totals = _core.closest_partners(*columns, least, wanted, threads)
     return pairs.reshape(-1, 4).astype(np.int64), np.array(totals)
 
@@ -110,7 +110,8 @@ def _first_tasks(rows: pd.DataFrame, most: int) -> pd.DataFrame:
 def _sample(shard: Shard, is_text: bool, groups: Any, most: int, *, threads: int) -> pd.DataFrame:
     """The answers to some tasks that two members of a group have answered, once for each group."""
     answers = shard.answers()
-    codes, workers, values = answers.tasks.codes, answers.workers[0], _values(answers, is_text, 1)
+    codes, workers = answers.tasks.codes, answers.workers[0]
+    values, true_values = _values(answers, is_text, threads)
     own = np.flatnonzero(groups[workers] >= 0)
     met = pd.DataFrame({"group": groups[workers[own]], "code": codes[own]})
     met = met[met.duplicated()].drop_duplicates()
@@ -123,6 +124,9 @@ def _sample(shard: Shard, is_text: bool, groups: Any, most: int, *, threads: int
     found["is_member"] = groups[found["worker"]] == found["group"]
     found = found.sort_values(["group", "task", "worker"])
     found = found.groupby(["group", "task", "is_member"]).head(_MOST_OF_A_SIDE)
+    truths = np.full(answers.tasks.count, np.nan)
+    truths[answers.truths.tasks] = true_values
+    found["truth"] = truths[found["code"]]
     if is_text:
         texts = answers.texts(allow_null=True).take(found["row"].to_numpy()).to_pandas()
         found["text"] = texts.str[:_MOST_CHARACTERS].to_numpy()
@@ -156,6 +160,10 @@ def _agreement(rows: pd.DataFrame, groups: Any, ranks: Any, is_text: bool) -> An
 
 def _copies(agreement: Floats, rows: pd.DataFrame) -> bool:
     """`agreement` has a row for each of a group's tasks, and `rows` are their answers."""
+    gold = rows[rows["is_member"]].dropna(subset="truth")
+    # The crowd may be the one that is wrong, and only gold can show that.
+    if gold["task"].nunique() >= _LEAST_TASKS and (gold["value"] == gold["truth"]).mean() >= 0.9:
+        return False
     counts = pd.crosstab(rows["value"], rows["is_member"], normalize="columns").to_numpy()
     chance = np.minimum((counts.T @ counts)[[0, 0, 1], [0, 1, 1]], 0.99)
     above = (agreement - chance) / (1 - chance)
@@ -164,7 +172,7 @@ def _copies(agreement: Floats, rows: pd.DataFrame) -> bool:
         return False
     mistakes = 1 - max(y, 0) ** 2 / z
     # Tasks that all go the same way still leave doubt if they are few.
-    variance = (above @ np.array([x, -2 * max(y, 0), z])).var() + 0.02
+    variance = (above @ np.array([x, -2 * max(y, 0), z])).var() + 0.005
     return bool(
         mistakes >= max(_LEAST_MISTAKES * (1 - z), 0.03)
         and 1 - x <= (1 - _LEAST_SHARED) * mistakes
@@ -202,8 +210,9 @@ def find_leaders(job: Job, is_text: bool, weights: Floats) -> Codes | None:
     None if nobody copies. The groups of the job's history stay groups."""
     pairs = [_copying_pairs(job, is_text, weights > 0)] if job.worker_count > 3 else []
     for group in job.history["groups"] if job.history else ():
-        codes: Any = job.worker_names.get_indexer(group)
-        codes = codes[(codes >= 0) & (weights[codes] > 0)]
+        codes = np.array(
+            [it for it in job.worker_names.get_indexer(group) if it >= 0 and weights[it]], int
+        )
         pairs.append(np.stack([codes[:-1], codes[1:]], axis=1))
     if not sum(map(len, pairs)):
         return None

@@ -34,7 +34,7 @@ def errors_of(kind: str, truth: "pd.Series[str]", results: "pd.Series[str]") -> 
     """By task: 1 for a wrong label, or the word error rate."""
     results = results[truth.index]
     if kind == "label" or truth.empty:
-        return (results != truth).to_numpy(np.float64)
+        return np.asarray(results != truth, np.float64)
     return np.asarray(word_error_rate(truth, results, average=None, normalize=True), np.float64)
 
 
@@ -56,7 +56,7 @@ def _judge(shard: Any, decisions: Decisions, kind: str, *, threads: int) -> pd.D
 
 def held_out(method: Method, job: Job) -> tuple[Floats, Floats]:
     """Each gold task's confidence and error, in a random order, from a fit on the other gold."""
-    found = []
+    found: list[pd.DataFrame] = []
     for fold in range(_FOLDS):
         shards: Any = job.shards
         shards = [replace(it, rows=WithoutGoldFold(it.rows, fold, _FOLDS)) for it in shards]

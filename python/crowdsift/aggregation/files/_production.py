@@ -39,7 +39,7 @@ class Production:
 
     def check(self, fields: Sequence[FieldJob], has_gold: bool) -> dict[str, History]:
         """Raises if the options do not suit the job. Gives each field's history, by its name."""
-        flags = {"--max-error": self.max_error, "--ask-below": self.ask_below}
+        flags: dict[str, Any] = {"--max-error": self.max_error, "--ask-below": self.ask_below}
         for flag, value in flags.items():
             if value is not None and not 0 < non_negative(flag, value) < 1:
                 raise InputError(
@@ -58,7 +58,9 @@ class Production:
         if len(stored) == len(fields) == 1:
             stored = {fields[0].field.name: next(iter(stored.values()))}
         lacking = [
-            it.field for it in fields if stored.get(it.field.name, {}).get("kind") != it.field.kind
+            it.field
+            for it in fields
+            if stored.get(it.field.name, History()).get("kind") != it.field.kind
         ]
         if len(lacking) == len(fields):
             held = ", ".join(f"{name!r} ({it['kind']})" for name, it in stored.items())

@@ -68,9 +68,8 @@ def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Float
     shares, labels = 1 + counts.tasks, len(counts.confusions)
     # Halfway to the vote's shares, since left alone one label can take nearly every task.
     prior = np.log(np.sqrt(classes / shares.sum(axis=0)) * shares).ravel()
+    mistakes = _shares_of_mistakes(1 + counts.confusions)
     if subtypes_for(labels) == 1:
-        # With so many labels, one imagined mistake of each kind would drown the real ones.
-        mistakes = _shares_of_mistakes(counts.confusions + _MOST_LABELS_FOR_OWN_MATRICES / labels)
         np.fill_diagonal(mistakes, 1)
         bonus = np.log(_odds(accuracies))[counts.workers]
         return Scores(prior, np.log(mistakes, out=mistakes), bonus, by_label=True)
@@ -79,7 +78,7 @@ def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Float
     of_labels = (right + _HARDNESS_PRIOR * usual) / (tasks + _HARDNESS_PRIOR)
     odds = np.outer(_odds(accuracies), (_odds(of_labels) / _odds(usual)) ** _HARDNESS_POWER)
     wrong, own = (1 / (1 + odds))[counts.workers], (np.arange(len(counts.labels)), counts.labels)
-    simple = _shares_of_mistakes(1 + counts.confusions)[counts.labels] * wrong
+    simple = mistakes[counts.labels] * wrong
     simple[own] = 1 - wrong[own]
     table = counts.rows + _MATRIX_PRIOR * np.tile(simple, 2)
     table /= (totals + _MATRIX_PRIOR)[counts.workers]
