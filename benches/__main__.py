@@ -3,13 +3,18 @@
 import argparse
 import warnings
 
-from benches import aggregation, artifacts, quality, shapes, startup
+from benches import aggregation, artifacts, batches, labels, quality, shapes, startup
 from benches.tables import printing_tables
 
 SECTIONS = [
     aggregation.embedding_methods,
     aggregation.text_methods,
     quality.all_methods,
+    labels.label_speed,
+    labels.label_quality,
+    labels.label_memory,
+    batches.daily_batches,
+    batches.one_task,
     shapes.million_answers,
     shapes.odd_shapes,
     startup.whole_processes,

@@ -24,6 +24,17 @@ pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> (Vec<u32>, 
     ranked(codes, occurs.len(), found.map(|code| (low + code as i64, code as u32)))
 }
 
+/// The distinct `codes`, each below `count`, in the order of their first rows.
+pub fn as_met(codes: &[u32], count: usize) -> Vec<u32> {
+    let (mut is_new, mut met, mut found) = (vec![true; count], vec![0; count + 1], 0);
+    for &code in codes {
+        met[found] = code;
+        found += usize::from(std::mem::take(&mut is_new[code as usize]));
+    }
+    met.truncate(found);
+    met
+}
+
 /// Replaces codes below `count` with their ranks. `sorted` has each id and its code.
 fn ranked(
     mut codes: Vec<u32>,

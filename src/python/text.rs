@@ -19,6 +19,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
     module.add_function(wrap_pyfunction!(factorize_integers, module)?)?;
+    module.add_function(wrap_pyfunction!(as_met, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
 }
 
@@ -43,6 +44,11 @@ fn factorize_integers<'py>(
     let ids = ids.as_slice()?;
     let (codes, distinct) = py.detach(|| integers::factorize(ids.iter().copied()));
     Ok((codes.into_pyarray(py), distinct.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn as_met<'py>(py: Python<'py>, codes: CodesIn<'py>) -> PyResult<Array<'py, u32>> {
+    codes.view().map(|(codes, count)| integers::as_met(codes, count).into_pyarray(py))
 }
 
 #[pyfunction]

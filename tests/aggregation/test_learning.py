@@ -79,11 +79,12 @@ def test_a_new_worker_is_a_typical_one(kind):
 @pytest.mark.parametrize("case", ["text", "label", "many labels", "sets"])
 def test_one_task_at_a_time_gives_nearly_what_a_batch_gives(case):
     kind = "text" if case == "text" else "label"
-    data = invented_labels(600, labels=40 if case == "many labels" else 4)[0]
+    data = invented_labels(3000, labels=40 if case == "many labels" else 4)[0]
     data = invented_answers(tasks=600)[0] if case == "text" else data
     if case == "sets":
         data["label"] = [[it, "extra"] if it < "kind2" else [it] for it in data["label"]]
-    is_new = data["task"] >= "t0500"
+    # A batch also learns from its own tasks, which matters little if the history is long.
+    is_new = data["task"] < "t0100"
     fitted = KINDS[kind]().fit(data[~is_new])
     expected = fitted.predict(data[is_new])
     tasks = [own.set_index("worker")[kind].to_dict() for _, own in data[is_new].groupby("task")]

@@ -231,8 +231,7 @@ def group_numbers(leaders: Codes | None, workers: int) -> NDArray[np.int64]:
     if leaders is None:
         return np.zeros(workers, np.int64)
     is_leader = np.bincount(leaders, minlength=workers) > 1
-    numbers: NDArray[np.int64] = (np.cumsum(is_leader) * is_leader)[leaders]
-    return numbers
+    return np.where(is_leader, np.cumsum(is_leader), 0)[leaders].astype(np.int64)
 
 
 def warn_of_groups(groups: Sequence[Sequence[Any]]) -> None:

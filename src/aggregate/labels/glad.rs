@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::judgments::{Judgments, Labels};
-use super::posterior::{LEAST_LOG, add_to, exp, softmax};
+use super::posterior::{LEAST_LOG, Normaliser, add_to, exp, softmax};
 use crate::error::{Result, require};
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
@@ -58,7 +58,8 @@ impl Task {
         for (&(_, label, weight), ability) in self.answers.iter().zip(&self.abilities) {
             self.posterior[label] += weight * (ability * ease + log_others);
         }
-        softmax(&mut self.posterior).0
+        let Normaliser { top, total, .. } = softmax(&mut self.posterior);
+        top + libm::log(total)
     }
 
     /// For each answer: its pair, and the two derivatives by the argument of σ.
@@ -85,10 +86,10 @@ fn fit_tasks(
     for task in tasks {
         own.answers.clear();
         own.abilities.clear();
-        judgments.for_each(task, |pair, weight| {
+        for (pair, weight) in judgments.answers(task) {
             own.answers.push((pair, given[pair] as usize, weight));
             own.abilities.push(abilities[pair]);
-        });
+        }
         let ease_of = |beta: f64| exp(beta.clamp(-50.0, 50.0));
         let mut beta = prior_betas[task];
         for _ in 1..TASK_ROUNDS {

@@ -6,6 +6,7 @@
 //! which an answer is a set of labels.
 
 use std::ops::Range;
+use std::slice::Iter;
 
 use crate::error::{Result, require};
 use crate::integers;
@@ -38,6 +39,18 @@ pub struct Labels<'a> {
     pub count: usize,
 }
 
+/// Unlike a chain of adapters, this is sure to be inlined into the loops that use SIMD.
+pub struct TaskAnswers<'a>(Iter<'a, u32>, Iter<'a, f32>);
+
+impl Iterator for TaskAnswers<'_> {
+    type Item = (usize, f64);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some((*self.0.next()? as usize, self.1.next().map_or(1.0, |&it| it.into())))
+    }
+}
+
 impl Judgments {
     /// `weights` and `truths` may be empty. With `shares_vote`, a worker who answered a task
     /// several times has one vote in all.
@@ -55,9 +68,9 @@ impl Judgments {
         require([0, tasks.len()].contains(&truths.len()), "no truths, or one for each task")?;
         require(truths.iter().all(|&it| it == UNKNOWN || (it as usize) < value_count), "truths")?;
         let ((starts, order), width) = (tasks.into_parts(), value_count as i64);
-        let key =
-            |&row: &u32| i64::from(workers[row as usize]) * width + i64::from(values[row as usize]);
-        let (answers, keys) = integers::factorize(order.iter().map(key));
+        let key = |(&worker, &value): (&u32, &u32)| i64::from(worker) * width + i64::from(value);
+        let (pairs, keys) = integers::factorize(workers.iter().zip(values).map(key));
+        let answers = order.iter().map(|&row| pairs[row as usize]).collect();
         let mut judgments = Self {
             starts,
             answers,
@@ -105,14 +118,11 @@ impl Judgments {
         self.starts[task] as usize..self.starts[task + 1] as usize
     }
 
-    /// Calls `each` with the pair and the weight of each of a task's answers.
+    /// The pair and the weight of each of a task's answers.
     #[inline(always)]
-    pub fn for_each(&self, task: usize, mut each: impl FnMut(usize, f64)) {
-        let pairs = self.answers[self.span(task)].iter().map(|&pair| pair as usize);
-        match self.weights.get(self.span(task)) {
-            Some(weights) => pairs.zip(weights).for_each(|(pair, &it)| each(pair, it.into())),
-            None => pairs.for_each(|pair| each(pair, 1.0)),
-        }
+    pub fn answers(&self, task: usize) -> TaskAnswers<'_> {
+        let weights = self.weights.get(self.span(task)).unwrap_or_default();
+        TaskAnswers(self.answers[self.span(task)].iter(), weights.iter())
     }
 
     /// The total weight of each pair's answers.
@@ -125,9 +135,7 @@ impl Judgments {
     }
 
     pub fn task_weight(&self, task: usize) -> f64 {
-        let mut total = 0.0;
-        self.for_each(task, |_, weight| total += weight);
-        total
+        self.answers(task).map(|(_, weight)| weight).sum()
     }
 
     /// The label of each pair.

@@ -1,5 +1,6 @@
 //! Each task's probabilities of the labels, and their sums by pair: the E step of every method.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::judgments::{Judgments, Labels};
@@ -39,20 +40,40 @@ pub struct Sums {
     pub entropy: f64,
 }
 
-/// Turns scores into probabilities. Gives the log of the sum of their exponentials, and the entropy.
+/// The sum of some scores' exponentials is `total` times the exponential of `top`. Their entropy
+/// is the log of `total`, plus `depth`.
+pub struct Normaliser {
+    pub top: f64,
+    pub total: f64,
+    depth: f64,
+}
+
+/// Turns scores into probabilities.
 #[inline(always)]
-pub fn softmax(scores: &mut [f64]) -> (f64, f64) {
-    let top = scores.iter().fold(f64::MIN, |top, &it| if it > top { it } else { top });
-    let (mut total, mut weighted) = (0.0, 0.0);
-    for score in scores.iter_mut() {
-        let below = (*score - top).max(LEAST_LOG);
+pub fn softmax(scores: &mut [f64]) -> Normaliser {
+    let (mut top, mut total, mut depth) = (f64::MIN, 0.0, 0.0);
+    for &score in &*scores {
+        top = if score > top { score } else { top };
+    }
+    for score in &mut *scores {
+        let below = if *score - top > LEAST_LOG { *score - top } else { LEAST_LOG };
         *score = exp(below);
         total += *score;
-        weighted += *score * below;
+        depth -= *score * below;
     }
-    let (scale, log_total) = (1.0 / total, libm::log(total));
-    scores.iter_mut().for_each(|score| *score *= scale);
-    (top + log_total, log_total - weighted * scale)
+    let scale = 1.0 / total;
+    for score in scores {
+        *score *= scale;
+    }
+    Normaliser { top, total, depth: depth * scale }
+}
+
+/// Adds `weight` times `row` to `sums`, which has the same length.
+#[inline(always)]
+fn add_scaled(sums: &mut [f64], weight: f64, row: &[f64]) {
+    for at in 0..row.len() {
+        sums[at] += weight * row[at];
+    }
 }
 
 /// Products of smaller probabilities would be subnormal numbers, which are very slow.
@@ -69,11 +90,12 @@ pub fn exp(x: f64) -> f64 {
     let twos = rounded - ROUNDER;
     let rest = x - twos * LN_2_PARTS[0] - twos * LN_2_PARTS[1];
     // The Taylor series, in pairs of terms that the processor can work on side by side.
-    let pair = |factorial: f64, next: f64| 1.0 / factorial + rest * (1.0 / (factorial * next));
     let (square, fourth) = (rest * rest, rest * rest * (rest * rest));
-    let low = pair(1.0, 1.0) + square * pair(2.0, 3.0);
-    let middle = pair(24.0, 5.0) + square * pair(720.0, 7.0);
-    let high = pair(40_320.0, 9.0) + square * pair(3_628_800.0, 11.0);
+    let low = (1.0 + rest) + square * (1.0 / 2.0 + rest * (1.0 / 6.0));
+    let middle =
+        (1.0 / 24.0 + rest * (1.0 / 120.0)) + square * (1.0 / 720.0 + rest * (1.0 / 5040.0));
+    let high = (1.0 / 40_320.0 + rest * (1.0 / 362_880.0))
+        + square * (1.0 / 3_628_800.0 + rest * (1.0 / 39_916_800.0));
     let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
     (low + fourth * (middle + fourth * high)) * power
 }
@@ -83,7 +105,11 @@ struct Pass<'a> {
     scores: Scores<'a>,
     /// By pair: its label.
     given: Vec<u32>,
+    /// With few states, the bonuses as whole rows. Adding those keeps a task's sums in registers.
+    bonus_rows: Vec<f64>,
 }
+
+const MOST_IN_REGISTERS: usize = 10;
 
 /// Calls `work` with the number of states. For the usual numbers it is a constant, so that the
 /// compiler unrolls the short loops over the states.
@@ -106,10 +132,17 @@ macro_rules! with_width {
 impl<'a> Pass<'a> {
     fn new(judgments: &'a Judgments, scores: Scores<'a>) -> Result<Self> {
         let Scores { labels, prior, table, bonus, .. } = scores;
-        let pass = Self { judgments, scores, given: judgments.labels(labels)? };
+        let mut pass =
+            Self { judgments, scores, given: judgments.labels(labels)?, bonus_rows: Vec::new() };
         require([labels.count, 2 * labels.count].contains(&prior.len()), "one or two subtypes")?;
         require([0, pass.cells()].contains(&table.len()), "a whole table")?;
         require([0, judgments.pairs()].contains(&bonus.len()), "a bonus for each pair")?;
+        if prior.len() <= MOST_IN_REGISTERS {
+            pass.bonus_rows.resize(bonus.len() * prior.len(), 0.0);
+            for (pair, &bonus) in bonus.iter().enumerate() {
+                pass.bonus_rows[pair * prior.len() + pass.given[pair] as usize] = bonus;
+            }
+        }
         Ok(pass)
     }
 
@@ -123,39 +156,40 @@ impl<'a> Pass<'a> {
         if self.scores.by_label { self.given[pair] as usize } else { pair }
     }
 
-    /// Fills `states` with a task's probabilities. Gives its log likelihood and its entropy.
+    /// Fills `states` with a task's probabilities.
     #[inline(always)]
-    fn task(&self, task: usize, states: &mut [f64]) -> (f64, f64) {
+    fn task(&self, task: usize, states: &mut [f64]) -> Normaliser {
         let (Scores { labels, prior, table, bonus, .. }, width) = (self.scores, states.len());
         states.copy_from_slice(&prior[..width]);
         if !table.is_empty() {
-            self.judgments.for_each(task, |pair, weight| {
-                let row = &table[self.row(pair) * width..][..width];
-                states.iter_mut().zip(row).for_each(|(state, score)| *state += weight * score);
-            });
+            for (pair, weight) in self.judgments.answers(task) {
+                add_scaled(states, weight, &table[self.row(pair) * width..][..width]);
+            }
         }
-        if !bonus.is_empty() {
-            self.judgments.for_each(task, |pair, weight| {
+        if !self.bonus_rows.is_empty() {
+            for (pair, weight) in self.judgments.answers(task) {
+                add_scaled(states, weight, &self.bonus_rows[pair * width..][..width]);
+            }
+        } else if width > MOST_IN_REGISTERS && !bonus.is_empty() {
+            for (pair, weight) in self.judgments.answers(task) {
                 states[self.given[pair] as usize] += weight * bonus[pair];
-            });
+            }
         }
         if let Some(truth) = self.judgments.true_label(task, labels)
             && self.scores.holds_gold
         {
             let is_vote = self.scores.is_vote;
+            let (right, wrong) = if is_vote { (Some(1.0), 0.0) } else { (None, f64::MIN) };
             for (state, score) in states.iter_mut().enumerate() {
-                match state % labels.count == truth {
-                    true if is_vote => *score = f64::from(state == truth),
-                    true => {}
-                    false => *score = if is_vote { 0.0 } else { f64::MIN },
-                }
+                let is_true = state == truth || (state == truth + labels.count && !is_vote);
+                *score = if is_true { right.unwrap_or(*score) } else { wrong };
             }
         }
         if !self.scores.is_vote {
             return softmax(states);
         }
         shares(states, labels.count);
-        (0.0, 0.0)
+        Normaliser { top: 0.0, total: 1.0, depth: 0.0 }
     }
 
     #[inline(always)]
@@ -166,29 +200,36 @@ impl<'a> Pass<'a> {
         sums: &mut Sums,
         states: &mut [f64],
     ) -> Result<()> {
-        let width = states.len();
+        // Logarithms are slow, so one is taken of the product of many tasks' totals.
+        let (width, mut product, mut logs) = (states.len(), 1.0, 0.0);
+        let mut spilled = vec![0.0; width];
         for task in tasks {
             if task % 1024 == 1023 {
                 pool.check()?;
             }
-            let (log_likelihood, entropy) = self.task(task, states);
-            sums.log_likelihood += log_likelihood;
-            sums.entropy += entropy;
-            sums.states.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += state);
-            let size = self.judgments.span(task).len() as f64;
-            sums.answers.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += size * state);
+            let Normaliser { top, total, depth } = self.task(task, states);
+            (sums.log_likelihood, sums.entropy) = (sums.log_likelihood + top, sums.entropy + depth);
+            product *= total;
+            if product > 1e200 {
+                logs += libm::log(std::mem::replace(&mut product, 1.0));
+            }
+            add_scaled(&mut sums.states[..width], 1.0, states);
+            add_scaled(&mut sums.answers[..width], self.judgments.span(task).len() as f64, states);
             if !sums.counts.is_empty() {
-                self.judgments.for_each(task, |pair, weight| {
-                    let row = &mut sums.counts[self.row(pair) * width..][..width];
-                    row.iter_mut().zip(&*states).for_each(|(sum, state)| *sum += weight * state);
-                });
+                for (pair, weight) in self.judgments.answers(task) {
+                    add_scaled(&mut sums.counts[self.row(pair) * width..][..width], weight, states);
+                }
             }
             if !sums.right.is_empty() {
-                self.judgments.for_each(task, |pair, weight| {
-                    sums.right[pair] += weight * states[self.given[pair] as usize];
-                });
+                // A copy, since an array that is indexed by a variable cannot stay in registers.
+                spilled[..width].copy_from_slice(states);
+                for (pair, weight) in self.judgments.answers(task) {
+                    sums.right[pair] += weight * spilled[self.given[pair] as usize];
+                }
             }
         }
+        logs += libm::log(product);
+        (sums.log_likelihood, sums.entropy) = (sums.log_likelihood + logs, sums.entropy + logs);
         Ok(())
     }
 }
@@ -197,17 +238,20 @@ impl<'a> Pass<'a> {
 /// the first if it is small, and to the second if it is large: the disputed and the clear tasks.
 #[inline(always)]
 fn shares(states: &mut [f64], labels: usize) {
-    let total: f64 = states.iter().sum();
-    if total > 0.0 {
-        states.iter_mut().for_each(|vote| *vote /= total);
-    } else {
-        states[..labels].fill(1.0 / labels as f64);
+    let mut total = 0.0;
+    for &vote in &*states {
+        total += vote;
     }
-    let (disputed, clear) = states.split_at_mut(labels);
-    for (disputed, clear) in disputed.iter_mut().zip(clear) {
-        let share = *disputed;
-        let [low, high] = [share, 1.0 - share].map(|gap| exp(-2.0 * gap * gap) + 0.001);
-        (*disputed, *clear) = (share * low / (low + high), share * high / (low + high));
+    for (state, vote) in states.iter_mut().enumerate() {
+        *vote = if total > 0.0 { *vote / total } else { f64::from(state < labels) / labels as f64 };
+    }
+    let half = states.len() / 2;
+    for label in 0..if states.len() > labels { half } else { 0 } {
+        let share = states[label];
+        let low = exp(-2.0 * share * share) + 0.001;
+        let high = exp(-2.0 * (1.0 - share) * (1.0 - share)) + 0.001;
+        (states[label], states[half + label]) =
+            (share * low / (low + high), share * high / (low + high));
     }
 }
 
@@ -274,9 +318,15 @@ pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Ve
         with_width!(states = scores.prior.len(), {
             for (task, (label, chance)) in (run * size..).zip(labels.iter_mut().zip(chances)) {
                 pass.task(task, states);
-                let better =
-                    |best: (u32, f64), it: (u32, f64)| if it.1 > best.1 { it } else { best };
-                (*label, *chance) = (0..).zip(states.iter().copied()).fold((0, -1.0), better);
+                let mut best = (0, -1.0);
+                for (state, &probability) in states.iter().enumerate() {
+                    best = select_unpredictable(
+                        probability > best.1,
+                        (state as u32, probability),
+                        best,
+                    );
+                }
+                (*label, *chance) = best;
             }
         });
         Ok(())

@@ -157,7 +157,7 @@ class DawidSkene(LabelEstimator):
                 return pd.DataFrame()
             keys = results.state.keys[0]
             given = answers.workers[0].astype(np.int64) * len(labels) + answers.values[0].codes
-            order, pairs = np.searchsorted(keys, as_met(given)), np.divmod(keys, len(labels))
+            order, pairs = np.searchsorted(keys, pd.unique(given)), np.divmod(keys, len(labels))
             index = [results.workers.index[pairs[0][order]], labels[pairs[1][order]]]
             rows = self._errors(results, *pairs)[order]
             return pd.DataFrame(rows, pd.MultiIndex.from_arrays(index), labels.rename(None))
@@ -168,7 +168,7 @@ class DawidSkene(LabelEstimator):
                 "errors_": errors,
                 "loss_history_": lambda: details.get("history", []),
                 "skills_": lambda: results.by_worker(
-                    results.model.skills, "skill", as_met(answers.workers[0])
+                    results.model.skills, "skill", as_met(answers.workers)
                 ),
             }
             if not results.state.has_sets

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift._data.columns import Frame, Ids, align_by_id
+from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
 from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Job, run
@@ -46,9 +47,9 @@ def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
     return answers, workers
 
 
-def as_met(codes: Any) -> Any:
+def as_met(coded: tuple[Codes, int]) -> Any:
     """The distinct codes in the order of their first rows."""
-    return pd.unique(codes).astype(np.intp)
+    return _core.as_met(coded).astype(np.intp)
 
 
 class LabelResults:
@@ -63,7 +64,7 @@ class LabelResults:
 
     @cached_property
     def order(self) -> Any:
-        return as_met(self.answers.tasks.codes) if self.method._tasks_as_met else slice(None)
+        return as_met(self.answers.tasks.coded) if self.method._tasks_as_met else slice(None)
 
     def by_task(self, values: Any, name: str) -> "pd.Series[Any]":
         tasks = self.answers.tasks.index[self.order]

@@ -143,12 +143,12 @@ class GLAD(LabelEstimator):
             views = self.views(results.shard, results.state, 1)
             found = [betas for view in views for betas, _ in self._of_tasks(*view)]
             series = results.by_task(np.concatenate(found or [np.zeros(0)]), "beta")
-            return series.take(as_met(answers.tasks.codes))
+            return series.take(as_met(answers.tasks.coded))
 
         return (
             {
                 "alphas_": lambda: results.by_worker(
-                    model.skills, "alpha", as_met(answers.workers[0])
+                    model.skills, "alpha", as_met(answers.workers)
                 ),
                 "betas_": betas,
                 "priors_": lambda: pd.Series(

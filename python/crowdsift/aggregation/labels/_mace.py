@@ -136,7 +136,7 @@ class MACE(LabelEstimator):
             return self._thetas(guessed, guessed.sum(axis=1, keepdims=True), len(state.labels))
 
         def in_order(rows: Floats) -> Floats:
-            ordered: Floats = rows[as_met(results.answers.workers[0])]
+            ordered: Floats = rows[as_met(results.answers.workers)]
             return ordered
 
         return {
