@@ -19,6 +19,7 @@ SECTIONS = [
     shapes.odd_shapes,
     startup.whole_processes,
     artifacts.compute_against_variationist,
+    artifacts.current_tokenizers,
     artifacts.all_labels_against_one,
     artifacts.ngram_memory,
     artifacts.two_threads,

@@ -30,6 +30,7 @@ from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts import _tokenizers
 from crowdsift.artifacts._word_lists import all_emoji
 from crowdsift.lexical_artifacts import compute
+from tests.reference import pipelines
 from tests.reference.corpora import all_corpora, read_corpus
 from tests.reference.variationist import assert_same_scores, load_peer
 
@@ -87,6 +88,17 @@ def compute_against_variationist(quick):
     for more, before in [("", lambda: None), (", and loading the tokenizer", forget_tokenizers)]:
         seconds, peer = beside_variationist(*corpora(quick), TOKENIZERS["BERT"], before=before)
         MORE_SPEED.compare(work + more, seconds, "variationist", peer)
+
+
+def current_tokenizers(quick):
+    texts, labels, size = repeated(quick)
+    bert = partial(compute, texts, labels, LABEL, pretrained_tokenizer=TOKENIZERS["BERT"])
+    for name in [*pipelines.DOWNLOADED, *pipelines.BUILT[:4]]:
+        tokenizer = pipelines.load(name, corpora(True)[0])
+        ours = partial(compute, texts, labels, LABEL, pretrained_tokenizer=tokenizer)
+        seconds, bert_seconds = side_by_side(ours, bert, repeats=3)
+        work = f"Artifacts of one label in {size} of texts, {name}"
+        OVERHEAD.compare(work, seconds, "the same with BERT", bert_seconds)
 
 
 def all_labels_against_one(quick):

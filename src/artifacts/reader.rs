@@ -6,11 +6,12 @@ use hashbrown::HashMap;
 use super::Ticker;
 use super::lexicon::Lexicon;
 use super::source::Tokens;
-use super::tokenizer::{Native, Part, Scratch, Token, Tokenizer};
+use super::tokenizer::{Native, Part, Place, Scratch, Token, Tokenizer, in_row};
 use super::word_cache::{Entry, INLINE, WordCache};
 use crate::error::Result;
 
-/// A chunk of fewer bytes than this is its own cache key, with its length in the last byte.
+/// A chunk of fewer bytes than this is its own cache key, with its length and its place in the
+/// last byte.
 const WINDOW: usize = 16;
 const LONGEST_CACHED: usize = 64;
 /// These limits keep a thread's cache near 20 MB. A full cache is emptied.
@@ -31,7 +32,8 @@ struct Chunk {
 #[derive(Default)]
 pub struct Reader {
     short: WordCache,
-    long: HashMap<Box<str>, Entry>,
+    /// One for each place.
+    long: [HashMap<Box<str>, Entry>; 3],
     spilled: Vec<u32>,
     ahead: [Chunk; CHUNKS_AHEAD],
     /// The text followed by spaces, so that [`WINDOW`] bytes can be read at any position.
@@ -83,7 +85,16 @@ impl Reader {
                     self.known = vec![0; native.id_count];
                 }
                 native.added.split(text, ticker, &mut |part| match part {
-                    Part::Plain(span) => self.read_plain(native, &text[span], lexicon, ticker, out),
+                    Part::Plain(span) => {
+                        let place = if native.minds_place() {
+                            Place::of_part(span.start)
+                        } else {
+                            Place::AfterWord
+                        };
+                        let read =
+                            self.read_plain(native, (&text[span], place), lexicon, ticker, out);
+                        read.map_err(|error| in_row(error, row))
+                    }
                     Part::Added(token) => {
                         out.push(number(&mut self.known, lexicon, token));
                         Ok(())
@@ -103,7 +114,7 @@ impl Reader {
     fn read_plain(
         &mut self,
         native: &Native,
-        text: &str,
+        (text, first_place): (&str, Place),
         lexicon: &Lexicon,
         ticker: &Ticker,
         out: &mut Vec<u32>,
@@ -112,6 +123,7 @@ impl Reader {
         self.padded.extend_from_slice(text.as_bytes());
         self.padded.extend_from_slice(&[b' '; WINDOW]);
         let (mut start, mut prefetched) = (0, 0);
+        let place = |start: usize| if start == 0 { first_place } else { Place::AfterWord };
         while start < text.len() {
             ticker.tick()?;
             let mut count = 0;
@@ -123,7 +135,8 @@ impl Reader {
                     len = native.chunk_len(&text[prefetched..]);
                 }
                 let key = if len < WINDOW {
-                    window & ((1 << (8 * len)) - 1) | (len as u128) << 120
+                    window & ((1 << (8 * len)) - 1)
+                        | (len as u128 | (place(prefetched) as u128) << 4) << 120
                 } else {
                     0
                 };
@@ -134,7 +147,9 @@ impl Reader {
                 let Chunk { key, hash, len } = self.ahead[index];
                 let cached = match key {
                     1.. => self.short.get(key, hash),
-                    0 if len <= LONGEST_CACHED => self.long.get(&text[start..start + len]),
+                    0 if len <= LONGEST_CACHED => {
+                        self.long[place(start) as usize].get(&text[start..start + len])
+                    }
                     0 => None,
                 };
                 match cached {
@@ -148,9 +163,13 @@ impl Reader {
                         let spilled = &self.spilled[entry.numbers[0] as usize..];
                         out.extend_from_slice(&spilled[..entry.len as usize]);
                     }
-                    None => {
-                        self.learn(native, (&text[start..start + len], key), lexicon, ticker, out)?
-                    }
+                    None => self.learn(
+                        native,
+                        (&text[start..start + len], key, place(start)),
+                        lexicon,
+                        ticker,
+                        out,
+                    )?,
                 }
                 start += len;
             }
@@ -162,24 +181,24 @@ impl Reader {
     fn learn(
         &mut self,
         native: &Native,
-        (chunk, key): (&str, u128),
+        (chunk, key, place): (&str, u128, Place),
         lexicon: &Lexicon,
         ticker: &Ticker,
         out: &mut Vec<u32>,
     ) -> Result<()> {
         let before = out.len();
-        native.split_plain(chunk, &mut self.scratch, ticker, &mut |token| {
+        native.split_plain(chunk, place, &mut self.scratch, ticker, &mut |token| {
             out.push(number(&mut self.known, lexicon, token));
         })?;
         if chunk.len() > LONGEST_CACHED {
             return Ok(());
         }
         if self.short.filled >= MOST_SHORT
-            || self.long.len() >= MOST_LONG
+            || self.long[place as usize].len() >= MOST_LONG
             || self.spilled.len() >= MOST_SPILLED
         {
             self.short.clear();
-            self.long.clear();
+            self.long.iter_mut().for_each(HashMap::clear);
             self.spilled.clear();
         }
         let numbers = &out[before..];
@@ -191,7 +210,7 @@ impl Reader {
             self.spilled.extend_from_slice(numbers);
         }
         match key {
-            0 => drop(self.long.insert(chunk.into(), entry)),
+            0 => drop(self.long[place as usize].insert(chunk.into(), entry)),
             _ => self.short.insert(key, entry),
         }
         Ok(())

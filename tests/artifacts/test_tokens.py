@@ -15,6 +15,7 @@ import crowdsift
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts._tokenizers import resolve_tokenizer
 from crowdsift.artifacts._word_lists import all_emoji
+from tests.reference import pipelines
 from tests.reference.corpora import all_corpora
 
 NAMES = [
@@ -104,6 +105,27 @@ def test_awkward_neighbours_and_long_words(name):
     assert_same(*pair(name), texts)
 
 
+@pytest.mark.parametrize("name", ["MPNet", *pipelines.BUILT])
+def test_current_pipelines_are_cached_by_chunk_and_stay_exact(name, data_dir):
+    texts, rng = all_corpora(data_dir)[0][::20], random.Random(2)
+    reference = pipelines.load(name, texts)
+    ours = resolve_tokenizer(reference, SPECIAL, "keep").compiled()
+    reference.add_special_tokens({"additional_special_tokens": [*SPECIAL, *all_emoji()]})
+    assert ours.is_native
+    pieces = [*AWKWARD, *" " * 20, "<UNK>", "👍", "123456"]
+    awkward = ["".join(rng.choices(pieces, k=rng.randint(1, 20))) for _ in range(2500)]
+    swept = [f"a{chr(code)} {chr(code)}1" for code in range(0x3100)]
+    assert_same(reference, ours, joined(texts, 16) + awkward + joined(swept, 64))
+
+
+def test_a_pattern_that_reaches_across_spaces_is_not_cached():
+    reference = pipelines.load("Qwen style", [])
+    reference.backend_tokenizer.pre_tokenizer = pipelines.split_by(r"in th|\p{L}+|\s+")
+    ours = resolve_tokenizer(reference, (), "plain").compiled()
+    assert not ours.is_native
+    assert_same(reference, ours, ["in the end"])
+
+
 @pytest.mark.parametrize("name", NAMES[:5])
 def test_common_pipelines_run_natively(name):
     assert pair(name)[1].is_native
@@ -119,7 +141,7 @@ def test_a_full_cache_starts_again():
 @pytest.mark.parametrize(
     ("name", "options", "added", "is_native"),
     [
-        (NAMES[0], {}, [AddedToken("The", normalized=True)], False),
+        (NAMES[0], {}, [AddedToken("The", normalized=True)], True),
         (NAMES[0], {}, [AddedToken("the", single_word=True, normalized=False)], False),
         (NAMES[0], {}, [AddedToken("the", lstrip=True, rstrip=True, normalized=False)], True),
         (NAMES[0], {"strip_accents": False, "tokenize_chinese_chars": False}, [], True),

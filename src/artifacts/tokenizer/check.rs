@@ -80,13 +80,45 @@ fn unigram() -> String {
     )
 }
 
+/// Pipelines that run through the crate, chunk by chunk.
+fn chunked() -> [String; 4] {
+    let changed = |json: String, normalizer: Value, pre_tokenizer: Value| {
+        let mut pipeline: Value = serde_json::from_str(&json).unwrap();
+        (pipeline["normalizer"], pipeline["pre_tokenizer"]) = (normalizer, pre_tokenizer);
+        pipeline.to_string()
+    };
+    let pattern = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+    let by_pattern = json!({"type": "Sequence", "pretokenizers": [
+        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false},
+        {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": false}]});
+    let by_digit = json!({"type": "Sequence", "pretokenizers": [
+        {"type": "Digits", "individual_digits": true},
+        {"type": "ByteLevel", "add_prefix_space": true, "trim_offsets": true, "use_regex": true}]});
+    let tidy = json!({"type": "Sequence", "normalizers": [
+        {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}, {"type": "NFKC"},
+        {"type": "Strip", "strip_left": false, "strip_right": true}]});
+    let marked = |scheme: &str, split: bool| json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": split});
+    let merges = [["▁", "a"], ["a", "b"], ["▁", "▁"], ["▁a", "b"]];
+    let tokens =
+        ["<unk>", "▁", "a", "b"].map(String::from).into_iter().chain(merges.map(|it| it.concat()));
+    let unsplit = json!({"type": "BPE", "vocab": numbered(tokens), "merges": merges, "unk_token": "<unk>", "fuse_unk": true});
+    [
+        changed(bpe(false), json!({"type": "NFC"}), by_pattern),
+        changed(bpe(false), Value::Null, by_digit),
+        changed(unigram(), tidy, marked("always", true)),
+        serialised(Value::Null, marked("first", false), unsplit),
+    ]
+}
+
 /// Reads `bytes` both as text and as a list of fragments, and panics if any tokens differ.
 pub fn assert_native_equals_full(bytes: &[u8]) {
-    static PAIRS: LazyLock<[(Tokenizer, Tokenizer); 5]> = LazyLock::new(|| {
+    static PAIRS: LazyLock<Vec<(Tokenizer, Tokenizer)>> = LazyLock::new(|| {
         let extra = ["👍", "👍🏽", "a b"].map(String::from);
-        [wordpiece(true), wordpiece(false), bpe(false), bpe(true), unigram()].map(|json| {
+        let own = [wordpiece(true), wordpiece(false), bpe(false), bpe(true), unigram()];
+        let both = |json: String| {
             (Tokenizer::from_json(&json, &extra).unwrap(), Tokenizer::full(&json, &extra).unwrap())
-        })
+        };
+        own.into_iter().chain(chunked()).map(both).collect()
     });
     let built: String =
         bytes.iter().map(|&byte| FRAGMENTS[byte as usize % FRAGMENTS.len()]).collect();

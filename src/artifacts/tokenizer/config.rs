@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::added::{AddedToken, AddedTokens};
 use super::bpe::Bpe;
+use super::chunked::Chunked;
 use super::unigram::{Unigram, WORD_MARK};
 use super::wordpiece::WordPiece;
 use super::{Model, Native};
@@ -95,6 +96,32 @@ impl Config<'_> {
             added: AddedTokens::new(&added, has_normalizer, size as u32)?,
             model,
             id_count: size + added.len(),
+        })
+    }
+
+    /// Returns `None` unless the `tokenizers` crate gives the same tokens chunk by chunk.
+    pub fn chunked(&self, json: &str, extra: &[String]) -> Option<Native> {
+        // The crate itself finds the tokens that match normalized text, inside each chunk.
+        let (normalized, raw): (Vec<_>, Vec<_>) =
+            self.added_tokens.iter().partition(|it| it.normalized);
+        let leaves_its_chunk = |token: &&AddedToken| {
+            let after_spaces = token.content.trim_start();
+            token.rstrip
+                || after_spaces.contains(char::is_whitespace)
+                || extra.contains(&token.content)
+        };
+        if normalized.iter().any(leaves_its_chunk) {
+            return None;
+        }
+        let kept = raw.into_iter().filter(|token| !extra.contains(&token.content));
+        let added: Vec<_> = kept.cloned().chain(special(extra)).collect();
+        let normalizer = serde_json::from_str(self.normalizer.get()).ok()?;
+        let model =
+            Chunked::new(super::read_pipeline(json).ok()?, &normalizer, &self.pre_tokenizer)?;
+        Some(Native {
+            added: AddedTokens::new(&added, true, 0)?,
+            model: Model::Chunked(Box::new(model)),
+            id_count: added.len(),
         })
     }
 

@@ -1,11 +1,13 @@
 //! Splits text into tokens. The common pipelines are implemented here ("native"), and give exactly
-//! the same tokens as the `tokenizers` crate. Every other pipeline runs through that crate.
+//! the same tokens as the `tokenizers` crate. Every other pipeline runs through that crate: one
+//! cached chunk at a time if that gives the same tokens, and otherwise one whole text at a time.
 
 mod added;
 mod bpe;
 mod characters;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod check;
+mod chunked;
 mod config;
 mod trie;
 mod unigram;
@@ -95,6 +97,48 @@ enum Model {
     WordPiece(wordpiece::WordPiece),
     Bpe(Box<bpe::Bpe>),
     Unigram(unigram::Unigram),
+    Chunked(Box<chunked::Chunked>),
+}
+
+/// What precedes a stretch of plain text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    AfterWord,
+    TextStart,
+    AfterAddedToken,
+}
+
+impl Place {
+    /// For the text between added tokens that starts at this byte.
+    pub fn of_part(start: usize) -> Self {
+        if start == 0 { Self::TextStart } else { Self::AfterAddedToken }
+    }
+}
+
+fn read_pipeline(json: &str) -> Result<tokenizers::Tokenizer> {
+    let mut pipeline = tokenizers::Tokenizer::from_bytes(json).map_err(unreadable)?;
+    pipeline.with_truncation(None).map_err(unreadable)?;
+    pipeline.with_padding(None);
+    pipeline.with_post_processor(None::<tokenizers::PostProcessorWrapper>);
+    Ok(pipeline)
+}
+
+/// Runs the `tokenizers` crate. An error names row 0, which [`in_row`] corrects.
+fn encode(pipeline: &tokenizers::Tokenizer, text: &str, emit: Emit) -> Result<()> {
+    // The crate panics on some texts when a normalizer has lost their alignment.
+    let encoding = catch_unwind(AssertUnwindSafe(|| pipeline.encode(text, false)))
+        .unwrap_or_else(|_| Err("the tokenizers library failed".into()))
+        .map_err(|error| Error::row(0, format!("cannot be tokenized: {error}")))?;
+    for (token, &(start, end)) in encoding.get_tokens().iter().zip(encoding.get_offsets()) {
+        // An inserted word mark (`▁`) has been given the span of the character after it.
+        let is_mark = token.chars().eq([unigram::WORD_MARK]);
+        emit(Token::new(token, NO_ID, start..if is_mark { start } else { end }));
+    }
+    Ok(())
+}
+
+pub fn in_row(error: Error, row: usize) -> Error {
+    if let Error::Row { problem, .. } = error { Error::Row { row, problem } } else { error }
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Error {
@@ -113,7 +157,7 @@ impl Tokenizer {
     /// From the content of a `tokenizer.json`, with `extra` added as special tokens.
     pub fn from_json(json: &str, extra: &[String]) -> Result<Self> {
         let config: config::Config = serde_json::from_str(json).map_err(unreadable)?;
-        match config.native(extra) {
+        match config.native(extra).or_else(|| config.chunked(json, extra)) {
             Some(native) => Ok(Self::Native(Box::new(native))),
             None => Self::full(json, extra),
         }
@@ -121,10 +165,7 @@ impl Tokenizer {
 
     /// Like [`Tokenizer::from_json`], but always through the `tokenizers` crate.
     pub fn full(json: &str, extra: &[String]) -> Result<Self> {
-        let mut pipeline = tokenizers::Tokenizer::from_bytes(json).map_err(unreadable)?;
-        pipeline.with_truncation(None).map_err(unreadable)?;
-        pipeline.with_padding(None);
-        pipeline.with_post_processor(None::<tokenizers::PostProcessorWrapper>);
+        let mut pipeline = read_pipeline(json)?;
         let special = extra.iter().map(|token| tokenizers::AddedToken::from(token.as_str(), true));
         pipeline.add_special_tokens(special).map_err(unreadable)?;
         Ok(Self::Full(Box::new(pipeline)))
@@ -144,20 +185,11 @@ impl Tokenizer {
         ticker: &Ticker,
         emit: Emit,
     ) -> Result<()> {
-        let pipeline = match self {
-            Self::Native(native) => return native.split(text, scratch, ticker, emit),
-            Self::Full(pipeline) => pipeline,
-        };
-        // The crate panics on some texts when a normalizer has lost their alignment.
-        let encoding = catch_unwind(AssertUnwindSafe(|| pipeline.encode(text, false)))
-            .unwrap_or_else(|_| Err("the tokenizers library failed".into()))
-            .map_err(|error| Error::row(row, format!("cannot be tokenized: {error}")))?;
-        for (token, &(start, end)) in encoding.get_tokens().iter().zip(encoding.get_offsets()) {
-            // An inserted word mark (`▁`) has been given the span of the character after it.
-            let is_mark = token.chars().eq([unigram::WORD_MARK]);
-            emit(Token::new(token, NO_ID, start..if is_mark { start } else { end }));
+        match self {
+            Self::Native(native) => native.split(text, scratch, ticker, emit),
+            Self::Full(pipeline) => encode(pipeline, text, emit),
         }
-        Ok(())
+        .map_err(|error| in_row(error, row))
     }
 }
 
@@ -168,11 +200,15 @@ impl Native {
                 emit(token);
                 Ok(())
             }
-            Part::Plain(Range { start, end }) => {
-                self.split_plain(&text[start..end], scratch, ticker, &mut |token| {
+            Part::Plain(Range { start, end }) => self.split_plain(
+                &text[start..end],
+                Place::of_part(start),
+                scratch,
+                ticker,
+                &mut |token| {
                     emit(Token { span: start + token.span.start..start + token.span.end, ..token });
-                })
-            }
+                },
+            ),
         })
     }
 
@@ -180,11 +216,13 @@ impl Native {
     pub fn split_plain(
         &self,
         text: &str,
+        place: Place,
         scratch: &mut Scratch,
         ticker: &Ticker,
         emit: Emit,
     ) -> Result<()> {
         match &self.model {
+            Model::Chunked(model) => model.split(text, place, emit),
             Model::WordPiece(model) => model.split(text, scratch, ticker, emit),
             Model::Bpe(model) => model.split(text, scratch, ticker, emit),
             Model::Unigram(model) => model.split(text, scratch, ticker, emit),
@@ -198,13 +236,21 @@ impl Native {
         }
     }
 
+    /// Whether a chunk's tokens can depend on its [`Place`].
+    pub fn minds_place(&self) -> bool {
+        matches!(&self.model, Model::Chunked(model) if model.minds_place)
+    }
+
     /// Returns the length of the first chunk of `text`. A chunk gives the same tokens in any
     /// context, so it can be cached. It ends before a space at which every model starts a new word:
     /// one that follows something other than white space. A space after printable ASCII always
     /// qualifies.
     pub fn chunk_len(&self, text: &str) -> usize {
-        let is_unigram = matches!(self.model, Model::Unigram(_));
-        let holds_space = |c: char| c.is_whitespace() || is_unigram && unigram::holds_next_space(c);
+        let holds_space = |last: char| match &self.model {
+            Model::Chunked(model) => !model.ends_word(last),
+            Model::Unigram(_) => last.is_whitespace() || unigram::holds_next_space(last),
+            _ => last.is_whitespace(),
+        };
         let ends_chunk = |&at: &usize| at > 0 && !text[..at].ends_with(holds_space);
         text.match_indices(' ').map(|(at, _)| at).find(ends_chunk).unwrap_or(text.len())
     }

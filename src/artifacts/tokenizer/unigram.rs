@@ -44,7 +44,7 @@ pub fn holds_next_space(character: char) -> bool {
 
 /// Whether the character map leaves plain ASCII alone. Cutting the text before spaces, and skipping
 /// the map for plain ASCII, are correct only if it does.
-fn leaves_ascii_alone(map: &Precompiled) -> bool {
+pub fn leaves_ascii_alone(map: &Precompiled) -> bool {
     let mut text = String::new();
     let mut is_mapped = |characters: &[char]| {
         text.clear();

@@ -1,0 +1,170 @@
+//! Any pipeline of the `tokenizers` crate that can be run on one chunk at a time, so that the
+//! reader's cache serves it too.
+//!
+//! That holds if no step reaches across a space that follows a word. Steps are accepted by a list,
+//! because a pattern or a replacement could do anything. A step may still treat the start of a
+//! text specially. Each chunk is then tokenized after a stand-in for what precedes it.
+
+use std::sync::atomic::AtomicU8;
+
+use serde_json::Value;
+use tokenizers::{Model, NormalizedString, Normalizer};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::characters::ClassMemo;
+use super::unigram::{WORD_MARK, holds_next_space, leaves_ascii_alone};
+use super::{Emit, Place, Token, encode};
+use crate::error::Result;
+
+const WORD: &str = "a";
+const ADDED_TOKEN: &str = "\u{f8ff}\u{10fffd}\u{f8fe}";
+
+/// The patterns that split the words of GPT-2, of Llama 3 and Qwen, and of GPT-4o and Mistral, are
+/// made of these alternatives. Only the first character of a match can be a space after a word.
+const ALTERNATIVES: [&str; 17] = [
+    r"'s|'t|'re|'ve|'m|'ll|'d",
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+",
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*",
+    r"[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+",
+    r"[^\r\n\p{L}\p{N}]?\p{L}+",
+    r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*",
+    r" ?[^\s\p{L}\p{N}]+[\r\n/]*",
+    r" ?[^\s\p{L}\p{N}]+[\r\n]*",
+    r" ?[^\s\p{L}\p{N}]+",
+    r" ?\p{L}+",
+    r" ?\p{N}+",
+    r"\p{N}{1,3}",
+    r"\p{N}",
+    r"\s*[\r\n]+",
+    r"\s+(?!\S)",
+    r"\s+",
+    "",
+];
+const CONTRACTIONS: &str = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
+
+pub struct Chunked {
+    pipeline: tokenizers::Tokenizer,
+    /// How many tokens [`WORD`] has.
+    word_tokens: usize,
+    maps_graphemes: bool,
+    pub minds_place: bool,
+    ends_words: ClassMemo<Vec<AtomicU8>>,
+}
+
+/// The steps of a normalizer or a pre-tokenizer, with sequences flattened.
+fn steps(step: &Value) -> Vec<&Value> {
+    match step["normalizers"].as_array().or(step["pretokenizers"].as_array()) {
+        Some(inner) => inner.iter().flat_map(steps).collect(),
+        None => Vec::from_iter(Some(step).filter(|it| !it.is_null())),
+    }
+}
+
+fn is_local_normalizer(step: &Value) -> bool {
+    let pattern = step["pattern"]["Regex"].as_str().or(step["pattern"]["String"].as_str());
+    match step["type"].as_str().unwrap_or_default() {
+        "NFC" | "NFD" | "NFKC" | "NFKD" | "Lowercase" | "StripAccents" | "BertNormalizer" => true,
+        "Strip" | "Prepend" => true,
+        // The crate reads this step only from borrowed text.
+        "Precompiled" => {
+            serde_json::from_str(&step.to_string()).is_ok_and(|it| leaves_ascii_alone(&it))
+        }
+        "Replace" => {
+            matches!(pattern, Some(" " | " {2,}" | r"\s+" | r"\s{2,}|[\n\r\t]"))
+                && matches!(step["content"].as_str(), Some(" " | "▁"))
+        }
+        _ => false,
+    }
+}
+
+fn is_word_pattern(pattern: &str) -> bool {
+    let rest = pattern.replace(&format!("{CONTRACTIONS}?"), "").replace(CONTRACTIONS, "");
+    let rest = rest.replace(ALTERNATIVES[0], "");
+    pattern.ends_with(r"|\s+") && rest.split('|').all(|it| ALTERNATIVES.contains(&it))
+}
+
+/// Whether a pre-tokenizer's step starts a piece at each space after a word, or else `None` if it
+/// might look across that space.
+fn splits_at_spaces(step: &Value) -> Option<bool> {
+    match step["type"].as_str()? {
+        "BertPreTokenizer" | "Whitespace" | "WhitespaceSplit" => Some(true),
+        "ByteLevel" => Some(step["use_regex"] == true),
+        "Metaspace" if step["replacement"] == "▁" => Some(step["split"] == true),
+        "Split" if step["behavior"] == "Isolated" && step["invert"] == false => {
+            is_word_pattern(step["pattern"]["Regex"].as_str()?).then_some(true)
+        }
+        "Digits" => Some(false),
+        _ => None,
+    }
+}
+
+/// Whether a BPE vocabulary lets no token join a word to the space after it.
+fn merges_stop_at_spaces(model: &tokenizers::ModelWrapper) -> bool {
+    let tokenizers::ModelWrapper::BPE(bpe) = model else { return false };
+    let joins = |token: &String| token.trim_start_matches(WORD_MARK).contains([WORD_MARK, ' ']);
+    let is_plain = bpe.continuing_subword_prefix.is_none() && bpe.end_of_word_suffix.is_none();
+    is_plain
+        && !bpe.ignore_merges
+        && bpe.token_to_id("▁").is_some()
+        && !bpe.get_vocab().keys().any(joins)
+}
+
+impl Chunked {
+    pub fn new(
+        mut pipeline: tokenizers::Tokenizer,
+        normalizer: &Value,
+        splitter: &Value,
+    ) -> Option<Self> {
+        let (normalizers, splitters) = (steps(normalizer), steps(splitter));
+        let splits: Vec<bool> =
+            splitters.iter().map(|it| splits_at_spaces(it)).collect::<Option<_>>()?;
+        // These two rewrite the spaces, so that no later step can split at them.
+        let rewrites = |step: &&Value| step["type"] == "ByteLevel" || step["type"] == "Metaspace";
+        let rewritten_at = splitters.iter().position(rewrites).unwrap_or(splitters.len());
+        let marks_spaces = normalizers.iter().any(|step| step["content"] == "▁");
+        let has_marks = marks_spaces || splitters.iter().any(|step| step["type"] == "Metaspace");
+        let is_split =
+            |at: usize| splits[at] && (!marks_spaces || splitters[at]["type"] == "Metaspace");
+        let is_cut = (0..splits.len()).take(rewritten_at + 1).any(is_split)
+            || (has_marks && splitters.len() <= 1 && merges_stop_at_spaces(pipeline.get_model()));
+        let drops_merges = matches!(pipeline.get_model(), tokenizers::ModelWrapper::BPE(it) if it.dropout.is_some_and(|it| it > 0.0));
+        if !is_cut || drops_merges || !normalizers.iter().all(|it| is_local_normalizer(it)) {
+            return None;
+        }
+        pipeline.add_special_tokens([tokenizers::AddedToken::from(ADDED_TOKEN, true)]).ok()?;
+        let word_tokens = pipeline.encode(WORD, false).ok()?.len();
+        let maps_graphemes = normalizers.iter().any(|step| step["type"] == "Precompiled");
+        let minds_place = normalizers.iter().any(|it| it["type"] == "Strip" || it["type"] == "Prepend")
+            || splitters.iter().any(|step| step["prepend_scheme"] == "first");
+        Some(Self { pipeline, word_tokens, maps_graphemes, minds_place, ends_words: ClassMemo::on_the_heap() })
+    }
+
+    /// Whether a chunk may end with this character: it must stay a visible one when it is normalized.
+    pub fn ends_word(&self, character: char) -> bool {
+        let is_visible = |character: char| {
+            let mut text = NormalizedString::from(character.to_string());
+            let is_alone = !holds_next_space(character)
+                && format!("a{character}").graphemes(true).count() == 2;
+            self.pipeline.get_normalizer().is_none_or(|it| it.normalize(&mut text).is_ok())
+                && text.get().ends_with(|last: char| !last.is_whitespace() && last != WORD_MARK)
+                && (is_alone || !self.maps_graphemes)
+        };
+        self.ends_words.get(character, |it| u8::from(!it.is_whitespace() && is_visible(it))) == 1
+    }
+
+    pub fn split(&self, text: &str, place: Place, emit: Emit) -> Result<()> {
+        let (before, mut skipped) = match place {
+            _ if !self.minds_place => ("", 0),
+            Place::TextStart => ("", 0),
+            Place::AfterAddedToken => (ADDED_TOKEN, 1),
+            Place::AfterWord => (WORD, self.word_tokens),
+        };
+        encode(&self.pipeline, &[before, text].concat(), &mut |token| {
+            if skipped == 0 {
+                let [start, end] =
+                    [token.span.start, token.span.end].map(|it| it.saturating_sub(before.len()));
+                emit(Token { span: start..end, ..token });
+            }
+            skipped = skipped.saturating_sub(1);
+        })
+    }
+}
