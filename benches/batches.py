@@ -20,7 +20,9 @@ _FOLDS = 5
 
 
 def _rates(truth: pd.Series, texts: pd.Series) -> np.ndarray:
-    return np.asarray(crowdsift.word_error_rate(truth, texts[truth.index], average=None, normalize=True))
+    return np.asarray(
+        crowdsift.word_error_rate(truth, texts[truth.index], average=None, normalize=True)
+    )
 
 
 def _in_batches(use: object, data: pd.DataFrame, tasks: pd.Index, size: int) -> pd.Series:
@@ -36,10 +38,16 @@ def _figures(name: str, quick: bool) -> dict[str, str]:
     for fold in range(_FOLDS):
         new = truth.index[fold::_FOLDS]
         taught = crowdsift.Consensus().fit(data[~data["task"].isin(new)], truth.drop(new))
-        for answers, rows, tasks, size in [(7, data, new, 500), (2, two, new, 50), (2, two, new[:60], 1)]:
+        for answers, rows, tasks, size in [
+            (7, data, new, 500),
+            (2, two, new, 50),
+            (2, two, new[:60], 1),
+        ]:
             for history, use in [("without", plain.fit_predict), ("with", taught.predict)]:
                 work = f"WER with {answers} answers a task in batches of {size}, {history} history"
-                found.setdefault(work, []).extend(_rates(truth[tasks], _in_batches(use, rows, tasks, size)))
+                found.setdefault(work, []).extend(
+                    _rates(truth[tasks], _in_batches(use, rows, tasks, size))
+                )
     hit, five = truth[:300], data.groupby("task").head(5)
     pasted = data.groupby("task", as_index=False).last().query("task in @hit.index")
     honest = five[~five["task"].isin(hit.index) | (five.groupby("task").cumcount() < 2)]
@@ -52,7 +60,9 @@ def _figures(name: str, quick: bool) -> dict[str, str]:
     errors = np.minimum(_rates(truth, plain.fit_predict(data)), 1)
     confidences, draws = plain.confidence_[truth.index].to_numpy(), []
     for seed in range(1000):
-        gold, rest = np.split(np.random.default_rng(seed).permutation(len(truth)), [len(truth) // 5 if quick else 500])
+        gold, rest = np.split(
+            np.random.default_rng(seed).permutation(len(truth)), [len(truth) // 5 if quick else 500]
+        )
         accepted = confidences[rest] >= lowest_accepted(confidences[gold], errors[gold], 0.05)
         draws.append((accepted.mean(), errors[rest][accepted].sum() > 0.05 * accepted.sum()))
     accepted, missed = np.mean(draws, axis=0)

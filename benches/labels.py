@@ -31,7 +31,9 @@ def label_speed(quick: bool) -> None:
         for method in _COMPARED:
             ours, peer = getattr(compat, method)(), getattr(crowdkit, method)()
             seconds, found = median_seconds(partial(ours.fit_predict, data), 21)
-            repeats = 5 if method == "MajorityVote" or (method, name) == ("DawidSkene", "adult") else 1
+            repeats = (
+                5 if method == "MajorityVote" or (method, name) == ("DawidSkene", "adult") else 1
+            )
             peer_seconds, _ = median_seconds(partial(peer.fit, data), repeats)
             if method == "ZeroBasedSkill":
                 # Its own `predict` fails with today's scikit-learn.
@@ -55,7 +57,11 @@ def label_quality(quick: bool) -> None:
     for name, method in methods.items():
         found = np.array([accuracy_and_log_loss(method().fit(data), gold) for data, gold in sets]).T
         vote = found[0] if vote is None else vote
-        figures = f"{found[0].mean():.1f}", f"{(found[0] - vote).min():+.1f}", f"{found[1].mean():.2f}"
+        figures = (
+            f"{found[0].mean():.1f}",
+            f"{(found[0] - vote).min():+.1f}",
+            f"{found[1].mean():.2f}",
+        )
         LABEL_QUALITY.add(name, *figures)
 
 

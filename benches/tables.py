@@ -61,7 +61,9 @@ QUALITY = Table(
     "methods.md#quality-and-time", "Method", "dev-clean", "dev-other", "T1", "T2", "Time"
 )
 LABEL_SPEED = Table("performance.md#labels", *_AGAINST_A_PEER)
-LABEL_QUALITY = Table("labels.md#which-method-to-use", "Method", "Accuracy", "Worst set", "Log loss")
+LABEL_QUALITY = Table(
+    "labels.md#which-method-to-use", "Method", "Accuracy", "Worst set", "Log loss"
+)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

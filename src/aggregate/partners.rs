@@ -1,9 +1,15 @@
-//! Which workers nearly always give the same answer: the first step in finding those who copy.
+//! The counts behind the search for workers who copy: who nearly always gives the same answer, and
+//! how well such a group agrees with the others.
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
+use crate::text::edit::EditDistance;
 use crate::text::ngrams::mix;
+use crate::text::spelling::Splitter;
 
 /// The value of an answer that is compared with no other.
 const NOTHING: u32 = 0;
@@ -95,4 +101,69 @@ pub fn partners(
     })?;
     let totals = [0, 1].map(|column| parts.iter().map(|it| it.totals[column]).sum());
     Ok(Partners { pairs: parts.into_iter().flat_map(|it| it.pairs).collect(), totals })
+}
+
+/// An answer's side: its worker is a member of the group in question, or an outsider who is above
+/// suspicion. Any other side is a group of outsiders, whose agreement with each other is ignored.
+const MEMBER: i64 = -1;
+const OUTSIDER: i64 = -2;
+const MOST_OF_A_SIDE: usize = 5;
+const MOST_WORDS: usize = 400;
+
+/// For each run of answers to one task: the mean agreement of its pairs with 0, 1 and 2 members,
+/// or NaN if it has no such pair. Texts agree by their share of equal words, and labels by value.
+pub fn group_agreement(
+    pool: &Pool,
+    starts: &[i64],
+    sides: &[i64],
+    values: &[u32],
+    texts: Option<Texts>,
+) -> Result<Vec<[f64; 3]>> {
+    let rows = sides.len();
+    require(values.len() == rows && texts.is_none_or(|it| it.len() == rows), "equal columns")?;
+    require(starts.is_sorted() && starts.iter().all(|&it| it as usize <= rows), "runs of rows")?;
+    pool.map_with(
+        starts.windows(2),
+        <(EditDistance, Splitter)>::default,
+        |(edit, splitter), run| {
+            let (mut taken, mut ids, mut answers) = ([0; 2], HashMap::default(), Vec::new());
+            for row in run[0] as usize..run[1] as usize {
+                let taken = &mut taken[usize::from(sides[row] == MEMBER)];
+                *taken += 1;
+                if *taken > MOST_OF_A_SIDE {
+                    continue;
+                }
+                let mut words = Vec::new();
+                let mut add = |key: u64| {
+                    let next = ids.len() as u32;
+                    words.extend(
+                        (words.len() < MOST_WORDS).then(|| *ids.entry(key).or_insert(next)),
+                    );
+                };
+                match texts {
+                    Some(texts) => {
+                        splitter.for_each(texts.get(row), |key, _| add(xxh3_64(key.as_bytes())))
+                    }
+                    None => add(values[row].into()),
+                }
+                answers.push((sides[row], words));
+            }
+            let mut sums = [(0.0, 0.0); 3];
+            for (index, (side, words)) in answers.iter().enumerate() {
+                for (other_side, others) in &answers[..index] {
+                    if side == other_side && ![MEMBER, OUTSIDER].contains(side) {
+                        continue;
+                    }
+                    let edits = edit.between(pool, words, others, ids.len())? as f64;
+                    let sum = &mut sums
+                        [usize::from(*side == MEMBER) + usize::from(*other_side == MEMBER)];
+                    *sum = (
+                        sum.0 + 1.0 - edits / words.len().max(others.len()).max(1) as f64,
+                        sum.1 + 1.0,
+                    );
+                }
+            }
+            Ok(sums.map(|(total, pairs)| total / pairs))
+        },
+    )
 }

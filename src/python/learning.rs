@@ -10,6 +10,7 @@ use crate::aggregate::{partners, respelling};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Respeller>()?;
     module.add_function(wrap_pyfunction!(learn_spellings, module)?)?;
+    module.add_function(wrap_pyfunction!(group_agreement, module)?)?;
     module.add_function(wrap_pyfunction!(text_values, module)?)?;
     module.add_function(wrap_pyfunction!(closest_partners, module)?)
 }
@@ -40,6 +41,19 @@ fn closest_partners<'py>(
     let found =
         run(py, threads, |pool| partners::partners(pool, tasks, workers, values, least, wanted))?;
     Ok((found.pairs.into_flattened().into_pyarray(py), found.totals))
+}
+
+#[pyfunction]
+fn group_agreement<'py>(
+    starts: ArrayIn<'py, i64>,
+    sides: ArrayIn<'py, i64>,
+    values: ArrayIn<'py, u32>,
+    texts: Option<TextsIn<'py>>,
+) -> PyResult<Array<'py, f64>> {
+    let (py, texts) = (starts.py(), texts.as_ref().map(TextsIn::view).transpose()?);
+    let (starts, sides, values) = (starts.as_slice()?, sides.as_slice()?, values.as_slice()?);
+    let means = run(py, 1, |pool| partners::group_agreement(pool, starts, sides, values, texts))?;
+    Ok(means.into_flattened().into_pyarray(py))
 }
 
 #[pyfunction]

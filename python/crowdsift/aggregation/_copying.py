@@ -8,16 +8,18 @@ and workers who share their mistakes agree far more.
 """
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
-from crowdsift._data.texts import text_column, to_buffers
+from crowdsift._data.texts import to_buffers
 from crowdsift.aggregation._method import Job
 from crowdsift.aggregation._shard import Answers, Shard
 from crowdsift.errors import CrowdsiftWarning
@@ -37,19 +39,25 @@ _LEAST_AGREEMENT = 0.05
 # These bound the work and the memory, whatever the size of the job.
 _MOST_PAIRS = 1_000_000
 _MOST_GROUPS = 2000
-_MOST_TASKS, _TASKS_IN_ALL = 400, 40_000
-_MOST_OF_A_SIDE = 5
-_MOST_CHARACTERS = 2000
+# Tasks for each group, and for all of them. One text shows as much as several labels.
+_MOST_TEXTS, _MOST_LABELS, _TASKS_IN_ALL = 100, 400, 40_000
+# The sides of the core's `group_agreement`.
+_MEMBER, _OUTSIDER = -1, -2
 
 
-def _values(answers: Answers, is_text: bool, threads: int) -> Sequence[Codes]:
+def _hashes(ids: "pd.Index[Any]") -> NDArray[np.uint64]:
+    return pd.util.hash_array(np.array(list(map(str, ids.tolist())), object), categorize=False)
+
+
+def _values(answers: Answers, is_text: bool, threads: int, rows: Any = None) -> Sequence[Codes]:
     """A number for each answer and each truth, the same for equal ones and 0 for an empty one."""
     if is_text:
-        columns = answers.texts(allow_null=True), answers.truths.texts
+        texts = answers.texts(allow_null=True)
+        columns = texts if rows is None else texts.take(rows), answers.truths.texts
         return [_core.text_values(to_buffers(it), threads) for it in columns]
     given, true = answers.values
-    numbers = pd.util.hash_array(np.array(list(map(str, given.index)), object)) | 1
-    return [numbers.astype(np.uint32)[it] for it in (given.codes, true)]
+    numbers = (_hashes(given.index) | 1).astype(np.uint32)
+    return numbers[given.codes if rows is None else given.codes[rows]], numbers[true]
 
 
 def _partners(shard: Shard, is_text: bool, least: int, wanted: Any, *, threads: int) -> Any:
@@ -71,8 +79,6 @@ def _added(parts: Iterable[Any]) -> tuple[NDArray[np.int64], Any]:
 
 
 def _close_pairs(job: Job, is_text: bool) -> NDArray[np.int64]:
-    from scipy.special import rel_entr
-
     is_whole = len(job.shards) == 1
     least = -(-_LEAST_TASKS // len(job.shards))
     pairs, totals = _added(job.map(_partners, is_text, least, None, title="Pairing"))
@@ -84,7 +90,8 @@ def _close_pairs(job: Job, is_text: bool) -> NDArray[np.int64]:
     common, same = pairs[:, 2:].T
     # A pair's own tasks are left out of the usual share, which matters in a small crowd.
     shares, usual = same / np.maximum(common, 1), (totals[1] - same + 1) / (totals[0] - common + 2)
-    surprise = common * (rel_entr(shares, usual) + rel_entr(1 - shares, 1 - usual))
+    surprise = same * np.log(np.maximum(shares, 1e-9) / usual)
+    surprise += (common - same) * np.log(np.maximum(1 - shares, 1e-9) / (1 - usual))
     is_close = (1 - shares <= _MOST_DISAGREEMENT * (1 - usual)) & (shares > 0.5)
     close: NDArray[np.int64] = pairs[
         is_close & (surprise >= _LEAST_SURPRISE) & (same >= _LEAST_TASKS)
@@ -94,90 +101,95 @@ def _close_pairs(job: Job, is_text: bool) -> NDArray[np.int64]:
 
 def _components(pairs: NDArray[np.int64], workers: int) -> NDArray[np.intp]:
     """For each worker, the first of those that it is connected with."""
-    from scipy.sparse import coo_array, csgraph
-
-    graph = coo_array((np.ones(len(pairs)), (pairs[:, 0], pairs[:, 1])), (workers, workers))
-    numbers = csgraph.connected_components(graph, directed=False)[1]
-    firsts: NDArray[np.intp] = np.unique(numbers, return_index=True)[1][numbers]
+    firsts = np.arange(workers)
+    while (firsts[pairs[:, 0]] != firsts[pairs[:, 1]]).any():
+        ends = firsts[pairs[:, :2]]
+        np.minimum.at(firsts, ends.max(axis=1), ends.min(axis=1))
+        while (firsts != firsts[firsts]).any():
+            firsts = firsts[firsts]
     return firsts
 
 
-def _first_tasks(rows: pd.DataFrame, most: int) -> pd.DataFrame:
-    """A sample of each group's tasks that does not depend on the shards."""
-    return rows[rows.groupby("group")["task"].rank(method="dense") <= most]
+def _is_new(*columns: NDArray[Any]) -> NDArray[np.bool_]:
+    """Marks the rows that differ from the row before."""
+    changes = np.logical_or.reduce([it[1:] != it[:-1] for it in columns])
+    return np.concatenate([[True], changes])[: len(columns[0])]
 
 
-def _sample(shard: Shard, is_text: bool, groups: Any, most: int, *, threads: int) -> pd.DataFrame:
-    """The answers to some tasks that two members of a group have answered, once for each group."""
+def _among_first(groups: NDArray[Any], tasks: NDArray[Any], most: int) -> NDArray[np.bool_]:
+    """Marks each group's first tasks, in rows that are sorted by group and task."""
+    numbers = np.cumsum(_is_new(groups, tasks))
+    return np.asarray(numbers - numbers[np.searchsorted(groups, groups)] < most)
+
+
+def _sample(shard: Shard, is_text: bool, groups: Any, most: int, *, threads: int) -> pa.Table:
+    """The answers to some tasks that two members of a group have answered, once for each group.
+    The tasks are chosen by a hash of their ids, so that the shards play no part."""
     answers = shard.answers()
-    codes, workers = answers.tasks.codes, answers.workers[0]
-    values, true_values = _values(answers, is_text, threads)
+    codes, workers, count = answers.tasks.codes, answers.workers[0], answers.tasks.count
     own = np.flatnonzero(groups[workers] >= 0)
-    met = pd.DataFrame({"group": groups[workers[own]], "code": codes[own]})
-    met = met[met.duplicated()].drop_duplicates()
-    ids = answers.tasks.index[met["code"].to_numpy()].map(str).to_numpy(object)
-    met = _first_tasks(met.assign(task=pd.util.hash_array(ids) >> 12), most)
-    rows = np.flatnonzero(np.isin(codes, met["code"]) & (values != 0))
-    given = {"code": codes[rows], "worker": workers[rows], "value": values[rows]}
-    found = pd.DataFrame(given | {"row": rows}).sort_values(["worker", "value"])
-    found = met.merge(found.drop_duplicates(["code", "worker"]))
-    found["is_member"] = groups[found["worker"]] == found["group"]
-    found = found.sort_values(["group", "task", "worker"])
-    found = found.groupby(["group", "task", "is_member"]).head(_MOST_OF_A_SIDE)
-    truths = np.full(answers.tasks.count, np.nan)
+    keys, members = np.unique(groups[workers[own]] * count + codes[own], return_counts=True)
+    of_groups, met = np.divmod(keys[members > 1], max(count, 1))
+    hashes = _hashes(answers.tasks.index[met])
+    order = np.lexsort((hashes, of_groups))
+    order = order[_among_first(of_groups[order], hashes[order], most)]
+    rows = np.flatnonzero(np.isin(codes, met[order]))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    starts, ends = (np.searchsorted(codes[rows], met[order], side) for side in ("left", "right"))
+    sizes = ends - starts
+    rows = rows[np.arange(sizes.sum()) + np.repeat(ends - sizes.cumsum(), sizes)]
+    values, true_values = _values(answers, is_text, threads, rows)
+    truths = np.full(count, -1)
     truths[answers.truths.tasks] = true_values
-    found["truth"] = truths[found["code"]]
-    if is_text:
-        texts = answers.texts(allow_null=True).take(found["row"].to_numpy()).to_pandas()
-        found["text"] = texts.str[:_MOST_CHARACTERS].to_numpy()
-    return found.drop(columns=["code", "row"])
+    found = {"group": np.repeat(of_groups[order], sizes), "task": np.repeat(hashes[order], sizes)}
+    found |= {"worker": workers[rows], "value": values, "truth": truths[codes[rows]]}
+    texts = {"text": answers.texts(allow_null=True).take(rows)} if is_text else {}
+    return pa.table(found | texts).filter(values != 0)
 
 
-def _agreement(rows: pd.DataFrame, groups: Any, ranks: Any, is_text: bool) -> Any:
-    """By group and task: the mean agreement of pairs with 0, 1 and 2 members."""
-    rows = rows.reset_index(drop=True)
-    places = rows[["group", "task"]].reset_index()
-    both = places.merge(places, on=["group", "task"]).query("index_x < index_y")
-    a, b = (
-        rows.take(both[side].to_numpy()).reset_index(drop=True) for side in ("index_x", "index_y")
-    )
-    agreement: Any = (a["value"] == b["value"]).to_numpy(float)
-    if is_text:
-        texts = [to_buffers(text_column(side["text"], "text")) for side in (a, b)]
-        (edits, first), (_, second) = (
-            _core.word_edits(x, y, True, 1) for x, y in (texts, texts[::-1])
-        )
-        agreement = 1 - edits / np.maximum(np.maximum(first, second), 1)
-    members, theirs = a["is_member"].astype(int) + b["is_member"], groups[a["worker"]]
-    # Outsiders who are at least as close as the group itself may be the ones who copy.
-    is_suspect = (
-        (theirs >= 0) & (theirs == groups[b["worker"]]) & (ranks[theirs] >= ranks[a["group"]])
-    )
-    pairs = a[["group", "task"]].assign(members=members, agreement=agreement)
-    means = pairs[(members > 0) | ~is_suspect].groupby(["group", "task", "members"])["agreement"]
-    return means.mean().unstack().reindex(columns=[0, 1, 2]).dropna()
-
-
-def _copies(agreement: Floats, rows: pd.DataFrame) -> bool:
-    """`agreement` has a row for each of a group's tasks, and `rows` are their answers."""
-    gold = rows[rows["is_member"]].dropna(subset="truth")
+def _copies(agreement: Floats, values: Codes, truths: NDArray[Any], is_member: Any) -> bool:
+    """`agreement` has a row for each of a group's tasks. The other arrays are by answer."""
+    agreement = agreement[np.isfinite(agreement).all(axis=1)]
     # The crowd may be the one that is wrong, and only gold can show that.
-    if gold["task"].nunique() >= _LEAST_TASKS and (gold["value"] == gold["truth"]).mean() >= 0.9:
+    is_right = (values == truths)[is_member & (truths >= 0)]
+    if len(agreement) < _LEAST_TASKS or (
+        len(is_right) >= 2 * _LEAST_TASKS and is_right.mean() >= 0.9
+    ):
         return False
-    counts = pd.crosstab(rows["value"], rows["is_member"], normalize="columns").to_numpy()
-    chance = np.minimum((counts.T @ counts)[[0, 0, 1], [0, 1, 1]], 0.99)
+    codes = np.unique(values, return_inverse=True)[1]
+    shares = np.array([np.bincount(codes, it) / it.sum() for it in (~is_member, is_member)])
+    chance = np.minimum(np.einsum("ik,jk->ij", shares, shares)[[0, 0, 1], [0, 1, 1]], 0.99)
     above = (agreement - chance) / (1 - chance)
     z, y, x = above.mean(axis=0)
-    if len(above) < _LEAST_TASKS or z < _LEAST_AGREEMENT:
+    if z < _LEAST_AGREEMENT:
         return False
     mistakes = 1 - max(y, 0) ** 2 / z
     # Tasks that all go the same way still leave doubt if they are few.
-    variance = (above @ np.array([x, -2 * max(y, 0), z])).var() + 0.005
+    variance = (above * [x, -2 * max(y, 0), z]).sum(axis=1).var() + 0.005
     return bool(
         mistakes >= max(_LEAST_MISTAKES * (1 - z), 0.03)
         and 1 - x <= (1 - _LEAST_SHARED) * mistakes
         and x * z - max(y, 0) ** 2 >= _LEAST_STANDARD_ERRORS * np.sqrt(variance / len(above))
     )
+
+
+def _copying_groups(sample: pa.Table, groups: Any, ranks: Floats, most: int) -> Iterator[int]:
+    names = ("group", "task", "worker", "value", "truth")
+    rows = sample.sort_by([(name, "ascending") for name in names[:4]])
+    group, task, worker = (rows[name].to_numpy() for name in names[:3])
+    rows = rows.filter(_among_first(group, task, most) & _is_new(group, task, worker))
+    group, task, worker, value, truth = (rows[name].to_numpy() for name in names)
+    # Outsiders who are at least as close as the group itself may be the ones who copy.
+    own = groups[worker]
+    sides = np.where((own >= 0) & (ranks[own] >= ranks[group]), own, _OUTSIDER)
+    sides[own == group] = _MEMBER
+    starts = np.append(np.flatnonzero(_is_new(group, task)), len(rows))
+    texts = to_buffers(rows["text"]) if "text" in rows.column_names else None
+    agreement = _core.group_agreement(starts, sides, value, texts).reshape(-1, 3)
+    for first, end in pairwise([*np.flatnonzero(_is_new(group[starts[:-1]])), len(agreement)]):
+        span = slice(starts[first], starts[end])
+        if _copies(agreement[first:end], value[span], truth[span], sides[span] == _MEMBER):
+            yield group[span.start]
 
 
 def _copying_pairs(job: Job, is_text: bool, counted: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -186,22 +198,22 @@ def _copying_pairs(job: Job, is_text: bool, counted: NDArray[np.bool_]) -> NDArr
     if not len(pairs):
         return pairs[:, :2]
     of_pairs = _components(pairs, job.worker_count)[pairs[:, 0]]
-    means = pd.DataFrame(pairs[:, 2:]).groupby(of_pairs).mean()
+    sizes, common, same = (
+        np.bincount(of_pairs, it, job.worker_count) for it in (None, *pairs[:, 2:].T)
+    )
     # Closer groups rank higher, and among equally close ones, those that meet more often.
-    order = 1e3 * (means[1] / means[0]).round(2) + np.log1p(means[0]).round() / 10
-    order = order.nlargest(_MOST_GROUPS)
-    groups, ranks = np.full(job.worker_count, -1), np.zeros(job.worker_count)
-    is_kept = np.isin(of_pairs, order.index)
-    groups[pairs[is_kept, :2]], ranks[order.index] = of_pairs[is_kept, None], order
-    most = min(_MOST_TASKS, _TASKS_IN_ALL // len(order))
-    rows = _first_tasks(pd.concat(job.map(_sample, is_text, groups, most), ignore_index=True), most)
-    agreement, by_group = _agreement(rows, groups, ranks, is_text), rows.groupby("group")
-    found = [
-        group
-        for group, own in agreement.groupby("group")
-        if _copies(own.to_numpy(), by_group.get_group(group))
-    ]
-    copying: NDArray[np.int64] = pairs[np.isin(of_pairs, np.array(found, np.int64)), :2]
+    ranks = (
+        1e3 * (same / np.maximum(common, 1)).round(2)
+        + np.log1p(common / np.maximum(sizes, 1)).round() / 10
+    )
+    candidates = np.flatnonzero(sizes)
+    candidates = candidates[np.argsort(-ranks[candidates], kind="stable")[:_MOST_GROUPS]]
+    groups, is_kept = np.full(job.worker_count, -1), np.isin(of_pairs, candidates)
+    groups[pairs[is_kept, :2]] = of_pairs[is_kept, None]
+    most = min(_MOST_TEXTS if is_text else _MOST_LABELS, _TASKS_IN_ALL // len(candidates))
+    sample = pa.concat_tables(job.map(_sample, is_text, groups, most))
+    found = np.fromiter(_copying_groups(sample, groups, ranks, most), np.int64)
+    copying: NDArray[np.int64] = pairs[np.isin(of_pairs, found), :2]
     return copying
 
 
@@ -223,7 +235,10 @@ def named_groups(leaders: Codes | None, names: "pd.Index[Any]") -> list[list[Any
     if leaders is None:
         return []
     codes = np.flatnonzero(np.bincount(leaders)[leaders] > 1)
-    return pd.Series(names[codes]).groupby(leaders[codes]).agg(list).tolist()
+    groups: dict[int, list[Any]] = {}
+    for leader, name in zip(leaders[codes].tolist(), names[codes].tolist(), strict=True):
+        groups.setdefault(leader, []).append(name)
+    return list(groups.values())
 
 
 def group_numbers(leaders: Codes | None, workers: int) -> NDArray[np.int64]:

@@ -98,6 +98,7 @@ pub struct Corpus<'a> {
     past: &'a [u64],
 }
 
+#[inline]
 fn counts(cells: &[u64], key: u64) -> Counts {
     let mut cell = home(key, cells.len());
     while cells[cell] != 0 && cells[cell] >> 32 << 32 != tag(key) {

@@ -133,9 +133,16 @@ impl Chunked {
         pipeline.add_special_tokens([tokenizers::AddedToken::from(ADDED_TOKEN, true)]).ok()?;
         let word_tokens = pipeline.encode(WORD, false).ok()?.len();
         let maps_graphemes = normalizers.iter().any(|step| step["type"] == "Precompiled");
-        let minds_place = normalizers.iter().any(|it| it["type"] == "Strip" || it["type"] == "Prepend")
-            || splitters.iter().any(|step| step["prepend_scheme"] == "first");
-        Some(Self { pipeline, word_tokens, maps_graphemes, minds_place, ends_words: ClassMemo::on_the_heap() })
+        let minds_place =
+            normalizers.iter().any(|it| it["type"] == "Strip" || it["type"] == "Prepend")
+                || splitters.iter().any(|step| step["prepend_scheme"] == "first");
+        Some(Self {
+            pipeline,
+            word_tokens,
+            maps_graphemes,
+            minds_place,
+            ends_words: ClassMemo::on_the_heap(),
+        })
     }
 
     /// Whether a chunk may end with this character: it must stay a visible one when it is normalized.
