@@ -3,7 +3,7 @@
 import argparse
 import warnings
 
-from benches import aggregation, artifacts, quality, shapes, startup
+from benches import aggregation, artifacts, quality, shapes, shortcuts, startup
 from benches.tables import printing_tables
 
 SECTIONS = [
@@ -19,6 +19,8 @@ SECTIONS = [
     artifacts.two_threads,
     artifacts.hard_shapes,
     artifacts.against_tokenizers,
+    shortcuts.model_against_scikit_learn,
+    shortcuts.remedies,
 ]
 
 names = [section.__name__ for section in SECTIONS]

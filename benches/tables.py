@@ -56,6 +56,14 @@ OVERHEAD = Table(
 SHAPES = Table(
     "performance.md#unusual-inputs", "Input", "crowdsift", "Growth", "Peer's input", "Speed-up"
 )
+SHORTCUT_MODEL = Table(
+    "performance.md#the-shortcut-model",
+    *("Input", "Accuracy", "scikit-learn's", "Time", "scikit-learn's", "Speed-up"),
+)
+REMEDIES = Table(
+    "audit-walkthrough.md#what-the-remedies-achieve",
+    *("Data", "Remedy", "Rows kept", "Shortcut model", "Ordinary test", "Hard test"),
+)
 CHECKS = Table("performance.md#how-the-figures-were-measured", "Check", "Result")
 QUALITY = Table(
     "methods.md#quality-and-time", "Method", "dev-clean", "dev-other", "T1", "T2", "Time"

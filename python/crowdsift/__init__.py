@@ -26,9 +26,12 @@ from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, W
 from crowdsift.aggregation.text._consensus import Alignment, Consensus
 from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.aggregation.text._rover import ROVER
-from crowdsift.artifacts._audit import Audit, Predictability, audit
+from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._compare import compare_audits
+from crowdsift.artifacts._counted import Predictability
 from crowdsift.artifacts._files import audit_files
+from crowdsift.artifacts._in_memory import audit
+from crowdsift.artifacts._model import ShortcutModel
 from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError, InputTypeError
 from crowdsift.tables import read_answers, read_gold, read_texts
 
@@ -56,6 +59,7 @@ __all__ = [
     "NgramEncoder",
     "OneCoinDawidSkene",
     "Predictability",
+    "ShortcutModel",
     "TextHRRASA",
     "TextRASA",
     "Wawa",

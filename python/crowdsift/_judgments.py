@@ -12,17 +12,19 @@ from crowdsift.tables import ReadSummary, Scan, scan_texts
 
 
 def labelled_texts(
-    judgments: Scan, temp_dir: StrPath | None, **running: Any
+    texts: Scan, temp_dir: StrPath | None, **running: Any
 ) -> tuple[Scan, ReadSummary]:
     """A scan with one row for each task, and the summary of reading the judgments."""
     check_temp_dir(temp_dir)
+    judgments: Any = texts.judgments
     folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=temp_dir))
     path, method = folder / "labels.parquet", "label-consensus"
     try:
         method = method if "worker" in judgments.schema.names else "majority-vote"
         done = aggregate_files(judgments, path, method=method, temp_dir=temp_dir, **running)
-        # The result's columns are task, label, answers, confidence, agreeing and the kept text.
-        scan = scan_texts(path, text=6, label=2, missing="drop")
+        # The result's columns are task, label, answers, confidence, agreeing and the kept columns.
+        kept, fields = list(range(6, 6 + len(judgments.kept))), len(texts.fields)
+        scan = scan_texts(path, text=kept[:fields], label=2, metadata=kept[fields:], missing="drop")
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise

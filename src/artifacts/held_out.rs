@@ -4,10 +4,10 @@
 //! its size budget. Copies of a text are therefore held out together, and merging the samples of
 //! several batches gives exactly the sample of the whole.
 
-use hashbrown::HashMap;
-
 use super::Ticker;
-use super::counts::{Cell, Counts, Gram, SURPLUS, phrases};
+use super::counts::{Cell, Counts, Gram, SURPLUS, by_gram, phrases};
+use super::guesser::Guesser;
+use super::lexicon::GAP;
 use super::table::Margins;
 use super::work::sort_by;
 use crate::error::Result;
@@ -132,32 +132,45 @@ pub fn predict(
 ) -> Result<Predictions> {
     let ticker = Ticker::new(pool);
     let (cells, label_texts, texts) = training_side(counts, ngrams, pool)?;
-    let training = Margins { cells: &cells, label_texts: &label_texts, texts };
+    let training = Margins { cells: &cells, label_texts: &label_texts, texts, reference: None };
     let most_texts = |label: &usize| (label_texts[*label], std::cmp::Reverse(*label));
     let majority = (0..label_texts.len()).max_by_key(most_texts).filter(|_| texts > 0);
     let Some(majority) = majority.map(|label| label as u32) else {
         return Ok(Predictions::default());
     };
-    let mut artifacts: HashMap<Gram, Vec<(u32, f64)>> = HashMap::new();
-    for row in training.ranked(min_count, Some(top), pool)?.iter().filter(|row| row.lmi > 0.0) {
-        let evidence = (row.label, training.contingency(row).pmi());
-        artifacts.entry(cells[row.cell as usize].gram).or_default().push(evidence);
-    }
-    let prior = |label: u32| (label_texts[label as usize] as f64).log2();
-    let (mut predictions, mut evidence) = (Predictions::default(), HashMap::new());
+    let ranked = training.ranked(min_count, Some(top), pool)?;
+    let artifacts = ranked.iter().filter(|row| row.lmi > 0.0);
+    let artifacts = artifacts
+        .map(|row| (row.label, cells[row.cell as usize].gram, training.contingency(row).pmi()));
+    let mut guesser = Guesser::new(&label_texts, majority, artifacts);
+    let mut predictions = Predictions::default();
     for text in &counts.sample.texts {
-        evidence.insert(majority, prior(majority));
-        for &(label, pmi) in text.grams(ngrams).iter().filter_map(|g| artifacts.get(g)).flatten() {
-            ticker.tick()?;
-            *evidence.entry(label).or_insert_with(|| prior(label)) += pmi;
-        }
-        let best = evidence.drain().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
+        let best = guesser.guess(&text.grams(ngrams), &ticker)?;
         let if_right = |label| if text.labels.contains(&label) { text.copies } else { 0 };
         predictions.texts += text.copies;
-        predictions.right_by_artifacts += best.map_or(0, |(label, _)| if_right(label));
+        predictions.right_by_artifacts += if_right(best);
         predictions.right_by_majority += if_right(majority);
     }
     Ok(predictions)
+}
+
+/// The share of the sample's tokens that are `token`. If no text was held out, each token counts
+/// once for each text that has it.
+pub fn token_share(counts: &Counts, token: &str) -> f64 {
+    let Some(number) = counts.tokens.view().iter().position(|it| it == token) else { return 0.0 };
+    let (mut matches, mut all) = (0, 0);
+    let mut add = |token: u32, times: u64| {
+        matches += if token as usize == number { times } else { 0 };
+        all += times;
+    };
+    for text in &counts.sample.texts {
+        text.tokens.iter().for_each(|&token| add(token, text.copies));
+    }
+    if counts.sample.tokens == 0 {
+        let single = by_gram(&counts.cells).filter(|it| counts.cells[it.0].gram[1] == GAP);
+        single.for_each(|(first, _, texts)| add(counts.cells[first].gram[0], texts));
+    }
+    matches as f64 / all.max(1) as f64
 }
 
 /// Subtracts the sample from the cells, from each label's number of texts, and from the total.

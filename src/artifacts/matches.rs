@@ -12,6 +12,7 @@ use super::tokenizer::{Scratch, whole_characters};
 use crate::error::{Error, Result};
 use crate::parallel::Pool;
 use crate::ragged::{Texts, TextsBuf};
+use crate::text::spelling::is_unspaced;
 
 /// A Python tokenizer gives no positions, so its tokens are searched for in the text. The search
 /// ends this many bytes after the previous token.
@@ -116,6 +117,13 @@ impl<'a> Matcher<'a> {
         Ok(examples.into_iter().flatten().collect())
     }
 
+    /// Whether a row's tokens may be pieces of words.
+    fn has_pieces(&self, row: usize) -> bool {
+        let Tokens::Given(rows, given) = self.tokens else { return true };
+        let is_marked = |token: &str| token.starts_with("##") || token.starts_with(['Ġ', '▁']);
+        rows.get(row).any(|index| is_marked(given.get(index)))
+    }
+
     /// Returns the texts with `replacement` in place of each match. Matches that overlap are
     /// replaced as one.
     pub fn replace(&self, texts: Texts, replacement: &str, pool: &Pool) -> Result<TextsBuf> {
@@ -128,6 +136,9 @@ impl<'a> Matcher<'a> {
                 let spans: Option<Vec<_>> = found.into_iter().map(|(_, span)| span).collect();
                 let lost = "has a chosen token that the tokenizer changed, so its place is unknown";
                 let mut spans = spans.ok_or_else(|| Error::row(row, lost))?;
+                if self.has_pieces(row) {
+                    widen_to_words(text, &mut spans);
+                }
                 spans.sort_by_key(|span| span.start);
                 edited.push_with(|out| {
                     let mut done = 0;
@@ -145,6 +156,27 @@ impl<'a> Matcher<'a> {
         let mut edited = TextsBuf::default();
         parts.into_iter().for_each(|part| edited.append(&part));
         Ok(edited)
+    }
+}
+
+/// Widens each span that starts or ends inside a word to that whole word.
+fn widen_to_words(text: &str, spans: &mut [Range<usize>]) {
+    let is_in_word = |c: char| {
+        let is_accent = matches!(c, '\u{300}'..='\u{36F}' | '\u{93C}' | '\u{94D}');
+        (c.is_alphanumeric() || is_accent) && !is_unspaced(c)
+    };
+    spans.sort_by_key(|span| span.start);
+    // No search goes back over the spans so far, so a long word is read only once.
+    let mut done = 0;
+    for span in spans.iter_mut().filter(|span| span.start < span.end) {
+        let matched = &text[span.clone()];
+        if span.start > done && matched.starts_with(is_in_word) {
+            span.start = done + text[done..span.start].trim_end_matches(is_in_word).len();
+        }
+        if span.end > done && matched.ends_with(is_in_word) {
+            span.end = text.len() - text[span.end..].trim_start_matches(is_in_word).len();
+        }
+        done = done.max(span.end);
     }
 }
 

@@ -7,11 +7,13 @@
 pub mod counter;
 pub mod counts;
 pub mod fingerprints;
+mod guesser;
 pub mod held_out;
 pub mod lexicon;
 pub mod matches;
 pub mod reader;
 pub mod records;
+pub mod shortcuts;
 pub mod source;
 pub mod statistics;
 pub mod table;

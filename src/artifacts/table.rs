@@ -4,7 +4,7 @@ use super::Ticker;
 use super::counts::{Cell, Counts, by_gram};
 use super::statistics::{self, Contingency, Scale};
 use super::work::{sort_by, sort_each_by};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
@@ -19,6 +19,8 @@ pub struct Margins<'a> {
     pub cells: &'a [Cell],
     pub label_texts: &'a [u64],
     pub texts: u64,
+    /// The label that each other label is compared with, in place of all the remaining texts.
+    pub reference: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,8 +37,9 @@ impl Margins<'_> {
     #[inline]
     pub fn of_cell(&self, cell: &Cell, token_texts: u64) -> Contingency {
         let label = self.label_texts[cell.label as usize] as f64;
-        let (both, token, texts) = (cell.count as f64, token_texts as f64, self.texts as f64);
-        Contingency { both, token, label, texts }
+        let with_reference = |reference| label + self.label_texts[reference as usize] as f64;
+        let texts = self.reference.map_or(self.texts as f64, with_reference);
+        Contingency { both: cell.count as f64, token: token_texts as f64, label, texts }
     }
 
     pub fn contingency(&self, row: &Row) -> Contingency {
@@ -45,7 +48,12 @@ impl Margins<'_> {
 
     fn rows(&self) -> impl Iterator<Item = Row> {
         by_gram(self.cells).flat_map(move |(first, cells, token_texts)| {
-            cells.iter().zip(first as u32..).map(move |(cell, position)| {
+            let in_reference = self.reference.map(|reference| {
+                cells.iter().find(|cell| cell.label == reference).map_or(0, |cell| cell.count)
+            });
+            let cells = cells.iter().zip(first as u32..);
+            cells.filter(|it| Some(it.0.label) != self.reference).map(move |(cell, position)| {
+                let token_texts = in_reference.map_or(token_texts, |count| count + cell.count);
                 let lmi = self.of_cell(cell, token_texts).lmi();
                 Row { label: cell.label, cell: position, token_texts, lmi, g2: 0.0, p_value: 1.0 }
             })
@@ -143,15 +151,29 @@ pub struct Table {
 
 impl Counts {
     pub fn margins(&self) -> Margins<'_> {
-        Margins { cells: &self.cells, label_texts: &self.label_texts, texts: self.texts }
+        Margins {
+            cells: &self.cells,
+            label_texts: &self.label_texts,
+            texts: self.texts,
+            reference: None,
+        }
     }
 
     /// Returns the rows of [`Margins::ranked`] with their statistics. Scores and q-values are
-    /// computed over all pairs, including those that are not returned.
-    pub fn table(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Table> {
-        let (margins, labels) = (self.margins(), self.label_texts.len());
+    /// computed over all pairs, including those that are not returned, such as the ones with a
+    /// p-value above `most_p`.
+    pub fn table(
+        &self,
+        min_count: u64,
+        top: Option<usize>,
+        reference: Option<u32>,
+        most_p: f64,
+        pool: &Pool,
+    ) -> Result<Table> {
+        let (margins, labels) = (Margins { reference, ..self.margins() }, self.label_texts.len());
+        require(reference.is_none_or(|label| (label as usize) < labels), "a known reference")?;
         let grams = by_gram(&self.cells).count();
-        let tests = grams as f64 * labels as f64;
+        let tests = grams as f64 * (labels - usize::from(reference.is_some())) as f64;
         // Pairs that never occur have p = 1, so a p-value at or above this has a q-value of 1.
         let p_cutoff = self.cells.len() as f64 / tests;
         let mut ranking = Ranking::new(&margins, min_count, top);
@@ -171,7 +193,9 @@ impl Counts {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
                 small.extend((row.p_value < p_cutoff).then_some(row.p_value));
-                ranking.offer(row);
+                if most_p >= 1.0 || row.p_value <= most_p {
+                    ranking.offer(row);
+                }
             }
         }
         (0..labels).filter(|&label| present[label] < grams).for_each(|l| scales[l].include(0.0));

@@ -35,7 +35,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 #[pyclass(frozen, name = "Tokenizer", module = "crowdsift._core")]
-struct PyTokenizer(Tokenizer);
+pub struct PyTokenizer(Tokenizer);
 
 #[pymethods]
 impl PyTokenizer {
@@ -67,7 +67,7 @@ fn tokenizer_digest(py: Python<'_>, serialised: &str) -> PyResult<String> {
 }
 
 #[pyclass(frozen, name = "TokenRules", module = "crowdsift._core")]
-struct PyTokenRules(Arc<TokenRules>);
+pub struct PyTokenRules(pub Arc<TokenRules>);
 
 #[pymethods]
 impl PyTokenRules {
@@ -84,13 +84,13 @@ impl PyTokenRules {
 
 /// Either a tokenizer, or the tokens from a Python tokenizer with each text's offsets into them.
 #[derive(FromPyObject)]
-enum TokensIn<'py> {
+pub enum TokensIn<'py> {
     From(Bound<'py, PyTokenizer>),
     Given(ArrayIn<'py, i64>, TextsIn<'py>),
 }
 
 impl TokensIn<'_> {
-    fn view(&self, texts: usize) -> PyResult<Tokens<'_>> {
+    pub fn view(&self, texts: usize) -> PyResult<Tokens<'_>> {
         Ok(match self {
             Self::From(tokenizer) => Tokens::From(&tokenizer.get().0),
             Self::Given(offsets, tokens) => {
@@ -98,6 +98,16 @@ impl TokensIn<'_> {
                 Tokens::Given(Rows::new(offsets.as_slice()?, texts, tokens.len())?, tokens)
             }
         })
+    }
+}
+
+/// The label names, each text's offsets into the codes, and the codes.
+#[derive(FromPyObject)]
+pub struct LabelsIn<'py>(TextsIn<'py>, ArrayIn<'py, i64>, ArrayIn<'py, u32>);
+
+impl LabelsIn<'_> {
+    pub fn view(&self, texts: usize) -> PyResult<Labels<'_>> {
+        Ok(Labels::new(self.0.view()?, self.1.as_slice()?, self.2.as_slice()?, texts)?)
     }
 }
 
@@ -119,20 +129,17 @@ impl TokenCounter {
         Ok(Self(Mutex::new(Some(Counter::new(rules.0.clone(), ngrams, thorough)?))))
     }
 
-    /// Counts a batch and returns its fingerprints. `labels` holds the label names, each text's
-    /// offsets into the codes, and the codes.
+    /// Counts a batch and returns its fingerprints.
     fn add<'py>(
         &self,
         py: Python<'py>,
         texts: TextsIn,
         tokens: TokensIn,
-        labels: (TextsIn, ArrayIn<i64>, ArrayIn<u32>),
+        labels: LabelsIn,
         threads: usize,
     ) -> PyResult<Array<'py, u64>> {
-        let (texts, (names, offsets, codes)) = (texts.view()?, &labels);
-        let tokens = tokens.view(texts.len())?;
-        let labels =
-            Labels::new(names.view()?, offsets.as_slice()?, codes.as_slice()?, texts.len())?;
+        let texts = texts.view()?;
+        let (tokens, labels) = (tokens.view(texts.len())?, labels.view(texts.len())?);
         let mut counter = self.take()?;
         let prints = run(py, threads, |pool| counter.add(pool, texts, tokens, labels))?;
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(counter);
@@ -216,20 +223,27 @@ impl TokenCounts {
         (texts_out(py, self.0.labels.clone()), PyArray1::from_iter(py, counts))
     }
 
+    fn token_share(&self, token: &str) -> f64 {
+        held_out::token_share(&self.0, token)
+    }
+
     fn merge(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
         run(py, 1, |pool| self.0.merge(&other.0, pool)).map(Self)
     }
 
     /// Returns the table's columns: label codes, tokens, counts, token counts, and all measures
     /// concatenated into one array.
+    #[pyo3(signature = (min_count, top, threads, reference=None, most_p=1.0))]
     fn table<'py>(
         &self,
         py: Python<'py>,
         min_count: u64,
         top: Option<usize>,
         threads: usize,
+        reference: Option<u32>,
+        most_p: f64,
     ) -> PyResult<TableOut<'py>> {
-        let table = run(py, threads, |pool| self.0.table(min_count, top, pool))?;
+        let table = run(py, threads, |pool| self.0.table(min_count, top, reference, most_p, pool))?;
         Ok((
             table.labels.into_pyarray(py),
             texts_out(py, table.tokens),

@@ -5,6 +5,7 @@ mod consensus;
 mod convert;
 mod embedded;
 mod labels;
+mod shortcuts;
 mod strings;
 mod text;
 mod vectors;
@@ -20,6 +21,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     labels::register(module)?;
     text::register(module)?;
     artifacts::register(module)?;
+    shortcuts::register(module)?;
     // PyO3 makes this list, which the stub would have to repeat.
     module.delattr("__all__")
 }

@@ -89,9 +89,9 @@ def test_a_cluster_of_processes_that_loses_a_worker(folder, expected, client, ki
 
 KILLED_RUN = """
 import os, signal, sys, crowdsift
-from crowdsift.artifacts import _files
+from crowdsift.artifacts import _pieces
 
-range_bounds, batches = _files.range_bounds, []
+range_bounds, batches = _pieces.range_bounds, []
 
 def dying(words):
     batches.append(None)
@@ -99,7 +99,7 @@ def dying(words):
         os.kill(os.getpid(), signal.SIGKILL)
     return range_bounds(words)
 
-_files.range_bounds = dying
+_pieces.range_bounds = dying
 crowdsift.audit_files(sys.argv[1], checkpoint=sys.argv[2], **{options})
 """
 

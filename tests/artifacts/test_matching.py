@@ -24,11 +24,11 @@ def masker(tokenizer="words", **options):
     ("tokenizer", "text", "tokens", "expected"),
     [
         (BERT, "İ  CAFÉ,cafe\u0301\tcafes", ["cafe"], "İ  _,_\tcafes"),
-        (BERT, "a refund 👍🏽👍", ["##und", "👍"], "a ref_ 👍🏽_"),
+        (BERT, "a refund 👍🏽👍", ["##und", "👍"], "a _ 👍🏽_"),
         (BERT, "my  new card, new card", ["my new", "new card"], "_, _"),
         (BERT, "中文中", ["中"], "_文_"),
         (ROBERTA, "é card  card <mask>", ["Ġcard", " <mask>"], "é _  _ _"),
-        (ROBERTA, "a\u0416b", ["Ð"], "a_b"),
+        (ROBERTA, "a\u0416b", ["Ð"], "_"),
         (T5, "the ﬁrst  card", ["▁first", "▁card"], "the _  _"),
         ("words", "Card, cards; CARD", ["card"], "_, cards; _"),
         (str.split, "scar car  car", ["car"], "scar _  _"),

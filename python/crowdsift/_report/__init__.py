@@ -2,6 +2,7 @@
 
 from crowdsift._report._aggregation_page import MOST_TASKS, render_aggregation
 from crowdsift._report._audit_page import MOST_ARTIFACTS, MOST_EXAMPLES, MOST_LABELS, render_audit
+from crowdsift._report._findings import Findings
 from crowdsift._report._form_page import DOUBTFUL_BELOW, render_forms
 from crowdsift._report._page import require_jinja
 from crowdsift._report._views import (
@@ -32,6 +33,7 @@ __all__ = [
     "Example",
     "FieldSummary",
     "FieldView",
+    "Findings",
     "FormReport",
     "FormView",
     "LabelView",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from crowdsift._report._charts import linear_axis
 from crowdsift._report._clipping import direction, head, tail
+from crowdsift._report._findings import Findings
 from crowdsift._report._page import first_that_fits, render, render_page, require_jinja
 from crowdsift._report._views import AuditReport, Example, LabelView
 
@@ -34,13 +35,14 @@ class Excerpt:
     direction: str
 
 
-def render_audit(report: AuditReport) -> str:
+def render_audit(report: AuditReport, findings: Findings | None = None) -> str:
     """Returns one self-contained page of under 5 MB, to be saved as UTF-8."""
     require_jinja()
     labels = report.labels[:MOST_LABELS]
     return render_page(
         "audit",
         report=report,
+        findings=findings,
         labels=labels,
         significance=_SIGNIFICANCE,
         label_sections=[

@@ -27,6 +27,7 @@ def compare_audits(
     Returns:
         The columns `label`, `token`, `mean`, `std` and `n_datasets`, which is the number of audits
         that have the token with the label. Rows are sorted by label, with the highest mean first.
+        Audits of several fields are compared field by field, and add the column `field`.
 
     Example:
         >>> labels = ["good", "good", "bad", "bad"] * 5
@@ -43,20 +44,24 @@ def compare_audits(
         raise InputTypeError("audits must be a sequence or a mapping of Audit objects")
     if not listed:
         raise InputError("audits is empty: give at least one audit")
-    tables = []
+    tables, field = [], ["field"] if listed[0]._settings.fields else []
+    keys = [*field, "label", "token"]
     for audit in listed:
         # `min_count` may differ: it often depends on a data set's size, and changes no score.
         like = replace(listed[0]._settings, min_count=audit._settings.min_count)
+        like = replace(like, metadata=audit._settings.metadata)
         like.require_same(audit._settings, "compare")
-        table = audit.table[["label", "token", "score"]]
+        table = audit.table[[*keys, "score"]]
         tables.append(table if label is None else table[table["label"] == audit._label(label)])
     rows = pd.concat(tables, ignore_index=True)
-    groups = rows.groupby(["label", "token"])
+    groups = rows.groupby(keys)
     pair, scores = groups.ngroup().to_numpy(), rows["score"].to_numpy()
     result = groups.size().to_frame("n_datasets")
     mean = np.bincount(pair, scores) / len(listed)
     absent = len(listed) - result["n_datasets"].to_numpy()
     squares = np.bincount(pair, (scores - mean[pair]) ** 2) + absent * mean**2
     result = result.assign(mean=mean, std=np.sqrt(squares / len(listed))).reset_index()
-    result = result.sort_values(["label", "mean"], ascending=[True, False], ignore_index=True)
-    return result[["label", "token", "mean", "std", "n_datasets"]]
+    result = result.sort_values(
+        [*keys[:-1], "mean"], ascending=[*(True for _ in keys[:-1]), False], ignore_index=True
+    )
+    return result[["label", "token", "mean", "std", "n_datasets", *field]]

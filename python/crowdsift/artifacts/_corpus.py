@@ -1,17 +1,19 @@
 """Holds labelled texts, and passes them to the Rust counter in batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.artifacts._labels import Labels, label_column
+from crowdsift.artifacts._labels import Labels, label_column, offsets_of
+from crowdsift.artifacts._settings import Settings
 from crowdsift.artifacts._tokenizers import Tokenizer
 from crowdsift.errors import InputError
 
@@ -22,11 +24,22 @@ _PYTHON_ROWS_PER_CALL = 1 << 12
 
 @dataclass(frozen=True)
 class Corpus:
-    """Texts with their labels. `rows` has each text's position in the caller's input."""
+    """Texts with their labels. `rows` has each text's position in the caller's input.
+
+    `texts` is the first field. `more` has the other fields, and then the metadata.
+    """
 
     texts: pa.ChunkedArray
     labels: Labels
     rows: NDArray[np.int64]
+    more: tuple[pa.ChunkedArray, ...] = ()
+
+    @property
+    def columns(self) -> tuple[pa.ChunkedArray, ...]:
+        return self.texts, *self.more
+
+    def field(self, number: int) -> "Corpus":
+        return Corpus(self.columns[number], self.labels, self.rows)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -36,23 +49,56 @@ class Corpus:
         return self.texts, self.rows, self.labels.names, self.labels.offsets, self.labels.codes
 
     @classmethod
-    def from_arrays(cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any) -> "Corpus":
-        return cls(texts, Labels(*labels), rows)
+    def from_arrays(
+        cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any, more: Any = ()
+    ) -> "Corpus":
+        return cls(texts, Labels(*labels), rows, tuple(more))
 
     def name_row(self, position: int) -> str:
         return f"texts, row {self.rows[position]}"
 
     def slice(self, start: int, stop: int) -> "Corpus":
-        return Corpus(self.texts[start:stop], self.labels.slice(start, stop), self.rows[start:stop])
+        texts, *more = (column[start:stop] for column in self.columns)
+        return Corpus(texts, self.labels.slice(start, stop), self.rows[start:stop], tuple(more))
 
     def filter(self, keep: NDArray[np.bool_]) -> "Corpus":
         if keep.all():
             return self
-        return Corpus(self.texts.filter(pa.array(keep)), self.labels.filter(keep), self.rows[keep])
+        texts, *more = (column.filter(pa.array(keep)) for column in self.columns)
+        return Corpus(texts, self.labels.filter(keep), self.rows[keep], tuple(more))
+
+
+def concatenated(parts: Sequence[Corpus]) -> Corpus:
+    if len(parts) == 1:
+        return parts[0]
+    names = pa.concat_arrays([part.labels.names for part in parts]).dictionary_encode()
+    starts = offsets_of(np.array([len(part.labels.names) for part in parts]))
+    codes = np.concatenate([it.labels.codes + at for it, at in zip(parts, starts, strict=False)])
+    offsets = offsets_of(np.concatenate([part.labels.lengths() for part in parts]))
+    labels = Labels(names.dictionary, offsets, names.indices.to_numpy()[codes].astype(np.uint32))
+    texts, *more = (
+        pa.chunked_array([chunk for column in own for chunk in column.chunks], pa.large_string())
+        for own in zip(*(part.columns for part in parts), strict=True)
+    )
+    return Corpus(texts, labels, np.concatenate([part.rows for part in parts]), tuple(more))
+
+
+def joined_fields(fields: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """One text for each row, which is equal only where all the fields are."""
+    if len(fields) == 1:
+        return fields[0]
+    # The lengths come first, because any separator could also occur in a text.
+    lengths = [pc.binary_length(field).cast(pa.large_string()) for field in fields[:-1]]
+    return pc.binary_join_element_wise(*lengths, *fields, pa.scalar(" ", pa.large_string()))
 
 
 def corpus_of(
-    texts: Any, labels: Any, *, drop_missing: bool = False, as_variationist: bool = False
+    texts: Any,
+    labels: Any,
+    *,
+    drop_missing: bool = False,
+    as_variationist: bool = False,
+    more: Sequence[pa.ChunkedArray] = (),
 ) -> tuple[Corpus, int]:
     """Returns the rows that have both a text and a label, and the number of rows dropped."""
     column = text_column(texts, "texts", allow_null=drop_missing)
@@ -64,7 +110,9 @@ def corpus_of(
         raise InputError(f"labels, row {int(np.argmin(usable))} is null or empty")
     if column.null_count:
         usable &= column.is_valid().to_numpy()
-    corpus = Corpus(column, coded, np.arange(len(column), dtype=np.int64)).filter(usable)
+    corpus = Corpus(column, coded, np.arange(len(column), dtype=np.int64), tuple(more)).filter(
+        usable
+    )
     return corpus, len(column) - len(corpus)
 
 
@@ -90,3 +138,39 @@ def count_into(
                     to_buffers(batch.texts), tokens, batch.labels.buffers(), threads
                 )
             yield prints
+
+
+class FieldCounters:
+    """Counts each field's tokens apart, and takes the fingerprints of whole rows."""
+
+    def __init__(self, settings: Settings, tokenizer: Tokenizer, threads: int) -> None:
+        self._tokenizer, self._threads = tokenizer, threads
+        self._rules = rules = tokenizer.rules(settings.stopwords)
+        self._counters = [
+            _core.TokenCounter(rules, settings.ngrams, True) for _ in settings.field_names
+        ]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(counter.nbytes for counter in self._counters)
+
+    def count(
+        self, parts: Iterable[Corpus], most_rows: int = _ROWS_PER_CALL
+    ) -> Iterator[NDArray[np.uint64]]:
+        """Counts the rows batch by batch as it is iterated, and yields their fingerprints."""
+        size = min(most_rows, rows_per_call(self._tokenizer))
+        for batch in (it.slice(at, at + size) for it in parts for at in range(0, len(it), size)):
+            for number, counter in enumerate(self._counters):
+                (prints,) = count_into(
+                    counter, [batch.field(number)], self._tokenizer, self._threads
+                )
+            yield prints if len(self._counters) == 1 else self._of_whole_rows(batch)
+
+    def _of_whole_rows(self, batch: Corpus) -> NDArray[np.uint64]:
+        rows = to_buffers(joined_fields(batch.columns[: len(self._counters)]))
+        no_tokens = np.zeros(len(batch) + 1, np.int64), to_buffers(batch.texts[:0])
+        counter = _core.TokenCounter(self._rules, 1, True)
+        return counter.add(rows, no_tokens, batch.labels.buffers(), self._threads)
+
+    def finish(self) -> list[_core.TokenCounts]:
+        return [counter.finish(self._threads) for counter in self._counters]

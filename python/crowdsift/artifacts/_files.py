@@ -1,66 +1,40 @@
 """`audit_files`. It counts each piece of the input on its own, then merges the counts in order."""
 
-import json
-from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any, Literal
-from zipfile import BadZipFile
 
-import numpy as np
 import pyarrow as pa
 
-from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._engine.memory import working_memory
 from crowdsift._engine.runners import make_runner
-from crowdsift._engine.workspace import StrPath, publishing, remembered, workspace
-from crowdsift.artifacts._audit import Audit, warn_of_labels
-from crowdsift.artifacts._corpus import Corpus, count_into
-from crowdsift.artifacts._fingerprints import (
-    FingerprintArray,
-    Fingerprints,
-    Run,
-    in_long_runs,
-    range_bounds,
-)
-from crowdsift.artifacts._labels import label_column
+from crowdsift._engine.workspace import StrPath, remembered, workspace
+from crowdsift.artifacts import _pieces
+from crowdsift.artifacts._audit import Audit
+from crowdsift.artifacts._corpus import FieldCounters
+from crowdsift.artifacts._fingerprints import Fingerprints, Run
 from crowdsift.artifacts._outputs import AuditOutputs
-from crowdsift.artifacts._settings import Settings, check_options
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer
+from crowdsift.artifacts._sample import RowSample
+from crowdsift.artifacts._settings import check_options
+from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
+from crowdsift.artifacts._warnings import checked
 from crowdsift.artifacts._word_lists import digest_of
 from crowdsift.errors import InputError
-from crowdsift.tables import FormatOptions, ReadSummary, Scan, resolve, scan_texts
+from crowdsift.tables import FormatOptions, ReadSummary, Scan, scan_texts
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._sources import Sources
 
 _PIECE_BYTES = 64 << 20
-# Rows between memory checks, by `ngrams`. Phrases fill the memory faster than single tokens.
-_ROWS_PER_CHECK = {1: 1 << 19, 2: 1 << 15, 3: 1 << 14}
-# Merging holds the counts twice, and storing them takes about as much again.
-_COPIES_OF_COUNTS = 3
 _FINGERPRINT_SHARE = 8
-
-
-@dataclass(frozen=True)
-class _FileTexts:
-    """The texts of files, read anew on each iteration. Only the rows that are used are numbered."""
-
-    scan: Scan
-
-    def __iter__(self) -> Iterator[Corpus]:
-        first = 0
-        for batch in self.scan:
-            rows = np.arange(first, first + len(batch), dtype=np.int64)
-            yield Corpus(pa.chunked_array([batch["text"]]), label_column(batch["label"]), rows)
-            first += len(batch)
 
 
 def audit_files(
     sources: Sources,
     *,
-    text: Column | None = None,
+    text: Columns | None = None,
     label: Column | None = None,
+    metadata: Columns | None = None,
+    reference: object = None,
     label_separator: str | None = None,
     task: Columns | None = None,
     worker: Column | None = None,
@@ -74,8 +48,14 @@ def audit_files(
     output: StrPath | None = None,
     statement: StrPath | None = None,
     report: StrPath | None = None,
+    summary: StrPath | None = None,
+    rows: StrPath | None = None,
+    filtered: StrPath | None = None,
+    duplicates: StrPath | None = None,
+    test: Sources | None = None,
+    shared: StrPath | None = None,
     top: int | None = None,
-    by: str = "score",
+    by: str | None = None,
     raw: bool = False,
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
@@ -92,11 +72,11 @@ def audit_files(
     """Audits labelled texts in files, which may be larger than memory.
 
     This is what the command `crowdsift audit` calls. The files are counted in pieces. A piece is
-    one file, or about 64 MB of a Parquet file.
+    one file, several small ones, or about 64 MB of a Parquet file.
 
     Args:
         sources: A path, a glob or a folder, "-" for standard input, or a list of them.
-        text: The column with the texts, if it is not recognised by its name.
+        text: The column with the texts, if it is not recognised by its name, or a list of them.
         label: The column with the labels, if it is not recognised by its name.
         label_separator: What separates several labels in one cell, such as ",".
         task, worker: For a file with a row for each worker's judgment of a text: the columns with
@@ -105,13 +85,22 @@ def audit_files(
         output: A file to write the table to: .csv, .tsv, .jsonl, .parquet or .xlsx.
         statement: A file to write an artifacts statement to: .md, .txt, .tex or .tsv.
         report: A file to write the HTML report to. It needs the extra `crowdsift[report]`.
+        summary: A file to write `Audit.headline` to, as JSON.
+        rows: A table to write `Audit.rows` to: each row's difficulty, weight and filtering.
+        filtered: A table to write the rows that filtering keeps to.
+        duplicates: A table to write `Audit.duplicates` to.
+        test: The files of a test split, with the same columns. Those of its texts that the
+            audited files have too are counted in a warning and in `summary`.
+        shared: A table to write those texts to, as `Audit.shared_with` gives them.
         top: The number of tokens for each label in `output` and `statement`. By default, `output`
             has all of them and `statement` has 20.
-        by: The column that ranks the tokens in `output` and `report`.
+        by: The column that ranks the tokens. The default is `score` in `output` and `statement`,
+            and `g2` in `report`.
         raw: In CSV and TSV output, a cell that a spreadsheet would run as a formula gets a leading
             apostrophe. True turns that off.
         memory_limit: The memory to use, such as "4GB". The default is half of the free memory.
-            The texts need not fit, but the counts must.
+            The texts need not fit, but the counts must. The shortcut model reads a sample
+            of the texts if they do not fit.
         temp_dir: The folder for temporary files. With `client`, all workers must share it.
         checkpoint: A folder that keeps the finished pieces, so that an interrupted run can resume.
         client: A Dask `distributed.Client`, whose workers then count the pieces.
@@ -131,8 +120,11 @@ def audit_files(
     """
     thread_count(n_jobs)
     one_of("missing", missing, ("raise", "drop"))
-    files, outputs = resolve(sources), AuditOutputs(output, statement, report, top, by, raw)
-    outputs.check(files)
+    row_tables = {"rows": rows, "filtered": filtered, "duplicates": duplicates, "shared": shared}
+    outputs = AuditOutputs(output, statement, report, summary, row_tables, top, by, raw)
+    outputs.check()
+    if shared is not None and test is None:
+        raise InputError("--shared lists the texts of a test split, so it needs --test")
     memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
     saved_as: FormatOptions = {
         "encoding": encoding,
@@ -141,110 +133,60 @@ def audit_files(
         "sheet": sheet,
         "quotes": quotes,
     }
+    if isinstance(text, list | tuple) and len(text) == 1:
+        # Checkpoints record one column without a list.
+        (text,) = text
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
-    scan = scan_texts(sources, task=task, worker=worker, **reading)
+    scan = scan_texts(sources, task=task, worker=worker, metadata=metadata, **reading)
+    tested = None if test is None else scan_texts(test, **reading)
+    inputs, judged = scan.files, None
+    outputs.check_against([*inputs, *(tested.files if tested else ())])
     settings, loaded = check_options(
         tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
     )
-    options = {"job": "audit", **reading, **asdict(settings)}
+    options = {"job": "audit", **reading, **settings.stored()}
     options["stopwords"] = digest_of(settings.stopwords)
     # `min_count` changes no count, so a checkpoint may be resumed with another value.
     del options["min_count"]
-    inputs, judged = scan.files, None
+    names = [[it.name for it in columns] for columns in (scan.fields, scan.kept)]
+    settings = settings.for_columns(names[0], names[1], reference)
     if scan.judgments is not None:
         from crowdsift._judgments import labelled_texts
 
         running = {"n_jobs": n_jobs, "memory_limit": memory_limit, "client": client}
-        scan, judged = labelled_texts(scan.judgments, temp_dir, progress=progress, **running)
+        scan, judged = labelled_texts(scan, temp_dir, progress=progress, **running)
         options |= {"task": task, "worker": worker, "aggregated": True}
 
-    counts = _new_counter(settings, loaded).finish(1)
+    can_read_again = all(path.is_file() for path in scan.files)
+    piped = None if can_read_again or client else RowSample(memory // 3, settings.ngrams)
+    counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
     runs: list[Run] = []
-    summary = ReadSummary()
     with workspace(
         temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
     ) as folder:
-        pieces = scan.pieces(remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES))
-        paths = [folder / f"counts-{index}.npz" for index in range(len(pieces))]
-        calls = [(*piece, settings, loaded, memory) for piece in zip(pieces, paths, strict=True)]
-        for path in runner.map(_count_piece, calls, title="Counting"):
-            piece_counts, piece_runs, piece_summary = _read_piece(path)
-            counts, summary = counts.merge(piece_counts), summary + piece_summary
-            _require_memory(_COPIES_OF_COUNTS * counts.nbytes, memory)
-            runs += piece_runs
+        scans = scan.pieces(remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES))
+        calls = [
+            (*it, settings, loaded, memory, piped) for it in _pieces.plan_pieces(scans, folder)
+        ]
+        for path in runner.map(_pieces.count_piece, calls, title="Counting"):
+            piece_counts, piece_runs, piece_summary = _pieces.read_piece(path)
+            counts = [ours.merge(new) for ours, new in zip(counts, piece_counts, strict=True)]
+            _pieces.require_memory(sum(it.nbytes for it in counts), memory)
+            runs, read = runs + piece_runs, read + piece_summary
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
         prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
-    dropped = sum(rows for why, rows in summary.left_out.items() if why.startswith("missing"))
-    summary = judged or summary
-    texts = [(0, _FileTexts(scan))] if all(path.is_file() for path in scan.files) else []
-    extras: dict[str, Any] = {"n_jobs": n_jobs, "sources": texts, "summary": summary}
-    extras["file_names"] = [file.name for file in files]
-    found = warn_of_labels(Audit(counts, prints, settings, dropped, tokenizer=loaded, **extras))
-    outputs.write(found)
+    dropped = sum(count for why, count in read.left_out.items() if why.startswith("missing"))
+    extras: dict[str, Any] = {"n_jobs": n_jobs, "summary": judged or read, "memory": memory}
+    extras |= {"sources": [(0, _pieces.FileTexts([scan]))] if can_read_again else []}
+    extras |= {"file_names": [file.name for file in inputs], "text_name": names[0][0]}
+    found = checked(
+        Audit(counts, prints, settings, dropped, tokenizer=loaded, piped=piped, **extras)
+    )
+    outputs.write(found, tested and found.shared_with(_text_columns(tested, names[0])))
     return found
 
 
-def _new_counter(settings: Settings, tokenizer: Tokenizer) -> _core.TokenCounter:
-    return _core.TokenCounter(tokenizer.rules(settings.stopwords), settings.ngrams, True)
-
-
-def _require_memory(needed: int, memory: int) -> None:
-    if needed > memory:
-        raise InputError(
-            "the counts of tokens by label do not fit the memory limit: raise the limit, "
-            "count shorter phrases (ngrams), or use a subword tokenizer"
-        )
-
-
-def _count_piece(
-    piece: Scan,
-    path: Path,
-    settings: Settings,
-    tokenizer: Tokenizer,
-    memory: int,
-    *,
-    threads: int,
-) -> Path:
-    """Writes the piece's counts to `path`, and its fingerprints to a file beside it."""
-    if path.exists():
-        return path
-    counter, bounds = _new_counter(settings, tokenizer), []
-
-    def checked(batches: Iterator[FingerprintArray]) -> Iterator[FingerprintArray]:
-        for words in batches:
-            _require_memory(_COPIES_OF_COUNTS * counter.nbytes, memory)
-            yield words
-
-    batches = count_into(
-        counter, _FileTexts(piece), tokenizer, threads, _ROWS_PER_CHECK[settings.ngrams]
-    )
-    with publishing(path.with_suffix(".fingerprints")) as partial, partial.open("wb") as file:
-        for words in in_long_runs(checked(batches)):
-            bounds.append(range_bounds(words) + file.tell() // 8)
-            file.write(words.data)
-    kinds, tokens, labels, numbers, hashes = counter.finish(threads).records()
-    lists = [
-        array for offsets, codes, names in (tokens, labels) for array in (offsets, codes, *names)
-    ]
-    summary = json.dumps(asdict(piece.summary))
-    with publishing(path) as partial, partial.open("wb") as file:
-        np.savez(file, summary, np.array(bounds, np.int64), kinds, numbers, hashes, *lists)
-    return path
-
-
-def _read_piece(path: Path) -> tuple[_core.TokenCounts, list[Run], ReadSummary]:
-    prints = path.with_suffix(".fingerprints")
-    try:
-        with path.open("rb") as file, np.load(file) as stored:
-            summary, bounds, kinds, numbers, hashes, *lists = stored.values()
-        tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
-        counts = _core.TokenCounts(kinds, tokens, labels, numbers, hashes)
-        if prints.stat().st_size != 8 * bounds.max(initial=0):
-            raise ValueError("its file of fingerprints is incomplete")
-    except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:
-        raise InputError(
-            f"{path} is damaged or unreadable ({error}): delete it and rerun"
-        ) from None
-    return counts, [Run(prints, run) for run in bounds], ReadSummary(**json.loads(str(summary)))
+def _text_columns(scan: Scan, names: list[str]) -> pa.Table:
+    return scan.table().select([field.key for field in scan.fields]).rename_columns(names)

@@ -87,11 +87,25 @@ class Fingerprints:
             yield _core.combine_fingerprints(words) if len(parts) > 1 else words
 
     @cached_property
+    def _totals(self) -> tuple[int, int]:
+        whole = [self._runs[0].read(0, RANGES)] if self._is_one_array() else self.ranges()
+        counts = [(len(words) // 2, _core.count_conflicts(words)) for words in whole]
+        return sum(texts for texts, _ in counts), sum(conflicts for _, conflicts in counts)
+
+    def _is_one_array(self) -> bool:
+        return len(self._runs) == 1 and isinstance(self._runs[0].source, np.ndarray)
+
+    @property
+    def distinct(self) -> int:
+        return self._totals[0]
+
+    @property
     def conflicts(self) -> int:
-        return sum(map(_core.count_conflicts, self.ranges()))
+        return self._totals[1]
 
     def in_memory(self) -> "Fingerprints":
-        return Fingerprints([Run.of(np.concatenate(list(self.ranges())))])
+        words = np.concatenate([np.zeros(0, np.uint64), *(it.read(0, RANGES) for it in self._runs)])
+        return Fingerprints([Run.of(_core.combine_fingerprints(words))])
 
     def in_file(self, folder: StrPath | None) -> "Fingerprints":
         """Moves the runs to an unnamed file, which vanishes with the result or the process."""

@@ -2,31 +2,49 @@
 
 from collections import defaultdict
 from html import escape
+from typing import Any
 
 import pandas as pd
 
 from crowdsift import _report
+from crowdsift._data.checks import one_of
 from crowdsift._report._clipping import ends
 from crowdsift.artifacts._audit import Audit
+from crowdsift.artifacts._findings import shown_rows, shows_candidates
+from crowdsift.artifacts._table import RANKING_COLUMNS, SIGNIFICANCE
+from crowdsift.tables import printable
 
 _NOTEBOOK_LABELS, _NOTEBOOK_TOKENS, _NOTEBOOK_CHARACTERS = 10, 5, 60
+_MOST_SHORTCUTS, _MOST_VALUES = 20, 10
 
 
 def notebook_summary(audit: Audit) -> str:
     figures = _headline_figures(audit)
-    if held_out := audit.predictability:
-        accuracy = f"{held_out.accuracy:.1%} (most frequent label: {held_out.baseline:.1%})"
-        figures.append(("Accuracy from the top artifacts alone", accuracy))
-    top, rows = audit.top(k=_NOTEBOOK_TOKENS), []
-    for label, size in audit.labels[:_NOTEBOOK_LABELS].items():
-        tokens = " · ".join(map(_shortened, top["token"][top["label"] == label]))
-        rows.append((_shortened(str(label)), f"{size:,}", tokens))
-    table = pd.DataFrame(rows, columns=["Label", "Texts", "Top tokens"]).to_html(index=False)
+    top, rows = shown_rows(audit, _NOTEBOOK_TOKENS, None), []
+    groups = _groups(audit, top)
+    for (label, field), own in groups[:_NOTEBOOK_LABELS]:
+        words = " · ".join(map(_shortened, own["token"]))
+        rows.append((_shortened(_title(label, field)), f"{audit.labels[label]:,}", words))
+    heading = "Strongest words" if shows_candidates(audit) else "Significant words"
+    table = pd.DataFrame(rows, columns=["Label", "Texts", heading]).to_html(index=False)
+    table = table if rows else ""
     headline = "<br>".join(f"{name}: <b>{escape(_shortened(value))}</b>" for name, value in figures)
-    if len(rows) < len(audit.labels):
-        table += f"<p>These are the first {len(rows)} of {len(audit.labels):,} labels.</p>"
+    if len(rows) < len(groups):
+        table += f"<p>These are the first {len(rows)} of {len(groups):,} labels.</p>"
     # The classes keep Jupyter from reading a token's dollar signs as the start of a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{headline}</p>{table}</div>'
+    verdict = f"<p><b>{escape(printable(audit.verdict))}</b></p>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{verdict}<p>{headline}</p>{table}</div>'
+
+
+def _groups(audit: Audit, rows: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+    """The rows of each label and field, with the strongest evidence first."""
+    rows = rows if audit._settings.fields else rows.assign(field="")
+    groups: list[Any] = list(rows.groupby(["label", "field"], sort=False))
+    return sorted(groups, key=lambda group: -round(group[1]["g2"].max(), 6))
+
+
+def _title(label: str, field: str) -> str:
+    return f"{label} ({field})" if field else label
 
 
 def _shortened(text: str) -> str:
@@ -42,33 +60,51 @@ def _headline_figures(audit: Audit) -> list[tuple[str, str]]:
     ]
 
 
-def report_page(audit: Audit, by: str) -> str:
-    sizes = audit.labels.sort_values(ascending=False, kind="stable")[: _report.MOST_LABELS]
-    rows = audit.top(k=_report.MOST_ARTIFACTS, by=by)
-    rows = rows[rows["label"].isin(sizes.index)]
-    examples = defaultdict(list)
-    pairs = list(zip(rows["token"], rows["label"], strict=True))
-    if audit._sources:
-        for it in audit._examples(pairs, _report.MOST_EXAMPLES).to_dict("records"):
-            example = _report.Example(it["text"], it["start"], it["end"])
-            examples[it["token"], it["label"]].append(example)
-    views = {label: _report.LabelView(str(label), int(size), []) for label, size in sizes.items()}
-    for pair, row in zip(pairs, rows.to_dict("records"), strict=True):
-        figures = (row[name] for name in ("count", "token_count", "npmi", "log_odds_z", "q_value"))
-        count, token_count, npmi, z, q_value = figures
-        view = _report.ArtifactView(
-            pair[0], row[by], count, token_count, npmi, z, q_value, examples[pair]
-        )
-        views[pair[1]].artifacts.append(view)
+def report_page(audit: Audit, by: str | None) -> str:
+    by = one_of("by", "g2" if by is None else by, RANKING_COLUMNS)
+    groups = _groups(audit, shown_rows(audit, _report.MOST_ARTIFACTS, by))
+    shown = groups[: _report.MOST_LABELS]
+    examples = _examples(audit, shown)
+    views = []
+    for (label, field), rows in shown:
+        figures = rows[["token", by, "count", "token_count", "npmi", "log_odds_z", "q_value"]]
+        artifacts = [
+            _report.ArtifactView(*row, examples[field, row[0], label])  # type: ignore[call-arg]
+            for row in figures.itertuples(index=False)
+        ]
+        views.append(_report.LabelView(_title(label, field), int(audit.labels[label]), artifacts))
     held_out = audit.predictability
     report = _report.AuditReport(
         sources=audit._file_names,
         facts=_headline_figures(audit),
         measure=by,
+        # The shortcut model answers the same question better.
         predictability=(held_out.accuracy, held_out.baseline, held_out.n_held_out)
-        if held_out
+        if held_out and audit.shortcut_model is None
         else None,
-        total_labels=len(audit.labels),
-        labels=list(views.values()),
+        total_labels=len(groups),
+        labels=views,
     )
-    return _report.render_audit(report)
+    return _report.render_audit(report, _findings(audit))
+
+
+def _examples(audit: Audit, groups: list[Any]) -> dict[tuple[str, str, str], list[_report.Example]]:
+    pairs, examples = defaultdict(list), defaultdict(list)
+    for (label, field), rows in groups if audit._sources else ():
+        pairs[field] += [(token, label) for token in rows["token"]]
+    for field, own in pairs.items():
+        found = audit._examples(own, _report.MOST_EXAMPLES, field or None, words=True)
+        for it in found.to_dict("records"):
+            example = _report.Example(it["text"], it["start"], it["end"])
+            examples[field, it["token"], it["label"]].append(example)
+    return examples
+
+
+def _findings(audit: Audit) -> _report.Findings:
+    if (model := audit.shortcut_model) is None:
+        return _report.Findings(audit.verdict)
+    alone = audit.shortcuts[1:].sort_values("accuracy", ascending=False, kind="stable")
+    accuracies = pd.concat([audit.shortcuts[:1], alone[:_MOST_SHORTCUTS]]).to_dict("records")
+    values = audit.shortcut_values
+    values = values[values["q_value"] < SIGNIFICANCE][:_MOST_VALUES].to_dict("records")
+    return _report.Findings(audit.verdict, model.baseline, accuracies, values)

@@ -52,6 +52,19 @@ class Labels:
         lengths = self.lengths()
         return Labels(self.names, offsets_of(lengths[keep]), self.codes[np.repeat(keep, lengths)])
 
+    def tidied(self) -> "Labels":
+        """Keeps only the names in use, sorts them, and lists each row's labels once, in order."""
+        used = np.flatnonzero(np.bincount(self.codes, minlength=len(self.names)))
+        used = used[pc.sort_indices(self.names.take(used)).to_numpy()]
+        ranks = np.zeros(len(self.names), np.uint32)
+        ranks[used] = np.arange(len(used))
+        if len(self.codes) == len(self):
+            return Labels(self.names.take(used), self.offsets, ranks[self.codes])
+        owners = np.repeat(np.arange(len(self)), self.lengths())
+        owners, codes = np.divmod(np.unique(owners * len(used) + ranks[self.codes]), len(used))
+        offsets = offsets_of(np.bincount(owners, minlength=len(self)))
+        return Labels(self.names.take(used), offsets, codes.astype(np.uint32))
+
     def buffers(self) -> tuple[TextBuffers, NDArray[np.int64], NDArray[np.uint32]]:
         return to_buffers(self.names), self.offsets, self.codes
 

@@ -1,19 +1,23 @@
-"""The files that `audit_files` writes: the table, the artifacts statement and the HTML report."""
+"""The files that `audit_files` writes: tables, the statement, the report and the summary."""
 
-from collections.abc import Sequence
+import json
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from crowdsift import tables
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts._audit import RANKING_COLUMNS, Audit
+from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._statement import FORMATS
-from crowdsift.errors import InputError
+from crowdsift.artifacts._table import RANKING_COLUMNS
+from crowdsift.errors import CrowdsiftWarning, InputError
 
 
 @dataclass(frozen=True)
@@ -23,17 +27,20 @@ class AuditOutputs:
     output: StrPath | None
     statement: StrPath | None
     report: StrPath | None
+    summary: StrPath | None
+    row_tables: Mapping[str, StrPath | None]
     top: int | None
-    by: str
+    by: str | None
     raw: bool
 
-    def check(self, inputs: Sequence[Path]) -> None:
+    def check(self) -> None:
         """Finds mistakes before the counting starts, so that a long run does not fail last."""
         if self.top is not None:
             whole_number("top", self.top, 1)
-        one_of("by", self.by, RANKING_COLUMNS)
-        tables.check_table_path(self.output)
-        tables.check_outputs([self.output, self.statement, self.report], inputs)
+        if self.by is not None:
+            one_of("by", self.by, RANKING_COLUMNS)
+        for path in (self.output, *self.row_tables.values()):
+            tables.check_table_path(path)
         if self.statement and _suffix(self.statement) not in FORMATS:
             problem = "the name of a statement must end in .md, .txt, .tex or .tsv"
             raise InputError(f"{self.statement}: {problem}")
@@ -42,20 +49,47 @@ class AuditOutputs:
 
             require_jinja()
 
-    def write(self, audit: Audit) -> None:
+    def check_against(self, inputs: Sequence[Path]) -> None:
+        paths = [self.output, self.statement, self.report, self.summary, *self.row_tables.values()]
+        tables.check_outputs(paths, inputs)
+
+    def write(self, audit: Audit, shared: pd.DataFrame | None) -> None:
         """No file gets its final name until all of them are complete."""
+        if shared is not None and len(shared):
+            message = f"texts of the test split that are also in the audited data: {len(shared):,}"
+            warnings.warn(message, CrowdsiftWarning, stacklevel=3)
         with ExitStack() as stack:
-            if self.statement:
-                text = audit.statement(top_k=self.top or 20, output_format=_suffix(self.statement))
-                stack.enter_context(tables.atomic_path(self.statement)).write_text(text, "utf-8")
-            if self.report:
-                page = audit.report(by=self.by)
-                stack.enter_context(tables.atomic_path(self.report)).write_text(page, "utf-8")
-            if self.output:
-                writer = stack.enter_context(tables.TableWriter(self.output, self.raw))
-                rows = audit.top(k=self.top, by=self.by)
-                writer.write(pa.Table.from_pandas(rows, preserve_index=False))
-                audit.n_guarded = writer.guarded
+            for path, text in self._texts(audit, shared):
+                stack.enter_context(tables.atomic_path(path)).write_text(text, "utf-8", newline="")
+            for path, frame in self._frames(audit, shared):
+                writer = stack.enter_context(tables.TableWriter(path, self.raw))
+                writer.write(pa.Table.from_pandas(frame, preserve_index=False))
+                audit.n_guarded += writer.guarded
+
+    def _texts(self, audit: Audit, shared: pd.DataFrame | None) -> Iterator[tuple[StrPath, str]]:
+        if self.statement:
+            how = {"output_format": _suffix(self.statement), "by": self.by or "score"}
+            yield self.statement, audit.statement(top_k=self.top or 20, raw=self.raw, **how)
+        if self.report:
+            yield self.report, audit.report(by=self.by)
+        if self.summary:
+            figures = audit.headline() | ({} if shared is None else {"n_shared": len(shared)})
+            yield self.summary, json.dumps(figures, indent=2) + "\n"
+
+    def _frames(self, audit: Audit, shared: Any) -> Iterator[tuple[StrPath, pd.DataFrame]]:
+        paths = self.row_tables
+        if self.output:
+            yield self.output, audit.top(k=self.top, by=self.by or "score")
+        if paths["rows"] or paths["filtered"]:
+            rows = audit.rows()
+            if paths["rows"]:
+                yield paths["rows"], rows
+            if paths["filtered"]:
+                yield paths["filtered"], rows.loc[rows["keep"], :"label"]
+        if paths["duplicates"]:
+            yield paths["duplicates"], audit.duplicates()
+        if paths["shared"]:
+            yield paths["shared"], shared
 
 
 def _suffix(path: StrPath) -> Any:

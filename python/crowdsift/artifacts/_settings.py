@@ -1,12 +1,17 @@
 """The options that decide an audit's counts."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from crowdsift._data.checks import one_of, whole_number
+from crowdsift.artifacts._labels import label_name
 from crowdsift.artifacts._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
 from crowdsift.artifacts._word_lists import emoji_digest, stopword_list, word_set
 from crowdsift.errors import InputError
+
+# The overlaps between fields grow with the square of their number.
+_MOST_FIELDS = 8
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,31 @@ class Settings:
     special_tokens: tuple[str, ...]
     emojis: str
     emoji_digest: str
+    # The names of the text columns, or none if there is only one.
+    fields: tuple[str, ...] = ()
+    metadata: tuple[str, ...] = ()
+    reference: str | None = None
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        return self.fields or ("text",)
+
+    def for_columns(
+        self, fields: Sequence[object], metadata: Sequence[object], reference: object
+    ) -> "Settings":
+        texts, others = tuple(map(str, fields)), tuple(map(str, metadata))
+        if len({*texts, *others}) < len(texts) + len(others):
+            raise InputError("each column can be named only once as a text or as metadata")
+        if len(texts) > _MOST_FIELDS:
+            raise InputError(f"an audit takes at most {_MOST_FIELDS} text columns")
+        label = None if reference is None else label_name(reference)
+        return replace(self, fields=texts if texts[1:] else (), metadata=others, reference=label)
+
+    def stored(self) -> dict[str, Any]:
+        """Leaves out the options that version 1 of the stored formats lacks, if they are unused."""
+        is_unused = {"fields": not self.fields, "metadata": not self.metadata}
+        is_unused["reference"] = self.reference is None
+        return {name: value for name, value in asdict(self).items() if not is_unused.get(name)}
 
     def require_same(self, other: "Settings", action: str) -> None:
         """Raises if the options differ. Tokenizers are compared by content, not by name."""
@@ -27,6 +57,10 @@ class Settings:
             "tokenizer_digest": f"tokenizers ({self.tokenizer!r} and {other.tokenizer!r})",
             **{
                 o: f"{o} ({ours[o]!r} and {theirs[o]!r})" for o in ("ngrams", "min_count", "emojis")
+            },
+            **{
+                o: f"{o} ({ours[o]!r} and {theirs[o]!r})"
+                for o in ("fields", "metadata", "reference")
             },
             "stopwords": "stopwords",
             "special_tokens": "special_tokens",

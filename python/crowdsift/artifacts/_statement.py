@@ -4,8 +4,14 @@ import csv
 import io
 import string
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of
@@ -17,36 +23,69 @@ _METHOD = (
     "number of texts that have both; its logarithm is scaled from 0 to 1 within each class "
     "(Ramponi and Tonelli 2022, aclanthology.org/2022.naacl-main.221)."
 )
+_COUNTS = (
+    "count is the number of texts with the token and the class, and token_count the number with "
+    "the token. q_value is the false discovery rate of Fisher's exact test: at 0.05 or more, the "
+    "association may be chance."
+)
 _UNDEFINED = "(to be filled in: the definition that the annotators were given)"
 
 
 @dataclass(frozen=True)
 class Statement:
-    """`tops` has each label's top tokens and scores. `facts` describes the data and the method."""
+    """`tops` has each label's top rows: a token, its score, and a value for each of `more`.
 
-    tops: Mapping[str, Sequence[tuple[str, float]]]
+    `facts` describes the data and the method.
+    """
+
+    tops: Mapping[str, Sequence[tuple[Any, ...]]]
     facts: Mapping[str, str] = field(default_factory=dict)
     definitions: Mapping[str, str] = field(default_factory=dict)
+    more: Sequence[str] = ()
 
-    def render(self, output_format: str) -> str:
+    @classmethod
+    def of_table(
+        cls,
+        rows: pd.DataFrame,
+        labels: Sequence[str],
+        by: str,
+        facts: Mapping[str, str],
+        definitions: Mapping[str, str],
+    ) -> "Statement":
+        names = dict.fromkeys(["count", "token_count", "q_value", by, "field"])
+        more = [name for name in names if name in rows and name != "score"]
+        tops: dict[str, list[tuple[Any, ...]]] = {label: [] for label in labels}
+        for label, *row in rows[["label", "token", "score", *more]].itertuples(index=False):
+            tops[label].append(tuple(row))
+        method = _METHOD.replace("ranked", "scored") + f" They are ranked by {by}."
+        about = {"Method": _METHOD if by == "score" else method, "Columns": _COUNTS}
+        return cls(tops, {**about, **facts}, definitions, more)
+
+    def render(self, output_format: str, *, guard: bool = False) -> str:
         if one_of("output_format", output_format, FORMATS) == "tsv":
-            return self._tab_separated()
+            return self._tab_separated(guard)
         return "\n\n".join(self._blocks(_STYLES[output_format])) + "\n"
 
-    def _rows(self, label: str) -> list[tuple[str, str, str]]:
-        ranked = enumerate(self.tops[label], 1)
-        return [(str(rank), token, str(round(score, 2))) for rank, (token, score) in ranked]
+    def _rows(self, label: str) -> list[tuple[str, ...]]:
+        rows, ranks = [], Counter[str]()
+        for token, score, *more in self.tops[label]:
+            ranks[text_field := more[-1] if "field" in self.more else ""] += 1
+            rows.append((str(ranks[text_field]), token, str(round(score, 2)), *map(_cell, more)))
+        return rows
 
-    def _tab_separated(self) -> str:
+    def _tab_separated(self, guard: bool) -> str:
         out = io.StringIO()
         writer = csv.writer(out, delimiter="\t", lineterminator="\n")
         quoting = csv.writer(out, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL)
         skipped = 1 if len(self.tops) == 1 else 0
-        writer.writerow(("label", "rank", "token", "score")[skipped:])
-        for label in self.tops:
-            for row in self._rows(label):
-                # Before Python 3.13, the csv module does not quote a carriage return by itself.
-                (quoting if "\r" in label + row[1] else writer).writerow((label, *row)[skipped:])
+        names = ["label", "rank", "token", "score", *self.more]
+        rows = [(label, *row) for label in self.tops for row in self._rows(label)]
+        if guard and rows:
+            return _guarded(pa.table(list(zip(*rows, strict=True))[skipped:], names[skipped:]))
+        writer.writerow(names[skipped:])
+        for row in rows:
+            # Before Python 3.13, the csv module does not quote a carriage return by itself.
+            (quoting if "\r" in "".join(row) else writer).writerow(row[skipped:])
         return out.getvalue()
 
     def _blocks(self, style: "_Style") -> Iterator[str]:
@@ -55,7 +94,11 @@ class Statement:
         yield style.section.format("Top lexical artifacts")
         for label in self.tops:
             yield style.subsection.format(f"Class: {escape(label)}")
-            yield style.table([(n, escape(token), score) for n, token, score in self._rows(label)])
+            rows = [
+                (n, escape(token), score, *map(escape, more))
+                for n, token, score, *more in self._rows(label)
+            ]
+            yield style.table([escape(name) for name in self.more], rows)
         yield style.section.format("Class definitions")
         for label in self.tops:
             definition = self.definitions.get(label, _UNDEFINED)
@@ -66,6 +109,21 @@ class Statement:
             yield style.item.format(name, escape(fact))
         if style.closing:
             yield style.closing
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+    return str(value)
+
+
+def _guarded(table: pa.Table) -> str:
+    """Writes TSV as all other output is written, so that no cell runs as a formula."""
+    from crowdsift.tables.formats import open_writer
+
+    with ExitStack() as cleanup:
+        open_writer(out := io.BytesIO(), ".tsv", "the statement", False, cleanup).write(table)
+        return out.getvalue().decode()
 
 
 def write_text(text: str, path: StrPath) -> None:
@@ -126,29 +184,34 @@ def _latex_character(character: str) -> str:
     return f"\\texttt{{{_code_point(character)}}}"
 
 
-_Rows = Sequence[tuple[str, str, str]]
+_Rows = Sequence[tuple[str, ...]]
 
 
-def _plain_table(rows: _Rows) -> str:
+def _plain_table(more: Sequence[str], rows: _Rows) -> str:
+    lines = [("rank", "token", "score", *more), *rows]
+    # Without further columns the token ends the line, and needs no padding.
+    width = min(30, max(len(line[1]) for line in lines)) if more else 0
     return "\n".join(
-        f"{n:>4}  {score:<5}  {token}" for n, token, score in [("rank", "token", "score"), *rows]
+        f"{n:>4}  {score:<5}  {token:<{width}}" + "".join(f"  {cell:>11}" for cell in cells)
+        for n, token, score, *cells in lines
     )
 
 
-def _markdown_table(rows: _Rows) -> str:
-    lines = [("Rank", "Token", "Score"), ("---:", "---", "---:"), *rows]
+def _markdown_table(more: Sequence[str], rows: _Rows) -> str:
+    lines = [("Rank", "Token", "Score", *more), ("---:", "---", *["---:"] * (1 + len(more))), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _latex_table(rows: _Rows) -> str:
-    head, *body = (" & ".join(line) + r" \\" for line in [("Rank", "Token", "Score"), *rows])
-    return "\n".join([r"\begin{longtable}{rlr}", head, r"\hline", *body, r"\end{longtable}"])
+def _latex_table(more: Sequence[str], rows: _Rows) -> str:
+    head, *body = (" & ".join(line) + r" \\" for line in [("Rank", "Token", "Score", *more), *rows])
+    opening = rf"\begin{{longtable}}{{rlr{'r' * len(more)}}}"
+    return "\n".join([opening, head, r"\hline", *body, r"\end{longtable}"])
 
 
 @dataclass(frozen=True)
 class _Style:
     escape: Callable[[str], str]
-    table: Callable[[_Rows], str]
+    table: Callable[[Sequence[str], _Rows], str]
     opening: str
     section: str
     subsection: str

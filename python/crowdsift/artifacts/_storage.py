@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from io import BytesIO
+from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,7 +21,8 @@ from crowdsift.artifacts._tokenizers import EMOJI_MODES
 from crowdsift.artifacts._word_lists import word_set
 from crowdsift.errors import InputError
 
-FORMAT_VERSION = 1
+# Version 2 adds fields, metadata and a reference. An audit without them is written as version 1.
+FORMAT_VERSION = 2
 _KEY = b"crowdsift.audit"
 _FINGERPRINTS = "fingerprints"
 _ROWS_PER_GROUP = 1 << 18
@@ -41,18 +42,20 @@ _SCHEMA = pa.schema(
 
 def write(
     file: BinaryIO,
-    counts: _core.TokenCounts,
+    counts: list[_core.TokenCounts],
     prints: Fingerprints,
     settings: Settings,
     dropped: int,
 ) -> None:
     import pyarrow.parquet as pq
 
-    header = {"version": FORMAT_VERSION, "settings": asdict(settings), "dropped": dropped}
+    header = {"version": 1, "settings": settings.stored(), "dropped": dropped}
+    if settings.fields or settings.metadata or settings.reference is not None:
+        header["version"] = FORMAT_VERSION
     schema = _SCHEMA.with_metadata({_KEY: json.dumps(header)})
     options = {"compression": "zstd", "write_page_checksum": True}
     with pq.ParquetWriter(file, schema, **options) as writer:
-        for columns in _record_groups(counts):
+        for columns in chain.from_iterable(map(_record_groups, counts)):
             writer.write_table(pa.table(columns, schema=schema))
         for packed in _packed_groups(prints):
             writer.write_table(
@@ -84,7 +87,7 @@ def _packed_groups(prints: Fingerprints) -> Iterator[bytes]:
     yield bytes(packed)
 
 
-def read(source: StrPath | BytesIO) -> tuple[_core.TokenCounts, Fingerprints, Settings, int]:
+def read(source: StrPath | BytesIO) -> tuple[list[_core.TokenCounts], Fingerprints, Settings, int]:
     import pyarrow.parquet as pq
 
     try:
@@ -93,15 +96,18 @@ def read(source: StrPath | BytesIO) -> tuple[_core.TokenCounts, Fingerprints, Se
             header = json.loads((file.schema_arrow.metadata or {}).get(_KEY, b"null"))
             if header is None:
                 problem = "is not a saved audit"
-            elif (version := header["version"]) != FORMAT_VERSION:
+            elif (version := header["version"]) not in (1, FORMAT_VERSION):
                 problem = (
-                    f"has format version {version}, and this crowdsift reads version "
-                    f"{FORMAT_VERSION}: upgrade crowdsift"
+                    f"has format version {version}, and this crowdsift reads versions "
+                    f"up to {FORMAT_VERSION}: upgrade crowdsift"
                 )
             else:
                 settings = _settings(header["settings"])
                 dropped = whole_number("dropped", header["dropped"], 0)
-                return *_contents(file.read(use_threads=False).cast(_SCHEMA)), settings, dropped
+                counts, prints = _contents(file.read(use_threads=False).cast(_SCHEMA))
+                if len(counts) != len(settings.field_names):
+                    raise ValueError("it lacks the counts of a field")
+                return counts, prints, settings, dropped
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         problem = f"cannot be read as a saved audit: {cause}"
@@ -114,23 +120,30 @@ def _settings(stored: dict[str, Any]) -> Settings:
     one_of("emojis", stored["emojis"], EMOJI_MODES)
     for name in ("stopwords", "special_tokens"):
         stored[name] = word_set(name, stored[name])
-    return Settings(**stored)
+    columns = stored.pop("fields", ()), stored.pop("metadata", ()), stored.pop("reference", None)
+    return Settings(**stored).for_columns(*columns)
 
 
-def _contents(table: pa.Table) -> tuple[_core.TokenCounts, Fingerprints]:
+def _contents(table: pa.Table) -> tuple[list[_core.TokenCounts], Fingerprints]:
     is_packed = pc.equal(table["kind"], _FINGERPRINTS)
     packed = b"".join(table["packed"].filter(is_packed).to_pylist())
     words = _core.combine_fingerprints(np.frombuffer(packed, "<u8").astype(np.uint64))
     records = table.drop_columns("packed").filter(pc.invert(is_packed))
+    # Each field's records start with their total.
+    starts = [0, *np.flatnonzero(pc.equal(records["kind"], "total").fill_null(False))[1:]]
+    fields = [records[start:stop] for start, stop in pairwise([*starts, len(records)])]
+    return list(map(_counts, fields)), Fingerprints([Run.of(words)])
+
+
+def _counts(records: pa.Table) -> _core.TokenCounts:
     kinds = pc.index_in(records["kind"], pa.array(_core.COUNT_RECORD_KINDS)).fill_null(255)
-    counts = _core.TokenCounts(
+    return _core.TokenCounts(
         kinds.to_numpy().astype(np.uint8),
         _coded(records["tokens"], [""]),
         _coded(records["labels"], []),
         np.array(records["count"].fill_null(0), np.uint64),
         np.array(records["hash"].fill_null(0), np.uint64),
     )
-    return counts, Fingerprints([Run.of(words)])
 
 
 def _coded(lists: pa.ChunkedArray, first: list[str]) -> tuple[Any, Any, TextBuffers]:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from crowdsift.cli._arguments import make_parser
+from crowdsift.cli._shared import CheckFailedError
 from crowdsift.cli._terminal import say
 from crowdsift.errors import CrowdsiftError
 
@@ -39,6 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # As after `| head`. Python would otherwise fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except CheckFailedError as failure:
+        say(f"crowdsift: {failure}")
+        return 1
     except MemoryError:
         say("crowdsift: error: out of memory; give a lower --memory-limit")
         return 2

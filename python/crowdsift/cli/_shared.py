@@ -12,6 +12,10 @@ from crowdsift.errors import CrowdsiftError, InputError
 _CONNECT_SECONDS = 10
 
 
+class CheckFailedError(Exception):
+    """The command did its work, and the data failed a check that the user asked for."""
+
+
 def named(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 

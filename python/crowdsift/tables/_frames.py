@@ -120,8 +120,9 @@ def read_answers(
 def read_texts(
     sources: Sources,
     *,
-    text: Column | None = None,
+    text: Columns | None = None,
     label: Column | None = None,
+    metadata: Columns | None = None,
     label_separator: str | None = None,
     missing: Literal["raise", "drop"] = "raise",
     encoding: str | None = None,
@@ -136,8 +137,9 @@ def read_texts(
 
     Args:
         sources: A path, glob or folder, `"-"` for standard input, or a list of them.
-        text: The column with the text, if it is not recognised.
+        text: The column with the text, if it is not recognised, or a list of columns.
         label: The column with the label or list of labels, if it is not recognised.
+        metadata: Further columns to read, such as the annotator.
         label_separator: The text between several labels in one cell, such as `","`.
         missing: `"raise"` makes a row without a text or label an error. `"drop"` leaves it out.
         encoding: The encoding of text files. The default is UTF-8.
@@ -149,7 +151,8 @@ def read_texts(
 
     Returns:
         The columns `text` and `label`. Labels are strings if every text has exactly one, and
-        otherwise lists. `attrs["summary"]` has the counts `read`, `used` and `left_out`.
+        otherwise lists. Several texts and the metadata keep their own names.
+        `attrs["summary"]` has the counts `read`, `used` and `left_out`.
 
     Raises:
         InputError: A file is missing, malformed or ambiguous.
@@ -162,11 +165,15 @@ def read_texts(
     """
     scan = scan_texts(**locals())
     table = scan.table()
-    labels = table["label"].combine_chunks()
+    names = [it.name for it in scan.fields] if scan.fields[1:] else ["text"]
+    names = [names[0], "label", *names[1:], *(it.name for it in scan.kept)]
+    if len(set(names)) < len(names):
+        raise InputError(f"the result's columns would be {', '.join(names)}; rename one of them")
+    table, labels = table.rename_columns(names), table["label"].combine_chunks()
     if len(labels.flatten()) == len(labels):
         return _frame(table.set_column(1, "label", labels.flatten()), scan)
-    frame = _frame(table.select(["text"]), scan)
-    frame["label"] = labels.to_pylist()
+    frame = _frame(table.drop_columns("label"), scan)
+    frame.insert(1, "label", labels.to_pylist())
     return frame
 
 

@@ -174,25 +174,27 @@ def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
         return None
     answers = []
     for plan in plans:
-        own = replace(request, text=(), label=(plan.label + 1,), keep=(plan.text + 1,))
+        kept = tuple(column + 1 for column in (*plan.texts, *plan.metadata))
+        own = replace(request, text=(), label=(plan.label + 1,), keep=kept)
         # Without a column of ids, the judgments of one text are known by that text.
-        layout = replace(plan.layout, task=plan.layout.task or [plan.text])
+        layout = replace(plan.layout, task=plan.layout.task or list(plan.texts))
         answers += plan_answers([layout], own, False, False)
     if not all("worker" in plan.others for plan in answers):
         answers = [replace(plan, others={}) for plan in answers]
     if not asked:
-        rows, tasks, texts = _count_distinct(_answers_scan(answers))
+        fields = len(plans[0].texts)
+        rows, tasks, texts = _count_distinct(_answers_scan(answers), fields)
         if texts == rows:
             return None
         if texts > tasks:
             # The workers wrote the texts too, so one task holds several that must stay apart.
-            answers = [replace(it, task=it.task + it.roles()["keep"]) for it in answers]
+            answers = [replace(it, task=it.task + it.roles()["keep"][:fields]) for it in answers]
     return _answers_scan(answers)
 
 
-def _count_distinct(judgments: Scan) -> tuple[int, int, int]:
+def _count_distinct(judgments: Scan, fields: int) -> tuple[int, int, int]:
     """Count the rows, the tasks, and the pairs of task and text."""
-    keys = (["task"], ["task", "keep.0"])
+    keys = (["task"], ["task", *(it.key for it in judgments.kept[:fields])])
     hashes = [[row_hashes([batch[it] for it in key]) for key in keys] for batch in judgments]
     tasks, pairs = np.concatenate([np.empty((2, 0), np.uint64), *hashes], axis=1)
     return len(tasks), len(np.unique(tasks)), len(np.unique(pairs))
@@ -201,8 +203,9 @@ def _count_distinct(judgments: Scan) -> tuple[int, int, int]:
 def scan_texts(
     sources: Any,
     *,
-    text: Column | None = None,
+    text: Columns | None = None,
     label: Column | None = None,
+    metadata: Columns | None = None,
     task: Columns | None = None,
     worker: Column | None = None,
     label_separator: str | None = None,
@@ -211,15 +214,20 @@ def scan_texts(
 ) -> Scan:
     """Scan `text` and `label`, which is always a list. See `read_texts`.
 
+    Further texts and the `metadata` follow, as the scan's `fields` and `kept` describe them.
     `task` and `worker` are for the scan's `judgments`.
     """
     if missing not in ("raise", "drop"):
         raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
-    request = Request.of(label_separator, text=text, label=label, task=task, worker=worker)
-    request.require_single("text", "label")
+    request = Request.of(
+        label_separator, text=text, label=label, keep=metadata, task=task, worker=worker
+    )
+    request.require_single("label")
     layouts, request = _input_layouts(sources, replace(request, is_audit=True), options)
     plans = without_repeats([TextsPlan.of(it, request, missing == "drop") for it in layouts])
-    scan = Scan(plans, pa.schema({"text": TEXT, "label": pa.list_(TEXT)}))
+    fields = plans[0].fields()
+    schema = {"text": TEXT, "label": pa.list_(TEXT)} | {it.key: TEXT for it in fields}
+    scan = Scan(plans, pa.schema(schema), fields)
     scan._find_judgments = partial(_judgments, plans, request)
     return scan
 

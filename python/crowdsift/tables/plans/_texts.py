@@ -1,12 +1,14 @@
 """The plan for labelled texts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import pyarrow.compute as pc
 
-from crowdsift.tables import _names
-from crowdsift.tables._fields import choose_field
+from crowdsift.tables import _cells, _names
+from crowdsift.tables._fields import Field, choose_field
 from crowdsift.tables._names import choose, named, require_distinct
 from crowdsift.tables._reader import Chunk, is_blank
 from crowdsift.tables._request import Request
@@ -19,8 +21,9 @@ _TEXT_NAMES = ("text", "data.text", "input:text", "input.text")
 
 @dataclass(frozen=True)
 class TextsPlan(Plan):
-    text: int
+    texts: Sequence[int]
     label: int
+    metadata: Sequence[int]
     separator: str | None
     drop_missing: bool
 
@@ -29,30 +32,49 @@ class TextsPlan(Plan):
         reader = layout.reader
         texts = layout.document or named(reader, _TEXT_NAMES, _names.DOCUMENT)
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
-        text = choose(reader, "--text", next(iter(request.text), None), texts)
+        asked: Sequence[Any] = request.text or [None]
+        chosen = [choose(reader, "--text", column, texts) for column in asked]
+        metadata = [choose(reader, "--metadata", column) for column in request.keep]
         given = next(iter(request.label), None)
         if layout.answers:
             answered = [number for number in labels if number in layout.answers]
             labels = answered or layout.label or layout.maybe_label or labels
         classes = [n for n, name in enumerate(reader.names) if reader.kinds.get(name) == "label"]
         label = choose_field(layout, "--label", given, labels or layout.label or classes)
-        require_distinct(reader, {text: "--text"}, "--label", [label])
-        return cls(layout, text, label, request.label_separator, drop_missing)
+        require_distinct(reader, {}, "--text", chosen)
+        taken = dict.fromkeys(chosen, "--text")
+        require_distinct(reader, taken, "--label", [label])
+        require_distinct(reader, taken | {label: "--label"}, "--metadata", metadata)
+        return cls(layout, chosen, label, metadata, request.label_separator, drop_missing)
 
     def roles(self) -> dict[str, list[int]]:
-        return {"text": [self.text], "label": [self.label]}
+        return {"text": list(self.texts), "label": [self.label], "metadata": list(self.metadata)}
+
+    def fields(self) -> list[Field]:
+        """The texts, and then the metadata. In a scan, the labels follow the first text."""
+        names = self.layout.reader.names
+        texts = [
+            Field(names[it], "text", f"text.{n}" if n else "text")
+            for n, it in enumerate(self.texts)
+        ]
+        return texts + [Field(names[it], "keep", f"keep.{n}") for n, it in enumerate(self.metadata)]
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
         chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, summary)))
-        texts = self.layout.texts(chunk, self.text)
-        warn_of_json(chunk, self.layout.reader.names[self.text], texts)
+        texts = [self.layout.texts(chunk, column) for column in self.texts]
+        for column, cells in zip(self.texts, texts, strict=True):
+            warn_of_json(chunk, self.layout.reader.names[column], cells)
         labels = self.layout.labels(chunk, self.label, self.separator)
-        chunk = Chunk(chunk.source, {0: texts, 1: labels}, chunk.place)
+        more = [*texts[1:], *(_cells.texts(chunk, it, "--metadata") for it in self.metadata)]
+        # One of several fields may be empty, as the optional input of an instruction is.
+        is_empty = reduce(pc.and_, map(is_blank, texts))
+        columns = [texts[0].fill_null(""), labels, *(it.fill_null("") for it in more)]
+        chunk = Chunk(chunk.source, dict(enumerate(columns)), chunk.place)
         if not self.drop_missing:
             advice = "is missing; pass --missing drop to leave such rows out"
-            chunk.raise_for(is_blank(texts), f"the text {advice}")
+            chunk.raise_for(is_empty, f"the text {advice}")
             chunk.raise_for(_unlabelled(labels), f"the label {advice}")
-        chunk = chunk.without(is_blank(texts), "missing text", summary)
+        chunk = chunk.without(is_empty, "missing text", summary)
         chunk = chunk.without(_unlabelled(chunk.columns[1]), "missing label", summary)
         summary.use(len(chunk))
         return list(chunk.columns.values())

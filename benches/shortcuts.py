@@ -1,0 +1,99 @@
+"""The shortcut model against scikit-learn, and what each remedy for shortcuts achieves."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import crowdsift
+from benches.harness import DATA, side_by_side
+from benches.tables import REMEDIES, SHORTCUT_MODEL, duration, times
+
+_IMDB = {"text": "Text", "label": "Sentiment"}
+_SETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "SNLI's hypotheses": ("snli/dev.tsv", {"text": "hypothesis"}),
+    "IMDb": ("imdb-counterfactual/original-train.tsv", _IMDB),
+    "banking77": ("banking77/train.csv", {}),
+    "Hausa tweets": ("afrisenti/hau-train.tsv", {}),
+}
+_PAIR = ["premise", "hypothesis"]
+
+
+def _ours(data: pd.DataFrame) -> float:
+    """The whole way from the texts, so the audit's own counting is included."""
+    model = crowdsift.audit(data).shortcut_model
+    assert model is not None
+    return model.accuracy
+
+
+def _theirs(data: pd.DataFrame) -> float:
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=1000))
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return float(cross_val_score(model, data["text"], data["label"], cv=folds).mean())
+
+
+def model_against_scikit_learn(quick: bool) -> None:
+    for name, (path, columns) in _SETS.items():
+        data = crowdsift.read_texts(DATA / path, **columns)
+        data = data.sample(1000, random_state=0) if quick else data
+        calls = partial(_ours, data), partial(_theirs, data)
+        accuracies = [f"{call():.1%}" for call in calls]
+        ours, theirs = side_by_side(*calls, repeats=1 if quick else 5)
+        SHORTCUT_MODEL.add(
+            name, *accuracies, duration(ours), duration(theirs), times(theirs / ours)
+        )
+
+
+def _remedied(train: pd.DataFrame, fields: list[str]) -> Iterator[tuple[str, pd.DataFrame, Any]]:
+    """Yields each remedy's name, its training rows and their weights."""
+    found = crowdsift.audit(train, text=fields)
+    rows, top = found.rows(), found.top(k=20)
+    masked = {
+        it: found.mask(train[it], top[top["field"] == it] if fields[1:] else top) for it in fields
+    }
+    yield "None", train, None
+    yield "Masking", train.assign(**masked), None
+    yield "Filtering", train[rows["keep"].to_numpy()], None
+    yield "Weights", train, rows["weight"].to_numpy()
+
+
+def _right(train: pd.DataFrame, weights: Any, test: pd.DataFrame, fields: list[str]) -> Any:
+    """Trains scikit-learn's model, which stands for the user's own, and marks its right answers."""
+    words = make_column_transformer(*((TfidfVectorizer(), field) for field in fields))
+    model = LogisticRegression(max_iter=1000)
+    model.fit(words.fit_transform(train), train["label"], sample_weight=weights)
+    return model.predict(words.transform(test)) == test["label"].to_numpy()
+
+
+def _add_rows(name: str, fields: list[str], splits: list[tuple[pd.DataFrame, ...]]) -> None:
+    """Each split has the rows to train on, an ordinary test set and a hard one."""
+    results: dict[str, list[list[float]]] = {}
+    for train, *tests in splits:
+        for remedy, rows, weights in _remedied(train, fields):
+            model = crowdsift.audit(rows, text=fields).shortcut_model
+            assert model is not None
+            right = _right(rows, weights, pd.concat(tests), fields)
+            scores = [part.mean() for part in np.split(right, [len(tests[0])])]
+            shortcuts = model.accuracy if weights is None else np.nan
+            results.setdefault(remedy, []).append([len(rows) / len(train), shortcuts, *scores])
+    for remedy, figures in results.items():
+        means = np.mean(figures, axis=0)
+        REMEDIES.add(name, remedy, *("" if np.isnan(it) else f"{it:.1%}" for it in means))
+
+
+def remedies(quick: bool) -> None:
+    snli = crowdsift.read_texts(DATA / "snli/dev.tsv", text=_PAIR)[: 900 if quick else None]
+    snli["hard"] = crowdsift.audit(snli, text=_PAIR).rows(field="hypothesis")["hard"]
+    parts = GroupKFold(5).split(snli, groups=snli["premise"])
+    pairs = [(snli.iloc[train], snli.iloc[test]) for train, test in parts]
+    _add_rows("SNLI", _PAIR, [(train, test, test[test["hard"]]) for train, test in pairs])
+    names = ("original-train", "original-dev", "rewritten-dev")
+    paths = [DATA / "imdb-counterfactual" / f"{name}.tsv" for name in names]
+    _add_rows("IMDb", ["text"], [tuple(crowdsift.read_texts(path, **_IMDB) for path in paths)])

@@ -1,0 +1,114 @@
+"""`audit`, for texts that are in memory."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from crowdsift._data.checks import one_of, thread_count
+from crowdsift.artifacts import _frames
+from crowdsift.artifacts._audit import Audit
+from crowdsift.artifacts._corpus import Corpus, FieldCounters, corpus_of
+from crowdsift.artifacts._fingerprints import Fingerprints, Run
+from crowdsift.artifacts._settings import check_options
+from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
+from crowdsift.artifacts._warnings import checked
+from crowdsift.errors import InputError, InputTypeError
+
+
+def audit(
+    texts: Any,
+    labels: Any = None,
+    *,
+    text: str | Sequence[str] | None = None,
+    label: str | None = None,
+    metadata: str | Sequence[str] | None = None,
+    reference: object = None,
+    tokenizer: Any = DEFAULT_TOKENIZER,
+    ngrams: int = 1,
+    min_count: int = 1,
+    stopwords: str | Collection[str] | None = None,
+    special_tokens: Collection[str] = (),
+    emojis: Literal["keep", "merge", "plain"] = "keep",
+    missing: Literal["raise", "drop"] = "raise",
+    n_jobs: int | None = None,
+) -> Audit:
+    """Finds lexical artifacts: the tokens and phrases that give a label away.
+
+    A model can learn such tokens as a shortcut, in place of the real task. All labels are audited
+    in one pass over the texts.
+
+    Args:
+        texts: A sequence, Series, or Arrow or Polars column of strings. Or a whole table: a
+            DataFrame, an Arrow table, a Hugging Face `Dataset`, or a `DatasetDict`, whose splits
+            are audited together.
+        labels: Each text's label or list of labels, in the same order as `texts`. Labels are
+            compared as strings. Omit them for a table.
+        text: The table's column of texts, by default "text". Several, such as a premise and a
+            hypothesis, are counted apart.
+        label: The table's column of labels, by default "label".
+        metadata: The table's columns that should not give the label away, such as the annotator.
+        reference: A label to compare each other label with, in place of all the remaining texts.
+        tokenizer: How texts are split into tokens. Give the name or folder of a Hugging Face
+            tokenizer, a tokenizer object, or a function from a string to a list of strings.
+            "words" splits into lower-cased words, and needs no download.
+        ngrams: The longest phrase to count, from 1 to 3 tokens.
+        min_count: The table leaves out a token and label that occur together in fewer texts than
+            this. The figures in the other rows do not change.
+        stopwords: Words to leave out: a collection, or a language code such as "en" for the list
+            in the stopwordsiso package. Case is ignored, as are the marks `Ġ` and `▁` that some
+            tokenizers put at the start of a word.
+        special_tokens: Strings that the tokenizer must never split, such as "[URL]".
+        emojis: "keep" makes each emoji a token, "merge" counts them all as `[EMOJI]`, and
+            "plain" leaves them to the tokenizer.
+        missing: What to do with a row whose text or label is null. "raise" stops with an error,
+            and "drop" leaves the row out and counts it in `n_dropped`.
+        n_jobs: The number of threads. By default, all cores are used. The result is the same for
+            any number.
+
+    Example:
+        >>> data = pd.read_csv("examples/reviews.csv")
+        >>> found = crowdsift.audit(data["text"], data["label"], tokenizer="words")
+        >>> found.top("negative", 2)[["token", "count", "token_count"]]
+            token  count  token_count
+        0  refund      6            6
+        1  monday      5            5
+    """
+    threads, drop = thread_count(n_jobs), one_of("missing", missing, ("raise", "drop")) == "drop"
+    fields, extra = (
+        _frames.names_of("text", text) or ("text",),
+        _frames.names_of("metadata", metadata),
+    )
+    parts: dict[Any, tuple[Corpus, int]] = {}
+    if labels is not None:
+        if not (text is None and label is None and metadata is None):
+            raise InputTypeError("text, label and metadata name a table's columns: omit labels")
+        parts[None] = corpus_of(texts, labels, drop_missing=drop)
+    elif (tables := _frames.splits_of(texts)) is None:
+        raise InputTypeError("give the texts and their labels, or a table and its columns' names")
+    else:
+        label = "label" if label is None else label
+        if label in (*fields, *extra):
+            raise InputError(f"the label's column {label!r} cannot also be a text or metadata")
+        for name, table in tables.items():
+            try:
+                parts[name] = _frames.corpus_of_frame(table, fields, label, extra, drop)
+            except InputError as error:
+                raise error if name is None else InputError(f"split {name!r}: {error}") from None
+    settings, loaded = check_options(
+        tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
+    )
+    settings = settings.for_columns(fields, extra, reference)
+    corpora, splits, rows = [], {}, 0
+    for name, (corpus, dropped) in parts.items():
+        corpora.append(replace(corpus, rows=corpus.rows + rows) if rows else corpus)
+        splits |= {} if name is None else {str(name): rows}
+        rows += len(corpus) + dropped
+    counters = FieldCounters(settings, loaded, threads)
+    prints = Fingerprints(map(Run.of, counters.count(corpora)))
+    extras: dict[str, Any] = {"sources": [(0, corpora)], "splits": splits, "text_name": fields[0]}
+    dropped = rows - sum(map(len, corpora))
+    return checked(
+        Audit(
+            counters.finish(), prints, settings, dropped, tokenizer=loaded, n_jobs=n_jobs, **extras
+        )
+    )

@@ -1,0 +1,137 @@
+"""Counts one piece of the input into a file, and reads such files back."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+
+from crowdsift import _core
+from crowdsift._engine.workspace import publishing
+from crowdsift.artifacts._corpus import Corpus, FieldCounters
+from crowdsift.artifacts._fingerprints import FingerprintArray, Run, in_long_runs, range_bounds
+from crowdsift.artifacts._labels import label_column
+from crowdsift.artifacts._sample import RowSample
+from crowdsift.artifacts._settings import Settings
+from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.errors import InputError
+from crowdsift.tables import ReadSummary, Scan
+
+# Rows between memory checks, by `ngrams`. Phrases fill the memory faster than single tokens.
+_ROWS_PER_CHECK = {1: 1 << 19, 2: 1 << 15, 3: 1 << 14}
+# Merging holds the counts twice, and storing them takes about as much again.
+_COPIES_OF_COUNTS = 3
+_ARRAYS_PER_FIELD = 11
+# Each piece and each batch has a fixed cost, so small ones are joined up to these sizes.
+_JOINED_PIECE_BYTES, _JOINED_BATCH_BYTES = 16 << 20, 1 << 20
+# A small input keeps this many pieces, so that it can still be resumed and spread.
+_LEAST_PIECES = 6
+
+
+@dataclass(frozen=True)
+class FileTexts:
+    """The texts of files, read anew on each iteration. Only the rows that are used are numbered."""
+
+    scans: Sequence[Scan]
+
+    def __iter__(self) -> Iterator[Corpus]:
+        first = 0
+        for table in _joined(batch for scan in self.scans for batch in scan):
+            rows = np.arange(first, first + len(table), dtype=np.int64)
+            texts, labels, *more = table.columns
+            yield Corpus(texts, label_column(labels), rows, tuple(more))
+            first += len(table)
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + batch.nbytes) >= _JOINED_BATCH_BYTES:
+            yield pa.Table.from_batches(waiting).combine_chunks()
+            waiting, size = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting).combine_chunks()
+
+
+def plan_pieces(scans: Sequence[Scan], folder: Path) -> Iterator[tuple[Sequence[Scan], Path]]:
+    """Joins small neighbours into one piece, and names the file for each piece's counts.
+
+    The name says which scans the file covers. Older checkpoints have a file for each scan.
+    """
+    sizes = [scan.size for scan in scans] if len(scans) > _LEAST_PIECES else [1] * len(scans)
+    target, first, size = min(_JOINED_PIECE_BYTES, sum(sizes) / _LEAST_PIECES), 0, 0
+    singles = {path.name for path in folder.glob("counts-*.npz")}
+    for last, own in enumerate(sizes):
+        ends = last + 1 == len(scans) or {f"counts-{n}.npz" for n in (last, last + 1)} & singles
+        if (size := size + own) >= target or ends:
+            name = f"counts-{first}.npz" if first == last else f"counts-{first}-to-{last}.npz"
+            yield scans[first : last + 1], folder / name
+            first, size = last + 1, 0
+
+
+def require_memory(counts_bytes: int, memory: int) -> None:
+    if _COPIES_OF_COUNTS * counts_bytes > memory:
+        raise InputError(
+            "the counts of tokens by label do not fit the memory limit: raise the limit, "
+            "count shorter phrases (ngrams), or use a subword tokenizer"
+        )
+
+
+def count_piece(
+    scans: Sequence[Scan],
+    path: Path,
+    settings: Settings,
+    tokenizer: Tokenizer,
+    memory: int,
+    sample: RowSample | None,
+    *,
+    threads: int,
+) -> Path:
+    """Writes the piece's counts to `path`, and its fingerprints to a file beside it."""
+    if path.exists():
+        return path
+    counters, bounds = FieldCounters(settings, tokenizer, threads), []
+
+    def batches() -> Iterator[FingerprintArray]:
+        for part in FileTexts(scans):
+            if sample is not None:
+                sample.add(replace(part, rows=np.arange(len(part)) + sample.seen))
+            for words in counters.count([part], _ROWS_PER_CHECK[settings.ngrams]):
+                require_memory(counters.nbytes, memory)
+                yield words
+
+    with publishing(path.with_suffix(".fingerprints")) as partial, partial.open("wb") as file:
+        for words in in_long_runs(batches()):
+            bounds.append(range_bounds(words) + file.tell() // 8)
+            file.write(words.data)
+    arrays: list[Any] = []
+    for counts in counters.finish():
+        kinds, tokens, labels, numbers, hashes = counts.records()
+        arrays += [kinds, numbers, hashes, *tokens[:2], *tokens[2], *labels[:2], *labels[2]]
+    summary = json.dumps(asdict(sum((scan.summary for scan in scans), ReadSummary())))
+    with publishing(path) as partial, partial.open("wb") as file:
+        np.savez(file, summary, np.array(bounds, np.int64), *arrays)
+    return path
+
+
+def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[Run], ReadSummary]:
+    prints, counts = path.with_suffix(".fingerprints"), []
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            summary, bounds, *arrays = stored.values()
+        for start in range(0, len(arrays), _ARRAYS_PER_FIELD):
+            kinds, numbers, hashes, *lists = arrays[start : start + _ARRAYS_PER_FIELD]
+            tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
+            counts.append(_core.TokenCounts(kinds, tokens, labels, numbers, hashes))
+        if prints.stat().st_size != 8 * bounds.max(initial=0):
+            raise ValueError("its file of fingerprints is incomplete")
+    except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(
+            f"{path} is damaged or unreadable ({error}): delete it and rerun"
+        ) from None
+    return counts, [Run(prints, run) for run in bounds], ReadSummary(**json.loads(str(summary)))

@@ -1,0 +1,52 @@
+"""Collects the rows that the shortcut model reads: all of them, or as many as fit the memory."""
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift.artifacts._corpus import Corpus, concatenated
+
+# What the model and its features take, beside the texts' own bytes.
+_BYTES_PER_ROW, _BYTES_PER_BYTE, _BYTES_PER_BYTE_OF_PHRASES = 500, 10, 20
+MOST_LABELS = 1000
+
+
+def bytes_per_vector(labels: int) -> int:
+    """What one row or one feature takes in all folds together. Labels come in blocks of 16."""
+    return _core.FOLDS * 4 * (4 if labels <= 4 else min(labels, MOST_LABELS) + 15)
+
+
+class RowSample:
+    """Keeps the rows whose numbers have the lowest hashes, so batching does not change them."""
+
+    def __init__(self, memory: int, ngrams: int) -> None:
+        self._memory, self._parts, self._bytes = memory, list[Corpus](), 0
+        self._per_byte = _BYTES_PER_BYTE + _BYTES_PER_BYTE_OF_PHRASES * (ngrams - 1)
+        self._limit: np.uint64 | None = None
+        self.seen = 0
+
+    def _costs(self, part: Corpus, labels: int) -> NDArray[np.int64]:
+        sizes = sum(pc.binary_length(column).to_numpy() for column in part.columns)
+        return np.asarray(sizes * self._per_byte + _BYTES_PER_ROW + bytes_per_vector(labels))
+
+    def add(self, part: Corpus) -> None:
+        self.seen += len(part)
+        if self._limit is not None:
+            part = part.filter(pd.util.hash_array(part.rows) < self._limit)
+        self._parts.append(part)
+        self._bytes += int(self._costs(part, 0).sum())
+        if self._bytes > 1.5 * self._memory:
+            self.finish(0)
+
+    def finish(self, labels: int) -> Corpus:
+        """Returns the rows in their order, cut down to what fits with this many labels."""
+        whole = concatenated(self._parts)
+        if (costs := self._costs(whole, labels)).sum() > self._memory:
+            hashes = pd.util.hash_array(whole.rows)
+            order = np.argsort(hashes)
+            self._limit = hashes[order[np.argmax(costs[order].cumsum() > self._memory)]]
+            whole = whole.filter(hashes < self._limit)
+        self._parts, self._bytes = [whole], int(self._costs(whole, 0).sum())
+        return whole

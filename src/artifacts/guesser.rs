@@ -1,0 +1,91 @@
+//! Finds the label whose artifacts score highest in a text, without scoring every label.
+//!
+//! With many labels, a common word is an artifact of most of them. So the rare grams are tried
+//! first, and the search ends once the remaining grams cannot beat the best label so far. This is
+//! MaxScore (Turtle and Flood 1995), and its result is exact.
+
+use hashbrown::HashMap;
+
+use super::Ticker;
+use super::counts::Gram;
+use crate::error::Result;
+
+/// Keeps rounding in the bound from ending the search too early.
+const SLACK: f64 = 1e-6;
+
+#[derive(Default)]
+struct Artifact {
+    labels: Vec<u32>,
+    highest_pmi: f64,
+    highest_prior: f64,
+}
+
+pub struct Guesser {
+    majority: u32,
+    priors: Vec<f64>,
+    numbers: HashMap<Gram, u32>,
+    artifacts: Vec<Artifact>,
+    /// Each label's artifacts and their PMI, in the order of the grams.
+    of_label: Vec<Vec<(u32, f64)>>,
+    is_present: Vec<bool>,
+}
+
+impl Guesser {
+    /// `found` has a label, a gram and their PMI, which is positive.
+    pub fn new(
+        label_texts: &[u64],
+        majority: u32,
+        found: impl Iterator<Item = (u32, Gram, f64)>,
+    ) -> Self {
+        let priors: Vec<f64> = label_texts.iter().map(|&texts| (texts as f64).log2()).collect();
+        let mut found: Vec<_> = found.collect();
+        found.sort_unstable_by_key(|&(label, gram, _)| (gram, label));
+        let (mut numbers, mut artifacts) = (HashMap::new(), Vec::new());
+        let mut of_label = vec![Vec::new(); priors.len()];
+        for (same_gram, number) in found.chunk_by(|a, b| a.1 == b.1).zip(0..) {
+            let mut artifact = Artifact::default();
+            for &(label, _, pmi) in same_gram {
+                artifact.labels.push(label);
+                artifact.highest_pmi = artifact.highest_pmi.max(pmi);
+                artifact.highest_prior = artifact.highest_prior.max(priors[label as usize]);
+                of_label[label as usize].push((number, pmi));
+            }
+            numbers.insert(same_gram[0].1, number);
+            artifacts.push(artifact);
+        }
+        let is_present = vec![false; artifacts.len()];
+        Self { majority, priors, numbers, artifacts, of_label, is_present }
+    }
+
+    fn score(&self, label: u32) -> f64 {
+        let present =
+            self.of_label[label as usize].iter().filter(|it| self.is_present[it.0 as usize]);
+        present.fold(self.priors[label as usize], |score, (_, pmi)| score + pmi)
+    }
+
+    /// Of labels with equal scores, the first wins.
+    pub fn guess(&mut self, grams: &[Gram], ticker: &Ticker) -> Result<u32> {
+        let numbers = grams.iter().filter_map(|gram| self.numbers.get(gram));
+        let mut present: Vec<usize> = numbers.map(|&number| number as usize).collect();
+        present.sort_by_key(|&number| self.artifacts[number].labels.len());
+        present.iter().for_each(|&number| self.is_present[number] = true);
+        let artifacts = || present.iter().map(|&number| &self.artifacts[number]);
+        let mut bound: f64 = artifacts().map(|artifact| artifact.highest_pmi).sum();
+        let mut best = (self.score(self.majority), self.majority);
+        for artifact in artifacts() {
+            // A label that no earlier gram has led to can only score on this and the later ones.
+            if artifact.highest_prior + bound + SLACK >= best.0 {
+                for &label in &artifact.labels {
+                    ticker.tick()?;
+                    let score = self.score(label);
+                    if score > best.0 || (score == best.0 && label < best.1) {
+                        best = (score, label);
+                    }
+                }
+            }
+            bound -= artifact.highest_pmi;
+        }
+        present.iter().for_each(|&number| self.is_present[number] = false);
+        Ok(best.1)
+    }
+}

@@ -1,0 +1,129 @@
+//! Python bindings for the audit's shortcuts: their features, the model and the filter.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+
+use super::artifacts::{LabelsIn, PyTokenRules, TokensIn};
+use super::convert::{Array, ArrayIn, CodesIn, TextsIn, run};
+use crate::artifacts::lexicon::Lexicon;
+use crate::artifacts::shortcuts::features::Features;
+use crate::artifacts::shortcuts::surface::{self, Surface};
+use crate::artifacts::shortcuts::{filter, groups, model};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("CASINGS", surface::CASINGS)?;
+    module.add("FOLDS", model::FOLDS)?;
+    module.add_class::<PyFeatures>()?;
+    module.add_function(wrap_pyfunction!(text_surfaces, module)?)?;
+    module.add_function(wrap_pyfunction!(text_overlaps, module)?)?;
+    module.add_function(wrap_pyfunction!(fold_groups, module)?)?;
+    module.add_function(wrap_pyfunction!(cross_validate, module)?)?;
+    module.add_function(wrap_pyfunction!(z_filter, module)?)
+}
+
+#[pyclass(frozen, name = "Features", module = "crowdsift._core")]
+struct PyFeatures(Features);
+
+#[pymethods]
+impl PyFeatures {
+    #[staticmethod]
+    fn of_texts(
+        py: Python<'_>,
+        texts: TextsIn,
+        tokens: TokensIn,
+        rules: &PyTokenRules,
+        ngrams: usize,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (texts, lexicon) = (texts.view()?, Lexicon::new(rules.0.clone()));
+        let tokens = tokens.view(texts.len())?;
+        run(py, threads, |pool| Features::of_texts(texts, tokens, &lexicon, ngrams, pool)).map(Self)
+    }
+
+    #[staticmethod]
+    fn of_categories(codes: CodesIn, value: f32) -> PyResult<Self> {
+        let (codes, categories) = codes.view()?;
+        Ok(Self(Features::of_categories(codes, categories, value)?))
+    }
+}
+
+/// Returns each text's folded hash, and four numbers for each text in one flat array: its words,
+/// its casing, its punctuation marks and its last mark.
+#[pyfunction]
+fn text_surfaces<'py>(
+    py: Python<'py>,
+    texts: TextsIn,
+    threads: usize,
+) -> PyResult<(Array<'py, u64>, Array<'py, u32>)> {
+    let texts = texts.view()?;
+    let found = run(py, threads, |pool| surface::surfaces(texts, pool))?;
+    let numbers = |it: &Surface| [it.words, it.casing, it.marks, it.last_mark];
+    Ok((
+        PyArray1::from_iter(py, found.iter().map(|it| it.folded_hash)),
+        PyArray1::from_iter(py, found.iter().flat_map(numbers)),
+    ))
+}
+
+#[pyfunction]
+fn text_overlaps<'py>(
+    py: Python<'py>,
+    first: TextsIn,
+    second: TextsIn,
+    threads: usize,
+) -> PyResult<Array<'py, f64>> {
+    let (first, second) = (first.view()?, second.view()?);
+    Ok(run(py, threads, |pool| surface::overlaps(first, second, pool))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn fold_groups<'py>(
+    py: Python<'py>,
+    whole: ArrayIn<u64>,
+    fields: Vec<ArrayIn<u64>>,
+) -> PyResult<Array<'py, u64>> {
+    let fields = fields.iter().map(|it| it.as_slice()).collect::<Result<Vec<_>, _>>()?;
+    let whole = whole.as_slice()?;
+    Ok(run(py, 1, |_| groups::groups(whole, &fields))?.into_pyarray(py))
+}
+
+/// Returns each row's out-of-fold probability of its own labels, and its predicted label.
+#[pyfunction]
+fn cross_validate<'py>(
+    py: Python<'py>,
+    blocks: Vec<Bound<'py, PyFeatures>>,
+    labels: LabelsIn,
+    order: ArrayIn<u32>,
+    folds: ArrayIn<u8>,
+    most_features: usize,
+    threads: usize,
+) -> PyResult<(Array<'py, f64>, Array<'py, u32>)> {
+    let blocks: Vec<_> = blocks.iter().map(|block| &block.get().0).collect();
+    let (order, folds) = (order.as_slice()?, folds.as_slice()?);
+    let labels = labels.view(order.len())?;
+    let found = run(py, threads, |pool| {
+        let features = Features::joined(&blocks, order, most_features, pool)?;
+        model::cross_validate(&features, labels, order, folds, pool)
+    })?;
+    Ok((
+        PyArray1::from_iter(py, found.iter().map(|it| f64::from(it.probability))),
+        PyArray1::from_iter(py, found.iter().map(|it| it.label)),
+    ))
+}
+
+#[pyfunction]
+fn z_filter<'py>(
+    py: Python<'py>,
+    blocks: Vec<Bound<'py, PyFeatures>>,
+    labels: LabelsIn,
+    order: ArrayIn<u32>,
+    top: usize,
+) -> PyResult<Array<'py, bool>> {
+    let blocks: Vec<_> = blocks.iter().map(|block| &block.get().0).collect();
+    let order = order.as_slice()?;
+    let labels = labels.view(order.len())?;
+    let keep = run(py, 1, |pool| {
+        let features = Features::joined(&blocks, order, usize::MAX, pool)?;
+        filter::z_filter(&features, labels, order, top, pool)
+    })?;
+    Ok(keep.into_pyarray(py))
+}
