@@ -12,12 +12,14 @@ use crate::error::Result;
 
 /// Keeps rounding in the bound from ending the search too early.
 const SLACK: f64 = 1e-6;
+/// The search goes on until the remaining grams could add only this many times less than is needed.
+const MARGIN: f64 = 2.0;
 
 #[derive(Default)]
 struct Artifact {
-    labels: Vec<u32>,
+    /// Each label that has this artifact, with its PMI.
+    labels: Vec<(u32, f64)>,
     highest_pmi: f64,
-    highest_prior: f64,
 }
 
 pub struct Guesser {
@@ -28,6 +30,8 @@ pub struct Guesser {
     /// Each label's artifacts and their PMI, in the order of the grams.
     of_label: Vec<Vec<(u32, f64)>>,
     is_present: Vec<bool>,
+    /// Each label's score from the grams so far, or zero if none has led to it.
+    partial: Vec<f64>,
 }
 
 impl Guesser {
@@ -45,16 +49,16 @@ impl Guesser {
         for (same_gram, number) in found.chunk_by(|a, b| a.1 == b.1).zip(0..) {
             let mut artifact = Artifact::default();
             for &(label, _, pmi) in same_gram {
-                artifact.labels.push(label);
+                artifact.labels.push((label, pmi));
                 artifact.highest_pmi = artifact.highest_pmi.max(pmi);
-                artifact.highest_prior = artifact.highest_prior.max(priors[label as usize]);
                 of_label[label as usize].push((number, pmi));
             }
             numbers.insert(same_gram[0].1, number);
             artifacts.push(artifact);
         }
         let is_present = vec![false; artifacts.len()];
-        Self { majority, priors, numbers, artifacts, of_label, is_present }
+        let partial = vec![0.0; priors.len()];
+        Self { majority, priors, numbers, artifacts, of_label, is_present, partial }
     }
 
     fn score(&self, label: u32) -> f64 {
@@ -69,21 +73,35 @@ impl Guesser {
         let mut present: Vec<usize> = numbers.map(|&number| number as usize).collect();
         present.sort_by_key(|&number| self.artifacts[number].labels.len());
         present.iter().for_each(|&number| self.is_present[number] = true);
-        let artifacts = || present.iter().map(|&number| &self.artifacts[number]);
-        let mut bound: f64 = artifacts().map(|artifact| artifact.highest_pmi).sum();
+        let mut remaining: f64 = present.iter().map(|&it| self.artifacts[it].highest_pmi).sum();
         let mut best = (self.score(self.majority), self.majority);
-        for artifact in artifacts() {
-            // A label that no earlier gram has led to can only score on this and the later ones.
-            if artifact.highest_prior + bound + SLACK >= best.0 {
-                for &label in &artifact.labels {
-                    ticker.tick()?;
-                    let score = self.score(label);
-                    if score > best.0 || (score == best.0 && label < best.1) {
-                        best = (score, label);
-                    }
-                }
+        let (mut reached, mut highest) = (Vec::new(), best.0);
+        for &number in &present {
+            // No label has a higher prior than the majority. Going on past the point where a new
+            // label could win is cheap, and leaves few labels to score in full.
+            if (self.priors[self.majority as usize] + MARGIN * remaining + SLACK) < highest {
+                break;
             }
-            bound -= artifact.highest_pmi;
+            for &(label, pmi) in &self.artifacts[number].labels {
+                let partial = &mut self.partial[label as usize];
+                if *partial == 0.0 {
+                    reached.push(label);
+                    *partial = self.priors[label as usize];
+                }
+                *partial += pmi;
+                highest = if *partial > highest { *partial } else { highest };
+            }
+            remaining = (remaining - self.artifacts[number].highest_pmi).max(0.0);
+        }
+        for label in reached {
+            ticker.tick()?;
+            if std::mem::take(&mut self.partial[label as usize]) + remaining + SLACK >= highest {
+                let score = self.score(label);
+                if score > best.0 || (score == best.0 && label < best.1) {
+                    best = (score, label);
+                }
+                highest = highest.max(score);
+            }
         }
         present.iter().for_each(|&number| self.is_present[number] = false);
         Ok(best.1)

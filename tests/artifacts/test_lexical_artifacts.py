@@ -155,6 +155,6 @@ def test_an_audit_fills_in_its_statement(tmp_path):
     ):
         assert part in text
     assert found.statement(top_k=1, output_format="tsv").splitlines()[:2] == [
-        "label\trank\ttoken\tscore",
-        "1\t1\tcat\t1.0",
+        "label\trank\ttoken\tscore\tcount\ttoken_count\tq_value",
+        "1\t1\tcat\t1.0\t30\t30\t2.5e-28",
     ]

@@ -105,11 +105,11 @@ def test_files_that_are_not_sound_audits_are_refused(tmp_path):
     audit_of([("a b", "x"), ("a", "y")]).save(path)
     table, content = pq.read_table(path), path.read_bytes()
     header = json.loads(table.schema.metadata[b"crowdsift.audit"])
-    newer = {"crowdsift.audit": json.dumps(header | {"version": 2})}
+    newer = {"crowdsift.audit": json.dumps(header | {"version": 3})}
     inflated = [9 if row["kind"] == "pair" else row["count"] for row in table.to_pylist()]
     for broken, message in [
         (table.replace_schema_metadata(), "is not a saved audit"),
-        (table.replace_schema_metadata(newer), "format version 2"),
+        (table.replace_schema_metadata(newer), "format version 3"),
         (table.set_column(3, "count", pa.array(inflated, pa.uint64())), "counts that agree"),
         (table.slice(1), "the total first"),
         (table.drop_columns("hash"), "cannot be read"),
