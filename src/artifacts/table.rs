@@ -1,7 +1,9 @@
 //! Turns counts into the audit's table: ranked rows with all their statistics.
 
+use std::ops::Range;
+
 use super::Ticker;
-use super::counts::{Cell, Counts, by_gram};
+use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
 use super::work::{sort_by, sort_each_by};
 use crate::error::{Result, require};
@@ -140,6 +142,14 @@ impl FalseDiscoveries {
     }
 }
 
+/// Which rows of the table to build.
+pub struct Wanted {
+    pub min_count: u64,
+    pub top: Option<usize>,
+    pub most_p: f64,
+    pub labels: Range<u32>,
+}
+
 pub struct Table {
     pub labels: Vec<u32>,
     pub tokens: TextsBuf,
@@ -159,24 +169,24 @@ impl Counts {
         }
     }
 
-    /// Returns the rows of [`Margins::ranked`] with their statistics. Scores and q-values are
-    /// computed over all pairs, including those that are not returned, such as the ones with a
-    /// p-value above `most_p`.
-    pub fn table(
-        &self,
-        min_count: u64,
-        top: Option<usize>,
-        reference: Option<u32>,
-        most_p: f64,
-        pool: &Pool,
-    ) -> Result<Table> {
+    /// The number of rows that each label has in the whole table.
+    pub fn rows_by_label(&self) -> Vec<u64> {
+        let mut rows = vec![0; self.label_texts.len()];
+        let pairs = self.cells.iter().filter(|cell| cell.label != SURPLUS);
+        pairs.for_each(|cell| rows[cell.label as usize] += 1);
+        rows
+    }
+
+    /// Returns the `wanted` rows of [`Margins::ranked`] with their statistics. Scores and q-values
+    /// are computed over all pairs, including those that are not returned.
+    pub fn table(&self, wanted: &Wanted, reference: Option<u32>, pool: &Pool) -> Result<Table> {
         let (margins, labels) = (Margins { reference, ..self.margins() }, self.label_texts.len());
         require(reference.is_none_or(|label| (label as usize) < labels), "a known reference")?;
         let grams = by_gram(&self.cells).count();
         let tests = grams as f64 * (labels - usize::from(reference.is_some())) as f64;
         // Pairs that never occur have p = 1, so a p-value at or above this has a q-value of 1.
         let p_cutoff = self.cells.len() as f64 / tests;
-        let mut ranking = Ranking::new(&margins, min_count, top);
+        let mut ranking = Ranking::new(&margins, wanted.min_count, wanted.top);
         let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
         let (mut waiting, mut small) = (margins.rows().peekable(), Vec::new());
         while waiting.peek().is_some() {
@@ -193,7 +203,8 @@ impl Counts {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
                 small.extend((row.p_value < p_cutoff).then_some(row.p_value));
-                if most_p >= 1.0 || row.p_value <= most_p {
+                let is_significant = wanted.most_p >= 1.0 || row.p_value <= wanted.most_p;
+                if is_significant && wanted.labels.contains(&row.label) {
                     ranking.offer(row);
                 }
             }

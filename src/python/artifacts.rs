@@ -13,7 +13,7 @@ use crate::artifacts::matches::Matcher;
 use crate::artifacts::records::{KINDS, Records};
 use crate::artifacts::source::{Labels, Rows, Tokens};
 use crate::artifacts::statistics::{self, Contingency};
-use crate::artifacts::table::MEASURES;
+use crate::artifacts::table::{MEASURES, Wanted};
 use crate::artifacts::tokenizer::Tokenizer;
 use crate::artifacts::{Ticker, fingerprints, held_out, reader};
 use crate::error::{Error, require};
@@ -223,6 +223,10 @@ impl TokenCounts {
         (texts_out(py, self.0.labels.clone()), PyArray1::from_iter(py, counts))
     }
 
+    fn rows_by_label(&self) -> Vec<u64> {
+        self.0.rows_by_label()
+    }
+
     fn token_share(&self, token: &str) -> f64 {
         held_out::token_share(&self.0, token)
     }
@@ -233,7 +237,8 @@ impl TokenCounts {
 
     /// Returns the table's columns: label codes, tokens, counts, token counts, and all measures
     /// concatenated into one array.
-    #[pyo3(signature = (min_count, top, threads, reference=None, most_p=1.0))]
+    #[pyo3(signature = (min_count, top, threads, reference=None, most_p=1.0, labels=None))]
+    #[allow(clippy::too_many_arguments)]
     fn table<'py>(
         &self,
         py: Python<'py>,
@@ -242,8 +247,11 @@ impl TokenCounts {
         threads: usize,
         reference: Option<u32>,
         most_p: f64,
+        labels: Option<(u32, u32)>,
     ) -> PyResult<TableOut<'py>> {
-        let table = run(py, threads, |pool| self.0.table(min_count, top, reference, most_p, pool))?;
+        let (first, end) = labels.unwrap_or((0, u32::MAX));
+        let wanted = Wanted { min_count, top, most_p, labels: first..end };
+        let table = run(py, threads, |pool| self.0.table(&wanted, reference, pool))?;
         Ok((
             table.labels.into_pyarray(py),
             texts_out(py, table.tokens),

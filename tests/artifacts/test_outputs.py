@@ -31,7 +31,9 @@ def test_one_call_writes_what_the_command_writes():
     for suffix in ("csv", "tex", "html"):
         assert Path(f"a.{suffix}").read_bytes() == Path(f"b.{suffix}").read_bytes()
     assert pd.read_csv("b.csv")["token"].tolist() == ["refund", "monday", "great", "love"]
-    assert Path("b.tex").read_text("utf-8") == found.statement(top_k=2, output_format="tex", by="g2")
+    assert Path("b.tex").read_text("utf-8") == found.statement(
+        top_k=2, output_format="tex", by="g2"
+    )
     assert Path("b.html").read_text("utf-8") == found.report(by="g2")
 
 

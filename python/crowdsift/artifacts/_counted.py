@@ -10,13 +10,14 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.texts import from_buffers
+from crowdsift._engine.memory import working_memory
 from crowdsift.artifacts import _matching, _words
 from crowdsift.artifacts._corpus import Corpus
 from crowdsift.artifacts._fingerprints import Fingerprints
 from crowdsift.artifacts._labels import label_name
 from crowdsift.artifacts._sample import RowSample
 from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._table import RANKING_COLUMNS, stacked, table_of, top_by
+from crowdsift.artifacts._table import RANKING_COLUMNS, in_parts, stacked, table_of, top_by
 from crowdsift.artifacts._tokenizers import PYTHON_DIGEST, WORDS, Tokenizer, resolve_tokenizer
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables import ReadSummary
@@ -171,7 +172,11 @@ class Counted:
         one_of("by", by, RANKING_COLUMNS)
         if label is not None:
             return top_by(self.table[self.table["label"] == self._label(label)], k, by)
-        return self._top_rows(k) if by == "score" else top_by(self.table, k, by)
+        return (
+            self._top_rows(k)
+            if by == "score"
+            else pd.concat(self._top_in_parts(k, by), ignore_index=True)
+        )
 
     def examples(
         self, token: str, label: object, k: int = 5, *, field: str | None = None
@@ -233,6 +238,19 @@ class Counted:
     @property
     def _threads(self) -> int:
         return thread_count(self._n_jobs)
+
+    @cached_property
+    def _spare_memory(self) -> int:
+        """What is left beside the counts, and the room that was used to merge and rank them."""
+        memory = self._memory or working_memory(None)
+        return max(memory - 3 * sum(it.nbytes for it in self._counts), memory // 4)
+
+    def _top_in_parts(self, k: int | None, by: str) -> Iterator[pd.DataFrame]:
+        """The rows of `top`, without ever holding all of them."""
+        settings, memory = self._settings, self._spare_memory // 2
+        for counts, field in zip(self._counts, settings.field_names, strict=True):
+            for rows in in_parts(counts, settings, k, by, self._threads, memory):
+                yield rows.assign(field=field) if settings.fields else rows
 
     @property
     def _n_copies(self) -> int:

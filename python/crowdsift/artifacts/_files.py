@@ -173,6 +173,8 @@ def audit_files(
             piece_counts, piece_runs, piece_summary = _pieces.read_piece(path)
             counts = [ours.merge(new) for ours, new in zip(counts, piece_counts, strict=True)]
             _pieces.require_memory(sum(it.nbytes for it in counts), memory)
+            del piece_counts
+            _pieces.release_memory()
             runs, read = runs + piece_runs, read + piece_summary
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory

@@ -11,7 +11,6 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.texts import text_column
-from crowdsift._engine.memory import working_memory
 from crowdsift.artifacts import _copies, _frames, _table, _words
 from crowdsift.artifacts._corpus import Corpus
 from crowdsift.artifacts._counted import Counted
@@ -184,11 +183,10 @@ class Measured(Counted):
             columns["label"] = pd.Series(lists.take(places).to_pylist(), dtype=object)
         return pd.concat([pd.DataFrame(columns), results.reset_index(drop=True)], axis=1)
 
-    @cached_property
+    @property
     def _study_memory(self) -> int:
         """What the rows and their features may take. The model's weights take a quarter as much."""
-        memory = self._memory or working_memory(None)
-        return max(memory - 3 * sum(it.nbytes for it in self._counts), memory // 4) // 2
+        return self._spare_memory // 2
 
     def _sample(self, memory: int) -> Corpus | None:
         """The rows that fit the memory, or None if some of the audited texts are gone."""

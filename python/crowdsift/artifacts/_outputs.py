@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,9 +61,10 @@ class AuditOutputs:
         with ExitStack() as stack:
             for path, text in self._texts(audit, shared):
                 stack.enter_context(tables.atomic_path(path)).write_text(text, "utf-8", newline="")
-            for path, frame in self._frames(audit, shared):
+            for path, frames in self._frames(audit, shared):
                 writer = stack.enter_context(tables.TableWriter(path, self.raw))
-                writer.write(pa.Table.from_pandas(frame, preserve_index=False))
+                for frame in frames:
+                    writer.write(_as_arrow(frame))
                 audit.n_guarded += writer.guarded
 
     def _texts(self, audit: Audit, shared: pd.DataFrame | None) -> Iterator[tuple[StrPath, str]]:
@@ -76,20 +77,29 @@ class AuditOutputs:
             figures = audit.headline() | ({} if shared is None else {"n_shared": len(shared)})
             yield self.summary, json.dumps(figures, indent=2) + "\n"
 
-    def _frames(self, audit: Audit, shared: Any) -> Iterator[tuple[StrPath, pd.DataFrame]]:
+    def _frames(
+        self, audit: Audit, shared: Any
+    ) -> Iterator[tuple[StrPath, Iterable[pd.DataFrame]]]:
         paths = self.row_tables
         if self.output:
-            yield self.output, audit.top(k=self.top, by=self.by or "score")
+            yield self.output, audit._top_in_parts(self.top, self.by or "score")
         if paths["rows"] or paths["filtered"]:
             rows = audit.rows()
             if paths["rows"]:
-                yield paths["rows"], rows
+                yield paths["rows"], [rows]
             if paths["filtered"]:
-                yield paths["filtered"], rows.loc[rows["keep"], :"label"]
+                yield paths["filtered"], [rows.loc[rows["keep"], :"label"]]
         if paths["duplicates"]:
-            yield paths["duplicates"], audit.duplicates()
+            yield paths["duplicates"], [audit.duplicates()]
         if paths["shared"]:
-            yield paths["shared"], shared
+            yield paths["shared"], [shared]
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
+    """An empty column of strings has no type in pandas 2, and a later part's would not fit it."""
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    typed = [it.with_type(pa.string()) if it.type == pa.null() else it for it in table.schema]
+    return table.cast(pa.schema(typed, table.schema.metadata))
 
 
 def _suffix(path: StrPath) -> Any:
