@@ -93,6 +93,21 @@ def test_metadata_is_a_shortcut():
     assert found.shortcut_values["value"][0] == "(empty)"
 
 
+def test_numbers_in_metadata_also_count_in_ranges():
+    data = noise().sort_values("label").assign(time=[None, *np.linspace(1, 2, 399)])
+    found = audit(data, metadata="time")
+    assert accuracy_of(found, "time", "in ranges") > 0.95 > accuracy_of(found, "time", "metadata")
+    assert found.shortcut_model.accuracy > 0.9
+
+
+def test_an_audit_whose_files_are_gone_still_has_a_statement(tmp_path):
+    noise().to_csv(path := tmp_path / "data.csv")
+    found = crowdsift.audit_files(path, tokenizer="words")
+    path.unlink()
+    assert "Predictability" in found.statement()
+    assert "files have changed" in found.verdict
+
+
 @pytest.mark.parametrize("classes", [2, 3, 19])
 def test_the_probabilities_are_those_of_logistic_regression(classes):
     random = np.random.default_rng(classes)

@@ -186,7 +186,8 @@ def audit_files(
     found = checked(
         Audit(counts, prints, settings, dropped, tokenizer=loaded, piped=piped, **extras)
     )
-    outputs.write(found, tested and found.shared_with(_text_columns(tested, names[0])))
+    leaks = None if tested is None else found.shared_with(_text_columns(tested, names[0]))
+    outputs.write(found, leaks)
     return found
 
 

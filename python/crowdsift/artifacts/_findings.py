@@ -28,7 +28,8 @@ def shown_rows(audit: Measured, k: int | None, by: str | None) -> pd.DataFrame:
 
 
 def verdict(audit: Measured) -> str:
-    return " ".join([*_about_the_model(audit), *_about_words(audit), *_about_copies(audit)])
+    parts = (_about_the_model, _about_words, _about_copies, _about_the_sample)
+    return " ".join(sentence for part in parts for sentence in part(audit))
 
 
 def _about_the_model(audit: Measured) -> Iterator[str]:
@@ -38,6 +39,9 @@ def _about_the_model(audit: Measured) -> Iterator[str]:
     if model.low > model.baseline:
         is_clear = model.accuracy - model.baseline >= _CLEAR_GAIN
         yield f"Shortcuts give {'much' if is_clear else 'a little'} of the labelling away."
+    elif len(audit._significant):
+        # With a rare label, even a sure clue to it hardly moves the accuracy.
+        yield "Some words give a label away, but in too few texts to beat guessing overall."
     else:
         yield "Shortcuts do no better than guessing, within the margin of error."
     yield (
@@ -49,11 +53,16 @@ def _about_the_model(audit: Measured) -> Iterator[str]:
     alone = alone[alone["low"] > model.baseline + _NOTABLE_GAIN][:_MOST_NAMED]
     if named := [f"{_name(audit, it)} {it['accuracy']:.1%}" for it in alone.to_dict("records")]:
         yield f"Alone: {'; '.join(named)}."
-    if model.n_texts < audit.n_texts:
-        yield (
-            f"To fit the memory limit, the model{' and the words' * audit._has_pieces} used a "
-            f"random sample of {model.n_texts:,} of the {audit.n_texts:,} texts."
-        )
+
+
+def _about_the_sample(audit: Measured) -> Iterator[str]:
+    if audit._study is not None and (size := len(audit._study.corpus)) < audit.n_texts:
+        users = ["the model"] * (audit.shortcut_model is not None)
+        if users := users + ["the count of words"] * audit._has_pieces:
+            yield (
+                f"To fit the memory limit, {' and '.join(users)} used a random sample of {size:,} "
+                f"of the {audit.n_texts:,} texts."
+            )
 
 
 def _name(audit: Measured, row: dict[Any, Any]) -> str:

@@ -89,7 +89,7 @@ def report_page(audit: Audit, by: str | None) -> str:
 
 
 def _examples(audit: Audit, groups: list[Any]) -> dict[tuple[str, str, str], list[_report.Example]]:
-    pairs, examples = defaultdict(list), defaultdict(list)
+    pairs, examples = defaultdict[str, list[tuple[str, str]]](list), defaultdict(list)
     for (label, field), rows in groups if audit._sources else ():
         pairs[field] += [(token, label) for token in rows["token"]]
     for field, own in pairs.items():
@@ -106,5 +106,5 @@ def _findings(audit: Audit) -> _report.Findings:
     alone = audit.shortcuts[1:].sort_values("accuracy", ascending=False, kind="stable")
     accuracies = pd.concat([audit.shortcuts[:1], alone[:_MOST_SHORTCUTS]]).to_dict("records")
     values = audit.shortcut_values
-    values = values[values["q_value"] < SIGNIFICANCE][:_MOST_VALUES].to_dict("records")
-    return _report.Findings(audit.verdict, model.baseline, accuracies, values)
+    strongest = values[values["q_value"] < SIGNIFICANCE][:_MOST_VALUES].to_dict("records")
+    return _report.Findings(audit.verdict, model.baseline, accuracies, strongest)

@@ -98,7 +98,7 @@ def audit(
         tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
     )
     settings = settings.for_columns(fields, extra, reference)
-    corpora, splits, rows = [], {}, 0
+    corpora, splits, rows = [], dict[str, int](), 0
     for name, (corpus, dropped) in parts.items():
         corpora.append(replace(corpus, rows=corpus.rows + rows) if rows else corpus)
         splits |= {} if name is None else {str(name): rows}

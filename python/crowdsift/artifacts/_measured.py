@@ -18,7 +18,7 @@ from crowdsift.artifacts._model import ShortcutModel, ShortcutStudy
 from crowdsift.artifacts._sample import RowSample
 from crowdsift.errors import InputError
 
-NO_TEXTS = "it needs the texts, which this audit no longer has"
+NO_TEXTS = "it needs the texts, which this audit does not hold, or whose files have changed"
 _SHORTCUT_COLUMNS = ["field", "shortcut", "accuracy", "low", "high", "baseline", "n_texts"]
 
 
@@ -191,8 +191,12 @@ class Measured(Counted):
     def _sample(self, memory: int) -> Corpus | None:
         """The rows that fit the memory, or None if some of the audited texts are gone."""
         sample = self._piped or RowSample(memory, self._settings.ngrams)
-        for part in () if self._piped else self._texts():
-            sample.add(part)
+        try:
+            for part in () if self._piped else self._texts():
+                sample.add(part)
+        except (InputError, OSError):
+            # The files were read once, so they have changed since. The counts still hold.
+            return None
         return sample.finish(len(self.labels)) if sample.seen == self.n_texts > 0 else None
 
     @cached_property

@@ -16,7 +16,7 @@ from crowdsift.artifacts import _shortcuts
 from crowdsift.artifacts._corpus import Corpus
 from crowdsift.artifacts._sample import MOST_LABELS, bytes_per_vector
 from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._shortcuts import Shortcut
+from crowdsift.artifacts._shortcuts import METADATA, Shortcut
 from crowdsift.artifacts._tokenizers import Tokenizer
 
 _Z_95 = 1.96
@@ -93,7 +93,8 @@ class ShortcutStudy:
         for field, (_, measures) in self._surfaces.items():
             found += _shortcuts.of_surface(field, measures)
         found += _shortcuts.of_overlaps(self.fields, [columns[n] for n in texts], self.threads)
-        found += map(_shortcuts.of_metadata, self.settings.metadata, [columns[n] for n in others])
+        for name, number in zip(self.settings.metadata, others, strict=True):
+            found += _shortcuts.of_metadata(name, columns[number])
         return found
 
     @cached_property
@@ -144,9 +145,9 @@ class ShortcutStudy:
     def _blocks(self, field: str | None) -> list[_core.Features]:
         """The features of one field alone, or all features."""
         chosen = [it for it in self.shortcuts if field is None or it.fields == (field,)]
-        small = _ALL_SURFACES / sum(it.name != "metadata" for it in chosen) ** 0.5
+        small = _ALL_SURFACES / sum(it.name != METADATA for it in chosen) ** 0.5
         blocks = [tokens for name, tokens in self._tokens.items() if field in (None, name)]
-        return blocks + [it.features(1.0 if it.name == "metadata" else small) for it in chosen]
+        return blocks + [it.features(1.0 if it.name == METADATA else small) for it in chosen]
 
     def fit(self, field: str | None = None) -> Fit:
         if field not in self._fits:

@@ -15,7 +15,7 @@ MOST_LABELS = 1000
 
 def bytes_per_vector(labels: int) -> int:
     """What one row or one feature takes in all folds together. Labels come in blocks of 16."""
-    return _core.FOLDS * 4 * (4 if labels <= 4 else min(labels, MOST_LABELS) + 15)
+    return _core.FOLDS * 4 * (labels + 15 if 4 < labels <= MOST_LABELS else 4)
 
 
 class RowSample:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.texts import to_buffers
 
+METADATA = "metadata"
 _RANGES = 10
 _OVERLAPS = [*(f"{start}% to {start + 9}%" for start in range(0, 100, 10)), "100%"]
 
@@ -33,11 +35,15 @@ class Shortcut:
         return _core.Features.of_categories((self.codes, len(self.values)), value)
 
 
+def _range_ends(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Cuts numbers into at most ten ranges with about equally many rows."""
+    places = (np.arange(1, _RANGES + 1) * len(numbers) - 1) // _RANGES
+    return np.unique(np.sort(numbers)[places])
+
+
 def _ranges(numbers: NDArray[Any], unit: str) -> tuple[NDArray[Any], list[str]]:
-    """Cuts whole numbers into at most ten ranges with about equally many rows."""
-    ordered = np.sort(numbers)
-    ends = np.unique(ordered[(np.arange(1, _RANGES + 1) * len(ordered) - 1) // _RANGES])
-    starts = [ordered[0], *(ends[:-1] + 1)]
+    ends = _range_ends(numbers)
+    starts = [numbers.min(), *(ends[:-1] + 1)]
     spans = [f"{a}" if a == b else f"{a} to {b}" for a, b in zip(starts, ends, strict=True)]
     return np.searchsorted(ends, numbers), [f"{it} {unit}{'s' * (it != '1')}" for it in spans]
 
@@ -62,8 +68,16 @@ def of_overlaps(fields: Sequence[str], columns: Sequence[Any], threads: int) -> 
             yield Shortcut.of(f"overlap with {source}", (field, source), codes, _OVERLAPS)
 
 
-def of_metadata(name: str, column: pa.ChunkedArray) -> Shortcut:
+def of_metadata(name: str, column: pa.ChunkedArray) -> Iterator[Shortcut]:
+    """Numbers may be ids or amounts, such as a time, so they count both singly and in ranges."""
     encoded = column.combine_chunks().dictionary_encode()
-    return Shortcut(
-        "metadata", (name,), encoded.indices.to_numpy().astype(np.uint32), encoded.dictionary
-    )
+    codes, values = encoded.indices.to_numpy().astype(np.uint32), encoded.dictionary
+    yield Shortcut(METADATA, (name,), codes, values)
+    numbers = pd.to_numeric(values.to_pandas(), errors="coerce").to_numpy(np.float64)
+    is_number = np.isfinite(numbers)
+    if is_number.sum() > _RANGES and is_number.sum() + 1 >= len(values):
+        ends = _range_ends(numbers[codes][is_number[codes]])
+        ranges = np.where(is_number, np.searchsorted(ends, numbers), len(ends))
+        names = [f"over {a:.12g}, up to {b:.12g}" for a, b in pairwise(ends)]
+        names = [f"up to {ends[0]:.12g}", *names, "no number"]
+        yield Shortcut.of("in ranges", (name,), ranges[codes], names)
