@@ -1,7 +1,6 @@
 """The shortcut model against scikit-learn, and what each remedy for shortcuts achieves."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,11 +25,10 @@ _SETS: dict[str, tuple[str, dict[str, Any]]] = {
 _PAIR = ["premise", "hypothesis"]
 
 
-def _ours(data: pd.DataFrame) -> float:
-    """The whole way from the texts, so the audit's own counting is included."""
-    model = crowdsift.audit(data).shortcut_model
-    assert model is not None
-    return model.accuracy
+def _ours(found: crowdsift.Audit) -> float:
+    """The model tokenizes the texts itself, and uses nothing of the audit's counts."""
+    assert found.shortcut_model is not None
+    return found.shortcut_model.accuracy
 
 
 def _theirs(data: pd.DataFrame) -> float:
@@ -42,13 +40,21 @@ def _theirs(data: pd.DataFrame) -> float:
 def model_against_scikit_learn(quick: bool) -> None:
     for name, (path, columns) in _SETS.items():
         data = crowdsift.read_texts(DATA / path, **columns)
-        data = data.sample(1000, random_state=0) if quick else data
-        calls = partial(_ours, data), partial(_theirs, data)
-        accuracies = [f"{call():.1%}" for call in calls]
-        ours, theirs = side_by_side(*calls, repeats=1 if quick else 5)
-        SHORTCUT_MODEL.add(
-            name, *accuracies, duration(ours), duration(theirs), times(theirs / ours)
-        )
+        _compare(name, data.sample(1000, random_state=0) if quick else data, 1 if quick else 5)
+
+
+def _compare(name: str, data: pd.DataFrame, repeats: int) -> None:
+    accuracies = [f"{it:.1%}" for it in (_ours(crowdsift.audit(data)), _theirs(data))]
+    # An audit keeps its model, so each repeat needs a new one.
+    audits = [crowdsift.audit(data) for _ in range(repeats)]
+    model, whole, theirs = side_by_side(
+        lambda: _ours(audits.pop()),
+        lambda: _ours(crowdsift.audit(data)),
+        lambda: _theirs(data),
+        repeats=repeats,
+    )
+    speed_ups = times(theirs / model), times(theirs / whole)
+    SHORTCUT_MODEL.add(name, *accuracies, duration(model), duration(theirs), *speed_ups)
 
 
 def _remedied(train: pd.DataFrame, fields: list[str]) -> Iterator[tuple[str, pd.DataFrame, Any]]:

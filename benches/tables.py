@@ -58,7 +58,8 @@ SHAPES = Table(
 )
 SHORTCUT_MODEL = Table(
     "performance.md#the-shortcut-model",
-    *("Input", "Accuracy", "scikit-learn's", "Time", "scikit-learn's", "Speed-up"),
+    *("Input", "Accuracy", "scikit-learn's", "Time", "scikit-learn's"),
+    *("Speed-up", "With the audit's counting"),
 )
 REMEDIES = Table(
     "audit-walkthrough.md#what-the-remedies-achieve",
