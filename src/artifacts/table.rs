@@ -1,10 +1,12 @@
 //! Turns counts into the audit's table: ranked rows with all their statistics.
 
+use std::ops::Range;
+
 use super::Ticker;
-use super::counts::{Cell, Counts, by_gram};
+use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
 use super::work::{sort_by, sort_each_by};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
@@ -19,6 +21,8 @@ pub struct Margins<'a> {
     pub cells: &'a [Cell],
     pub label_texts: &'a [u64],
     pub texts: u64,
+    /// The label that each other label is compared with, in place of all the remaining texts.
+    pub reference: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,8 +39,9 @@ impl Margins<'_> {
     #[inline]
     pub fn of_cell(&self, cell: &Cell, token_texts: u64) -> Contingency {
         let label = self.label_texts[cell.label as usize] as f64;
-        let (both, token, texts) = (cell.count as f64, token_texts as f64, self.texts as f64);
-        Contingency { both, token, label, texts }
+        let with_reference = |reference| label + self.label_texts[reference as usize] as f64;
+        let texts = self.reference.map_or(self.texts as f64, with_reference);
+        Contingency { both: cell.count as f64, token: token_texts as f64, label, texts }
     }
 
     pub fn contingency(&self, row: &Row) -> Contingency {
@@ -45,7 +50,12 @@ impl Margins<'_> {
 
     fn rows(&self) -> impl Iterator<Item = Row> {
         by_gram(self.cells).flat_map(move |(first, cells, token_texts)| {
-            cells.iter().zip(first as u32..).map(move |(cell, position)| {
+            let in_reference = self.reference.map(|reference| {
+                cells.iter().find(|cell| cell.label == reference).map_or(0, |cell| cell.count)
+            });
+            let cells = cells.iter().zip(first as u32..);
+            cells.filter(|it| Some(it.0.label) != self.reference).map(move |(cell, position)| {
+                let token_texts = in_reference.map_or(token_texts, |count| count + cell.count);
                 let lmi = self.of_cell(cell, token_texts).lmi();
                 Row { label: cell.label, cell: position, token_texts, lmi, g2: 0.0, p_value: 1.0 }
             })
@@ -132,6 +142,14 @@ impl FalseDiscoveries {
     }
 }
 
+/// Which rows of the table to build.
+pub struct Wanted {
+    pub min_count: u64,
+    pub top: Option<usize>,
+    pub most_p: f64,
+    pub labels: Range<u32>,
+}
+
 pub struct Table {
     pub labels: Vec<u32>,
     pub tokens: TextsBuf,
@@ -143,18 +161,32 @@ pub struct Table {
 
 impl Counts {
     pub fn margins(&self) -> Margins<'_> {
-        Margins { cells: &self.cells, label_texts: &self.label_texts, texts: self.texts }
+        Margins {
+            cells: &self.cells,
+            label_texts: &self.label_texts,
+            texts: self.texts,
+            reference: None,
+        }
     }
 
-    /// Returns the rows of [`Margins::ranked`] with their statistics. Scores and q-values are
-    /// computed over all pairs, including those that are not returned.
-    pub fn table(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Table> {
-        let (margins, labels) = (self.margins(), self.label_texts.len());
+    /// The number of rows that each label has in the whole table.
+    pub fn rows_by_label(&self) -> Vec<u64> {
+        let mut rows = vec![0; self.label_texts.len()];
+        let pairs = self.cells.iter().filter(|cell| cell.label != SURPLUS);
+        pairs.for_each(|cell| rows[cell.label as usize] += 1);
+        rows
+    }
+
+    /// Returns the `wanted` rows of [`Margins::ranked`] with their statistics. Scores and q-values
+    /// are computed over all pairs, including those that are not returned.
+    pub fn table(&self, wanted: &Wanted, reference: Option<u32>, pool: &Pool) -> Result<Table> {
+        let (margins, labels) = (Margins { reference, ..self.margins() }, self.label_texts.len());
+        require(reference.is_none_or(|label| (label as usize) < labels), "a known reference")?;
         let grams = by_gram(&self.cells).count();
-        let tests = grams as f64 * labels as f64;
+        let tests = grams as f64 * (labels - usize::from(reference.is_some())) as f64;
         // Pairs that never occur have p = 1, so a p-value at or above this has a q-value of 1.
         let p_cutoff = self.cells.len() as f64 / tests;
-        let mut ranking = Ranking::new(&margins, min_count, top);
+        let mut ranking = Ranking::new(&margins, wanted.min_count, wanted.top);
         let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
         let (mut waiting, mut small) = (margins.rows().peekable(), Vec::new());
         while waiting.peek().is_some() {
@@ -171,7 +203,10 @@ impl Counts {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
                 small.extend((row.p_value < p_cutoff).then_some(row.p_value));
-                ranking.offer(row);
+                let is_significant = wanted.most_p >= 1.0 || row.p_value <= wanted.most_p;
+                if is_significant && wanted.labels.contains(&row.label) {
+                    ranking.offer(row);
+                }
             }
         }
         (0..labels).filter(|&label| present[label] < grams).for_each(|l| scales[l].include(0.0));

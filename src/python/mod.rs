@@ -6,6 +6,7 @@ mod convert;
 mod embedded;
 mod labels;
 mod learning;
+mod shortcuts;
 mod strings;
 mod text;
 mod vectors;
@@ -22,6 +23,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     learning::register(module)?;
     text::register(module)?;
     artifacts::register(module)?;
+    shortcuts::register(module)?;
     // PyO3 makes this list, which the stub would have to repeat.
     module.delattr("__all__")
 }
