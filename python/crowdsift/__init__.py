@@ -2,7 +2,7 @@
 
 import inspect as _inspect
 
-from crowdsift import _pickling, lexical_artifacts
+from crowdsift import _early_interrupt, _pickling, lexical_artifacts  # noqa: F401
 from crowdsift._core import VERSION
 from crowdsift.aggregation._evaluate import evaluate
 from crowdsift.aggregation.embedding._closest import ClosestToAverage

@@ -44,7 +44,7 @@ class AuditOutputs:
 
     def write(self, audit: Audit) -> None:
         """No file gets its final name until all of them are complete."""
-        with ExitStack() as stack:
+        with tables.replacing_together(), ExitStack() as stack:
             if self.statement:
                 text = audit.statement(top_k=self.top or 20, output_format=_suffix(self.statement))
                 stack.enter_context(tables.atomic_path(self.statement)).write_text(text, "utf-8")

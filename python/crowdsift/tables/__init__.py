@@ -9,7 +9,7 @@ from crowdsift.tables._fields import Field
 from crowdsift.tables._frames import read_answers, read_gold, read_texts
 from crowdsift.tables._labels import LABEL_JOINER
 from crowdsift.tables._listing import resolve
-from crowdsift.tables._output_paths import atomic_path, check_outputs
+from crowdsift.tables._output_paths import atomic_path, check_outputs, replacing_together
 from crowdsift.tables._printable import printable
 from crowdsift.tables._scan import FormatOptions, Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._summary import ReadSummary
@@ -31,6 +31,7 @@ __all__ = [
     "read_answers",
     "read_gold",
     "read_texts",
+    "replacing_together",
     "resolve",
     "scan_answers",
     "scan_gold",

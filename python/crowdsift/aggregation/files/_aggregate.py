@@ -274,6 +274,7 @@ def aggregate_files(
             closing(sorted_by_task(results, folder) if folder else results)
         )
         # The output files get their names only once all of them are complete.
+        stack.enter_context(tables.replacing_together())
         writers = [stack.enter_context(tables.TableWriter(output_file, raw))] if output else []
         kept = []
         spaced = SpacedIds("task")

@@ -35,6 +35,10 @@ _DELIMITERS = "\t,;|"
 _OPTIONAL_LAST_COLUMNS = ("", "approve", "reject")
 _FORMULA = r"^[\t\r]|^[\s\x00\pZ]*[=+\-@＝＋－＠]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+# Spreadsheets in many locales split rows at semicolons. They then see no quoted cells in a CSV
+# file, so a line end in a cell starts a new one too.
+_CELL_BREAKS = {",": r"[;\r\n]", "\t": ";"}
+_FORMULA_AHEAD = r"""(?=(?:[^\S\r\n]|[\0"])*+(?![+-]\d+(?:\.\d+)?(?:;|\Z))[=+\-@＝＋－＠])"""
 
 
 def _sample(text: str, dialect: Dialect) -> list[Record]:
@@ -295,17 +299,30 @@ class DelimitedWriter(FormatWriter):
         lines = pa.LargeListArray.from_arrays([0, len(rows)], _join(rows, "\n"))
         self._file.write(pc.binary_join(lines, pa.scalar("", TEXT))[0].as_buffer())
 
+    def _guard(self, cells: Any) -> Any:
+        """Put an apostrophe wherever a spreadsheet could see the start of a formula."""
+        safe, breaks = cells, _CELL_BREAKS[self._delimiter]
+        if (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
+            risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
+            safe = pc.if_else(risky, _join("'", cells), cells)
+        # Arrow's patterns cannot look ahead, so they only find the few cells that Python changes.
+        inside = rf"{breaks}[^\pL\pN]*[=+\-@＝＋－＠]"
+        if (risky := pc.match_substring_regex(cells, inside)).true_count:
+            insert = partial(re.compile(breaks + _FORMULA_AHEAD).sub, r"\g<0>'")
+            changed = pa.array(map(insert, safe.filter(risky).to_pylist()), TEXT)
+            safe = pc.replace_with_mask(safe, risky, changed)
+        if safe is not cells:
+            self.guarded += pc.not_equal(safe, cells).true_count
+        return safe
+
     def _cells(self, column: Any) -> Any:
         cells = _as_text(column)
         if _is_numeric(column):
             return cells
         if self._on_terminal:
             cells = pa.array(map(printable, cells.to_pylist()), TEXT)
-        if not self._raw and (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
-            risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
-            self.guarded += risky.true_count
-            cells = pc.if_else(risky, _join("'", cells), cells)
-        # Spreadsheets in many locales split CSV at semicolons, which could start a new cell.
+        if not self._raw:
+            cells = self._guard(cells)
         special = r'["\r\n\t]' if self._delimiter == "\t" else r'["\r\n\t,;]'
         if (needs_quotes := pc.match_substring_regex(cells, special)).true_count:
             in_quotes = _join('"', pc.replace_substring(cells, '"', '""'), '"')

@@ -6,12 +6,16 @@ A sheet has about a million rows at most, so it is read whole.
 import datetime
 import io
 import math
+import os
+import re
+import sys
 import tempfile
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from html import escape
 from typing import IO, Any
 
 from crowdsift.errors import CrowdsiftWarning, InputError
@@ -26,6 +30,8 @@ from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 XLSX_ROWS = 1_048_576
 _XLSX_COLUMNS = 16_384
 _XLSX_CELL_LENGTH = 32_767
+# The format reads `_x0041_` as "A". XlsxWriter's own escaping fails where two of these overlap.
+_INSIDE_ESCAPE = re.compile("(?<=_)(?=x[0-9a-fA-F]{4})")
 
 Rows = list[list[str]]
 
@@ -127,12 +133,16 @@ class WorkbookWriter(FormatWriter):
         import xlsxwriter
 
         self._name = name
-        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="crowdsift-"))
+        # Named after the unfinished output, it is removed with that file if the run is killed.
+        folder, stem = os.path.split(file.name) if os.path.isfile(file.name) else (None, None)
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix=stem, dir=folder))
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         # Zip in memory, because a ZipFile whose write failed prints a traceback when it is freed.
         self._file, self._zipped = file, io.BytesIO()
         self._book = xlsxwriter.Workbook(self._zipped, options)
         self._sheet = self._book.add_worksheet()
+        # `_write_text` checks the length itself, because markup does not count.
+        self._sheet.xls_strmax = sys.maxsize
         cleanup.enter_context(self._sheet.row_data_fh)
         self._rows = 0
 
@@ -164,17 +174,15 @@ class WorkbookWriter(FormatWriter):
 
     def _write_text(self, column: int, text: str, name: str) -> None:
         if len(text.encode("utf-16-le")) > 2 * _XLSX_CELL_LENGTH:
-            status = -1
-        elif text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would copy such a string into the sheet as markup.
-            status = self._sheet.write_rich_string(self._rows, column, "<", "r", text[2:])
-        else:
-            status = self._sheet.write_string(self._rows, column, text)
-        if status:
             raise self._past_limit(
                 f"{quoted(name)} in row {self._rows + 1} is longer than the "
                 f"{_XLSX_CELL_LENGTH:,} characters that a cell holds"
             )
+        runs = _INSIDE_ESCAPE.split(text)
+        if len(runs) > 1 or text.startswith("<r>"):
+            # XlsxWriter copies a string of runs into the sheet as markup. No escape spans two runs.
+            text = "".join(f'<r><t xml:space="preserve">{escape(run)}</t></r>' for run in runs)
+        self._sheet.write_string(self._rows, column, text)
 
     def finish(self) -> None:
         from xlsxwriter.exceptions import FileCreateError

@@ -1,0 +1,31 @@
+"""Makes Ctrl-C end the `crowdsift` command quietly while the package is still being imported.
+
+Python imports the whole package before any code of the command runs, and that takes a while. A
+program that only imports crowdsift keeps its own handling of Ctrl-C.
+"""
+
+import os
+import signal
+import sys
+
+
+def _is_command() -> bool:
+    if sys.argv[:1] == ["-m"]:
+        return sys.orig_argv[-len(sys.argv)] in ("crowdsift", "-mcrowdsift")
+    return bool(sys.argv) and os.path.basename(sys.argv[0]) in ("crowdsift", "crowdsift.exe")
+
+
+def _stop(*_: object) -> None:
+    # Nothing needs cleaning up yet, and some libraries turn an exception into an ImportError.
+    os.write(2, b"crowdsift: interrupted\n")
+    os._exit(130)
+
+
+def hand_over() -> None:
+    """From now on, Ctrl-C raises `KeyboardInterrupt` again."""
+    if signal.getsignal(signal.SIGINT) is _stop:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+if _is_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, _stop)
