@@ -1,7 +1,9 @@
 """Runs sentence-transformers models on ONNX Runtime, so that torch is not needed."""
 
-import json
+import mmap
 import os
+import re
+import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,38 +11,52 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdsift.errors import CrowdsiftError, InputError
+from crowdsift.aggregation.embedding._model_files import MAKERS, ModelFiles
+from crowdsift.aggregation.embedding._model_settings import read_settings
+from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError
 
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
-_MAKERS = "sentence-transformers/"
 # This account has ONNX exports of the same models. The exports lack the pooling settings.
 _EXPORTS = "Xenova/"
 _TOKENS_PER_RUN = 2048
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
+_INPUT_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(float)": np.float32}
+# The best first. Only the last has a vector for each text instead of each token.
+_OUTPUTS = ("token_embeddings", "last_hidden_state", "sentence_embedding")
+# How ONNX's protocol buffer names a file of weights: the key, a tag, and the name's length.
+_WEIGHTS_FILE = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 
 
-def _find(source: str, *names: str) -> Path | None:
-    """Returns the first of `names` that exists in `source`, a folder or a Hugging Face model."""
-    from huggingface_hub import hf_hub_download
-
-    for name in names:
-        if os.path.isdir(source):
-            if (path := Path(source, name)).is_file():
-                return path
+def _find_graph(files: ModelFiles) -> Path | None:
+    """Returns the ONNX file, after fetching any weights that it keeps in other files."""
+    for name in _ONNX_FILES:
+        if (graph := files.find(name)) is None:
             continue
-        try:
-            return Path(hf_hub_download(source, name))
-        except (OSError, ValueError):
-            continue
-        except Exception as error:
-            # huggingface_hub's errors have no base class that all of its versions share.
-            if not type(error).__module__.startswith("huggingface_hub"):
-                raise
+        if not graph.stat().st_size:
+            raise InputError(f"{name} of {files} is empty")
+        with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            spans = [(found.end(), found[1][0]) for found in _WEIGHTS_FILE.finditer(data)]
+            weights = {data[start : start + size].decode(errors="replace") for start, size in spans}
+        for other in sorted(weights):
+            if files.find(Path(name).parent.joinpath(other).as_posix()) is None:
+                raise InputError(
+                    f"{name} of {files} keeps its weights in {other}, which is missing"
+                )
+        return graph
     return None
 
 
-def _settings(source: str, name: str) -> Any:
-    path = _find(source, name)
-    return json.loads(path.read_text(encoding="utf-8")) if path else {}
+def _find_export(files: ModelFiles) -> Path | None:
+    if files.is_folder or not files.source.startswith(MAKERS):
+        return None
+    export = ModelFiles(_EXPORTS + files.source.removeprefix(MAKERS))
+    advice = f"to use one version of it, name '{export.source}@REVISION'"
+    if files.revision is not None:
+        raise InputError(f"{files} has no ONNX file. There may be an export in {export}: {advice}")
+    if (graph := _find_graph(export)) is not None:
+        message = f"{files} has no ONNX file, so the latest export in {export} is used; {advice}"
+        warnings.warn(message, CrowdsiftWarning, stacklevel=2)
+    return graph
 
 
 class OnnxModel:
@@ -52,88 +68,91 @@ class OnnxModel:
             raise CrowdsiftError("a model as encoder needs crowdsift's extra 'encode'") from None
         from tokenizers import Tokenizer
 
-        source = name if os.path.isdir(name) or "/" in name else _MAKERS + name
-        graph = _find(source, *_ONNX_FILES)
-        if graph is None and source.startswith(_MAKERS):
-            graph = _find(_EXPORTS + source.removeprefix(_MAKERS), *_ONNX_FILES)
-        vocabulary = graph and _find(source, "tokenizer.json")
-        if graph is None or vocabulary is None:
+        files = self._files = ModelFiles.named(name)
+        vocabulary = files.find("tokenizer.json")
+        graph = vocabulary and (_find_graph(files) or _find_export(files))
+        if graph is None:
             raise InputError(
                 f"found no onnx/model.onnx with a tokenizer.json in {name!r}: give a folder or a "
-                "Hugging Face model that has both, and check the connection"
+                "Hugging Face model that has both"
             )
-        self._tokenizer = Tokenizer.from_file(str(vocabulary))
-        self._configure(source, name)
+        self._settings = read_settings(files)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        self._session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
-
-    def _configure(self, source: str, name: str) -> None:
-        """Reads the model's settings, such as how it pools its tokens' vectors into one.
-
-        A model that does not say gets the mean of the vectors, as in sentence-transformers.
-        """
-        config, modules = _settings(source, "config.json"), _settings(source, "modules.json")
-        origin = str(config.get("_name_or_path", ""))
-        if not modules and origin.startswith(_MAKERS):
-            source, modules = origin, _settings(origin, "modules.json")
-            if not modules:
-                raise InputError(f"{name!r} needs modules.json and its companions from {origin}")
-        paths = {module["type"].rpartition(".")[2]: module["path"] for module in modules}
-        pooling = _settings(source, f"{paths['Pooling']}/config.json") if "Pooling" in paths else {}
-        modes = [key for key, on in pooling.items() if key.startswith("pooling_mode_") and on]
-        mode = str(pooling.get("pooling_mode") or "+".join(modes) or "mean")
-        self._pooling = mode.removeprefix("pooling_mode_").removesuffix("s").removesuffix("_token")
-        self._normalizes = "Normalize" in paths
-        unknown = paths.keys() - {"Transformer", "Pooling", "Normalize"}
-        if unknown or self._pooling not in ("mean", "cls"):
-            raise InputError(
-                f"{name!r} uses {', '.join(unknown) or mode}, which needs sentence-transformers: "
-                "pass a SentenceTransformer as the encoder"
-            )
-        own = _settings(source, "sentence_bert_config.json")
-        self._lowers = bool(own.get("do_lower_case"))
-        stated = _settings(source, "tokenizer_config.json").get("model_max_length", 512)
-        longest = own.get("max_seq_length") or min(
-            stated, config.get("max_position_embeddings", 512)
-        )
-        self._tokenizer.enable_truncation(int(longest))
-        self._padding = config.get("pad_token_id") or 0
+        # Its errors are raised, and need not be logged too.
+        options.log_severity_level = 4
+        try:
+            self._tokenizer = Tokenizer.from_file(str(vocabulary))
+            providers = ["CPUExecutionProvider"]
+            self._session = onnxruntime.InferenceSession(str(graph), options, providers)
+        except Exception as error:
+            # Neither library has a base class of its own for errors.
+            raise InputError(f"{files} cannot be loaded: {error}") from error
+        self._tokenizer.enable_truncation(self._settings.most_tokens)
         self._tokenizer.no_padding()
+        for it in self._session.get_inputs():
+            if it.name not in _INPUTS or it.type not in _INPUT_TYPES:
+                raise InputError(f"{files} takes {it.name} as {it.type}, unlike a text encoder")
+        self._masks = any(it.name == "attention_mask" for it in self._session.get_inputs())
+        outputs = [it.name for it in self._session.get_outputs()]
+        self._output = next((it for it in _OUTPUTS if it in outputs), outputs[0])
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
         # Texts are tokenized one by one, because the batch call hangs in a forked child process.
-        cleaned = (text.strip().lower() if self._lowers else text.strip() for text in texts)
+        cleaned = (self._settings.prompt + text for text in texts)
+        cleaned = (text.lower() if self._settings.lowers else text for text in cleaned)
         tokens = [self._tokenizer.encode(text).ids for text in cleaned]
         order = np.argsort([-len(ids) for ids in tokens], kind="stable")
         parts, start = [], 0
         while start < len(order):
             count = max(1, _TOKENS_PER_RUN // max(1, len(tokens[order[start]])))
+            # Without a mask, padding would change the vectors.
+            count = count if self._masks else 1
             parts.append(self._run([tokens[row] for row in order[start : start + count]]))
             start += count
         return np.concatenate(parts)[np.argsort(order)]
 
     def _run(self, tokens: list[list[int]]) -> NDArray[np.float32]:
-        lengths = np.array([len(ids) for ids in tokens])
+        settings, lengths = self._settings, np.array([len(ids) for ids in tokens])
         mask = np.arange(max(1, lengths.max())) < lengths[:, None]
-        ids = np.full(mask.shape, self._padding, np.int64)
+        ids = np.full(mask.shape, settings.padding, np.int64)
         ids[mask] = np.concatenate(tokens)
-        known = {
-            "input_ids": ids,
-            "attention_mask": mask.astype(np.int64),
-            "token_type_ids": np.zeros_like(ids),
+        positions = np.arange(mask.shape[1]) + settings.first_position
+        values = (ids, mask, np.zeros_like(ids), np.broadcast_to(positions, ids.shape))
+        known: dict[str, Any] = dict(zip(_INPUTS, values, strict=True))
+        inputs = {
+            it.name: np.ascontiguousarray(known[it.name], _INPUT_TYPES[it.type])
+            for it in self._session.get_inputs()
         }
-        inputs = {it.name: known[it.name] for it in self._session.get_inputs()}
-        states = self._session.run(None, inputs)[0]
+        try:
+            (states,) = self._session.run([self._output], inputs)
+        except Exception as error:
+            raise InputError(f"{self._files} failed to run: {error}") from error
+        states = np.asarray(states, np.float32)
+        if not self._is_embedding(states, mask):
+            raise InputError(
+                f"{self._files} gives {self._output!r}, which is no embedding: export the model "
+                "for the task feature-extraction"
+            )
         if states.ndim == 2:
             pooled = states
-        elif self._pooling == "cls":
+        elif settings.pooling == "cls":
             pooled = states[:, 0]
         else:
             pooled = (states * mask[:, :, None]).sum(1) / np.maximum(lengths, 1)[:, None]
-        if self._normalizes:
+        if settings.normalizes:
             pooled = pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
-        return np.asarray(pooled, np.float32)
+        # sentence-transformers does not normalize again after cutting.
+        return np.asarray(pooled[:, : settings.kept_dimensions], np.float32)
+
+    def _is_embedding(self, states: NDArray[Any], mask: NDArray[np.bool_]) -> bool:
+        """A classifier gives scores for its classes instead, for each text or for each token."""
+        if states.shape[:-1] not in (mask.shape, mask.shape[:1]):
+            return False
+        if self._output in _OUTPUTS or "embed" in self._output:
+            return True
+        is_head = "logits" in self._output or self._output == "pooler_output"
+        return not is_head and states.shape[-1] == self._settings.width
 
 
 @lru_cache(maxsize=2)
