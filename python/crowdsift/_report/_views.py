@@ -35,6 +35,8 @@ class TaskView:
     certainty: float
     slots: list[Slot]
     answers: list[AnswerView]
+    # Only a part of the answers was aligned.
+    is_excerpt: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crowdsift._report import MOST_TASKS as MOST_TASKS
 from crowdsift._report import AggregationReport, AnswerView, Slot, TaskView, render_aggregation
+from crowdsift.aggregation._excerpts import excerpts
 from crowdsift.aggregation._totals import DoubtfulTask, Totals
 from crowdsift.aggregation.labels._tally import Tally
 from crowdsift.aggregation.text._consensus_passes import State, explain
@@ -20,8 +21,6 @@ _NOTES = {
     "agreement": "1 minus the answers' mean word error rate against the result.",
     "probability": "The confidence is the probability that a task's label is right.",
 }
-# Methods that align nothing have no limit on length, and the page shows far less than this.
-_MOST_CHARACTERS = 20_000
 _MOST_CONFUSIONS = 40
 
 
@@ -36,9 +35,8 @@ def _as_voted(task: DoubtfulTask, state: State, names: Sequence[str]) -> TaskVie
 
 def _against_result(task: DoubtfulTask, names: Sequence[str]) -> TaskView:
     """Aligns the result as one more answer. A word's probability is its share of the answers."""
-    texts = [
-        text[:_MOST_CHARACTERS] for text in (*task.answers.fill_null("").to_pylist(), task.text)
-    ]
+    given, result, is_cut = excerpts(task.answers.fill_null("").to_pylist(), task.text)
+    texts = [*given, result]
     count = len(texts) - 1
     state = State(Evidence.none(len(texts)).profiles(np.ones(len(texts))), 0.0, selects=True)
     answers, words, candidates = explain(np.arange(len(texts), dtype=np.uint32), texts, state)
@@ -54,7 +52,7 @@ def _against_result(task: DoubtfulTask, names: Sequence[str]) -> TaskView:
             agreeing[slot] += agrees - (slot not in own)
     shares = (agree / max(len(views), 1) for agree in agreeing)
     slots = [Slot(own.get(slot, ("",))[0], share) for slot, share in enumerate(shares)]
-    return TaskView(task.task, task.text, task.certainty, slots, list(views.values()))
+    return TaskView(task.task, task.text, task.certainty, slots, list(views.values()), is_cut)
 
 
 def _as_labelled(task: DoubtfulTask, workers: pd.DataFrame) -> TaskView:
