@@ -46,7 +46,7 @@ def rows():
 
     def of(scan):
         table = scan.table()
-        pieces = [pickle.loads(pickle.dumps(piece)) for piece in scan.pieces(1)]
+        pieces = [pickle.loads(pickle.dumps(piece)) for piece in scan.pieces(1, split_text=True)]
         assert pa.concat_tables(piece.table() for piece in pieces).equals(table)
         return [list(row.values()) for row in table.to_pylist()]
 

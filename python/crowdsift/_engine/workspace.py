@@ -8,22 +8,27 @@ import json
 import os
 import shutil
 import tempfile
+import traceback
 import uuid
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from crowdsift._engine.runners import LocalRunner, Runner
 from crowdsift.errors import CrowdsiftError, InputError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
 
-CHECKPOINT_VERSION = 1
+# Version 2 reads large text files in pieces, merges runs, and has checksums.
+CHECKPOINT_VERSION = 2
 _MANIFEST = "crowdsift-checkpoint.json"
 _PARTIAL = ".crowdsift-partial"
+_CHECKSUMS = ".checksums"
 
 
 @contextmanager
@@ -35,9 +40,41 @@ def publishing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
     try:
         yield partial
+        if (checksums := path.with_name(_CHECKSUMS)).is_dir():
+            # The checksum is in the name, so a step that runs twice cannot leave a wrong one.
+            (checksums / f"{path.name}.{_checksum(partial)}").touch()
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _checksum(path: Path) -> str:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return f"{value:08x}"
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged: remove the folder {path.parent}, and run again")
+
+
+def _check_files(folder: Path) -> None:
+    known: dict[str, set[str]] = {}
+    for entry in (folder / _CHECKSUMS).iterdir():
+        known.setdefault(entry.stem, set()).add(entry.suffix[1:])
+    for name, checksums in known.items():
+        if (path := folder / name).exists() and _checksum(path) not in checksums:
+            raise damaged(path)
+
+
+def splits_text_files(folder: Path, runner: Runner) -> bool:
+    """Whether to read CSV and JSON Lines in pieces. Finding their ends takes one more pass, which
+    pays only if the run can resume or has a cluster."""
+    if not (folder / _MANIFEST).exists():
+        return not isinstance(runner, LocalRunner)
+    return bool(json.loads((folder / _MANIFEST).read_bytes())["version"] > 1)
 
 
 def remembered(path: Path, compute: Callable[[], Value]) -> Value:
@@ -46,7 +83,10 @@ def remembered(path: Path, compute: Callable[[], Value]) -> Value:
         text = json.dumps(compute())
         with publishing(path) as partial:
             partial.write_text(text, encoding="utf-8")
-    value: Value = json.loads(path.read_text(encoding="utf-8"))
+    try:
+        value: Value = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError:
+        raise damaged(path) from None
     return value
 
 
@@ -72,11 +112,13 @@ def workspace(
         folder = _open_checkpoint(Path(checkpoint).resolve(), files, options)
     else:
         check_temp_dir(temp_dir)
-        folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=temp_dir)).resolve()
+        # The suffix keeps a killed run's folder from being read as input.
+        folder = Path(tempfile.mkdtemp(_PARTIAL, "crowdsift-", temp_dir)).resolve()
     try:
         yield folder
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    except BaseException as error:
+        _unmap_files(error)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             flag = "--temp-dir" if checkpoint is None else "--checkpoint"
             message = f"no room left in {folder.parent}: free some, or name another with {flag}"
             raise CrowdsiftError(message) from None
@@ -84,6 +126,17 @@ def workspace(
     finally:
         if checkpoint is None:
             _remove(folder)
+
+
+def _unmap_files(error: BaseException | None) -> None:
+    """A traceback keeps our steps' tables mapped, and Windows cannot remove a mapped file."""
+    while error is not None:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if frame.f_globals.get("__name__", "").startswith("crowdsift."):
+                # Frames that are still running cannot be cleared.
+                with suppress(RuntimeError):
+                    frame.clear()
+        error = error.__context__
 
 
 def _remove(folder: Path) -> None:
@@ -112,12 +165,14 @@ def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[st
     try:
         found = remembered(folder / _MANIFEST, lambda: wanted)
         version = found["version"]
+        if version in range(1, CHECKPOINT_VERSION + 1):
+            found = {"inputs": list(found["inputs"]), "options": dict(found["options"])}
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"the checkpoint {folder} is damaged: remove it") from None
-    if version != CHECKPOINT_VERSION:
+        raise damaged(folder / _MANIFEST) from None
+    if version not in range(1, CHECKPOINT_VERSION + 1):
         raise InputError(
             f"the checkpoint {folder} has format version {version}, and this crowdsift reads "
-            f"version {CHECKPOINT_VERSION}: upgrade, or name a new folder"
+            f"up to version {CHECKPOINT_VERSION}: upgrade, or name a new folder"
         )
     if found["inputs"] != wanted["inputs"]:
         raise InputError(
@@ -133,6 +188,8 @@ def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[st
             )
     for partial in folder.glob(f"*{_PARTIAL}"):
         shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
+    (folder / _CHECKSUMS).mkdir(exist_ok=True)
+    _check_files(folder)
     return folder
 
 

@@ -55,6 +55,8 @@ class Job:
     is_from_files: bool = False
     # What the other fields of a form show about the workers.
     elsewhere: Reliability | None = None
+    # The bytes that a method may use for tables about the whole job.
+    spare_memory: float = np.inf
 
     def map(
         self,
@@ -96,6 +98,12 @@ class Method(Protocol):
     # Whether it reads `Answers.weights`.
     takes_weights: ClassVar[bool] = False
     blanks_vote: bool = False
+    # For the memory limit: what the method's state and sums take.
+    bytes_per_worker: ClassVar[int] = 150
+
+    def task_growth(self) -> int:
+        """For the memory limit: the bytes that a task takes for each byte of its answers."""
+        return 4
 
     def fit_job(self, job: Job) -> Any:
         """Passes over all shards, and gives the state: what one shard must know of the others."""

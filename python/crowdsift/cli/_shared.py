@@ -1,5 +1,6 @@
 """Flags that several commands have, as the library's arguments."""
 
+import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -41,6 +42,9 @@ def running(options: Namespace) -> Iterator[dict[str, Any]]:
         from distributed import Client
     except ImportError:
         raise CrowdsiftError("--scheduler needs crowdsift's extra 'cluster'") from None
+    # Dask logs tracebacks of its own for the failures that the command explains in one line.
+    for name in ("distributed", "distributed.client", "tornado.application"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         client = Client(options.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -26,6 +26,8 @@ class Format:
     delimiter: str | None = None
     sheet: str | int | None = None
     quotes: bool | None = None
+    # The bytes in which a file that is read whole must fit.
+    memory: int | None = None
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -93,6 +95,8 @@ class Reader(ABC):
     source: Source
     names: list[str]
     has_header = True
+    # Text must be read once to find out where it can be split.
+    is_text = False
     # What to call the layout if it is no platform's export.
     title = "a plain table"
     # Further names by which the user may ask for a column.

@@ -34,6 +34,7 @@ class FormatOptions(TypedDict, total=False):
     delimiter: str | None
     sheet: str | int | None
     quotes: bool | None
+    memory: int | None
 
 
 class Scan:
@@ -90,17 +91,18 @@ class Scan:
         """An estimate of how many bytes the rows take once they are decoded."""
         return sum(plan.layout.reader.size(plan.columns()) for plan in self._plans)
 
-    def pieces(self, target_bytes: int) -> list["Scan"]:
+    def pieces(self, target_bytes: int, *, split_text: bool = False) -> list["Scan"]:
         """Split this scan into smaller ones that can be pickled and read separately.
 
-        Each piece is one file, or some rows of a Parquet file or a frame. In order, they give the
-        same rows as this scan.
+        Each piece is one file, or some rows of a Parquet file or a frame. With `split_text`, it may
+        also be some rows of CSV or JSON Lines. In order, they give the same rows as this scan.
         """
-        plans = [
-            replace(plan, layout=replace(plan.layout, reader=piece))
-            for plan in self._plans
-            for piece in plan.layout.reader.split(plan.columns(), target_bytes)
-        ]
+        plans = []
+        for plan in self._plans:
+            reader = plan.layout.reader
+            is_whole = reader.is_text and not split_text
+            for piece in [reader] if is_whole else reader.split(plan.columns(), target_bytes):
+                plans.append(replace(plan, layout=replace(plan.layout, reader=piece)))
         return [Scan([plan], self.schema, self.fields + self.kept) for plan in plans]
 
     def table(self) -> Any:

@@ -1,17 +1,21 @@
 """Turns files and standard input into inputs that can be read repeatedly."""
 
+import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, NamedTuple, TypeAlias, cast
+
+import pyarrow as pa
 
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._printable import printable
@@ -21,6 +25,9 @@ Sources: TypeAlias = PathLike | Sequence[PathLike]
 
 STDIN = Path("-")
 _GZIP_MAGIC = b"\x1f\x8b"
+# In these encodings, a byte below 128 always stands for that ASCII character.
+_LIKE_ASCII = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
+_BLOCK_BYTES = 4 << 20
 
 
 def path_error(path: PathLike, cause: str) -> InputError:
@@ -50,6 +57,19 @@ INPUT_FLAGS = Flags("--encoding", "--sheet", "--header or --no-header")
 GOLD_FLAGS = Flags("--gold-encoding", "--gold-sheet", "--gold-header or --no-gold-header")
 
 
+def count_lines(text: str) -> int:
+    feeds = text.count("\n")
+    return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
+
+
+class Span(NamedTuple):
+    """Some whole rows of a text file, by their bytes."""
+
+    start: int
+    stop: int
+    first_line: int
+
+
 @dataclass(frozen=True)
 class Source:
     """One input. A pipe can be read only once, so its bytes are kept in `content`."""
@@ -59,6 +79,8 @@ class Source:
     flags: Flags
     content: bytes | None = field(default=None, repr=False)
     is_file: bool = True
+    # If there is one, `text` and `size` cover only this part of the file.
+    span: Span | None = None
 
     @classmethod
     def at(cls, path: Path, flags: Flags) -> "Source":
@@ -103,8 +125,12 @@ class Source:
     def text(self, encoding: str | None) -> Iterator[IO[str]]:
         """Open the input as text, without translating its line endings."""
         with self.binary() as file:
+            codec = encoding or "utf-8-sig"
+            if self.span is not None:
+                file = pa.PythonFile(file, "r").get_stream(self.span.start, self.size())
+                codec = _without_mark(encoding) if self.span.start else codec
             try:
-                stream = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
+                stream = io.TextIOWrapper(file, codec, newline="")
             except LookupError as error:
                 cause = f"{self.flags.encoding} {encoding!r} is not a text encoding"
                 raise self.error(cause) from error
@@ -116,13 +142,58 @@ class Source:
                     f"{self.flags.encoding}, such as cp1252 or utf-16"
                 ) from error
 
+    def split(
+        self,
+        encoding: str | None,
+        target_bytes: int,
+        read_lines: Callable[[IO[str], int], str],
+        whole_rows: Callable[[str], int] = len,
+        head: int = 0,
+    ) -> list["Source"]:
+        """Divide text between rows. The first part also has the `head` characters before the rows.
+
+        The file is read as Latin-1, so that each character is a byte. `read_lines` reads a block of
+        about some size, and `whole_rows` gives the length of the rows that end within a block.
+        """
+        codec, size = _without_mark(encoding), self.size()
+        can_seek = self.content is None and not self.gzipped
+        if size <= target_bytes or not (can_seek and _LIKE_ASCII.fullmatch(codec)):
+            return [self]
+        with self.text(codec) as stream:
+            skips_mark = codecs.lookup(encoding or "utf-8-sig").name == "utf-8-sig"
+            skips_mark = skips_mark and stream.read(1) == "\ufeff"
+            stream.seek(0)
+            above = stream.read(head + skips_mark)
+        position, line = len(above.encode(codec)), 1 + count_lines(above)
+        starts, text, step = [(0, 1)], "", min(target_bytes, _BLOCK_BYTES)
+        with self.text("latin-1") as stream:
+            stream.read(position)
+            while fresh := read_lines(stream, step):
+                text += fresh
+                used = whole_rows(text)
+                position, line, text = position + used, line + count_lines(text[:used]), text[used:]
+                if used and starts[-1][0] + target_bytes <= position < size:
+                    starts.append((position, line))
+        stops = [start for start, _ in starts[1:]] + [size]
+        return [
+            replace(self, span=Span(start, stop, line))
+            for (start, line), stop in zip(starts, stops, strict=True)
+        ]
+
     def size(self) -> int:
         """Return the size in bytes. For gzip, estimate the uncompressed size from the start."""
+        if self.span is not None:
+            return self.span.stop - self.span.start
         stored = self.path.stat().st_size if self.content is None else len(self.content)
         if not self.gzipped:
             return stored
         with self._open_raw() as file, gzip.GzipFile(fileobj=file) as unpacked:
             return len(unpacked.read(4 << 20)) * stored // file.tell()
+
+
+def _without_mark(encoding: str | None) -> str:
+    """Name the codec that reads a byte-order mark as an ordinary character."""
+    return codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
 
 
 def distinct_names(sources: Sequence[Source]) -> list[str]:

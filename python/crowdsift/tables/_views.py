@@ -23,6 +23,7 @@ class View(Reader):
     def __init__(self, inner: Reader, added: Sequence[str] = ()) -> None:
         self.inner = inner
         self.source, self.has_header = inner.source, inner.has_header
+        self.is_text = inner.is_text
         self.names = [*inner.names, *added]
         self.title, self.aliases, self.kinds = inner.title, inner.aliases, inner.kinds
 

@@ -49,7 +49,8 @@ class Prepared(NamedTuple):
 
 
 def _load(path: Path) -> tuple[Prepared, int]:
-    matrix, stored = np.load(path.with_suffix(".npy"), mmap_mode="r"), path.read_bytes()
+    # Not mapped, because the value may outlive the folder, and Windows cannot remove mapped files.
+    matrix, stored = np.load(path.with_suffix(".npy")), path.read_bytes()
     prepared = Prepared(_core.Rasa.from_bytes(stored), from_matrices([matrix]).vectors)
     # Small integers take less room in the file than in memory, so the size is scaled up.
     return prepared, len(stored) * 3 // 2 + matrix.nbytes
@@ -145,6 +146,9 @@ class RasaMethod(Method):
     alpha: float
     local_skill: LocalSkill | None = None
     with_ranks: bool = False
+
+    def task_growth(self) -> int:
+        return 4 if self.local_skill is None else 20
 
     def fit_job(self, job: Job) -> Skills:
         counts = np.asarray(sum(job.map(prepare, self.local_skill, title="Measuring")))

@@ -15,7 +15,7 @@ import pyarrow as pa
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
 from crowdsift._data.lookalikes import SpacedIds, warn_of_spaced_ids
-from crowdsift._engine.memory import working_memory
+from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, check_temp_dir, workspace
 from crowdsift.aggregation._estimator import Estimator
@@ -24,6 +24,7 @@ from crowdsift.aggregation._notebook import results_html
 from crowdsift.aggregation._registry import describe
 from crowdsift.aggregation._totals import summarise
 from crowdsift.aggregation.embedding._encoders import NgramEncoder, batch_function
+from crowdsift.aggregation.files._budget import MemoryBudget
 from crowdsift.aggregation.files._fields import (
     FieldJob,
     Methods,
@@ -35,7 +36,7 @@ from crowdsift.aggregation.files._fields import (
     worker_table,
 )
 from crowdsift.aggregation.files._merge import sorted_by_task
-from crowdsift.aggregation.files._partition import MemoryBudget, hold_within, partition
+from crowdsift.aggregation.files._partition import hold_within, partition
 from crowdsift.aggregation.files._table_shard import CacheBudget, TableShard
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._request import Column, Columns
@@ -43,7 +44,6 @@ from crowdsift.tables._request import Column, Columns
 NO_GOLD_TASK = "no task of the gold is among the answers: check --gold-task and --task"
 # These change nothing that a checkpoint holds, or it records them in another way.
 _UNRECORDED = ("n_jobs", "progress", "silent", "encoder", "worker_weights", "blanks")
-_BYTES_PER_ANSWER = 400
 # A model's width is unknown until it runs.
 _MODEL_DIMENSIONS = 1024
 
@@ -188,6 +188,7 @@ def aggregate_files(
     methods = Methods(method, embedding is not None, parameters or {}, blanks)
     check_encoder(methods.estimators["text"]._method().kind, encoder, embedding)
     thread_count(n_jobs)
+    memory_limit = limit_on(client, memory_limit)
     memory, output_file = working_memory(memory_limit), None if output == "-" else output
     check_temp_dir(temp_dir)
     for path in (output_file, workers_output):
@@ -207,7 +208,7 @@ def aggregate_files(
     scan = sources
     if not isinstance(scan, tables.Scan):
         settings: Any = {"need_worker": need_worker, "marks_empty": True, "blanks": methods.blanks}
-        scan = tables.scan_answers(sources, **settings, **reading)
+        scan = tables.scan_answers(sources, **settings, **reading, memory=memory)
     fields = methods.for_fields(scan)
     of_gold: dict[str, Any] = {"gold_task": gold_task, "gold_text": gold_text}
     of_gold |= {"gold_encoding": gold_encoding, "gold_header": gold_header}
@@ -232,10 +233,10 @@ def aggregate_files(
         batch_function(encoder, thread_count(n_jobs))
     dimensions = getattr(encoder or NgramEncoder(), "dimensions", _MODEL_DIMENSIONS)
     encodes = fields[0].method.kind == "embedding" and embedding is None
-    budget = MemoryBudget(memory, len(fields) * (_BYTES_PER_ANSWER + encodes * 4 * dimensions))
+    budget = MemoryBudget.of(memory, [it.method for it in fields], encodes * dimensions)
 
     with ExitStack() as stack:
-        folder, cache = None, CacheBudget(0 if client else memory // 2)
+        folder = None
         parts = None if client or checkpoint else hold_within(scan, truths, budget)
         if parts is None:
             options = _recorded_methods(fields) | reading | of_gold
@@ -250,9 +251,9 @@ def aggregate_files(
                 # A model is slow, so small shards show progress and lose little to a kill.
                 budget = replace(budget, bytes_per_answer=4 * budget.bytes_per_answer)
             parts = partition(scan, truths, folder, budget, runner)
-        jobs = []
+        jobs, cache = [], CacheBudget(0 if client else int(parts.spare_memory))
         for key in (it.key for it in scan.fields):
-            stems = (f"shard-{n}{key[4:].replace('.', '-')}" for n in range(len(parts.shards)))
+            stems = (name + key[4:].replace(".", "-") for name in parts.names)
             shards = [
                 TableShard(
                     rows, encoder, folder and folder / stem, progress and not folder, cache, key

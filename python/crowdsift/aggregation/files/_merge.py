@@ -2,36 +2,69 @@
 
 import bisect
 import tempfile
-from collections.abc import Generator, Iterable
-from itertools import pairwise
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from itertools import count
 from pathlib import Path
 
 import pyarrow as pa
 
-from crowdsift.aggregation.files._partition import read_mapped, write_table
+# One batch of each file is in memory. More files than this are merged in several passes.
+_FILES_AT_ONCE = 16
+_BATCH_BYTES = 512 << 10
+# Each table becomes a row group in Parquet, where small ones are slow to read.
+_TABLE_BYTES = 8 << 20
 
 
 def sorted_by_task(parts: Iterable[pa.Table], folder: Path) -> Generator[pa.Table, None, None]:
-    """Each part is sorted. It yields about as many tables, of about the same size."""
+    """Each part is sorted, and there is at least one."""
     with tempfile.TemporaryDirectory(".crowdsift-partial", dir=folder) as own:
-        paths = []
-        for number, part in enumerate(parts):
-            paths.append(Path(own, f"{number}.arrow"))
-            write_table(paths[-1], part.combine_chunks())
-        # A hash spreads the tasks evenly over the parts, so any large one shows where to cut.
-        tasks = max((read_mapped(path)["task"] for path in paths), key=len)
-        places = {len(tasks) * step // len(paths) for step in range(1, len(paths))} - {0}
-        limits = [tasks[place].as_py() for place in sorted(places)]
-        del tasks
-        cuts = [_cuts(read_mapped(path)["task"], limits) for path in paths]
-        for ranges in zip(*map(pairwise, cuts), strict=True):
-            # Mapping anew lets go of the pages that were read before.
-            rows = [read_mapped(path)[a:b] for path, (a, b) in zip(paths, ranges, strict=True)]
-            table = pa.concat_tables(rows).sort_by("task")
-            del rows
-            yield table
+        names = (Path(own, f"{number}.arrows") for number in count())
+        paths = [_write(next(names), [part]) for part in parts]
+        while len(paths) > _FILES_AT_ONCE:
+            groups = [paths[n : n + _FILES_AT_ONCE] for n in range(0, len(paths), _FILES_AT_ONCE)]
+            paths = []
+            for group in groups:
+                with closing(_merged(group)) as tables:
+                    paths.append(_write(next(names), tables))
+        yield from _merged(paths)
 
 
-def _cuts(tasks: pa.ChunkedArray, limits: list[str]) -> list[int]:
-    inner = [bisect.bisect_left(tasks, limit, key=lambda it: it.as_py()) for limit in limits]
-    return [0, *inner, len(tasks)]
+def _write(path: Path, tables: Iterable[pa.Table]) -> Path:
+    with ExitStack() as stack:
+        file, writer = stack.enter_context(pa.OSFile(str(path), "wb")), None
+        for table in tables:
+            writer = writer or stack.enter_context(pa.ipc.new_stream(file, table.schema))
+            rows = len(table) * _BATCH_BYTES // max(table.nbytes, 1)
+            writer.write_table(table.combine_chunks(), max(rows, 1))
+    return path
+
+
+def _merged(paths: Sequence[Path]) -> Generator[pa.Table, None, None]:
+    """Yields at least one table, and removes the files once they are read."""
+    with ExitStack() as stack:
+        files = [pa.ipc.open_stream(stack.enter_context(pa.OSFile(str(it)))) for it in paths]
+        held, size = [], 0
+        for batches in _rising([filter(len, file) for file in files]):
+            if size >= _TABLE_BYTES:
+                yield pa.Table.from_batches(held).sort_by("task")
+                held, size = [], 0
+            held += batches
+            size += sum(it.nbytes for it in batches)
+        yield pa.Table.from_batches(held, files[0].schema).sort_by("task")
+    for path in paths:
+        path.unlink()
+
+
+def _rising(streams: Sequence[Iterator[pa.RecordBatch]]) -> Iterator[list[pa.RecordBatch]]:
+    """Yields lists of batches, where every task of one list comes before those of the next."""
+    heads = {stream: head for stream in streams if (head := next(stream, None)) is not None}
+    while heads:
+        limit, taken = min(head["task"][-1].as_py() for head in heads.values()), []
+        for stream, head in list(heads.items()):
+            cut = bisect.bisect_right(head["task"], limit, key=lambda it: it.as_py())
+            taken.append(head[:cut])
+            heads[stream] = head[cut:] if cut < len(head) else next(stream, None)
+            if heads[stream] is None:
+                del heads[stream]
+        yield taken

@@ -1,16 +1,17 @@
 """Brings each task's answers together, in bounded memory.
 
-A hash of its id puts each task into one of many buckets. The input is written to disk in pieces
-called runs, and each run is sorted by bucket. A shard is a range of buckets, so it consists of one
-slice of every run. The rows of a task keep their order.
+A hash of its id puts each task into one of many buckets. The input is written to disk in runs, and
+each run is sorted by bucket. A shard is a range of buckets, so it consists of slices of the runs.
+The rows of a task keep their order.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crowdsift import _core
-from crowdsift._data.texts import to_buffers
+from crowdsift._data.columns import factorize
+from crowdsift._engine.memory import require_memory
 from crowdsift._engine.runners import Runner
-from crowdsift._engine.workspace import publishing, remembered
+from crowdsift._engine.workspace import Value, damaged, remembered, splits_text_files
 from crowdsift.aggregation._method import Job
 from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.files._budget import MemoryBudget
+from crowdsift.aggregation.files._runs import (
+    Layer,
+    Merger,
+    Run,
+    Slices,
+    bucket_sizes,
+    cut,
+    read_mapped,
+    slices,
+    write_run,
+    write_table,
+)
 from crowdsift.aggregation.files._table_shard import Rows
 from crowdsift.errors import InputError
 from crowdsift.tables import ReadSummary, Scan
@@ -32,17 +46,7 @@ from crowdsift.tables import ReadSummary, Scan
 _FEWEST_SHARDS = 8
 # Larger shards are no faster, and keep a cluster's workers waiting for the last one.
 _LARGEST_SHARD = 1_000_000_000
-
-
-@dataclass(frozen=True)
-class MemoryBudget:
-    memory: int
-    # What a method adds to each answer while it works, such as an embedding.
-    bytes_per_answer: int
-
-    def cost(self, size: Any, answers: Any) -> Any:
-        """Reading, gathering and working on a table each hold about a copy of it."""
-        return 3 * size + answers * self.bytes_per_answer
+_SMALLEST_PIECE = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,18 @@ class Partition:
     roster: pa.Array
     text_bytes: int
     summary: ReadSummary
+    # What the files that each shard keeps are called.
+    names: Sequence[str] = ("shard-0",)
+    # The bytes that are left beside one shard and the figures on the workers.
+    spare_memory: float = math.inf
 
     def worker_ids(self) -> Any:
         return pd.Index(self.roster.to_pandas(), name="worker")
 
     def job(self, shards: Sequence[Shard], runner: Runner) -> Job:
         workers = max(len(self.roster), 1)
-        return Job(shards, runner, workers, self.worker_ids, self.text_bytes, is_from_files=True)
+        about = (workers, self.worker_ids, self.text_bytes)
+        return Job(shards, runner, *about, is_from_files=True, spare_memory=self.spare_memory)
 
 
 def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
@@ -65,10 +74,14 @@ def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
     return distinct.take(pc.sort_indices(distinct))
 
 
+def _text_lengths(table: pa.Table) -> Iterator[NDArray[np.int64]]:
+    for name in (name for name in table.column_names if name.startswith("text")):
+        yield pc.binary_length(table[name]).fill_null(0).to_numpy()
+
+
 def text_size(table: pa.Table) -> int:
     """The bytes in the largest field."""
-    fields = (table[name] for name in table.column_names if name.startswith("text"))
-    return max(int(pc.sum(pc.binary_length(it)).as_py() or 0) for it in fields)
+    return max(int(it.sum()) for it in _text_lengths(table))
 
 
 @dataclass(frozen=True)
@@ -104,39 +117,15 @@ def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partitio
         if budget.cost(size, rows) > budget.memory:
             return None
     table = pa.Table.from_batches(batches, scan.schema)
-    return hold(table, None if gold is None else gold.table(), scan.summary)
-
-
-def write_table(path: Path, table: pa.Table) -> None:
-    with publishing(path) as partial, pa.ipc.new_file(str(partial), table.schema) as writer:
-        writer.write_table(table)
-
-
-def read_mapped(path: Path) -> pa.Table:
-    """Maps the file, so only the slices that are used take memory."""
-    try:
-        with pa.memory_map(str(path)) as file:
-            return pa.ipc.open_file(file).read_all()
-    except (pa.ArrowInvalid, FileNotFoundError) as error:
-        raise InputError(
-            f"{path} is damaged or out of reach ({error}): on a cluster, --temp-dir or "
-            "--checkpoint must name a folder that every worker shares"
-        ) from None
-
-
-class Slices(NamedTuple):
-    """One shard's rows in each run."""
-
-    runs: Sequence[str]
-    starts: NDArray[np.uint32]
-    stops: NDArray[np.uint32]
-
-
-def _slices(folder: Path, runs: Sequence[str], cuts: Sequence[int]) -> list[Slices]:
-    edges = np.zeros((len(cuts), len(runs)), np.uint32)
-    for number, run in enumerate(runs):
-        edges[:, number] = read_mapped(folder / f"{run}.buckets")["start"].to_numpy()[cuts]
-    return [Slices(runs, *ends) for ends in pairwise(edges)]
+    held = hold(table, None if gold is None else gold.table(), scan.summary)
+    spare = budget.memory - budget.cost(size, rows) - budget.cost_of_workers(held.roster)
+    if spare < budget.task_growth * held.text_bytes:
+        tasks = factorize(table["task"], "task").codes
+        largest = max(np.bincount(tasks, it).max(initial=0) for it in _text_lengths(table))
+        if spare < budget.task_growth * largest:
+            return None
+    # Holding the rows must not starve a method that keeps large tables.
+    return replace(held, spare_memory=max(spare, budget.memory // 2))
 
 
 @dataclass(frozen=True)
@@ -146,45 +135,26 @@ class SpilledRows:
     _answers: Slices
     _gold: Slices
 
-    def _tables(self, slices: Slices) -> Iterator[pa.Table]:
-        for run, start, stop in zip(*slices, strict=True):
-            yield read_mapped(self.folder / f"{run}.arrow")[start:stop]
-
     def answers(self) -> pa.Table:
-        return pa.concat_tables([self.schema.empty_table(), *self._tables(self._answers)])
+        return pa.concat_tables([self.schema.empty_table(), *self._answers.tables(self.folder)])
 
     def gold(self) -> pa.Table | None:
-        return pa.concat_tables(self._tables(self._gold)) if self._gold.runs else None
+        return pa.concat_tables(self._gold.tables(self.folder)) if self._gold.runs else None
 
     def roster(self) -> pa.Array:
         return read_mapped(self.folder / "roster.arrow")["worker"].combine_chunks()
 
 
-def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
-    """Arrow would join the chunks first, which for embeddings doubles the time and the memory."""
-    if not pa.types.is_fixed_size_list(column.type) or column.null_count:
-        return column.take(order)
-    places, width = np.argsort(order), column.type.list_size
-    values = np.empty((len(order), width), column.type.value_type.to_pandas_dtype())
-    for chunk in column.chunks:
-        rows, places = np.split(places, [len(chunk)])
-        values[rows] = chunk.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
-    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), type=column.type)
-
-
-def _write_run(stem: Path, table: pa.Table, buckets: int) -> None:
-    order, starts = _core.order_by_bucket(to_buffers(table["task"]), buckets)
-    table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
-    write_table(stem.with_suffix(".arrow"), table)
-    sizes = np.zeros(len(table) + 1, np.int64)
-    for column in table.columns:
-        if column.type == pa.large_string():
-            sizes[1:] += pc.binary_length(column).fill_null(0).to_numpy() + 8
-        else:
-            sizes[1:] += column.nbytes // len(table)
-    write_table(
-        stem.with_suffix(".buckets"), pa.table({"start": starts, "size": sizes.cumsum()[starts]})
-    )
+def _distinct_workers(parts: Iterable[pa.ChunkedArray], budget: MemoryBudget) -> pa.Array:
+    """Stops as soon as there are too many."""
+    workers, waiting = sorted_roster([]), []
+    for part in parts:
+        waiting.append(pc.unique(part))
+        # Waiting for as many as are known keeps the time linear.
+        if sum(map(len, waiting)) >= len(workers):
+            workers, waiting = pc.unique(pa.chunked_array([workers, *waiting])), []
+            budget.beside_workers(workers, is_complete=False)
+    return sorted_roster([workers, *waiting])
 
 
 def _runs(piece: Scan, run_bytes: int) -> Iterator[pa.Table]:
@@ -199,85 +169,122 @@ def _runs(piece: Scan, run_bytes: int) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(batches)
 
 
-def _spill(piece: Scan, stem: Path, plan: dict[str, int], *, threads: int) -> dict[str, Any]:
+def _spill(
+    piece: Scan, stem: Path, buckets: int, budget: MemoryBudget, *, threads: int
+) -> dict[str, Any]:
+    runs: list[str] = []
+    text_sizes: list[int] = []
+
+    def write_runs(writer: ThreadPoolExecutor) -> Iterator[pa.ChunkedArray]:
+        """Yields the workers of each run."""
+        writing = writer.submit(lambda: None)
+        for table in _runs(piece, _run_bytes(budget)):
+            writing.result()
+            runs.append(f"{stem.name}-{len(runs)}")
+            run = Run(runs[-1], 0, buckets)
+            writing = writer.submit(write_run, stem.parent, run, table, buckets)
+            text_sizes.append(text_size(table))
+            if "worker" in table.column_names:
+                yield table["worker"]
+            del table
+            if threads == 1:
+                writing.result()
+        writing.result()
+
     def spill() -> dict[str, Any]:
-        runs: list[str] = []
-        workers, text_bytes = sorted_roster([]), 0
         # Sorting and writing one run takes about as long as reading the next.
         with ThreadPoolExecutor(1) as writer:
-            writing = writer.submit(lambda: None)
-            for table in _runs(piece, plan["run_bytes"]):
-                writing.result()
-                runs.append(f"{stem.name}-{len(runs)}")
-                path = stem.with_name(runs[-1])
-                writing = writer.submit(_write_run, path, table, plan["buckets"])
-                text_bytes += text_size(table)
-                if "worker" in table.column_names:
-                    workers = pc.unique(pa.chunked_array([workers, *table["worker"].chunks]))
-                del table
-                if threads == 1:
-                    writing.result()
-            writing.result()
+            workers = _distinct_workers(write_runs(writer), budget)
         write_table(stem.with_suffix(".workers"), pa.table({"worker": workers}))
-        return {"runs": runs, "text_bytes": text_bytes, "summary": asdict(piece.summary)}
+        return {"runs": runs, "text_bytes": sum(text_sizes), "summary": asdict(piece.summary)}
 
     if not stem.parent.is_dir():
         raise InputError(f"a worker cannot see {stem.parent}: give --temp-dir a shared folder")
     return remembered(stem.with_suffix(".json"), spill)
 
 
-def _cuts(folder: Path, runs: Sequence[str], buckets: int, budget: MemoryBudget) -> list[int]:
-    """The first bucket of each shard, and the number of buckets."""
-    answers: NDArray[np.int64] = np.zeros(buckets, np.int64)
-    sizes = answers.copy()
-    for run in runs:
-        index = read_mapped(folder / f"{run}.buckets")
-        answers += np.diff(index["start"].to_numpy())
-        sizes += np.diff(index["size"].to_numpy())
-    costs = budget.cost(sizes, answers)
-    if costs.max() > 2 * budget.memory:
-        raise InputError(
-            f"one task has up to {answers[costs.argmax()]:,} answers, which must fit in memory "
-            "together: raise the memory limit, or check --task"
-        )
+def _run_bytes(budget: MemoryBudget) -> int:
+    return min(budget.memory // 8, _LARGEST_SHARD // 2)
+
+
+def _plan_shards(
+    folder: Path, sizes: NDArray[np.int64], budget: MemoryBudget
+) -> tuple[list[int], list[str]]:
+    """The first bucket of each shard with the number of buckets, and the shards' names."""
+    costs = budget.cost(sizes[1], sizes[0])
     target = min(budget.memory // 2, _LARGEST_SHARD, costs.sum() // _FEWEST_SHARDS + 1)
-    cuts, held = [0], 0
-    for bucket, cost in enumerate(costs.tolist()):
-        if held and cost and held + cost > target:
-            cuts.append(bucket)
-            held = 0
-        held += cost
-    return [*cuts, buckets]
+    cuts, names = [0], []
+    planned = _decided(folder / "shards.json", lambda: cut(costs, target), "shard-*")
+    for number, (first, stop) in enumerate(pairwise(planned)):
+        # A run that is resumed with less memory divides the shards. The default limit varies a
+        # little from run to run, which must not discard what a shard has kept.
+        if costs[first:stop].sum() <= 0.6 * budget.memory:
+            ends = [stop]
+        else:
+            ends = [first + end for end in cut(costs[first:stop], target)[1:]]
+        for end in ends:
+            names.append(f"shard-{number}" if len(ends) == 1 else f"shard-{cuts[-1]}to{end}")
+            cuts.append(end)
+    return cuts, names
+
+
+def _decided(path: Path, decide: Callable[[], Value], dependent: str) -> Value:
+    """Like `remembered`, for a choice without which the files `dependent` would be misread."""
+    if not path.exists() and any(path.parent.glob(dependent)):
+        raise damaged(path)
+    return remembered(path, decide)
+
+
+def _require_largest_task(rows: SpilledRows, budget: MemoryBudget) -> None:
+    """`rows` are those of one costly bucket."""
+    table = rows.answers()
+    tasks = factorize(table["task"], "task")
+    counts = np.bincount(tasks.codes)
+    text_bytes = np.max([np.bincount(tasks.codes, it) for it in _text_lengths(table)], axis=0)
+    task = int(np.argmax(budget.cost(text_bytes, counts) + budget.task_growth * text_bytes))
+    needed = budget.cost(table.nbytes, len(table)) + budget.task_growth * text_bytes[task]
+    what = f"the {counts[task]:,} answers to task {tasks.index[task]!r}"
+    require_memory(needed, budget.memory, what, "check --task")
 
 
 def partition(
     scan: Scan, gold: Scan | None, folder: Path, budget: MemoryBudget, runner: Runner
 ) -> Partition:
     """Spills the scans into `folder`, where a resumed run finds what was finished."""
-    run_bytes = min(budget.memory // 8, _LARGEST_SHARD // 2)
+    size, run_bytes = scan.size, _run_bytes(budget)
     # Short answers can grow a hundredfold once encoded, and a bucket must still be small.
-    buckets = int(np.clip(scan.size >> 16, 256, 1 << 16))
-    plan = remembered(folder / "plan.json", lambda: {"run_bytes": run_bytes, "buckets": buckets})
+    wanted = {"run_bytes": run_bytes, "buckets": int(np.clip(size >> 16, 256, 1 << 16))}
+    wanted["piece_bytes"] = min(8 * run_bytes, max(size // (2 * _FEWEST_SHARDS), _SMALLEST_PIECE))
+    plan = _decided(folder / "plan.json", lambda: wanted, "*.workers")
+    buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
 
-    def spill(source: Scan, name: str) -> tuple[list[dict[str, Any]], list[str]]:
-        pieces = source.pieces(8 * plan["run_bytes"])
-        calls = [(piece, folder / f"{name}-{n}", plan) for n, piece in enumerate(pieces)]
+    def spill(source: Scan, name: str) -> tuple[list[dict[str, Any]], list[Layer]]:
+        pieces = source.pieces(piece_bytes, split_text=splits_text_files(folder, runner))
+        calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
         done = list(runner.map(_spill, calls, title="Reading"))
-        return done, [run for piece in done for run in piece["runs"]]
+        return done, [[Run(run, 0, buckets)] for piece in done for run in piece["runs"]]
 
-    gold_runs = [] if gold is None else spill(gold, "gold")[1]
-    pieces, runs = spill(scan, "answers")
-    workers = sorted_roster([])
-    for number in range(len(pieces)):
-        more = read_mapped(folder / f"answers-{number}.workers")["worker"].chunks
-        workers = pc.unique(pa.chunked_array([workers, *more]))
-    roster = sorted_roster([workers])
+    truths, gold_layers = ([], []) if gold is None else spill(gold, "gold")
+    pieces, layers = spill(scan, "answers")
+    workers = (read_mapped(folder / f"answers-{n}.workers")["worker"] for n in range(len(pieces)))
+    roster = _distinct_workers(workers, budget)
     write_table(folder / "roster.arrow", pa.table({"worker": roster}))
-    cuts = remembered(folder / "shards.json", lambda: _cuts(folder, runs, plan["buckets"], budget))
-    slices = zip(_slices(folder, runs, cuts), _slices(folder, gold_runs, cuts), strict=True)
-    return Partition(
-        [SpilledRows(folder, scan.schema, *both) for both in slices],
-        roster,
-        sum(piece["text_bytes"] for piece in pieces),
-        sum((ReadSummary(**piece["summary"]) for piece in pieces), ReadSummary()),
-    )
+    budget = budget.beside_workers(roster)
+
+    summary = sum((ReadSummary(**piece["summary"]) for piece in pieces), ReadSummary())
+    shards = max(_FEWEST_SHARDS, 2 * budget.cost(size, summary.used) // budget.memory)
+    merger = Merger(folder, buckets, run_bytes, runner)
+    layers = merger.merge(layers, "answers", size, shards)
+    gold_layers = merger.merge(gold_layers, "gold", sum(it["text_bytes"] for it in truths), shards)
+
+    def rows_between(cuts: Sequence[int]) -> list[SpilledRows]:
+        pairs = zip(slices(layers, cuts), slices(gold_layers, cuts), strict=True)
+        return [SpilledRows(folder, scan.schema, *both) for both in pairs]
+
+    sizes = bucket_sizes(folder, layers, buckets)
+    costs = budget.cost(sizes[1], sizes[0]) + budget.task_growth * sizes[1]
+    for bucket in np.flatnonzero(costs > budget.memory).tolist():
+        _require_largest_task(rows_between([0, bucket, bucket + 1, buckets])[1], budget)
+    cuts, names = _plan_shards(folder, sizes, budget)
+    text_bytes = sum(piece["text_bytes"] for piece in pieces)
+    return Partition(rows_between(cuts), roster, text_bytes, summary, names, budget.memory // 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -125,7 +126,7 @@ class TableShard(Shard):
             return value
         try:
             value, size = storage.load(Path(path or ""))
-        except (ValueError, EOFError, FileNotFoundError) as error:
+        except (ValueError, EOFError, FileNotFoundError, BadZipFile) as error:
             raise InputError(f"{path} is damaged or out of reach ({error}): remove it") from None
         # While other shards are still being built, they need the memory.
         if build is None and self.budget.take(size):

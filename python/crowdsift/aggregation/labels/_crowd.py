@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
+from crowdsift._engine.memory import require_memory
 from crowdsift._engine.workspace import publishing
 from crowdsift.aggregation._method import Job
 from crowdsift.aggregation._shard import NO_ROW, Answers, Shard, Storage
@@ -23,6 +24,9 @@ from crowdsift.aggregation._shard import NO_ROW, Answers, Shard, Storage
 # The label of each of a shard's values, and how many labels there are.
 LabelsOfValues: TypeAlias = tuple[Codes, int]
 NONE: Floats = np.zeros(0)
+# For the memory limit. A method holds several tables of a number for each pair and label at once.
+_BYTES_PER_PAIR = 100
+_BYTES_PER_CELL = 6 * 8
 
 
 class Scores(NamedTuple):
@@ -124,6 +128,8 @@ class Crowd:
         self.job, self._labels = job, labels
         self.worker_count, self.label_count = job.worker_count, labels[0][1]
         self.task_count = sum(shard.tasks for shard in shards)
+        self._listed_pairs = sum(len(shard.workers) for shard in shards)
+        self._require_memory(0)
         keys = [
             pair_keys(shard.workers, shard.value_codes, own)
             for shard, own in zip(shards, labels, strict=True)
@@ -135,6 +141,12 @@ class Crowd:
             self._pairs = [np.searchsorted(self.keys, own) for own in keys]
         self.workers, self.labels = np.divmod(self.keys, self.label_count)
         (self.answers,) = self.by_pair((shard.weights,) for shard in shards)
+
+    def _require_memory(self, cells: int) -> None:
+        needed = _BYTES_PER_PAIR * self._listed_pairs + _BYTES_PER_CELL * cells
+        what = f"the figures on {self.worker_count:,} workers and {self.label_count:,} labels"
+        advice = "choose a method without a table of confusions" if cells else "check --worker"
+        require_memory(needed, self.job.spare_memory, what, advice)
 
     def map(self, step: Callable[..., Any], rows: Callable[[Any], Any], *more: Any) -> Any:
         """Yields `step(shard, labels, rows(pairs), *more)`, where `pairs` are the shard's own."""
@@ -173,6 +185,7 @@ class Crowd:
         """The E step. It gives `counts` if they are asked for, and `right` unless they tell it."""
         others: list[Any] = [0] * 5
         by_pair, width = with_counts and not scores.by_label, len(scores.prior)
+        self._require_memory(with_counts * width * (len(self.keys) if by_pair else width))
 
         def parts() -> Iterator[Sequence[Floats]]:
             for (counts, right, *lists), *rest in self.map(_sums, scores.of, with_counts):

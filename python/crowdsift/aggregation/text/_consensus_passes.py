@@ -116,9 +116,13 @@ def explain(
 class ConsensusMethod(Method):
     needs_workers = True
     takes_weights = True
+    bytes_per_worker = 600
     selects: bool = False
     blanks_vote: bool = False
     worker_weights: Any = None
+
+    def task_growth(self) -> int:
+        return 20
 
     def fit_job(self, job: Job) -> State:
         priors = job.worker_weights(self.worker_weights)

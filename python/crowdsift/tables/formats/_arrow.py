@@ -1,7 +1,7 @@
 """Reads Arrow's own files, and turns Arrow's rarer types into plain ones for every reader."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables._printable import printable
-from crowdsift.tables._reader import TEXT, Chunk, Reader, counting_from
+from crowdsift.tables._reader import BATCH_BYTES, TEXT, Chunk, Reader, counting_from
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
 
@@ -48,6 +48,17 @@ def plain(cells: Any) -> Any:
             offsets = np.cumsum(np.append(0, pc.list_value_length(cells).fill_null(0)))
             return pa.LargeListArray.from_arrays(pa.array(offsets), items, mask=cells.is_null())
     return cells
+
+
+def rows_that_fit(cells: Any) -> int:
+    """How many rows make a batch of bounded size, should each be a dictionary's longest text."""
+    while hasattr(cells, "values"):
+        cells = cells.values
+    if pa.types.is_dictionary(cells.type):
+        with suppress(pa.ArrowNotImplementedError):
+            longest = pc.max(pc.binary_length(cells.dictionary)).as_py() or 1
+            return max(1, int(2 * BATCH_BYTES // longest))
+    return 2 * BATCH_BYTES
 
 
 def holds_float32(kind: Any) -> bool:
@@ -89,8 +100,9 @@ class ArrowReader(Reader):
                 batches = map(file.get_batch, range(file.num_record_batches))
             for batch in batches:
                 batch.select(columns).validate(full=True)
-                for start in range(0, len(batch), _CHUNK_ROWS):
-                    arrays = {n: plain(batch[n].slice(start, _CHUNK_ROWS)) for n in columns}
+                rows = min([_CHUNK_ROWS, *(rows_that_fit(batch[n]) for n in columns)])
+                for start in range(0, len(batch), rows):
+                    arrays = {n: plain(batch[n].slice(start, rows)) for n in columns}
                     yield Chunk(self.source, arrays, counting_from(before + start + 1, "row"))
                 before += len(batch)
 

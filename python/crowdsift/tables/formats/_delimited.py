@@ -5,6 +5,7 @@ numbers, so it gets only blocks that are known to be well formed. Any other bloc
 record.
 """
 
+import copy
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,10 +22,10 @@ from crowdsift.errors import CrowdsiftWarning
 from crowdsift.tables._names import RequestedColumns, simplified
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
-from crowdsift.tables._sources import Source, format_suffix
+from crowdsift.tables._sources import Source, count_lines, format_suffix
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _header
-from crowdsift.tables.formats._dialect import Dialect, Record, count_lines
+from crowdsift.tables.formats._dialect import Dialect, Record
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 
 BLOCK_CHARACTERS = 4 << 20
@@ -45,12 +46,12 @@ def _sample(text: str, dialect: Dialect) -> list[Record]:
     return list(islice(dialect.records(text, final=True), _SAMPLE_ROWS))
 
 
-def _read_block(stream: IO[str]) -> str:
+def _read_block(stream: IO[str], size: int = 0) -> str:
     """Read a block of whole lines.
 
     If it ends inside a quoted cell, read a few more lines to close it, so that Arrow can parse it.
     """
-    parts = [stream.read(BLOCK_CHARACTERS), stream.readline()]
+    parts = [stream.read(size or BLOCK_CHARACTERS), stream.readline()]
     quotes = sum(part.count('"') for part in parts if '"' in part)
     while quotes % 2 and len(parts) < 50:
         parts.append(stream.readline())
@@ -91,7 +92,15 @@ def _is_padded(records: list[Record]) -> bool:
     return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)
 
 
+def _is_well_formed(data: Any, dialect: Dialect) -> bool:
+    offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
+    return bool(pc.match_substring_regex(whole, dialect.well_formed_pattern()).true_count)
+
+
 class DelimitedReader(Reader):
+    is_text = True
+
     def __init__(self, source: Source, options: Format, requested: RequestedColumns) -> None:
         self.source = source
         self._encoding = options.encoding
@@ -141,6 +150,32 @@ class DelimitedReader(Reader):
             for chunk in self._blocks(stream):
                 yield _header.data_rows(chunk, self._header, columns, summary)
 
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+        if not self._dialect.delimiter.isascii():
+            return [self]
+        parts = []
+        for source in self.source.split(
+            self._encoding, target_bytes, _read_block, self._whole_rows, self._start
+        ):
+            parts.append(part := copy.copy(self))
+            part.source = source
+            if source.span is not None and source.span.start:
+                part._start, part._skipped, part._first_line = 0, [], source.span.first_line
+        return parts
+
+    def _whole_rows(self, text: str) -> int:
+        """The length of the rows that end within `text`, as `_blocks` would find them."""
+        dialect = self._dialect
+        if dialect.quotes is False or '"' not in text:
+            return len(text)
+        # In TSV, the number of cells also decides whether a quote mark is plain text.
+        if dialect.delimiter == "\t" or dialect.padded:
+            is_whole = self._parse_block(text, dialect) is not None
+        else:
+            is_whole = _is_well_formed(pa.py_buffer(text.encode()), dialect)
+        records = dialect.records(text, final=False, widths=self._widths)
+        return len(text) if is_whole else max((record.end for record in records), default=0)
+
     def _blocks(self, stream: IO[str]) -> Iterator[Chunk]:
         line, unparsed, dialect = self._first_line, "", self._dialect
         while True:
@@ -173,11 +208,8 @@ class DelimitedReader(Reader):
         if dialect.padded or not dialect.delimiter.isascii():
             return None
         data = pa.py_buffer(text.encode())
-        if dialect.quotes is not False and '"' in text:
-            offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
-            whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
-            if not pc.match_substring_regex(whole, dialect.well_formed_pattern()).true_count:
-                return None
+        if dialect.quotes is not False and '"' in text and not _is_well_formed(data, dialect):
+            return None
         names = [str(number) for number in range(self._usual_width)]
         try:
             table = csv.read_csv(

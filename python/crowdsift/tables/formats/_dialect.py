@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from crowdsift.tables._sources import count_lines
+
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _WHOLE_QUOTED = re.compile(_QUOTED)
 _LINE = re.compile(r"([^\r\n]*+)(?:\r\n|\n|\r|\Z)")
@@ -25,11 +27,6 @@ class Record(NamedTuple):
     stray_quote: bool = False
     # A quoted cell joins lines that would each be a whole row without it.
     joins_rows: bool = False
-
-
-def count_lines(text: str) -> int:
-    feeds = text.count("\n")
-    return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
 
 
 def _unquote(cell: str) -> str:

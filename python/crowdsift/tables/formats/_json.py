@@ -1,5 +1,6 @@
 """Reads JSON Lines as a stream and JSON as a whole, and writes JSON Lines."""
 
+import copy
 import json
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -7,6 +8,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.tables._cells import from_json
 from crowdsift.tables._literals import JsonNumber, decode_json
 from crowdsift.tables._names import RequestedColumns
@@ -19,6 +21,8 @@ from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_RECORDS = 1000
 _CHUNK_RECORDS = 10_000
+# Python's objects take several times the room of their JSON.
+_BYTES_PER_CHARACTER = 6
 
 Located = tuple[str, dict[str, Any]]
 
@@ -44,13 +48,23 @@ def _wrapped_list(document: Any) -> Any:
     return lists[0] if len(lists) == 1 else None
 
 
+def _read_lines(stream: IO[str], size: int) -> str:
+    return stream.read(size) + stream.readline()
+
+
 class JsonReader(Reader):
+    is_text = True
+
     def __init__(
         self, source: Source, options: Format, requested: RequestedColumns, *, lines: bool
     ) -> None:
         self.source = source
         self._encoding = options.encoding
         self._lines = self._is_lines(lines)
+        if not self._lines:
+            needed, what = _BYTES_PER_CHARACTER * source.size(), f"{source.name}: the JSON"
+            memory = options.memory or working_memory(None)
+            require_memory(needed, memory, what, "save it as JSON Lines, which is read in parts")
         self._nested = False
         self._kinds: dict[str, str] = {}
         self._examples: dict[str, Any] = {}
@@ -70,6 +84,10 @@ class JsonReader(Reader):
     def _is_lines(self, named_so: bool) -> bool:
         """Whether the file is JSON Lines. `named_so` tells whether its extension says so."""
         with self.source.text(self._encoding) as stream:
+            # A list may be one huge line.
+            if stream.read(200).lstrip("\ufeff \t\r\n").startswith("["):
+                return False
+            stream.seek(0)
             lines = (line for line in stream if line.strip())
             first = next(lines, "").lstrip("\ufeff \t")
             if not first or first.startswith("["):
@@ -103,9 +121,9 @@ class JsonReader(Reader):
             raise self.source.error("a Label Studio annotation is malformed", place) from error
 
     def _blocks(self) -> Iterator[tuple[int, str]]:
-        line = 1
+        line = self.source.span.first_line if self.source.span else 1
         with self.source.text(self._encoding) as stream:
-            while text := stream.read(BLOCK_CHARACTERS) + stream.readline():
+            while text := _read_lines(stream, BLOCK_CHARACTERS):
                 if "\r" in text:
                     text = text.replace("\r\n", "\n").replace("\r", "\n")
                 yield line, text
@@ -136,6 +154,15 @@ class JsonReader(Reader):
                 yield Chunk(self.source, arrays, counting_from(line, "line"))
             else:
                 yield from self._to_chunks(self._block_records(line, text), columns)
+
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+        if not self._lines:
+            return [self]
+        parts = []
+        for source in self.source.split(self._encoding, target_bytes, _read_lines):
+            parts.append(copy.copy(self))
+            parts[-1].source = source
+        return parts
 
     def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, Any] | None:
         """Parse a block with Arrow. Return `None` unless each line is an object of known types."""

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import IO, Any
 
 import pyarrow as pa
@@ -19,6 +19,29 @@ from crowdsift.tables.formats._format_writer import FormatWriter
 
 _SAMPLE_ROWS = 256
 _MOST_BATCH_ROWS = 1 << 17
+# A large row group may hold its long texts side by side, so it is read in small steps.
+_CAUTIOUS_ROWS = 1024
+
+
+def _stored_bytes(file: Any, group: int, leaves: Sequence[int]) -> int:
+    about = file.metadata.row_group(group)
+    return sum(about.column(leaf).total_uncompressed_size for leaf in leaves)
+
+
+def _joined(batches: Iterator[Any]) -> Iterator[list[Any]]:
+    """Join small batches into larger ones, each a list of plain arrays."""
+    held: list[list[Any]] = []
+    size = rows = 0
+    for batch in chain(batches, [None]):
+        if batch is not None:
+            # The Parquet reader does not check that strings are UTF-8.
+            batch.validate(full=True)
+            held.append(list(map(_arrow.plain, batch.columns)))
+            size, rows = size + sum(it.nbytes for it in held[-1]), rows + len(batch)
+        if held and (batch is None or size >= BATCH_BYTES // 2 or rows >= _MOST_BATCH_ROWS):
+            whole = held[0] if len(held) == 1 else map(pa.concat_arrays, zip(*held, strict=True))
+            whole, held, size, rows = list(whole), [], 0, 0
+            yield whole
 
 
 class ParquetReader(Reader):
@@ -33,14 +56,18 @@ class ParquetReader(Reader):
         self._known_sizes: dict[tuple[int, ...], dict[int, int]] = {}
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self, **options: Any) -> Iterator[Any]:
         where: Any = str(self.source.path)
         if self.source.content is not None or self.source.gzipped:
             with self.source.binary() as stream:
                 where = pa.BufferReader(stream.read())
         try:
             with pq.ParquetFile(
-                where, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+                where,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                **options,
             ) as file:
                 yield file
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -56,6 +83,12 @@ class ParquetReader(Reader):
     def _rows(self, group: int) -> int:
         return int(self._starts[group + 1] - self._starts[group])
 
+    def _leaves(self, file: Any, columns: Sequence[int]) -> list[int]:
+        """The file's own numbers for the columns, which count each part of a nested one."""
+        names = {self.names[number] for number in columns}
+        paths = [file.schema.column(n).path for n in range(file.metadata.num_columns)]
+        return [n for n, path in enumerate(paths) if {path, path.partition(".list.")[0]} & names]
+
     def _sizes(self, columns: Sequence[int]) -> dict[int, int]:
         """Estimate the decoded bytes of each row group.
 
@@ -64,32 +97,43 @@ class ParquetReader(Reader):
         if not self._groups:
             return {}
         if tuple(columns) not in self._known_sizes:
-            names = {self.names[number] for number in columns}
             with self._open() as file:
                 probe = next(self._batches(file, self._groups[0], columns, _SAMPLE_ROWS))
                 row_bytes = max(1, probe.nbytes // len(probe))
-                paths = [file.schema.column(n).path for n in range(file.metadata.num_columns)]
-                leaves = [n for n, p in enumerate(paths) if {p, p.partition(".list.")[0]} & names]
+                leaves = self._leaves(file, columns)
                 sizes = {}
                 for group in self._groups:
-                    about = file.metadata.row_group(group)
-                    stored = sum(about.column(leaf).total_uncompressed_size for leaf in leaves)
-                    sizes[group] = max(stored, row_bytes * about.num_rows)
+                    stored = _stored_bytes(file, group, leaves)
+                    sizes[group] = max(stored, row_bytes * self._rows(group))
             self._known_sizes[tuple(columns)] = sizes
         return self._known_sizes[tuple(columns)]
 
+    def _batch_rows(self, file: Any, group: int, columns: Sequence[int]) -> int:
+        """How many rows to decode at a time. `file` must read text as dictionaries."""
+        rows = min(_MOST_BATCH_ROWS, BATCH_BYTES * self._rows(group) // self._sizes(columns)[group])
+        # The first row comes with all the texts that the row group stores only once.
+        first = next(self._batches(file, group, columns, 1))
+        if _stored_bytes(file, group, self._leaves(file, columns)) > 2 * BATCH_BYTES:
+            # Arrow copies a categorical column's dictionary for each batch.
+            categorical = [it.name for it in self._schema if pa.types.is_dictionary(it.type)]
+            sizes = [len(first[it].dictionary) for it in first.schema.names if it in categorical]
+            rows = min(rows, max([_CAUTIOUS_ROWS, *sizes]))
+        return max(1, min([rows, *map(_arrow.rows_that_fit, first.columns)]))
+
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
-        sizes = self._sizes(columns)
         with self._open() as file:
-            for group in self._groups:
-                rows = min(_MOST_BATCH_ROWS, BATCH_BYTES * self._rows(group) // sizes[group]) or 1
+            leaves = self._leaves(file, columns)
+            texts = [n for n in leaves if file.schema.column(n).physical_type == "BYTE_ARRAY"]
+            with self._open(metadata=file.metadata, read_dictionary=texts) as coded:
+                batch_rows = [self._batch_rows(coded, group, columns) for group in self._groups]
+            names = [self.names[number] for number in columns]
+            for group, rows in zip(self._groups, batch_rows, strict=True):
                 before = self._starts[group]
-                for batch in self._batches(file, group, columns, rows):
-                    # The Parquet reader does not check that strings are UTF-8.
-                    batch.validate(full=True)
-                    arrays = {n: _arrow.plain(batch.column(self.names[n])) for n in columns}
-                    yield Chunk(self.source, arrays, counting_from(before + 1, "row"))
-                    before += len(batch)
+                batches = (it.select(names) for it in self._batches(file, group, columns, rows))
+                for arrays in _joined(batches):
+                    cells = dict(zip(columns, arrays, strict=True))
+                    yield (chunk := Chunk(self.source, cells, counting_from(before + 1, "row")))
+                    before += len(chunk)
 
     def size(self, columns: Sequence[int]) -> int:
         return sum(self._sizes(columns).values())

@@ -8,16 +8,16 @@ import io
 import math
 import os
 import re
-import sys
 import tempfile
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from html import escape
+from contextlib import ExitStack, suppress
 from typing import IO, Any
+from xml.etree import ElementTree
 
+from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._names import RequestedColumns, as_number, folded
 from crowdsift.tables._printable import listed, quoted
@@ -30,8 +30,14 @@ from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 XLSX_ROWS = 1_048_576
 _XLSX_COLUMNS = 16_384
 _XLSX_CELL_LENGTH = 32_767
-# The format reads `_x0041_` as "A". XlsxWriter's own escaping fails where two of these overlap.
-_INSIDE_ESCAPE = re.compile("(?<=_)(?=x[0-9a-fA-F]{4})")
+# The format spells a character as `_x0041_`, so an underscore that could start this needs it too.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4})")
+
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
+# Calamine and Python keep a place for every cell up to the farthest one, even if it is empty.
+_BYTES_PER_PLACE = 64
+_BYTES_PER_ROW = 150
+_BYTES_PER_FILLED_CELL = 100
 
 Rows = list[list[str]]
 
@@ -60,7 +66,50 @@ def _check_sums(source: Source, content: IO[bytes]) -> None:
     content.seek(0)
 
 
-def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
+def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
+    """Each sheet's name, and the name of its file in the archive."""
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {it.attrib["Id"]: it.attrib["Target"] for it in links}
+    return {
+        sheet.attrib["name"]: "xl/" + targets[link].removeprefix("/").removeprefix("xl/")
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        for key, link in sheet.attrib.items()
+        if key.endswith("}id")
+    }
+
+
+def _extent(sheet: IO[bytes]) -> tuple[bytes, int, int]:
+    """The last column's letters, the last row, and the number of filled cells."""
+    letters, rows, cells, text = b"", 0, 0, b""
+    while block := sheet.read(1 << 20):
+        text = text[text.rfind(b">") + 1 :][-1000:] + block
+        if found := _FILLED_CELL.findall(text):
+            columns, numbers = map(set, zip(*found, strict=True))
+            letters = max(letters, *columns, key=lambda it: (len(it), it))
+            rows, cells = max(rows, *map(int, numbers)), cells + len(found)
+    return letters, rows, cells
+
+
+def _check_size(source: Source, content: bytes, names: Sequence[str], memory: int) -> None:
+    """Refuse sheets that are too large, which one stray cell can make them, before loading any."""
+    needed = 0
+    # Calamine judges a workbook that has another structure.
+    unknown = suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError)
+    with unknown, zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in names:
+            with archive.open(_sheet_parts(archive)[name]) as sheet:
+                letters, rows, cells = _extent(sheet)
+            width = sum((it - ord("A") + 1) * 26**n for n, it in enumerate(reversed(letters)))
+            needed += rows * (_BYTES_PER_ROW + width * _BYTES_PER_PLACE)
+            needed += cells * _BYTES_PER_FILLED_CELL
+            what = (
+                f"{source.name}: the sheet {quoted(name)}, whose {cells:,} filled cells reach to "
+                f"column {letters.decode()} and row {rows:,},"
+            )
+            require_memory(needed, memory, what, "delete any stray cells, or save it as CSV")
+
+
+def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Rows]:
     """Load the sheet that was asked for, or else all of them."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -77,6 +126,7 @@ def _load(source: Source, sheet: str | int | None) -> dict[str, Rows]:
                 advice = f"{source.flags.sheet} takes {listed(names)}"
                 raise source.error(f"no sheet {quoted(str(sheet))}; {advice}")
             names = [sheet] if isinstance(sheet, str) and sheet in found else found[:1]
+        _check_size(source, content.getvalue(), names, memory)
         sheets = {}
         for name in names:
             cells = book.get_sheet_by_name(name)
@@ -109,7 +159,8 @@ def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedC
 class WorkbookReader(Reader):
     def __init__(self, source: Source, options: Format, requested: RequestedColumns) -> None:
         self.source = source
-        rows = _choose_sheet(source, _load(source, options.sheet), requested)
+        memory = options.memory or working_memory(None)
+        rows = _choose_sheet(source, _load(source, options.sheet, memory), requested)
         at = _header.find_header(source, rows[:200], options.header, requested)
         self.has_header = at is not None
         self._header = None if at is None else rows[at]
@@ -141,8 +192,8 @@ class WorkbookWriter(FormatWriter):
         self._file, self._zipped = file, io.BytesIO()
         self._book = xlsxwriter.Workbook(self._zipped, options)
         self._sheet = self._book.add_worksheet()
-        # `_write_text` checks the length itself, because markup does not count.
-        self._sheet.xls_strmax = sys.maxsize
+        # XlsxWriter's own escaping changes text in which two escapes overlap.
+        self._sheet._escape_control_characters = _escaped
         cleanup.enter_context(self._sheet.row_data_fh)
         self._rows = 0
 
@@ -178,10 +229,6 @@ class WorkbookWriter(FormatWriter):
                 f"{quoted(name)} in row {self._rows + 1} is longer than the "
                 f"{_XLSX_CELL_LENGTH:,} characters that a cell holds"
             )
-        runs = _INSIDE_ESCAPE.split(text)
-        if len(runs) > 1 or text.startswith("<r>"):
-            # XlsxWriter copies a string of runs into the sheet as markup. No escape spans two runs.
-            text = "".join(f'<r><t xml:space="preserve">{escape(run)}</t></r>' for run in runs)
         self._sheet.write_string(self._rows, column, text)
 
     def finish(self) -> None:
@@ -192,6 +239,10 @@ class WorkbookWriter(FormatWriter):
         except FileCreateError as error:
             raise error.args[0] from None
         self._file.write(self._zipped.getbuffer())
+
+
+def _escaped(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _fits_number_cell(value: object) -> bool:

@@ -1,0 +1,165 @@
+"""Keeps rows on disk in runs, which are files that are sorted by the bucket of each row's task."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._data.texts import to_buffers
+from crowdsift._engine.runners import Runner
+from crowdsift._engine.workspace import publishing, remembered
+from crowdsift.errors import InputError
+
+# A shard reads a slice of each layer. If there are more layers than this, and the slices are so
+# small that opening the files would take most of the time, layers are merged.
+_MOST_LAYERS = 32
+_SMALLEST_SLICE = 256 << 10
+
+
+class Run(NamedTuple):
+    """The file `name` has rows of the buckets from `first` up to `stop`."""
+
+    name: str
+    first: int
+    stop: int
+
+
+# Runs that have the rows of one stretch of the input, each for another range of buckets.
+Layer: TypeAlias = list[Run]
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    with publishing(path) as partial, pa.ipc.new_file(str(partial), table.schema) as writer:
+        writer.write_table(table)
+
+
+def read_mapped(path: Path) -> pa.Table:
+    """Maps the file, so only the slices that are used take memory."""
+    try:
+        with pa.memory_map(str(path)) as file:
+            return pa.ipc.open_file(file).read_all()
+    except (pa.ArrowInvalid, FileNotFoundError) as error:
+        raise InputError(
+            f"{path} is damaged or out of reach ({error}): remove its folder. On a cluster, "
+            "--temp-dir or --checkpoint must name a folder that every worker shares"
+        ) from None
+
+
+def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
+    """Arrow would join the chunks first, which for embeddings doubles the time and the memory."""
+    if not pa.types.is_fixed_size_list(column.type) or column.null_count:
+        return column.take(order)
+    places, width = np.argsort(order), column.type.list_size
+    values = np.empty((len(order), width), column.type.value_type.to_pandas_dtype())
+    for chunk in column.chunks:
+        rows, places = np.split(places, [len(chunk)])
+        values[rows] = chunk.flatten().to_numpy(zero_copy_only=False).reshape(-1, width)
+    return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), type=column.type)
+
+
+def write_run(folder: Path, run: Run, table: pa.Table, buckets: int) -> None:
+    order, starts = _core.order_by_bucket(to_buffers(table["task"]), buckets)
+    table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
+    write_table(folder / f"{run.name}.arrow", table)
+    sizes = np.zeros(len(table) + 1, np.int64)
+    for column in table.columns:
+        if column.type == pa.large_string():
+            sizes[1:] += pc.binary_length(column).fill_null(0).to_numpy() + 8
+        else:
+            sizes[1:] += column.nbytes // max(len(table), 1)
+    starts = starts[run.first : run.stop + 1]
+    index = pa.table({"start": starts, "size": sizes.cumsum()[starts]})
+    write_table(folder / f"{run.name}.buckets", index)
+
+
+def bucket_sizes(folder: Path, layers: Sequence[Layer], buckets: int) -> NDArray[np.int64]:
+    """Two rows, with each bucket's number of answers and its bytes."""
+    totals = np.zeros((2, buckets), np.int64)
+    for run in (run for layer in layers for run in layer):
+        index = read_mapped(folder / f"{run.name}.buckets")
+        for total, column in zip(totals, ("start", "size"), strict=True):
+            total[run.first : run.stop] += np.diff(index[column].to_numpy())
+    return totals
+
+
+def cut(costs: NDArray[np.int64], target: int) -> list[int]:
+    """Groups buckets into ranges that cost up to `target`. Gives each one's start, and the end."""
+    cuts, held = [0], 0
+    for bucket, cost in enumerate(costs.tolist()):
+        if held and cost and held + cost > target:
+            cuts.append(bucket)
+            held = 0
+        held += cost
+    return [*cuts, len(costs)]
+
+
+class Slices(NamedTuple):
+    """The rows of the buckets from `first` up to `stop`, which lie in these runs."""
+
+    runs: Sequence[Run]
+    first: int
+    stop: int
+
+    def tables(self, folder: Path) -> Iterator[pa.Table]:
+        for run in self.runs:
+            starts = read_mapped(folder / f"{run.name}.buckets")["start"]
+            ends = (max(self.first, run.first), min(self.stop, run.stop))
+            start, stop = (starts[bucket - run.first].as_py() for bucket in ends)
+            yield read_mapped(folder / f"{run.name}.arrow")[start:stop]
+
+
+def slices(layers: Sequence[Layer], cuts: Sequence[int]) -> list[Slices]:
+    """One for each range between `cuts`."""
+    runs: list[list[Run]] = [[] for _ in cuts[1:]]
+    for run in (run for layer in layers for run in layer):
+        for own in runs[bisect_right(cuts, run.first) - 1 : bisect_left(cuts, run.stop)]:
+            own.append(run)
+    return [Slices(own, *ends) for own, ends in zip(runs, pairwise(cuts), strict=True)]
+
+
+def _merge_range(folder: Path, rows: Slices, run: Run, buckets: int, *, threads: int) -> None:
+    write_run(folder, run, pa.concat_tables(rows.tables(folder)), buckets)
+
+
+class Merger(NamedTuple):
+    """Merges neighbouring layers, so that the rows of a task keep their order."""
+
+    folder: Path
+    buckets: int
+    run_bytes: int
+    runner: Runner
+
+    def merge(self, layers: list[Layer], name: str, size: int, shards: int) -> list[Layer]:
+        """Gives so few layers that `shards` shards read these `size` bytes in linear time."""
+        most, levels = max(_MOST_LAYERS, size // (shards * _SMALLEST_SLICE)), 0
+        while len(layers) > most * _MOST_LAYERS**levels:
+            levels += 1
+        # A resumed run must go on in the same way, because merged runs are removed.
+        for level in range(remembered(self.folder / f"{name}-levels.json", lambda: levels)):
+            layers = [
+                self._merge_group(layers[n : n + _MOST_LAYERS], f"{name}-merged-{level}-{n}")
+                for n in range(0, len(layers), _MOST_LAYERS)
+            ]
+        return layers
+
+    def _merge_group(self, layers: list[Layer], name: str) -> Layer:
+        def merge() -> Layer:
+            cuts = cut(bucket_sizes(self.folder, layers, self.buckets)[1], self.run_bytes)
+            runs = [Run(f"{name}-{first}-{stop}", first, stop) for first, stop in pairwise(cuts)]
+            pairs = zip(slices(layers, cuts), runs, strict=True)
+            calls = [(self.folder, *pair, self.buckets) for pair in pairs]
+            list(self.runner.map(_merge_range, calls, title="Sorting"))
+            return runs
+
+        merged = [Run(*run) for run in remembered(self.folder / f"{name}.json", merge)]
+        for run in (run for layer in layers for run in layer):
+            for suffix in ("arrow", "buckets"):
+                (self.folder / f"{run.name}.{suffix}").unlink(missing_ok=True)
+        return merged
