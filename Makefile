@@ -8,7 +8,7 @@ WHEEL := dist/crowdsift-*.whl
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f \
 	-not -name '*.so' -not -name '*.pyc')
 
-.PHONY: demo build test lint parity parity-encoder oldest install-check slow-checks bench \
+.PHONY: demo build test lint parity parity-encoder oldest install-check test-arm slow-checks bench \
 	bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
@@ -89,6 +89,12 @@ oldest: dist/built
 
 install-check: dist/built
 	scripts/check_installs.sh
+
+# Needs Rust's standard library for this target, and Debian's qemu-user and g++-aarch64-linux-gnu.
+test-arm:
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
+		cargo test --quiet --lib --tests --target aarch64-unknown-linux-gnu
 
 .venv-tokie .venv-tokenizers: | $(UV)
 	$(UV) venv --quiet --python $(BIN)/python $@

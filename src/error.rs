@@ -8,6 +8,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// The caller asked to stop, for example after Ctrl-C.
     Interrupted,
+    /// The system refused an allocation.
+    OutOfMemory,
     /// A row's value is unusable. `problem` completes the sentence "row 7 ...".
     Row { row: usize, problem: String },
     /// A task is past a limit. `problem` completes the sentence "task 'a' ...".
@@ -37,6 +39,7 @@ impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Interrupted => write!(out, "interrupted"),
+            Self::OutOfMemory => write!(out, "out of memory"),
             Self::Row { row, problem } => write!(out, "row {row} {problem}"),
             Self::Task { task, problem } => write!(out, "task {task} {problem}"),
             Self::Invalid(problem) => write!(out, "{problem}"),

@@ -4,6 +4,7 @@ pub mod aggregate;
 pub mod artifacts;
 pub mod error;
 pub mod integers;
+pub mod memory;
 pub mod parallel;
 pub mod ragged;
 pub mod simd;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
+use crate::memory::filled;
 
 /// A borrowed Arrow `large_string` column that has been checked to be well formed.
 #[derive(Clone, Copy)]
@@ -129,11 +130,11 @@ impl Groups {
     pub fn new(codes: &[u32], groups: usize) -> Result<Self> {
         require(codes.len() < u32::MAX as usize, "under 2^32 rows")?;
         require_codes(codes, groups)?;
-        let mut starts = vec![0u32; groups + 2];
+        let mut starts = filled(0u32, groups + 2)?;
         codes.iter().for_each(|&code| starts[code as usize + 2] += 1);
         (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         // Filling advances each group's start to its end, which is the next group's start.
-        let mut rows = vec![0; codes.len()];
+        let mut rows = filled(0, codes.len())?;
         for (row, &code) in codes.iter().enumerate() {
             let next = &mut starts[code as usize + 1];
             rows[*next as usize] = row as u32;
@@ -172,12 +173,15 @@ impl Groups {
     }
 
     /// Puts values that are listed group by group back into row order.
-    pub fn to_row_order<T: Copy + Default>(&self, grouped: impl Iterator<Item = T>) -> Vec<T> {
-        let mut values = vec![T::default(); self.rows.len()];
+    pub fn to_row_order<T: Copy + Default>(
+        &self,
+        grouped: impl Iterator<Item = T>,
+    ) -> Result<Vec<T>> {
+        let mut values = filled(T::default(), self.rows.len())?;
         for (&row, value) in self.rows.iter().zip(grouped) {
             values[row as usize] = value;
         }
-        values
+        Ok(values)
     }
 }
 
@@ -209,7 +213,7 @@ mod tests {
     fn groups_keep_row_order() {
         let groups = Groups::new(&[2, 0, 2, 0], 3).unwrap();
         assert_eq!([groups.rows(0), groups.rows(1), groups.rows(2)], [&[1, 3][..], &[], &[0, 2]]);
-        assert_eq!(groups.to_row_order("abcd".chars()), ['c', 'a', 'd', 'b']);
+        assert_eq!(groups.to_row_order("abcd".chars()).unwrap(), ['c', 'a', 'd', 'b']);
         assert!(Groups::new(&[3], 3).is_err());
     }
 }

@@ -60,5 +60,5 @@ pub fn scores<T: Float>(
         }
         Ok(scores)
     })?;
-    Ok(groups.to_row_order(scores.into_iter().flatten()))
+    groups.to_row_order(scores.into_iter().flatten())
 }

@@ -123,5 +123,5 @@ pub fn mean_gleu(
         }
         Ok(means)
     })?;
-    Ok(groups.to_row_order(means.into_iter().flatten()))
+    groups.to_row_order(means.into_iter().flatten())
 }

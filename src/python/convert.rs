@@ -5,12 +5,16 @@ use std::sync::OnceLock;
 
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::create_exception;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::memory::{Allocator, Reserve};
 use crate::parallel::Pool;
 use crate::ragged::{Groups, Texts, TextsBuf, require_codes};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
 
 create_exception!(crowdsift._core, RowError, PyValueError, "args: the row and its problem");
 create_exception!(
@@ -20,7 +24,14 @@ create_exception!(
     "args: the task's code and its problem"
 );
 
+/// The cores that this process may use, which a container's CPU quota limits too.
+#[pyfunction]
+fn core_count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(core_count, module)?)?;
     module.add("RowError", module.py().get_type::<RowError>())?;
     module.add("TaskError", module.py().get_type::<TaskError>())
 }
@@ -29,6 +40,7 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::OutOfMemory => PyMemoryError::new_err(()),
             Error::Row { row, problem } => RowError::new_err((row, problem)),
             Error::Task { task, problem } => TaskError::new_err((task, problem)),
             Error::Invalid(problem) => PyValueError::new_err(problem),
@@ -44,6 +56,7 @@ pub fn run<T: Send>(
 ) -> PyResult<T> {
     let raised = OnceLock::new();
     let result = py.detach(|| {
+        let _reserve = Reserve::hold();
         let should_stop = || {
             // A daemon thread cannot attach while the interpreter shuts down.
             if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {

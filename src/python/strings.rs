@@ -7,6 +7,7 @@ use pyo3::types::{PyList, PyString};
 
 use super::convert::TextsOut;
 use super::vectors::new_array;
+use crate::memory::with_room;
 
 /// A list or object array of strings as a column, or `None` if it holds anything else. Arrow's
 /// own conversion is slower, and converting is much of a small job.
@@ -31,7 +32,7 @@ fn join<'py>(
     let step = rows / 64 + 1;
     let sampled = (0..rows).step_by(step).filter_map(|row| Some(string(row)?.to_str().ok()?.len()));
     let mut room = sampled.map(|size| size.min(4096)).sum::<usize>() * step * 3 / 2;
-    let (mut offsets, mut end) = (Vec::with_capacity(rows + 1), 0);
+    let (mut offsets, mut end) = (with_room(rows + 1)?, 0);
     offsets.push(0);
     let mut joined = PyArray1::<u8>::zeros(py, 0, false);
     loop {

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use super::convert::{Array, ArrayIn, run};
 use crate::aggregate::centre;
 use crate::error::Error;
+use crate::memory::with_room;
 use crate::ragged::require_codes;
 
 /// Evaluates `$body` with `$rows` bound to the rows, whichever their float type. The rows are
@@ -50,7 +51,7 @@ fn as_plain<'a, 'py, T: Element>(
 impl Vectors {
     /// The rows as the arrays hold them now, or an error if an array has changed its layout.
     pub fn rows<T: Element>(&self, py: Python<'_>) -> PyResult<Vec<&[T]>> {
-        let mut rows = Vec::with_capacity(self.places.len());
+        let mut rows = with_room(self.places.len())?;
         for run in self.places.chunk_by(|a, b| a.0 == b.0) {
             let array = as_plain::<T>(self.owners[run[0].0 as usize].bind(py), self.dimensions);
             let values = array.filter(|array| !array.is_empty()).map_or(&[][..], |array| {
@@ -143,7 +144,8 @@ impl Vectors {
     fn select(&self, rows: ArrayIn<'_, u32>) -> PyResult<Self> {
         let wanted = rows.as_slice()?;
         require_codes(wanted, self.__len__())?;
-        let places = wanted.iter().map(|&row| self.places[row as usize]).collect();
+        let mut places = with_room(wanted.len())?;
+        places.extend(wanted.iter().map(|&row| self.places[row as usize]));
         // An empty view must not keep a whole shard's embeddings alive.
         let owners = if wanted.is_empty() { Arc::default() } else { self.owners.clone() };
         Ok(Self { owners, places, ..*self })
@@ -157,6 +159,15 @@ impl Vectors {
             Ok(())
         }))?;
         Ok(matrix)
+    }
+
+    /// For each row, whether all its values are zero.
+    fn are_zero<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
+        let mut marks = with_room(self.__len__())?;
+        with_rows!(py, self, |rows| {
+            marks.extend(rows.iter().map(|row| row.iter().all(|&value| value == 0.0)));
+        });
+        Ok(marks.into_pyarray(py))
     }
 
     /// Raises for the first row that is not finite.

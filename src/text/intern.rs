@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Result, require};
+use crate::memory::{filled, with_room};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
 
@@ -84,7 +85,7 @@ impl<'a> Interner<'a> {
 pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, Vec<u32>)> {
     require(texts.len() < u32::MAX as usize, "under 2^32 rows")?;
     let mut interner = Interner::default();
-    let (mut codes, mut first_rows) = (Vec::with_capacity(texts.len()), Vec::new());
+    let (mut codes, mut first_rows) = (with_room(texts.len())?, Vec::new());
     let mut last = (None, 0);
     for rows in ranges(texts.len(), 1 << 16) {
         pool.check()?;
@@ -101,8 +102,8 @@ pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, V
         }
     }
     if sorted {
-        let order = sorted_order(interner.strings());
-        let mut rank = vec![0; order.len()];
+        let order = sorted_order(interner.strings())?;
+        let mut rank = filled(0, order.len())?;
         order.iter().enumerate().for_each(|(place, &code)| rank[code as usize] = place as u32);
         codes.iter_mut().for_each(|code| *code = rank[*code as usize]);
         first_rows = order.iter().map(|&code| first_rows[code as usize]).collect();
@@ -113,12 +114,14 @@ pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, V
 /// Groups rows by a hash of their id that is the same in every process and release.
 pub fn buckets(ids: Texts, count: u32) -> Result<Groups> {
     let bucket = |id: &str| (((xxh3_64(id.as_bytes()) >> 32) * u64::from(count)) >> 32) as u32;
-    Groups::new(&ids.iter().map(bucket).collect::<Vec<_>>(), count as usize)
+    let mut codes = with_room(ids.len())?;
+    codes.extend(ids.iter().map(bucket));
+    Groups::new(&codes, count as usize)
 }
 
 /// Ids often share a long prefix, such as a URL. The eight bytes after that prefix decide most
 /// comparisons, so the strings themselves are seldom read.
-fn sorted_order(strings: &[&str]) -> Vec<u32> {
+fn sorted_order(strings: &[&str]) -> Result<Vec<u32>> {
     let first = strings.first().map_or(&[][..], |first| first.as_bytes());
     let shared = strings.iter().fold(first.len(), |shared, string| {
         if string.as_bytes().starts_with(&first[..shared]) {
@@ -131,12 +134,13 @@ fn sorted_order(strings: &[&str]) -> Vec<u32> {
         key.iter_mut().zip(&string.as_bytes()[shared..]).for_each(|(to, from)| *to = *from);
         u64::from_be_bytes(key)
     };
-    let mut keyed: Vec<(u64, u32)> = strings.iter().map(|string| key(string)).zip(0..).collect();
+    let mut keyed: Vec<(u64, u32)> = with_room(strings.len())?;
+    keyed.extend(strings.iter().map(|string| key(string)).zip(0..));
     keyed.sort_unstable_by_key(|(key, _)| *key);
     for run in keyed.chunk_by_mut(|a, b| a.0 == b.0) {
         run.sort_unstable_by_key(|(_, code)| strings[*code as usize]);
     }
-    keyed.into_iter().map(|(_, code)| code).collect()
+    Ok(keyed.into_iter().map(|(_, code)| code).collect())
 }
 
 #[cfg(test)]

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
@@ -35,11 +34,10 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
 
 def thread_count(n_jobs: object) -> int:
     """Turns `n_jobs` into a number of threads. None and -1 mean all cores, and -2 all but one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = -1 if n_jobs is None else whole_number("n_jobs", n_jobs, -1024, 1024)
     if jobs == 0:
         raise InputError("n_jobs must not be 0: give a thread count, or None for all cores")
-    return jobs if jobs > 0 else max(1, (cores or 1) + 1 + jobs)
+    return jobs if jobs > 0 else max(1, _core.core_count() + 1 + jobs)
 
 
 @contextmanager

@@ -157,12 +157,12 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         return
     _check_writable(path)
     replacement = _Replacement(path)
-    with replacing_together():
-        try:
-            replacement.create()
-            with _as_write_error(path, only_no_room=True):
-                yield replacement.temporary
+    try:
+        replacement.create()
+        with _as_write_error(path, only_no_room=True):
+            yield replacement.temporary
+        with replacing_together():
             _finished.get().append(replacement)
-        except BaseException:
-            replacement.discard()
-            raise
+    except BaseException:
+        replacement.discard()
+        raise

@@ -14,6 +14,7 @@ use super::centre::{self, Centre, Given, Measure, VALUES_PER_ITEM};
 use super::local_skill::closeness;
 use super::pairs::{Block, Sums};
 use crate::error::{Error, Result, require};
+use crate::memory::filled;
 use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::Groups;
 use crate::simd::{Arch, Float};
@@ -122,7 +123,7 @@ impl Rasa {
         let blocks =
             pool.map(self.blocks.iter(), |block| Ok(block.step(arch, skills, previous)))?;
 
-        let mut sums = Sums { distances: vec![0.0; self.worker_count], ..Sums::default() };
+        let mut sums = Sums { distances: filled(0.0, self.worker_count)?, ..Sums::default() };
         for part in blocks.iter().chain(&direct) {
             sums.moved += part.moved;
             sums.size += part.size;
@@ -177,8 +178,8 @@ impl Rasa {
             self.settled.iter().flat_map(|it| self.rows(it.task).iter().zip(&it.measures));
         parts.push(settled.map(|(&row, measure)| summarise(row, measure)).collect());
 
-        let mut scores = vec![0.0; self.workers.len()];
-        let mut closeness = vec![0.0; if with_closeness { scores.len() } else { 0 }];
+        let mut scores = filled(0.0, self.workers.len())?;
+        let mut closeness = filled(0.0, if with_closeness { scores.len() } else { 0 })?;
         for (row, score, near) in parts.into_iter().flatten() {
             scores[row as usize] = score;
             if with_closeness {

@@ -5,6 +5,7 @@ use crate::aggregate::centre::{self, Centre, Given, VALUES_PER_ITEM};
 use crate::aggregate::local_skill::{self, LocalSkill};
 use crate::aggregate::pairs::{self, Batch, Block, LANES};
 use crate::error::{Result, require};
+use crate::memory::filled;
 use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::{Groups, require_codes};
 use crate::simd::{self, Arch, Float};
@@ -62,7 +63,7 @@ impl Rasa {
         let runs = ranges_by_cost(unpaired.len(), VALUES_PER_ITEM, cost).into_iter();
         parts.extend(pool.map(runs, |run| answers.keep_whole(pool, &unpaired[run]))?);
 
-        let mut local_skills = vec![1.0; answers.local_skill.map_or(0, |_| workers.len())];
+        let mut local_skills = filled(1.0, answers.local_skill.map_or(0, |_| workers.len()))?;
         let (mut batches, mut direct, mut settled) = (Vec::new(), Vec::new(), Vec::new());
         for part in parts {
             batches.extend(part.batches);

@@ -26,6 +26,7 @@ from crowdsift.aggregation._shard import (
 )
 from crowdsift.aggregation.embedding._result_frames import result_frames
 from crowdsift.aggregation.embedding._vectors import Embeddings, Matrix
+from crowdsift.aggregation.embedding._zeros import warn_of_zeros
 from crowdsift.errors import InputError
 
 _NATIVE = ("cosine", "euclidean", "sqeuclidean")
@@ -53,6 +54,7 @@ class _ClosestMethod(Method):
             centres, scores = _core.closest_scores(
                 embeddings.vectors, tasks.coded, given, name, threads
             )
+            warn_of_zeros(answers, embeddings.vectors)
         if callable(self.distance):
             scores = _call_distance(self.distance, embeddings, centres, tasks.codes)
         return Decisions(winners=_core.winners(tasks.coded, scores), details=(centres, scores))

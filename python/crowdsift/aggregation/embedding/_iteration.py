@@ -16,6 +16,7 @@ from crowdsift._engine.workspace import publishing, save_array
 from crowdsift.aggregation._method import Decisions, Job, Method
 from crowdsift.aggregation._shard import Answers, Shard, Storage
 from crowdsift.aggregation.embedding._vectors import from_matrices
+from crowdsift.aggregation.embedding._zeros import warn_of_zeros
 from crowdsift.errors import InputError
 
 # A worker's summed distances are raised to at least this, so that every skill is finite.
@@ -113,6 +114,7 @@ def prepare(shard: Shard, local: LocalSkill | None, *, threads: int) -> NDArray[
         with answers.naming("the column 'embedding'"):
             tasks, workers = answers.tasks.coded, answers.workers
             rasa = _core.Rasa.prepare(vectors, tasks, workers, truths, terms, threads)
+            warn_of_zeros(answers, vectors)
         return Prepared(rasa, vectors.select(rasa.direct_rows()))
 
     return shard.cached(PREPARED, reduce).rasa.answer_counts()

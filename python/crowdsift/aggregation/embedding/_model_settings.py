@@ -89,7 +89,7 @@ def _read(files: ModelFiles) -> ModelSettings:
     for name, value in (sides | general | own).items():
         if name in _DEFAULTS and value and value != _DEFAULTS[name]:
             _refuse(files, f"{name}={value!r}")
-    prompt = general["prompts"][name] if (name := general.get("default_prompt_name")) else ""
+    prompt = general["prompts"][key] if (key := general.get("default_prompt_name")) else ""
     if prompt and not pooling.get("include_prompt", True):
         _refuse(files, "a prompt that is left out of the pooling")
 

@@ -44,7 +44,8 @@ def _merged(paths: Sequence[Path]) -> Generator[pa.Table, None, None]:
     """Yields at least one table, and removes the files once they are read."""
     with ExitStack() as stack:
         files = [pa.ipc.open_stream(stack.enter_context(pa.OSFile(str(it)))) for it in paths]
-        held, size = [], 0
+        held: list[pa.RecordBatch] = []
+        size = 0
         for batches in _rising([filter(len, file) for file in files]):
             if size >= _TABLE_BYTES:
                 yield pa.Table.from_batches(held).sort_by("task")
