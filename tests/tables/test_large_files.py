@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 from crowdsift import InputError, aggregate_files
 from crowdsift.tables import ReadSummary, scan_answers
 from crowdsift.tables.formats import _arrow, _parquet
+from crowdsift.tables.formats._delimited import DelimitedReader
 
 
 def outcome(scans):
     try:
+        scans = list(scans)
         rows = [row for scan in scans for row in scan.table().to_pylist()]
     except InputError as error:
         return str(error)
@@ -59,6 +61,30 @@ def test_a_text_file_is_split_and_errors_keep_their_line(save, name, header, row
     assert len(pieces) > 7
     assert sum(piece.size for piece in pieces) == scan.size
     assert "line 202" in outcome(pieces)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "task,worker,text\n1,a,\n\n2,a,no line end",
+        "task,worker,text\n",
+        "worker,task,text\na,1,other order\n",
+        "task,worker,text\n1,a,b,\n2,a,b,\n",
+        "task,worker,text\n1,a,b\n,a,no task\n",
+        'task,worker,text\n1,a,b\n1,a,"left open\n',
+    ],
+)
+def test_many_small_files_read_as_each_does_alone(save, monkeypatch, odd):
+    texts = [odd if n == 20 else f'task,worker,text\n{n},w,5 feet 11"\n' for n in range(40)]
+    paths = [save(text, f"{n:02}.csv") for n, text in enumerate(texts)]
+    expected = outcome(map(scan_answers, paths))
+    assert outcome(map(scan_answers, [paths])) == expected
+    if not isinstance(expected, str):
+        pieces = scan_answers(paths).pieces(1 << 20, join_text=True)
+        assert len(pieces) <= 3
+        assert outcome(pieces) == expected
+    monkeypatch.setattr(DelimitedReader, "_blocks", lambda *_: iter(()))
+    assert len(scan_answers(paths[:20]).table()) == 20
 
 
 @pytest.mark.parametrize("kind", ["dictionary", "categorical", "plain", "feather"])

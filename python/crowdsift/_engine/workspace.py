@@ -24,7 +24,7 @@ from crowdsift.errors import CrowdsiftError, InputError
 StrPath: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
 
-# Version 2 reads large text files in pieces, merges runs, and has checksums.
+# Version 2 splits and joins text files, merges runs, and has checksums.
 CHECKPOINT_VERSION = 2
 _MANIFEST = "crowdsift-checkpoint.json"
 _PARTIAL = ".crowdsift-partial"
@@ -69,12 +69,13 @@ def _check_files(folder: Path) -> None:
             raise damaged(path)
 
 
-def splits_text_files(folder: Path, runner: Runner) -> bool:
-    """Whether to read CSV and JSON Lines in pieces. Finding their ends takes one more pass, which
-    pays only if the run can resume or has a cluster."""
-    if not (folder / _MANIFEST).exists():
-        return not isinstance(runner, LocalRunner)
-    return bool(json.loads((folder / _MANIFEST).read_bytes())["version"] > 1)
+def text_pieces(folder: Path, runner: Runner) -> dict[str, bool]:
+    """How `Scan.pieces` should treat text files. In version 1, each file is one piece."""
+    is_checkpoint = (folder / _MANIFEST).exists()
+    if is_checkpoint and json.loads((folder / _MANIFEST).read_bytes())["version"] == 1:
+        return {}
+    # Splitting takes one more pass, which pays only if the run can resume or has a cluster.
+    return {"join_text": True, "split_text": is_checkpoint or not isinstance(runner, LocalRunner)}
 
 
 def remembered(path: Path, compute: Callable[[], Value]) -> Value:

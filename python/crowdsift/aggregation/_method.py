@@ -1,6 +1,7 @@
 """The interface that every aggregation method has, and the one driver that runs a method."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -117,7 +118,8 @@ def known_workers(history: History, given: Any, has_groups: bool) -> tuple[dict[
 
 
 def _on_shard(shard: Shard, step: Callable[..., Result], more: Any, *, threads: int) -> Result:
-    return step(shard.opened(), *more, threads=threads)
+    with closing(shard.opened()) as opened:
+        return step(opened, *more, threads=threads)
 
 
 class Method(Protocol):

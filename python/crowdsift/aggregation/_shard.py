@@ -135,6 +135,10 @@ class Shard(Protocol):
         """The shard for the length of one step, in which it reads its answers only once."""
         return self
 
+    def close(self) -> None:
+        """Ends the step, and lets go of any files."""
+        return
+
     def answers(self) -> Answers: ...
 
     def embeddings(self, threads: int) -> tuple[Embeddings, Given]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 from crowdsift.errors import InputError
@@ -25,9 +26,10 @@ def open_layouts(sources: Any, request: Request, saved_as: Format, flags: Flags)
         readers = [MemoryReader(frame, flags) for frame in frames]
     else:
         requested = RequestedColumns.of(request.columns)
-        readers = [
-            open_reader(Source.at(it, flags), saved_as, requested) for it in resolve(sources)
-        ]
+        readers = []
+        for source in (Source.at(path, flags) for path in resolve(sources)):
+            twin = readers[-1].twin(source) if readers else None
+            readers.append(twin or open_reader(source, saved_as, requested))
         wants_answers = not (request.is_audit or request.worker_from_file or flags == GOLD_FLAGS)
         readers = _without_results(readers, wants_answers, sources)
     return [recognise(reader, request) for reader in readers]
@@ -46,8 +48,9 @@ def _is_result(reader: Reader) -> bool:
 
 def _without_results(readers: list[Reader], wants_answers: bool, sources: Any) -> list[Reader]:
     """Leave out earlier results that a folder or glob has caught among the inputs."""
-    inputs = [reader for reader in readers if not _is_result(reader)]
-    results = listed([reader.source.name for reader in readers if _is_result(reader)])
+    marks = list(map(_is_result, readers))
+    inputs = [reader for reader, is_result in zip(readers, marks, strict=True) if not is_result]
+    results = listed([reader.source.name for reader in compress(readers, marks)])
     if results and inputs:
         warn(InputError(f"did not read crowdsift's own earlier output: {results}"))
     elif results and wants_answers:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from crowdsift.errors import InputError
 from crowdsift.tables._printable import listed, quoted
@@ -33,6 +34,7 @@ def folded(name: str) -> str:
     return "".join(name.replace("\ufeff", "").casefold().split())
 
 
+@lru_cache(maxsize=4096)
 def simplified(name: str) -> str:
     """Like `folded`, but also without `_` and `-`, so that `Task_ID` matches `taskid`."""
     return folded(name).replace("_", "").replace("-", "")

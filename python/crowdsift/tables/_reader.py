@@ -117,6 +117,21 @@ class Reader(ABC):
         """Divide the file into parts that can be read separately, if its format allows that."""
         return [self]
 
+    def twin(self, source: Source) -> "Reader | None":
+        """Return a reader for another file, if that is quickly seen to be saved like this one."""
+        return None
+
+    @property
+    def batch_key(self) -> object:
+        """Small files with the same key, unless it is `None`, can be read with `chunk_of_all`."""
+        return None
+
+    def chunk_of_all(
+        self, sources: Sequence[Source], columns: Sequence[int], summary: ReadSummary
+    ) -> Chunk | None:
+        """Read several files at once, or return `None`. The chunk cannot tell its rows' places."""
+        return None
+
     def holds_float32(self, column: int) -> bool:
         return False
 

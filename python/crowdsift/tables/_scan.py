@@ -15,6 +15,7 @@ from crowdsift.tables._fields import Field
 from crowdsift.tables._inputs import open_layouts
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
 from crowdsift.tables._request import Column, Columns, Request
+from crowdsift.tables._small_files import groups, read_together
 from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats._memory import MemoryReader
@@ -46,6 +47,7 @@ class Scan:
 
     def __init__(self, plans: Sequence[Plan], schema: Any, fields: Sequence[Field] = ()) -> None:
         self._plans = list(plans)
+        self._groups = list(groups(plans))
         self.schema = schema
         self.fields = [field for field in fields if field.kind != "keep"]
         self.kept = [field for field in fields if field.kind == "keep"]
@@ -53,14 +55,21 @@ class Scan:
         self._find_judgments: Callable[[], Scan | None] | None = None
 
     def _described(self) -> ReadSummary:
-        return sum((plan.describe() for plan in self._plans), ReadSummary())
+        return sum((plans[0].describe() for plans in self._groups), ReadSummary())
 
     def __iter__(self) -> Iterator[Any]:
         summary = self.summary = self._described()
-        for plan in self._plans:
-            for chunk in plan.layout.reader.chunks(plan.columns(), summary):
-                arrays = plan.convert(chunk, self.schema, summary)
+        for plans in self._groups:
+            for arrays in self._read(plans, summary):
                 yield from _split_if_large(pa.RecordBatch.from_arrays(arrays, schema=self.schema))
+
+    def _read(self, plans: Sequence[Plan], summary: ReadSummary) -> Iterator[list[Any]]:
+        if len(plans) > 1 and (arrays := read_together(plans, self.schema, summary)) is not None:
+            yield arrays
+            return
+        for plan in plans:
+            for chunk in plan.layout.reader.chunks(plan.columns(), summary):
+                yield plan.convert(chunk, self.schema, summary)
 
     @cached_property
     def gold(self) -> "Scan | None":
@@ -91,19 +100,24 @@ class Scan:
         """An estimate of how many bytes the rows take once they are decoded."""
         return sum(plan.layout.reader.size(plan.columns()) for plan in self._plans)
 
-    def pieces(self, target_bytes: int, *, split_text: bool = False) -> list["Scan"]:
+    def pieces(
+        self, target_bytes: int, *, split_text: bool = False, join_text: bool = False
+    ) -> list["Scan"]:
         """Split this scan into smaller ones that can be pickled and read separately.
 
         Each piece is one file, or some rows of a Parquet file or a frame. With `split_text`, it may
-        also be some rows of CSV or JSON Lines. In order, they give the same rows as this scan.
+        also be some rows of CSV or JSON Lines, and with `join_text` many small CSV files. In order,
+        they give the same rows as this scan.
         """
-        plans = []
-        for plan in self._plans:
-            reader = plan.layout.reader
-            is_whole = reader.is_text and not split_text
-            for piece in [reader] if is_whole else reader.split(plan.columns(), target_bytes):
-                plans.append(replace(plan, layout=replace(plan.layout, reader=piece)))
-        return [Scan([plan], self.schema, self.fields + self.kept) for plan in plans]
+        pieces: list[Sequence[Plan]] = []
+        for plans in self._groups if join_text else ([plan] for plan in self._plans):
+            plan, reader = plans[0], plans[0].layout.reader
+            if len(plans) > 1 or (reader.is_text and not split_text):
+                pieces.append(plans)
+                continue
+            for part in reader.split(plan.columns(), target_bytes):
+                pieces.append([replace(plan, layout=replace(plan.layout, reader=part))])
+        return [Scan(plans, self.schema, self.fields + self.kept) for plans in pieces]
 
     def table(self) -> Any:
         """All rows as one `pyarrow.Table`."""

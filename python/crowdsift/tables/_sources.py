@@ -116,7 +116,9 @@ class Source:
     def binary(self) -> Iterator[IO[bytes]]:
         """Open the input as bytes, decompressing it if it is gzipped."""
         with self._open_raw() as file, ExitStack() as stack:
-            if self.gzipped:
+            is_packed = file.read(2) == _GZIP_MAGIC
+            file.seek(0)
+            if is_packed:
                 yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
             else:
                 yield file

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from crowdsift._data.columns import factorize
 from crowdsift._engine.memory import require_memory
 from crowdsift._engine.runners import Runner
-from crowdsift._engine.workspace import Value, damaged, remembered, splits_text_files
+from crowdsift._engine.workspace import Value, damaged, remembered, text_pieces
 from crowdsift.aggregation._method import Job
 from crowdsift.aggregation._shard import Shard
 from crowdsift.aggregation.files._budget import MemoryBudget
@@ -259,7 +259,7 @@ def partition(
     buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
 
     def spill(source: Scan, name: str) -> tuple[list[dict[str, Any]], list[Layer]]:
-        pieces = source.pieces(piece_bytes, split_text=splits_text_files(folder, runner))
+        pieces = source.pieces(piece_bytes, **text_pieces(folder, runner))
         calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
         done = list(runner.map(_spill, calls, title="Reading"))
         return done, [[Run(run, 0, buckets)] for piece in done for run in piece["runs"]]

@@ -61,6 +61,10 @@ class TableShard(Shard):
         # The copy takes its answers with it when the step ends.
         return self if self.stem is None else replace(self)
 
+    def close(self) -> None:
+        if self.stem is not None:
+            vars(self).pop("_answers", None)
+
     def answers(self) -> Answers:
         return self._answers
 

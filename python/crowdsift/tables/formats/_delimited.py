@@ -9,16 +9,17 @@ import copy
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from crowdsift.errors import CrowdsiftWarning
+from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._names import RequestedColumns, simplified
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
@@ -31,6 +32,7 @@ from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_CHARACTERS = 256 << 10
 _SAMPLE_ROWS = 200
+_SMALL_FILE_BYTES = 128 << 10
 _DELIMITERS = "\t,;|"
 # Mechanical Turk's header ends with these columns, but its rows have no cells for them.
 _OPTIONAL_LAST_COLUMNS = ("", "approve", "reject")
@@ -94,8 +96,13 @@ def _is_padded(records: list[Record]) -> bool:
 
 def _is_well_formed(data: Any, dialect: Dialect) -> bool:
     offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
-    return bool(pc.match_substring_regex(whole, dialect.well_formed_pattern()).true_count)
+    return _are_well_formed(
+        pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data]), dialect
+    )
+
+
+def _are_well_formed(texts: Any, dialect: Dialect) -> bool:
+    return not pc.match_substring_regex(texts, dialect.well_formed_pattern()).false_count
 
 
 class DelimitedReader(Reader):
@@ -125,6 +132,54 @@ class DelimitedReader(Reader):
         self._first_line = 1 + sum(record.lines for record in above)
         self._skipped = [_header.filled(record.cells) > 0 for record in above[:-1]]
         self._set_columns([row for row in rows[len(above) :] if _header.filled(row)])
+        is_certain = at == 0 and requested.count_names(rows[0]) > 1 and not self._dialect.padded
+        # A file that starts with this line needs no search for its delimiter and header.
+        self._known_start = head[: self._start] if is_certain else ""
+
+    def twin(self, source: Source) -> Self | None:
+        """A reader for a file that has the same header as this one, and a first row to match."""
+        start, width = self._known_start, len(self._header or ())
+        is_usual = start.endswith("\n") and self._usual_width == width == len(self.names)
+        if not is_usual or format_suffix(source.path) != format_suffix(self.source.path):
+            return None
+        with suppress(InputError), source.text(self._encoding) as stream:
+            if stream.read(len(start)) == start:
+                first = next(self._dialect.records(stream.readline(), final=False), None)
+                if first is not None and len(first.cells) == width:
+                    reader = copy.copy(self)
+                    reader.source = source
+                    return reader
+        return None
+
+    @property
+    def batch_key(self) -> object:
+        source = self.source
+        if not self._known_start or source.content is not None or source.span is not None:
+            return None
+        is_small = source.path.suffix != ".gz" and source.path.stat().st_size <= _SMALL_FILE_BYTES
+        return (self._known_start, self._dialect, self._widths) if is_small else None
+
+    def chunk_of_all(
+        self, sources: Sequence[Source], columns: Sequence[int], summary: ReadSummary
+    ) -> Chunk | None:
+        texts = []
+        for source in sources:
+            with source.text(self._encoding) as stream:
+                text = stream.read(self._start + _SMALL_FILE_BYTES + 1)[self._start :]
+            if len(text) > _SMALL_FILE_BYTES:
+                return None
+            texts.append(text + "\n" * (text[-1:] not in ("", "\n")))
+        # A quote that one file leaves open must not run on into the next.
+        if not any(texts) or not _are_well_formed(
+            pa.array(texts, pa.large_binary()), self._dialect
+        ):
+            return None
+        arrays = self._parse_block(text := "".join(texts), self._dialect)
+        if arrays is None or self._may_join_rows(arrays, count_lines(text), self._dialect):
+            return None
+        name = f"{self.source.name} or one of the next {len(sources) - 1} files"
+        chunk = Chunk(replace(self.source, name=name), dict(enumerate(arrays)), str)
+        return _header.data_rows(chunk, self._header, columns, summary)
 
     def _set_columns(self, rows: list[list[str]]) -> None:
         """Set the column names, and the range of cell counts that a row may have."""
