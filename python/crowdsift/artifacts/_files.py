@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
-from crowdsift._engine.memory import working_memory
+from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
-from crowdsift._engine.workspace import StrPath, publishing, remembered, workspace
+from crowdsift._engine.workspace import StrPath, publishing, remembered, text_pieces, workspace
 from crowdsift.artifacts._audit import Audit, warn_of_labels
 from crowdsift.artifacts._corpus import Corpus, count_into
 from crowdsift.artifacts._fingerprints import (
@@ -133,6 +133,7 @@ def audit_files(
     one_of("missing", missing, ("raise", "drop"))
     files, outputs = resolve(sources), AuditOutputs(output, statement, report, top, by, raw)
     outputs.check(files)
+    memory_limit = limit_on(client, memory_limit)
     memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
     saved_as: FormatOptions = {
         "encoding": encoding,
@@ -143,7 +144,7 @@ def audit_files(
     }
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
-    scan = scan_texts(sources, task=task, worker=worker, **reading)
+    scan = scan_texts(sources, task=task, worker=worker, **reading, memory=memory)
     settings, loaded = check_options(
         tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
     )
@@ -165,7 +166,8 @@ def audit_files(
     with workspace(
         temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
     ) as folder:
-        pieces = scan.pieces(remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES))
+        piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
+        pieces = scan.pieces(piece_bytes, **text_pieces(folder, runner))
         paths = [folder / f"counts-{index}.npz" for index in range(len(pieces))]
         calls = [(*piece, settings, loaded, memory) for piece in zip(pieces, paths, strict=True)]
         for path in runner.map(_count_piece, calls, title="Counting"):

@@ -25,7 +25,7 @@ from crowdsift.aggregation._shard import NO_ROW, Answers, Shard, Storage
 LabelsOfValues: TypeAlias = tuple[Codes, int]
 NONE: Floats = np.zeros(0)
 # For the memory limit. A method holds several tables of a number for each pair and label at once.
-_BYTES_PER_PAIR = 100
+_BYTES_PER_PAIR = 64
 _BYTES_PER_CELL = 6 * 8
 
 
