@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _core
-from crowdsift._data.columns import Floats, Ids, factorize
+from crowdsift._data.columns import Codes, Floats, Ids, factorize
 from crowdsift._data.texts import to_buffers
 from crowdsift.aggregation._method import WEIGHT_RANGE
 from crowdsift.aggregation._shard import Answers, Given, Shard, Storage, Truths, Value, row_of_task
@@ -78,7 +78,7 @@ class TableShard(Shard):
         table = table.filter(is_given) if len(blank_tasks) else table
         tasks = factorize(table["task"], "task")
         if "worker" in table.column_names:
-            codes = pc.index_in(table["worker"], roster).to_numpy().astype(np.uint32)
+            codes = _places(table["worker"], roster)
         else:
             codes = np.zeros(len(table), np.uint32)
         truths, gold = Truths(), self._gold()
@@ -143,6 +143,17 @@ class TableShard(Shard):
         else:
             self._kept.pop(storage.suffix, None)
             storage.save(value, self.stem.with_suffix(storage.suffix))
+
+
+def _places(workers: pa.ChunkedArray, roster: pa.Array) -> Codes:
+    """Each worker's place in the roster. The shorter of the two is put into a hash table."""
+    codes: Codes
+    if len(roster) <= len(workers):
+        codes = pc.index_in(workers, roster).to_numpy()
+    else:
+        own = roster.filter(is_own := pc.is_in(roster, workers))
+        codes = pc.indices_nonzero(is_own).take(pc.index_in(workers, own)).to_numpy()
+    return codes.astype(np.uint32, copy=False)
 
 
 def _with_mean_one(weights: Floats, tasks: Ids) -> Floats:

@@ -162,7 +162,7 @@ class ConsensusMethod(Method):
     needs_workers = True
     takes_weights = True
     learns = True
-    bytes_per_worker = 600
+    bytes_per_worker = 900
     selects: bool = False
     blanks_vote: bool = False
     worker_weights: Any = None
