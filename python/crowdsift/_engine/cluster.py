@@ -112,14 +112,12 @@ def worker_limits(client: Any) -> list[tuple[int, int]]:
     """The bytes and threads of each worker that has a memory limit. Waits for the first worker."""
     with _explaining_failures(client):
         client.wait_for_workers(1)
-        found = client.run(
-            lambda dask_worker: (
-                dask_worker.memory_manager.memory_limit,
-                dask_worker.state.nthreads,
-            ),
-            on_error="ignore",
+        found = client.run_on_scheduler(
+            lambda dask_scheduler: [
+                (it.memory_limit, it.nthreads) for it in dask_scheduler.workers.values()
+            ]
         )
-    return [(memory, threads) for memory, threads in found.values() if memory]
+    return [(memory, threads) for memory, threads in found if memory]
 
 
 class DaskRunner:

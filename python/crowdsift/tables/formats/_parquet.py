@@ -108,12 +108,12 @@ class ParquetReader(Reader):
             self._known_sizes[tuple(columns)] = sizes
         return self._known_sizes[tuple(columns)]
 
-    def _batch_rows(self, file: Any, group: int, columns: Sequence[int]) -> int:
-        """How many rows to decode at a time. `file` must read text as dictionaries."""
+    def _batch_rows(self, file: Any, group: int, columns: Sequence[int], texts: list[int]) -> int:
+        """How many rows to decode at a time. `file` reads the leaves `texts` as dictionaries."""
         rows = min(_MOST_BATCH_ROWS, BATCH_BYTES * self._rows(group) // self._sizes(columns)[group])
         # The first row comes with all the texts that the row group stores only once.
         first = next(self._batches(file, group, columns, 1))
-        if _stored_bytes(file, group, self._leaves(file, columns)) > 2 * BATCH_BYTES:
+        if _stored_bytes(file, group, texts) > 2 * BATCH_BYTES:
             # Arrow copies a categorical column's dictionary for each batch.
             categorical = [it.name for it in self._schema if pa.types.is_dictionary(it.type)]
             sizes = [len(first[it].dictionary) for it in first.schema.names if it in categorical]
@@ -125,7 +125,7 @@ class ParquetReader(Reader):
             leaves = self._leaves(file, columns)
             texts = [n for n in leaves if file.schema.column(n).physical_type == "BYTE_ARRAY"]
             with self._open(metadata=file.metadata, read_dictionary=texts) as coded:
-                batch_rows = [self._batch_rows(coded, group, columns) for group in self._groups]
+                batch_rows = [self._batch_rows(coded, it, columns, texts) for it in self._groups]
             names = [self.names[number] for number in columns]
             for group, rows in zip(self._groups, batch_rows, strict=True):
                 before = self._starts[group]
