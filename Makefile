@@ -91,10 +91,12 @@ install-check: dist/built
 	scripts/check_installs.sh
 
 # Needs Rust's standard library for this target, and Debian's qemu-user and g++-aarch64-linux-gnu.
+# The test that is skipped is too slow under emulation.
 test-arm:
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
-		cargo test --quiet --lib --tests --target aarch64-unknown-linux-gnu
+		cargo test --quiet --lib --tests --target aarch64-unknown-linux-gnu \
+		-- --skip consensus_keeps_its_promises_on_odd_text
 
 .venv-tokie .venv-tokenizers: | $(UV)
 	$(UV) venv --quiet --python $(BIN)/python $@
