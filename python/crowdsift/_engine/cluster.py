@@ -168,7 +168,8 @@ class DaskRunner:
             with tqdm(desc=title, unit="shard", delay=1, leave=False, disable=hidden) as bar:
                 while waiting:
                     result = self._result(waiting[0])
-                    waiting.popleft()
+                    # Dask would run a step again if its result were still wanted, and got lost.
+                    waiting.popleft().release()
                     waiting.extend(islice(submitted, 1))
                     bar.update()
                     yield result
