@@ -1,6 +1,7 @@
 """The interface that every aggregation method has, and the one driver that runs a method."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -61,6 +62,8 @@ class Job:
     elsewhere: Reliability | None = None
     # What `Method.remember` gave for the batches before this one.
     history: History | None = None
+    # The bytes that a method may use for tables about the whole job.
+    spare_memory: float = np.inf
 
     @cached_property
     def worker_names(self) -> "pd.Index[Any]":
@@ -115,7 +118,8 @@ def known_workers(history: History, given: Any, has_groups: bool) -> tuple[dict[
 
 
 def _on_shard(shard: Shard, step: Callable[..., Result], more: Any, *, threads: int) -> Result:
-    return step(shard.opened(), *more, threads=threads)
+    with closing(shard.opened()) as opened:
+        return step(opened, *more, threads=threads)
 
 
 class Method(Protocol):
@@ -128,6 +132,12 @@ class Method(Protocol):
     takes_weights: ClassVar[bool] = False
     learns: ClassVar[bool] = False
     blanks_vote: bool = False
+    # For the memory limit: what the method's state and sums take.
+    bytes_per_worker: ClassVar[int] = 150
+
+    def task_growth(self) -> int:
+        """For the memory limit: the bytes that a task takes for each byte of its answers."""
+        return 4
 
     def fit_job(self, job: Job) -> Any:
         """Passes over all shards, and gives the state: what one shard must know of the others."""

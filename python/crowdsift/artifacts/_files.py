@@ -6,9 +6,9 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from crowdsift._data.checks import one_of, thread_count
-from crowdsift._engine.memory import working_memory
+from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
-from crowdsift._engine.workspace import StrPath, remembered, workspace
+from crowdsift._engine.workspace import StrPath, remembered, text_pieces, workspace
 from crowdsift.artifacts import _pieces
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._corpus import FieldCounters
@@ -125,6 +125,7 @@ def audit_files(
     outputs.check()
     if shared is not None and test is None:
         raise InputError("--shared lists the texts of a test split, so it needs --test")
+    memory_limit = limit_on(client, memory_limit)
     memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
     saved_as: FormatOptions = {
         "encoding": encoding,
@@ -138,8 +139,8 @@ def audit_files(
         (text,) = text
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
-    scan = scan_texts(sources, task=task, worker=worker, metadata=metadata, **reading)
-    tested = None if test is None else scan_texts(test, **reading)
+    scan = scan_texts(sources, task=task, worker=worker, metadata=metadata, **reading, memory=memory)
+    tested = None if test is None else scan_texts(test, **reading, memory=memory)
     inputs, judged = scan.files, None
     outputs.check_against([*inputs, *(tested.files if tested else ())])
     settings, loaded = check_options(
@@ -165,7 +166,8 @@ def audit_files(
     with workspace(
         temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
     ) as folder:
-        scans = scan.pieces(remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES))
+        piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
+        scans = scan.pieces(piece_bytes, **text_pieces(folder, runner))
         calls = [
             (*it, settings, loaded, memory, piped) for it in _pieces.plan_pieces(scans, folder)
         ]

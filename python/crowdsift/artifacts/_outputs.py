@@ -58,7 +58,7 @@ class AuditOutputs:
         if shared is not None and len(shared):
             message = f"texts of the test split that are also in the audited data: {len(shared):,}"
             warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-        with ExitStack() as stack:
+        with tables.replacing_together(), ExitStack() as stack:
             for path, text in self._texts(audit, shared):
                 stack.enter_context(tables.atomic_path(path)).write_text(text, "utf-8", newline="")
             for path, frames in self._frames(audit, shared):

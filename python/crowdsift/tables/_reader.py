@@ -26,6 +26,8 @@ class Format:
     delimiter: str | None = None
     sheet: str | int | None = None
     quotes: bool | None = None
+    # The bytes in which a file that is read whole must fit.
+    memory: int | None = None
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -93,6 +95,8 @@ class Reader(ABC):
     source: Source
     names: list[str]
     has_header = True
+    # Text must be read once to find out where it can be split.
+    is_text = False
     # What to call the layout if it is no platform's export.
     title = "a plain table"
     # Further names by which the user may ask for a column.
@@ -112,6 +116,21 @@ class Reader(ABC):
     def split(self, columns: Sequence[int], target_bytes: int) -> Sequence["Reader"]:
         """Divide the file into parts that can be read separately, if its format allows that."""
         return [self]
+
+    def twin(self, source: Source) -> "Reader | None":
+        """Return a reader for another file, if that is quickly seen to be saved like this one."""
+        return None
+
+    @property
+    def batch_key(self) -> object:
+        """Small files with the same key, unless it is `None`, can be read with `chunk_of_all`."""
+        return None
+
+    def chunk_of_all(
+        self, sources: Sequence[Source], columns: Sequence[int], summary: ReadSummary
+    ) -> Chunk | None:
+        """Read several files at once, or return `None`. The chunk cannot tell its rows' places."""
+        return None
 
     def holds_float32(self, column: int) -> bool:
         return False

@@ -16,6 +16,7 @@ from crowdsift._engine.workspace import publishing, save_array
 from crowdsift.aggregation._method import Decisions, Job, Method
 from crowdsift.aggregation._shard import Answers, Shard, Storage
 from crowdsift.aggregation.embedding._vectors import from_matrices
+from crowdsift.aggregation.embedding._zeros import warn_of_zeros
 from crowdsift.errors import InputError
 
 # A worker's summed distances are raised to at least this, so that every skill is finite.
@@ -49,7 +50,8 @@ class Prepared(NamedTuple):
 
 
 def _load(path: Path) -> tuple[Prepared, int]:
-    matrix, stored = np.load(path.with_suffix(".npy"), mmap_mode="r"), path.read_bytes()
+    # Not mapped, because the value may outlive the folder, and Windows cannot remove mapped files.
+    matrix, stored = np.load(path.with_suffix(".npy")), path.read_bytes()
     prepared = Prepared(_core.Rasa.from_bytes(stored), from_matrices([matrix]).vectors)
     # Small integers take less room in the file than in memory, so the size is scaled up.
     return prepared, len(stored) * 3 // 2 + matrix.nbytes
@@ -112,6 +114,7 @@ def prepare(shard: Shard, local: LocalSkill | None, *, threads: int) -> NDArray[
         with answers.naming("the column 'embedding'"):
             tasks, workers = answers.tasks.coded, answers.workers
             rasa = _core.Rasa.prepare(vectors, tasks, workers, truths, terms, threads)
+            warn_of_zeros(answers, vectors)
         return Prepared(rasa, vectors.select(rasa.direct_rows()))
 
     return shard.cached(PREPARED, reduce).rasa.answer_counts()
@@ -145,6 +148,9 @@ class RasaMethod(Method):
     alpha: float
     local_skill: LocalSkill | None = None
     with_ranks: bool = False
+
+    def task_growth(self) -> int:
+        return 4 if self.local_skill is None else 20
 
     def fit_job(self, job: Job) -> Skills:
         counts = np.asarray(sum(job.map(prepare, self.local_skill, title="Measuring")))

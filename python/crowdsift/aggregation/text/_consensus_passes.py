@@ -162,6 +162,7 @@ class ConsensusMethod(Method):
     needs_workers = True
     takes_weights = True
     learns = True
+    bytes_per_worker = 900
     selects: bool = False
     blanks_vote: bool = False
     worker_weights: Any = None
@@ -169,6 +170,9 @@ class ConsensusMethod(Method):
     detects_copying: bool = True
     as_sentence: bool = False
     marks_doubt: bool = False
+
+    def task_growth(self) -> int:
+        return 20
 
     def fit_job(self, job: Job) -> Fit:
         priors, past = job.worker_weights(self.worker_weights), Past.of(job.history)

@@ -5,48 +5,55 @@ numbers, so it gets only blocks that are known to be well formed. Any other bloc
 record.
 """
 
+import copy
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from crowdsift.errors import CrowdsiftWarning
+from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._names import RequestedColumns, simplified
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
-from crowdsift.tables._sources import Source, format_suffix
+from crowdsift.tables._sources import Source, count_lines, format_suffix
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _header
-from crowdsift.tables.formats._dialect import Dialect, Record, count_lines
+from crowdsift.tables.formats._dialect import Dialect, Record
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 
 BLOCK_CHARACTERS = 4 << 20
 _SAMPLE_CHARACTERS = 256 << 10
 _SAMPLE_ROWS = 200
+_SMALL_FILE_BYTES = 128 << 10
 _DELIMITERS = "\t,;|"
 # Mechanical Turk's header ends with these columns, but its rows have no cells for them.
 _OPTIONAL_LAST_COLUMNS = ("", "approve", "reject")
 _FORMULA = r"^[\t\r]|^[\s\x00\pZ]*[=+\-@＝＋－＠]"
 _SIGNED_NUMBER = r"^[+-]\d+(\.\d+)?$"
+# Spreadsheets in many locales split rows at semicolons. They then see no quoted cells in a CSV
+# file, so a line end in a cell starts a new one too.
+_CELL_BREAKS = {",": r"[;\r\n]", "\t": ";"}
+_FORMULA_AHEAD = r"""(?=(?:[^\S\r\n]|[\0"])*+(?![+-]\d+(?:\.\d+)?(?:;|\Z))[=+\-@＝＋－＠])"""
 
 
 def _sample(text: str, dialect: Dialect) -> list[Record]:
     return list(islice(dialect.records(text, final=True), _SAMPLE_ROWS))
 
 
-def _read_block(stream: IO[str]) -> str:
+def _read_block(stream: IO[str], size: int = 0) -> str:
     """Read a block of whole lines.
 
     If it ends inside a quoted cell, read a few more lines to close it, so that Arrow can parse it.
     """
-    parts = [stream.read(BLOCK_CHARACTERS), stream.readline()]
+    parts = [stream.read(size or BLOCK_CHARACTERS), stream.readline()]
     quotes = sum(part.count('"') for part in parts if '"' in part)
     while quotes % 2 and len(parts) < 50:
         parts.append(stream.readline())
@@ -87,7 +94,20 @@ def _is_padded(records: list[Record]) -> bool:
     return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)
 
 
+def _is_well_formed(data: Any, dialect: Dialect) -> bool:
+    offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
+    return _are_well_formed(
+        pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data]), dialect
+    )
+
+
+def _are_well_formed(texts: Any, dialect: Dialect) -> bool:
+    return not pc.match_substring_regex(texts, dialect.well_formed_pattern()).false_count
+
+
 class DelimitedReader(Reader):
+    is_text = True
+
     def __init__(self, source: Source, options: Format, requested: RequestedColumns) -> None:
         self.source = source
         self._encoding = options.encoding
@@ -112,6 +132,54 @@ class DelimitedReader(Reader):
         self._first_line = 1 + sum(record.lines for record in above)
         self._skipped = [_header.filled(record.cells) > 0 for record in above[:-1]]
         self._set_columns([row for row in rows[len(above) :] if _header.filled(row)])
+        is_certain = at == 0 and requested.count_names(rows[0]) > 1 and not self._dialect.padded
+        # A file that starts with this line needs no search for its delimiter and header.
+        self._known_start = head[: self._start] if is_certain else ""
+
+    def twin(self, source: Source) -> Self | None:
+        """A reader for a file that has the same header as this one, and a first row to match."""
+        start, width = self._known_start, len(self._header or ())
+        is_usual = start.endswith("\n") and self._usual_width == width == len(self.names)
+        if not is_usual or format_suffix(source.path) != format_suffix(self.source.path):
+            return None
+        with suppress(InputError), source.text(self._encoding) as stream:
+            if stream.read(len(start)) == start:
+                first = next(self._dialect.records(stream.readline(), final=False), None)
+                if first is not None and len(first.cells) == width:
+                    reader = copy.copy(self)
+                    reader.source = source
+                    return reader
+        return None
+
+    @property
+    def batch_key(self) -> object:
+        source = self.source
+        if not self._known_start or source.content is not None or source.span is not None:
+            return None
+        is_small = source.path.suffix != ".gz" and source.path.stat().st_size <= _SMALL_FILE_BYTES
+        return (self._known_start, self._dialect, self._widths) if is_small else None
+
+    def chunk_of_all(
+        self, sources: Sequence[Source], columns: Sequence[int], summary: ReadSummary
+    ) -> Chunk | None:
+        texts = []
+        for source in sources:
+            with source.text(self._encoding) as stream:
+                text = stream.read(self._start + _SMALL_FILE_BYTES + 1)[self._start :]
+            if len(text) > _SMALL_FILE_BYTES:
+                return None
+            texts.append(text + "\n" * (text[-1:] not in ("", "\n")))
+        # A quote that one file leaves open must not run on into the next.
+        if not any(texts) or not _are_well_formed(
+            pa.array(texts, pa.large_binary()), self._dialect
+        ):
+            return None
+        arrays = self._parse_block(text := "".join(texts), self._dialect)
+        if arrays is None or self._may_join_rows(arrays, count_lines(text), self._dialect):
+            return None
+        name = f"{self.source.name} or one of the next {len(sources) - 1} files"
+        chunk = Chunk(replace(self.source, name=name), dict(enumerate(arrays)), str)
+        return _header.data_rows(chunk, self._header, columns, summary)
 
     def _set_columns(self, rows: list[list[str]]) -> None:
         """Set the column names, and the range of cell counts that a row may have."""
@@ -136,6 +204,32 @@ class DelimitedReader(Reader):
             stream.read(self._start)
             for chunk in self._blocks(stream):
                 yield _header.data_rows(chunk, self._header, columns, summary)
+
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+        if not self._dialect.delimiter.isascii():
+            return [self]
+        parts = []
+        for source in self.source.split(
+            self._encoding, target_bytes, _read_block, self._whole_rows, self._start
+        ):
+            parts.append(part := copy.copy(self))
+            part.source = source
+            if source.span is not None and source.span.start:
+                part._start, part._skipped, part._first_line = 0, [], source.span.first_line
+        return parts
+
+    def _whole_rows(self, text: str) -> int:
+        """The length of the rows that end within `text`, as `_blocks` would find them."""
+        dialect = self._dialect
+        if dialect.quotes is False or '"' not in text:
+            return len(text)
+        # In TSV, the number of cells also decides whether a quote mark is plain text.
+        if dialect.delimiter == "\t" or dialect.padded:
+            is_whole = self._parse_block(text, dialect) is not None
+        else:
+            is_whole = _is_well_formed(pa.py_buffer(text.encode()), dialect)
+        records = dialect.records(text, final=False, widths=self._widths)
+        return len(text) if is_whole else max((record.end for record in records), default=0)
 
     def _blocks(self, stream: IO[str]) -> Iterator[Chunk]:
         line, unparsed, dialect = self._first_line, "", self._dialect
@@ -169,11 +263,8 @@ class DelimitedReader(Reader):
         if dialect.padded or not dialect.delimiter.isascii():
             return None
         data = pa.py_buffer(text.encode())
-        if dialect.quotes is not False and '"' in text:
-            offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
-            whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data])
-            if not pc.match_substring_regex(whole, dialect.well_formed_pattern()).true_count:
-                return None
+        if dialect.quotes is not False and '"' in text and not _is_well_formed(data, dialect):
+            return None
         names = [str(number) for number in range(self._usual_width)]
         try:
             table = csv.read_csv(
@@ -295,17 +386,30 @@ class DelimitedWriter(FormatWriter):
         lines = pa.LargeListArray.from_arrays([0, len(rows)], _join(rows, "\n"))
         self._file.write(pc.binary_join(lines, pa.scalar("", TEXT))[0].as_buffer())
 
+    def _guard(self, cells: Any) -> Any:
+        """Put an apostrophe wherever a spreadsheet could see the start of a formula."""
+        safe, breaks = cells, _CELL_BREAKS[self._delimiter]
+        if (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
+            risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
+            safe = pc.if_else(risky, _join("'", cells), cells)
+        # Arrow's patterns cannot look ahead, so they only find the few cells that Python changes.
+        inside = rf"{breaks}[^\pL\pN]*[=+\-@＝＋－＠]"
+        if (risky := pc.match_substring_regex(cells, inside)).true_count:
+            insert = partial(re.compile(breaks + _FORMULA_AHEAD).sub, r"\g<0>'")
+            changed = pa.array(map(insert, safe.filter(risky).to_pylist()), TEXT)
+            safe = pc.replace_with_mask(safe, risky, changed)
+        if safe is not cells:
+            self.guarded += pc.not_equal(safe, cells).true_count
+        return safe
+
     def _cells(self, column: Any) -> Any:
         cells = _as_text(column)
         if _is_numeric(column):
             return cells
         if self._on_terminal:
             cells = pa.array(map(printable, cells.to_pylist()), TEXT)
-        if not self._raw and (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
-            risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
-            self.guarded += risky.true_count
-            cells = pc.if_else(risky, _join("'", cells), cells)
-        # Spreadsheets in many locales split CSV at semicolons, which could start a new cell.
+        if not self._raw:
+            cells = self._guard(cells)
         special = r'["\r\n\t]' if self._delimiter == "\t" else r'["\r\n\t,;]'
         if (needs_quotes := pc.match_substring_regex(cells, special)).true_count:
             in_quotes = _join('"', pc.replace_substring(cells, '"', '""'), '"')
