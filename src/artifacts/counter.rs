@@ -133,7 +133,7 @@ impl Counter {
             labels,
             label_texts: self.label_texts,
             texts: self.texts,
-            cells: self.table.into_cells(),
+            cells: self.table.into_cells()?,
             sample: std::mem::take(&mut *lock(&self.sample)),
         };
         unsorted.sorted(pool)

@@ -43,6 +43,10 @@ impl SharedTable {
 
     fn add_cells(&self, partition: usize, cells: &mut Vec<Cell>) {
         let mut table = lock(&self.partitions[partition]);
+        // The allocator counts a failure, so the pool's next check ends the call with an error.
+        if table.try_reserve(cells.len(), |cell| self.hash(cell)).is_err() {
+            return cells.clear();
+        }
         for cell in cells.drain(..) {
             let hash = self.hash(&cell);
             match table.find_mut(hash, |known| known.key() == cell.key()) {
@@ -56,12 +60,12 @@ impl SharedTable {
         self.partitions.iter().map(|table| lock(table).len()).sum()
     }
 
-    pub fn into_cells(self) -> Vec<Cell> {
+    pub fn into_cells(self) -> Result<Vec<Cell>> {
         let tables =
             self.partitions.map(|t| t.into_inner().unwrap_or_else(PoisonError::into_inner));
-        let mut cells = Vec::with_capacity(tables.iter().map(HashTable::len).sum());
+        let mut cells = crate::memory::with_room(tables.iter().map(HashTable::len).sum())?;
         tables.into_iter().for_each(|table| cells.extend(table));
-        cells
+        Ok(cells)
     }
 }
 

@@ -113,3 +113,25 @@ def test_real_forms_keep_every_majority_and_every_mostly_empty_cell(data_dir, na
         shares = table[field].str.strip().groupby(table["task"]).value_counts(normalize=True)
         majorities = shares.index[shares > 0.5]
         assert [it for it in majorities if found[field][it[0]].strip() != it[1]] == []
+
+
+@pytest.mark.parametrize("blanks", ["abstain", "vote"])
+@pytest.mark.parametrize("out_of_core", [False, True])
+def test_rejected_answers_neither_vote_nor_cast_doubt(tmp_path, blanks, out_of_core):
+    rows = ["1,a,Approved,red fox", "1,b,Approved,red fox", *(f"1,{it},Rejected,x" for it in "cde")]
+    found = []
+    for name, own in [("all.csv", rows), ("good.csv", rows[:2])]:
+        (tmp_path / name).write_text("\n".join(["HITId,WorkerId,AssignmentStatus,Answer.a", *own]))
+        checkpoint = tmp_path / f"{name}.checkpoint" if out_of_core else None
+        found.append(aggregate_files(tmp_path / name, blanks=blanks, checkpoint=checkpoint))
+    assert found[0].results.equals(found[1].results)
+    assert found[0].workers.equals(found[1].workers)
+
+
+def test_a_field_that_was_never_asked_is_no_vote(tmp_path):
+    (tmp_path / "a.csv").write_text("task,worker,place,tree\n1,a,hill,oak\n")
+    (tmp_path / "b.csv").write_text("task,worker,place\n1,b,hill\n1,c,hill\n")
+    found = aggregate_files(
+        [tmp_path / "a.csv", tmp_path / "b.csv"], text=["place", "tree"]
+    ).results
+    assert found["tree"].tolist() == ["oak"]

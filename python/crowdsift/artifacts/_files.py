@@ -139,7 +139,9 @@ def audit_files(
         (text,) = text
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
-    scan = scan_texts(sources, task=task, worker=worker, metadata=metadata, **reading, memory=memory)
+    scan = scan_texts(
+        sources, task=task, worker=worker, metadata=metadata, **reading, memory=memory
+    )
     tested = None if test is None else scan_texts(test, **reading, memory=memory)
     inputs, judged = scan.files, None
     outputs.check_against([*inputs, *(tested.files if tested else ())])

@@ -70,7 +70,8 @@ class Partition:
 
 
 def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
-    distinct = pc.unique(pa.chunked_array(workers, pa.large_string())).drop_null()
+    distinct = pc.unique(pa.chunked_array(workers, pa.large_string()))
+    distinct = distinct.filter(pc.not_equal(distinct, ""))
     return distinct.take(pc.sort_indices(distinct))
 
 

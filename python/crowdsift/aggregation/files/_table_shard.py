@@ -73,6 +73,11 @@ class TableShard(Shard):
         table, roster = self.rows.answers(), self.rows.roster()
         is_given = self.is_given(table, self.key)
         blank_tasks = table["task"].filter(pc.invert(is_given)).to_pandas()
+        # Only an answer that was left blank casts doubt on the others, not one that was rejected.
+        is_blank = table[self.key].is_null()
+        if "worker" in table.column_names:
+            is_blank = pc.and_(is_blank, pc.not_equal(table["worker"], "").fill_null(True))
+        is_blank = is_blank.filter(pc.invert(is_given)).to_numpy()
         wanted = ("task", "worker", "weight", self.key)
         table = table.select([name for name in table.column_names if name in wanted])
         table = table.filter(is_given) if len(blank_tasks) else table
@@ -93,7 +98,7 @@ class TableShard(Shard):
         unanswered = dict.fromkeys(blank_tasks[found < 0].tolist())
         if gold is not None:
             unanswered |= gold[gold.index.isin(list(unanswered))].to_dict()
-        abstentions = found[found >= 0].astype(np.uint32)
+        abstentions = found[(found >= 0) & is_blank].astype(np.uint32)
         return replace(answers, abstentions=abstentions, unanswered=unanswered)
 
     @staticmethod

@@ -88,7 +88,8 @@ class NativeShard(NamedTuple):
             answers.workers[0],
         )
         weights = np.zeros(0) if answers.weights is None else answers.weights
-        if count := len(answers.abstentions):
+        # Where blanks vote, an abstention is a field that the worker was never asked.
+        if not state.blanks_vote and (count := len(answers.abstentions)):
             weights = np.pad(weights, (0, count if len(weights) else 0))
             # Empty answers are added back, because they lower the confidence. It does not matter
             # who gave them, so they all get the worker code 0.

@@ -79,6 +79,9 @@ class AnswersPlan(Plan):
             if self.marks_empty and left_out.true_count:
                 marked = pc.and_not(left_out, _cells.lacks_id(rows, self.task))
                 parts.append(self._of_task(rows.where(marked)))
+                if left_out is dropped:
+                    # No real id is empty, so this tells a rejected answer from a blank one.
+                    parts[-1]["worker"] = pa.repeat(pa.scalar("", TEXT), marked.true_count)
         arrays = [
             [part.get(it.name) or pa.nulls(len(part["task"]), it.type) for part in parts]
             for it in schema
