@@ -3,6 +3,7 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -40,8 +41,16 @@ def kill_a_worker(client, monkeypatch):
 
     @contextmanager
     def killing(at_step):
-        client.wait_for_workers(2)
-        victim, submit, steps = min(client.run(os.getpid).values()), client.submit, []
+        try:
+            client.wait_for_workers(2, timeout=10)
+        except TimeoutError:
+            # Dask does not always replace a worker that an earlier test has killed.
+            client.cluster.scale(len(client.cluster.worker_spec) + 1)
+            client.wait_for_workers(2, timeout=60)
+        victim = min(
+            client.run(os.getpid).values(), key=lambda it: psutil.Process(it).create_time()
+        )
+        submit, steps = client.submit, []
 
         def submit_and_kill(*arguments, **options):
             steps.append(submit(*arguments, **options))

@@ -94,3 +94,9 @@ def test_pasted_transcripts_among_real_answers(data_dir):
     error = word_error_rate(hit, fitted.texts_[hit.index], average="tasks", normalize=True)
     assert error <= 0.13
     assert 1 - fitted.confidence_[hit.index].mean() > 0.8 * error
+
+
+@pytest.mark.parametrize("name", ["macrofungi", "herbarium", "date", "species"])
+def test_volunteers_who_follow_one_convention_are_no_group(data_dir, name):
+    workers = aggregate_files(data_dir / "specimens" / f"{name}.csv", text="*").workers
+    assert not workers.filter(like="group").any(axis=None)

@@ -115,6 +115,8 @@ def test_small_files_are_counted_together_and_old_checkpoints_resume(monkeypatch
     expected = crowdsift.audit(data, **options)
     assert_same_audit(crowdsift.audit_files("part-*", checkpoint="new", **options), expected)
     assert len(list(Path("new").glob("*.npz"))) <= 7
+    # As in a checkpoint of version 1, where each file is a scan of its own.
+    monkeypatch.setattr("crowdsift.artifacts._files.text_pieces", lambda *_: {})
     with monkeypatch.context() as patch:
         patch.setattr(_pieces, "_JOINED_PIECE_BYTES", 0)
         crowdsift.audit_files("part-*", checkpoint="old", **options)

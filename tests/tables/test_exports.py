@@ -49,7 +49,7 @@ def test_a_rejected_task_keeps_its_row(save_json, rows):
     submitted = turk(text="zzz") | {"AssignmentId": "1", "AssignmentStatus": "Submitted"}
     later = save_json([submitted | {"AssignmentStatus": "Rejected"}], "a.csv")
     scan = scan_answers([later, save_json([submitted], "b.csv")], marks_empty=True, keep="Input.*")
-    assert rows(scan) == [["h", None, None, "a"]]
+    assert rows(scan) == [["h", "", None, "a"]]
     assert scan.summary.left_out == {"rejected": 1, "exported again": 1}
 
 

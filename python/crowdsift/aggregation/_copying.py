@@ -31,7 +31,7 @@ _LEAST_SURPRISE = 8.0
 _LEAST_TASKS = 5
 # A group copies if it shares this much of its mistakes, makes at least this share of the mistakes
 # that outsiders make, and agrees by so many standard errors more than the rule allows.
-_LEAST_SHARED = 0.7
+_LEAST_SHARED = 0.87
 _LEAST_MISTAKES = 0.6
 _LEAST_STANDARD_ERRORS = 3.0
 # Outsiders who agree less than this say nothing about who is right.

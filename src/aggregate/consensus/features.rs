@@ -15,6 +15,8 @@ use crate::text::edit::Likeness;
 
 /// A slot's lighter candidates cannot win, and would make a huge task quadratic.
 const MOST_CANDIDATES: usize = 10;
+/// A candidate with more of the weight is hardly ever overruled, so its slot is not worth scoring.
+const SETTLED_WEIGHT: f32 = 0.85;
 /// How many slots on each side show how accurate an answer is at this point.
 const WINDOW: usize = 3;
 
@@ -54,10 +56,11 @@ features! {
 
 pub const WIDTH: usize = NAMES.len();
 
-/// The candidates of a slot that are scored: none where all answers agree.
+/// The candidates of a slot that are scored: none where the answers all but agree.
 pub fn scored(network: &Network, slot: usize) -> Range<usize> {
     let all = network.candidates_of(slot);
-    all.start..all.start + if all.len() == 1 { 0 } else { all.len().min(MOST_CANDIDATES) }
+    let is_settled = all.len() == 1 || network.candidates[all.start].weight > SETTLED_WEIGHT;
+    all.start..all.start + if is_settled { 0 } else { all.len().min(MOST_CANDIDATES) }
 }
 
 /// All that is known of a task once its answers are aligned.

@@ -53,7 +53,9 @@ impl Model {
             let (scored, all) = (features::scored(network, slot), network.candidates_of(slot));
             let candidates = &mut network.candidates[all];
             if scored.is_empty() {
-                candidates[0].probability = 1.0;
+                // The cube gives a lone dissenter about the chance that the trees would.
+                let total: f32 = candidates.iter().map(|it| it.weight.powi(3)).sum();
+                candidates.iter_mut().for_each(|it| it.probability = it.weight.powi(3) / total);
                 continue;
             }
             let scores =
