@@ -5,7 +5,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::{Error, Result};
 
@@ -15,6 +16,7 @@ const SMALLEST_RESERVE: usize = 1 << 20;
 // No lock guards these, because a forked child could inherit it while it is held.
 static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
 static CALLS: AtomicUsize = AtomicUsize::new(0);
+static WHOLE_AT: AtomicU64 = AtomicU64::new(0);
 /// Null, or a block from `System` that starts with its own layout.
 static BLOCK: AtomicPtr<Layout> = AtomicPtr::new(null_mut());
 
@@ -39,7 +41,16 @@ pub fn shortages() -> usize {
 /// Its pages are never used, so it costs only addresses.
 pub struct Reserve(());
 
+fn seconds_now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
+}
+
 impl Reserve {
+    /// Whether the system has granted the largest reserve within this second.
+    pub fn was_whole_lately() -> bool {
+        WHOLE_AT.load(SeqCst) == seconds_now()
+    }
+
     pub fn hold() -> Self {
         CALLS.fetch_add(1, SeqCst);
         let mut size = LARGEST_RESERVE;
@@ -49,6 +60,10 @@ impl Reserve {
             // that it was allocated with, and a block is large and aligned enough for a `Layout`.
             unsafe {
                 let twice = System.alloc(layout(2 * size));
+                WHOLE_AT.store(
+                    if twice.is_null() || size < LARGEST_RESERVE { 0 } else { seconds_now() },
+                    SeqCst,
+                );
                 if !twice.is_null() {
                     let half = System.realloc(twice, layout(2 * size), size);
                     let (block, size) =

@@ -22,7 +22,7 @@ const MOST_ANSWERS: usize = 32;
 pub fn text_values(pool: &Pool, texts: Texts) -> Result<Vec<u32>> {
     let value = |row| {
         let text = texts.get(row);
-        let add = |hash: u32, code: u32| hash.wrapping_mul(0x0100_0193).wrapping_add(code);
+        let add = |hash: u32, code: u32| hash.wrapping_mul(65).wrapping_add(code);
         if !text.is_ascii() {
             let letters = text.chars().filter(|it| it.is_alphanumeric());
             return letters.flat_map(char::to_lowercase).map(u32::from).fold(NOTHING, add);

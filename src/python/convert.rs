@@ -56,8 +56,14 @@ pub fn run<T: Send>(
 ) -> PyResult<T> {
     let raised = OnceLock::new();
     let result = py.detach(|| {
-        let _reserve = Reserve::hold();
+        // Taking the reserve costs as much as a small call. While memory is plentiful, only a call
+        // that lasts until its first check for signals takes it.
+        let reserve = OnceLock::new();
+        if !Reserve::was_whole_lately() {
+            reserve.get_or_init(Reserve::hold);
+        }
         let should_stop = || {
+            reserve.get_or_init(Reserve::hold);
             // A daemon thread cannot attach while the interpreter shuts down.
             if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
                 let _ = raised.set(error);

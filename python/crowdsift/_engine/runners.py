@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from crowdsift._data.checks import thread_count
@@ -28,10 +29,15 @@ class LocalRunner:
     n_jobs: int | None = None
     progress: bool = False
 
+    @cached_property
+    def _threads(self) -> int:
+        """Counting the cores reads several files, which is too slow for each round of a method."""
+        return thread_count(self.n_jobs)
+
     def map(
         self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], *, title: str = ""
     ) -> Iterator[Result]:
-        threads = thread_count(self.n_jobs)
+        threads = self._threads
         if title and self.progress:
             from tqdm.auto import tqdm
 

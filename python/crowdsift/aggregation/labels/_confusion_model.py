@@ -81,7 +81,7 @@ def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Float
     simple = mistakes[counts.labels] * wrong
     simple[own] = 1 - wrong[own]
     table = counts.rows + _MATRIX_PRIOR * np.tile(simple, 2)
-    table /= (totals + _MATRIX_PRIOR)[counts.workers]
+    table /= (totals + _MATRIX_PRIOR).take(counts.workers, axis=0)
     return Scores(prior, np.log(np.maximum(table, _LEAST, out=table), out=table))
 
 

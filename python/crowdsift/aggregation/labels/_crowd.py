@@ -172,6 +172,8 @@ class Crowd:
         """Adds up a number, or a row of numbers, over each worker's pairs."""
         if of_pairs.ndim == 1:
             return np.bincount(self.workers, of_pairs, self.worker_count).astype(np.float64)
+        if len(self._firsts) == self.worker_count:
+            return np.add.reduceat(of_pairs, self._firsts)
         totals = np.zeros((self.worker_count, of_pairs.shape[1]))
         if len(of_pairs):
             totals[self.workers[self._firsts]] = np.add.reduceat(of_pairs, self._firsts)
