@@ -38,6 +38,7 @@ for unknown in set(arguments.sections) - set(names):
     parser.error(f"there is no section {unknown}")
 # The peers warn of pandas' future at every call.
 warnings.simplefilter("ignore", FutureWarning)
+warnings.filterwarnings("ignore", "some workers seem to copy")
 with printing_tables():
     for section in SECTIONS:
         if section.__name__ in (arguments.sections or names):

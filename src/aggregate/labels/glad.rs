@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::judgments::{Judgments, Labels};
-use super::posterior::{LEAST_LOG, Normaliser, add_to, exp, softmax};
+use super::posterior::{LEAST_LOG, add_to, exp, softmax};
 use crate::error::{Result, require};
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
@@ -58,7 +58,7 @@ impl Task {
         for (&(_, label, weight), ability) in self.answers.iter().zip(&self.abilities) {
             self.posterior[label] += weight * (ability * ease + log_others);
         }
-        let Normaliser { top, total, .. } = softmax(&mut self.posterior);
+        let (top, total) = softmax(&mut self.posterior);
         top + libm::log(total)
     }
 

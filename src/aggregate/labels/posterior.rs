@@ -40,32 +40,42 @@ pub struct Sums {
     pub entropy: f64,
 }
 
-/// The sum of some scores' exponentials is `total` times the exponential of `top`. Their entropy
-/// is the log of `total`, plus `depth`.
-pub struct Normaliser {
-    pub top: f64,
-    pub total: f64,
-    depth: f64,
-}
-
-/// Turns scores into probabilities.
+/// Subtracts the highest score from all, so that no exponential overflows, and gives it.
 #[inline(always)]
-pub fn softmax(scores: &mut [f64]) -> Normaliser {
-    let (mut top, mut total, mut depth) = (f64::MIN, 0.0, 0.0);
+fn lower(scores: &mut [f64]) -> f64 {
+    let mut top = f64::MIN;
     for &score in &*scores {
         top = if score > top { score } else { top };
     }
-    for score in &mut *scores {
-        let below = if *score - top > LEAST_LOG { *score - top } else { LEAST_LOG };
-        *score = exp(below);
-        total += *score;
-        depth -= *score * below;
+    for score in scores {
+        *score = if *score - top > LEAST_LOG { *score - top } else { LEAST_LOG };
+    }
+    top
+}
+
+/// Scales `odds` to probabilities, and gives their former sum.
+#[inline(always)]
+fn normalise(odds: &mut [f64]) -> f64 {
+    let mut total = 0.0;
+    for &own in &*odds {
+        total += own;
     }
     let scale = 1.0 / total;
-    for score in scores {
-        *score *= scale;
+    for own in odds {
+        *own *= scale;
     }
-    Normaliser { top, total, depth: depth * scale }
+    total
+}
+
+/// Turns scores into probabilities. The sum of their exponentials was the second result times the
+/// exponential of the first.
+#[inline(always)]
+pub fn softmax(scores: &mut [f64]) -> (f64, f64) {
+    let top = lower(scores);
+    for score in &mut *scores {
+        *score = exp(*score);
+    }
+    (top, normalise(scores))
 }
 
 /// Adds `weight` times `row` to `sums`, which has the same length.
@@ -156,9 +166,9 @@ impl<'a> Pass<'a> {
         if self.scores.by_label { self.given[pair] as usize } else { pair }
     }
 
-    /// Fills `states` with a task's probabilities.
+    /// Fills `states` with a task's scores.
     #[inline(always)]
-    fn task(&self, task: usize, states: &mut [f64]) -> Normaliser {
+    fn score(&self, task: usize, states: &mut [f64]) {
         let (Scores { labels, prior, table, bonus, .. }, width) = (self.scores, states.len());
         states.copy_from_slice(&prior[..width]);
         if !table.is_empty() {
@@ -185,13 +195,20 @@ impl<'a> Pass<'a> {
                 *score = if is_true { right.unwrap_or(*score) } else { wrong };
             }
         }
-        if !self.scores.is_vote {
-            return softmax(states);
-        }
-        shares(states, labels.count);
-        Normaliser { top: 0.0, total: 1.0, depth: 0.0 }
     }
 
+    /// Fills `states` with a task's probabilities.
+    #[inline(always)]
+    fn task(&self, task: usize, states: &mut [f64]) {
+        self.score(task, states);
+        if self.scores.is_vote {
+            shares(states, self.scores.labels.count);
+        } else {
+            softmax(states);
+        }
+    }
+
+    /// Tasks go in blocks, whose exponentials the processor can work out side by side.
     #[inline(always)]
     fn sum(
         &self,
@@ -200,19 +217,52 @@ impl<'a> Pass<'a> {
         sums: &mut Sums,
         states: &mut [f64],
     ) -> Result<()> {
-        // Logarithms are slow, so one is taken of the product of many tasks' totals.
-        let (width, mut product, mut logs) = (states.len(), 1.0, 0.0);
-        let mut spilled = vec![0.0; width];
-        for task in tasks {
-            if task % 1024 == 1023 {
+        let (width, size) = (states.len(), (1024 / states.len()).clamp(1, 128));
+        let (mut lowered, mut odds) = (vec![0.0; size * width], vec![0.0; size * width]);
+        for (block, first) in tasks.clone().step_by(size).enumerate() {
+            if block % 64 == 63 {
                 pool.check()?;
             }
-            let Normaliser { top, total, depth } = self.task(task, states);
-            (sums.log_likelihood, sums.entropy) = (sums.log_likelihood + top, sums.entropy + depth);
-            product *= total;
-            if product > 1e200 {
-                logs += libm::log(std::mem::replace(&mut product, 1.0));
+            let count = size.min(tasks.end - first);
+            // Logarithms are slow, so one is taken of the product of the block's totals.
+            let (mut tops, mut depth, mut product) = (0.0, 0.0, 1.0);
+            for at in 0..count {
+                self.score(first + at, states);
+                if self.scores.is_vote {
+                    shares(states, self.scores.labels.count);
+                    odds[at * width..][..width].copy_from_slice(states);
+                } else {
+                    tops += lower(states);
+                    lowered[at * width..][..width].copy_from_slice(states);
+                }
             }
+            if !self.scores.is_vote {
+                for (odds, &score) in odds.iter_mut().zip(&lowered) {
+                    *odds = exp(score);
+                }
+                for at in 0..count {
+                    let own = &mut odds[at * width..][..width];
+                    product *= normalise(own);
+                    let mut mean = 0.0;
+                    for (probability, score) in own.iter().zip(&lowered[at * width..][..width]) {
+                        mean += probability * score;
+                    }
+                    depth -= mean;
+                }
+            }
+            sums.log_likelihood += tops + libm::log(product);
+            sums.entropy += depth + libm::log(product);
+            self.add_block(first..first + count, &odds, sums, states);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_block(&self, tasks: Range<usize>, rows: &[f64], sums: &mut Sums, states: &mut [f64]) {
+        let (width, first) = (states.len(), tasks.start);
+        for task in tasks {
+            let own = &rows[(task - first) * width..][..width];
+            states.copy_from_slice(own);
             add_scaled(&mut sums.states[..width], 1.0, states);
             add_scaled(&mut sums.answers[..width], self.judgments.span(task).len() as f64, states);
             if !sums.counts.is_empty() {
@@ -221,16 +271,11 @@ impl<'a> Pass<'a> {
                 }
             }
             if !sums.right.is_empty() {
-                // A copy, since an array that is indexed by a variable cannot stay in registers.
-                spilled[..width].copy_from_slice(states);
                 for (pair, weight) in self.judgments.answers(task) {
-                    sums.right[pair] += weight * spilled[self.given[pair] as usize];
+                    sums.right[pair] += weight * own[self.given[pair] as usize];
                 }
             }
         }
-        logs += libm::log(product);
-        (sums.log_likelihood, sums.entropy) = (sums.log_likelihood + logs, sums.entropy + logs);
-        Ok(())
     }
 }
 

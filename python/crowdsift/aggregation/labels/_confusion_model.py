@@ -99,7 +99,7 @@ class ConfusionModel:
     counts: Counts
 
     def __init__(self, crowd: Crowd, past: Counts | None) -> None:
-        self._crowd, self._answers = crowd, crowd.by_worker(crowd.answers)
+        self._crowd, self._answers = crowd, crowd.worker_answers
         self._subtypes = subtypes_for(crowd.label_count)
         self._past, self._past_totals = past, 0 if past is None else sums_by_worker(past)
         if past is not None:

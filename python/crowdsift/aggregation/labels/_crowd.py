@@ -145,6 +145,7 @@ class Crowd:
             self._pairs = [np.searchsorted(self.keys, own) for own in keys]
         self.workers, self.labels = np.divmod(self.keys, self.label_count)
         (self.answers,) = self.by_pair((shard.weights,) for shard in shards)
+        self.worker_answers, self.total = self.by_worker(self.answers), float(self.answers.sum())
 
     def _require_memory(self, cells: int) -> None:
         needed = _BYTES_PER_PAIR * self._listed_pairs + _BYTES_PER_CELL * cells
@@ -171,7 +172,9 @@ class Crowd:
     def by_worker(self, of_pairs: Floats) -> Floats:
         """Adds up a number, or a row of numbers, over each worker's pairs."""
         if of_pairs.ndim == 1:
-            return np.bincount(self.workers, of_pairs, self.worker_count).astype(np.float64)
+            return np.bincount(self.workers, of_pairs, self.worker_count).astype(
+                np.float64, copy=False
+            )
         if len(self._firsts) == self.worker_count:
             return np.add.reduceat(of_pairs, self._firsts)
         totals = np.zeros((self.worker_count, of_pairs.shape[1]))

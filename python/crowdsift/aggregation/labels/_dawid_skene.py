@@ -137,10 +137,10 @@ class DawidSkene(LabelEstimator):
             # crowd-kit counts the prior once for each answer, so its measure can fall.
             counted = sums.by_answers if self._as_crowdkit else sums.states
             bound = expected + float(counted @ fitted.prior) + sums.entropy
-            history.append(bound / float(crowd.answers.sum()))
+            history.append(bound / crowd.total)
             if history[-1] - history[-2] < self.tol:
                 break
-        answers = crowd.by_worker(crowd.answers)
+        answers = crowd.worker_answers
         skills = crowd.by_worker(self._right(crowd, sums)) / np.maximum(answers, _LEAST)
         details = {"priors": prior, "table": fitted.table, "history": history[1:]}
         return Model(scores, skills, details)
@@ -197,7 +197,7 @@ class OneCoinDawidSkene(DawidSkene):
         return super()._prior(sums if self._as_crowdkit else first, first)
 
     def _maximise(self, crowd: Crowd, sums: Sums, log_prior: Floats) -> tuple[Scores, float]:
-        right, answers = crowd.by_worker(sums.right), crowd.by_worker(crowd.answers)
+        right, answers = crowd.by_worker(sums.right), crowd.worker_answers
         hit, miss = np.log(_coin(right / np.maximum(answers, _LEAST), crowd.label_count))
         expected = float((right * hit + (answers - right) * miss).sum())
         return Scores(log_prior, bonus=(hit - miss)[crowd.workers]), expected
@@ -210,4 +210,5 @@ class OneCoinDawidSkene(DawidSkene):
 
 def _coin(skills: Floats, labels: int) -> Any:
     """The probability of the true label, and that of each other label."""
-    return np.clip([skills, (1 - skills) / max(labels - 1, 1)], _LEAST, 1 - _LEAST)
+    both = np.array([skills, (1 - skills) / max(labels - 1, 1)])
+    return np.minimum(np.maximum(both, _LEAST), 1 - _LEAST)

@@ -119,7 +119,7 @@ class GLAD(LabelEstimator):
             found = list(crowd.map(_pass, alphas[crowd.workers].__getitem__, *more))
             slopes, curvatures = map(crowd.by_worker, crowd.by_pair(it[1][:2] for it in found))
             density = sum(it[0] for it in found) - 0.5 * float(((alphas - means) ** 2).sum())
-            history.append(density / float(crowd.answers.sum() * crowd.label_count))
+            history.append(density / (crowd.total * crowd.label_count))
             # One Newton step, kept short because the curvature changes quickly.
             alphas += np.clip((slopes - (alphas - means)) / (curvatures + 1), -0.5, 0.5)
             if history[-1] - history[-2] < self.tol:

@@ -95,7 +95,7 @@ class LabelConsensus(LabelEstimator, Learner):
         job, name = crowd.job, model_name(state, len(state.models))
         past = past_counts(job.history, name, job.worker_names, state) if job.history else None
         fitted = ConfusionModel(crowd, past).fit()
-        details = {"answers": crowd.by_worker(crowd.answers)}
+        details = {"answers": crowd.worker_answers}
         return Model(fitted.scores, fitted.accuracies, details, fitted.counts)
 
     def remember(self, state: State, job: Job) -> History:

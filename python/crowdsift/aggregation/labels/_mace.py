@@ -92,7 +92,7 @@ class MACE(LabelEstimator):
     def _rounds(self, crowd: Crowd, random: np.random.Generator) -> Iterator[tuple[float, Model]]:
         """The log likelihood and the model from one random start, and then after each round."""
         labels, workers = crowd.label_count, crowd.workers
-        answers, prior = crowd.by_worker(crowd.answers), np.zeros(labels)
+        answers, prior = crowd.worker_answers, np.zeros(labels)
         spamming = random.uniform(1, 2 + self.default_noise, (2, crowd.worker_count))
         (guesses, knows), guessed = spamming / spamming.sum(axis=0), np.zeros(len(workers))
         thetas = random.uniform(1, 2 + self.default_noise, len(workers))
@@ -120,7 +120,7 @@ class MACE(LabelEstimator):
         tried = ((*next(islice(rounds, trial, None)), rounds) for rounds in starts)
         likelihood, model, rounds = max(tried, key=lambda it: it[0])
         for better, model in islice(rounds, self.n_iter - trial):  # noqa: B007
-            if abs(better - likelihood) < _SETTLED * crowd.answers.sum():
+            if abs(better - likelihood) < _SETTLED * crowd.total:
                 break
             likelihood = better
         return model
