@@ -8,7 +8,7 @@ WHEEL := dist/crowdsift-*.whl
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f \
 	-not -name '*.so' -not -name '*.pyc')
 
-.PHONY: demo build test lint parity parity-encoder oldest install-check test-arm slow-checks bench \
+.PHONY: demo build test lint parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
 	bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
@@ -58,14 +58,22 @@ lint: build .venv/dev.installed
 	echo "$(CURDIR)/python" > "$$(echo .venv-peers/lib/*/site-packages)/crowdsift.pth"
 	touch $@
 
-parity: build .venv-peers/ready
-	.venv-peers/bin/pytest --quiet --numprocesses 2 --dist worksteal \
-		tests/parity/test_crowdkit*.py tests/parity/test_variationist.py
+# crowd-kit needs minutes for the real crowds, so those comparisons are among the slow checks.
+REAL_CROWDS = real_data or bird or cf or music or zc_us
+PARITY = .venv-peers/bin/pytest --quiet --numprocesses 2 --dist worksteal \
+	tests/parity/test_crowdkit*.py tests/parity/test_variationist.py
 
-# These are too slow for .ci/run: they compile the crate again, or install torch. Run them before
-# a release. As in .ci/run, a test that lacks the real data fails instead of being skipped.
+parity: build .venv-peers/ready
+	$(PARITY) -k 'not ($(REAL_CROWDS))'
+
+parity-real-crowds: build .venv-peers/ready
+	$(PARITY) -k '$(REAL_CROWDS)'
+
+# These are too slow for .ci/run: they wait for crowd-kit, compile the crate again, or install
+# torch. Run them before a release.
+# As in .ci/run, a test that lacks the real data fails instead of being skipped.
 slow-checks:
-	CROWDSIFT_REQUIRE_DATA=1 $(MAKE) parity-encoder oldest install-check
+	CROWDSIFT_REQUIRE_DATA=1 $(MAKE) parity-real-crowds parity-encoder oldest install-check
 
 dist/built: $(SOURCES) | $(UV)
 	rm -rf dist
