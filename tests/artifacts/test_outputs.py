@@ -24,6 +24,7 @@ def reviews(**options):
     return crowdsift.audit_files(REVIEWS, tokenizer="words", **options)
 
 
+@pytest.mark.extras
 def test_one_call_writes_what_the_command_writes():
     flags = "--tokenizer words --top 2 --by g2 -o a.csv --statement a.tex --report a.html"
     assert main(["audit", str(REVIEWS), *flags.split()]) == 0
@@ -64,6 +65,7 @@ def test_formulas_get_an_apostrophe_unless_raw(raw, label, guarded):
         ({"by": "size"}, "by must be one of"),
     ],
 )
+@pytest.mark.extras
 def test_mistakes_are_found_before_counting(options, message):
     Path("in.csv").write_text("text,label\na,x\n")
     with pytest.raises(InputError, match=message):
@@ -77,6 +79,7 @@ def test_the_command_keeps_its_file_of_stop_words(capsys):
     assert "also an input" in capsys.readouterr().err
 
 
+@pytest.mark.extras
 def test_a_failure_leaves_none_of_the_files(monkeypatch):
     monkeypatch.setattr(Audit, "report", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
@@ -84,6 +87,7 @@ def test_a_failure_leaves_none_of_the_files(monkeypatch):
     assert os.listdir() == []
 
 
+@pytest.mark.extras
 def test_a_report_of_texts_in_memory():
     data = pd.read_csv(REVIEWS)
     found = crowdsift.audit(data["text"], data["label"], tokenizer="words")
@@ -94,10 +98,12 @@ def test_a_report_of_texts_in_memory():
         found.report(by="size")
 
 
+@pytest.mark.extras
 def test_a_report_names_its_files_after_merging_and_pickling():
     assert "reviews.csv" in pickle.loads(pickle.dumps(reviews() + reviews())).report()
 
 
+@pytest.mark.extras
 def test_a_loaded_audit_reports_without_examples_or_its_tokenizer():
     crowdsift.audit_files(REVIEWS, tokenizer=str.split).save("counts.parquet")
     page = Audit.load("counts.parquet").report()
@@ -129,6 +135,7 @@ def test_the_notebook_summary_is_escaped_and_short():
     assert len(html) < 5000
 
 
+@pytest.mark.extras
 def test_an_empty_audit_can_be_shown():
     found = crowdsift.audit([], [], tokenizer="words")
     assert "Texts: <b>0</b>" in found._repr_html_()

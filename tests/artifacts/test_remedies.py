@@ -80,6 +80,7 @@ def test_a_stop_list_that_hides_an_artifact_is_pointed_out():
         audit(noise(clue=0.5), stopwords=["w1"])
 
 
+@pytest.mark.extras
 def test_noise_fills_no_rows():
     found = audit(noise())
     assert found.verdict.startswith("Shortcuts do no better than guessing")
