@@ -1,10 +1,15 @@
 //! Codes for integer ids.
 
+use crate::simd::{Arch, vectorised};
+
 /// Gives each of `ids` its position among the distinct ids, and lists those in rising order.
 pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> (Vec<u32>, Vec<i64>) {
     let Some(first) = ids.clone().next() else { return Default::default() };
-    let (low, high) =
-        ids.clone().fold((first, first), |(low, high), id| (low.min(id), high.max(id)));
+    let (low, high) = vectorised(
+        Arch::new(),
+        #[inline(always)]
+        || ids.clone().fold((first, first), |(low, high), id| (low.min(id), high.max(id))),
+    );
     // Ids are usually numbered closely enough for a table with a place for each number.
     if high.abs_diff(low) > (2 * ids.len() as u64 + 4096).min(u32::MAX.into()) {
         let mut found = hashbrown::HashMap::new();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::memory::filled;
+use crate::memory::{filled, with_room};
 
 /// A borrowed Arrow `large_string` column that has been checked to be well formed.
 #[derive(Clone, Copy)]
@@ -130,6 +130,9 @@ impl Groups {
     pub fn new(codes: &[u32], groups: usize) -> Result<Self> {
         require(codes.len() < u32::MAX as usize, "under 2^32 rows")?;
         require_codes(codes, groups)?;
+        if codes.is_sorted() {
+            return Self::of_sorted(codes, groups);
+        }
         let mut starts = filled(0u32, groups + 2)?;
         codes.iter().for_each(|&code| starts[code as usize + 2] += 1);
         (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
@@ -141,6 +144,15 @@ impl Groups {
             *next += 1;
         }
         starts.pop();
+        Ok(Self { starts, rows })
+    }
+
+    /// Counting is slowest on sorted codes, where each step waits for the count before it.
+    fn of_sorted(codes: &[u32], groups: usize) -> Result<Self> {
+        let (mut starts, mut rows) = (filled(0u32, groups + 1)?, with_room(codes.len())?);
+        (1..).zip(codes).for_each(|(end, &code)| starts[code as usize + 1] = end);
+        (1..starts.len()).for_each(|index| starts[index] = starts[index].max(starts[index - 1]));
+        rows.extend(0..codes.len() as u32);
         Ok(Self { starts, rows })
     }
 
@@ -215,5 +227,7 @@ mod tests {
         assert_eq!([groups.rows(0), groups.rows(1), groups.rows(2)], [&[1, 3][..], &[], &[0, 2]]);
         assert_eq!(groups.to_row_order("abcd".chars()).unwrap(), ['c', 'a', 'd', 'b']);
         assert!(Groups::new(&[3], 3).is_err());
+        let sorted = Groups::new(&[1, 1, 3], 5).unwrap();
+        assert_eq!(sorted.into_parts(), (vec![0, 0, 2, 2, 3, 3], vec![0, 1, 2]));
     }
 }

@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from crowdsift import _core
 from crowdsift.errors import InputError, InputTypeError
@@ -37,7 +39,13 @@ def thread_count(n_jobs: object) -> int:
     jobs = -1 if n_jobs is None else whole_number("n_jobs", n_jobs, -1024, 1024)
     if jobs == 0:
         raise InputError("n_jobs must not be 0: give a thread count, or None for all cores")
-    return jobs if jobs > 0 else max(1, _core.core_count() + 1 + jobs)
+    return jobs if jobs > 0 else max(1, _core_count(int(time.monotonic())) + 1 + jobs)
+
+
+@lru_cache(maxsize=1)
+def _core_count(second: int) -> int:
+    """Reading a container's quota takes as long as a small job, so it is read once a second."""
+    return _core.core_count()
 
 
 @contextmanager

@@ -86,10 +86,10 @@ fn fit_tasks(
     for task in tasks {
         own.answers.clear();
         own.abilities.clear();
-        for (pair, weight) in judgments.answers(task) {
+        judgments.by_task().each_answer(task, |pair, weight| {
             own.answers.push((pair, given[pair] as usize, weight));
             own.abilities.push(abilities[pair]);
-        }
+        });
         let ease_of = |beta: f64| exp(beta.clamp(-50.0, 50.0));
         let mut beta = prior_betas[task];
         for _ in 1..TASK_ROUNDS {

@@ -6,7 +6,6 @@
 //! which an answer is a set of labels.
 
 use std::ops::Range;
-use std::slice::Iter;
 
 use crate::error::{Result, require};
 use crate::integers;
@@ -16,7 +15,7 @@ use crate::ragged::{Groups, require_codes};
 /// In place of a value or a label: there is none for this task.
 pub const UNKNOWN: u32 = u32::MAX;
 /// Fewer answers than this are not worth a thread.
-const LEAST_PART: usize = 1 << 17;
+const LEAST_PART: usize = 1 << 15;
 const MOST_PARTS: usize = 64;
 
 pub struct Judgments {
@@ -39,15 +38,40 @@ pub struct Labels<'a> {
     pub count: usize,
 }
 
-/// Unlike a chain of adapters, this is sure to be inlined into the loops that use SIMD.
-pub struct TaskAnswers<'a>(Iter<'a, u32>, Iter<'a, f32>);
+/// The judgments by task. A loop that holds these slices itself keeps them in registers.
+#[derive(Clone, Copy)]
+pub struct ByTask<'a> {
+    starts: &'a [u32],
+    answers: &'a [u32],
+    weights: &'a [f32],
+    truths: &'a [u32],
+}
 
-impl Iterator for TaskAnswers<'_> {
-    type Item = (usize, f64);
+impl<'a> ByTask<'a> {
+    #[inline(always)]
+    pub fn span(self, task: usize) -> Range<usize> {
+        self.starts[task] as usize..self.starts[task + 1] as usize
+    }
+
+    /// Calls `visit` with the pair and the weight of each of a task's answers.
+    #[inline(always)]
+    pub fn each_answer(self, task: usize, mut visit: impl FnMut(usize, f64)) {
+        let pairs = &self.answers[self.span(task)];
+        if self.weights.is_empty() {
+            for &pair in pairs {
+                visit(pair as usize, 1.0);
+            }
+        } else {
+            for (&pair, &weight) in pairs.iter().zip(&self.weights[self.span(task)]) {
+                visit(pair as usize, weight.into());
+            }
+        }
+    }
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        Some((*self.0.next()? as usize, self.1.next().map_or(1.0, |&it| it.into())))
+    pub fn true_label(self, task: usize, labels: Labels) -> Option<usize> {
+        let value = *self.truths.get(task).filter(|&&value| value != UNKNOWN)?;
+        Some(labels.of_value[value as usize] as usize)
     }
 }
 
@@ -89,7 +113,7 @@ impl Judgments {
     fn share_votes(&mut self) {
         let mut given = vec![0u32; self.workers.last().map_or(0, |&last| last as usize + 1)];
         for task in 0..self.tasks() {
-            let span = self.span(task);
+            let span = self.by_task().span(task);
             let worker = |answer: usize| self.workers[self.answers[answer] as usize] as usize;
             span.clone().for_each(|answer| given[worker(answer)] += 1);
             for answer in span.clone().filter(|&answer| given[worker(answer)] > 1) {
@@ -98,6 +122,12 @@ impl Judgments {
             }
             span.for_each(|answer| given[worker(answer)] = 0);
         }
+    }
+
+    #[inline(always)]
+    pub fn by_task(&self) -> ByTask<'_> {
+        let Self { starts, answers, weights, truths, .. } = self;
+        ByTask { starts, answers, weights, truths }
     }
 
     pub fn tasks(&self) -> usize {
@@ -113,18 +143,6 @@ impl Judgments {
         4 * (lists.iter().map(|list| list.len()).sum::<usize>() + self.weights.len())
     }
 
-    #[inline(always)]
-    pub fn span(&self, task: usize) -> Range<usize> {
-        self.starts[task] as usize..self.starts[task + 1] as usize
-    }
-
-    /// The pair and the weight of each of a task's answers.
-    #[inline(always)]
-    pub fn answers(&self, task: usize) -> TaskAnswers<'_> {
-        let weights = self.weights.get(self.span(task)).unwrap_or_default();
-        TaskAnswers(self.answers[self.span(task)].iter(), weights.iter())
-    }
-
     /// The total weight of each pair's answers.
     pub fn pair_weights(&self) -> Vec<f64> {
         let mut totals = vec![0.0; self.pairs()];
@@ -135,7 +153,9 @@ impl Judgments {
     }
 
     pub fn task_weight(&self, task: usize) -> f64 {
-        self.answers(task).map(|(_, weight)| weight).sum()
+        let mut total = 0.0;
+        self.by_task().each_answer(task, |_, weight| total += weight);
+        total
     }
 
     /// The label of each pair.
@@ -143,12 +163,6 @@ impl Judgments {
         require(labels.of_value.len() == self.value_count, "a label for each value")?;
         require_codes(labels.of_value, labels.count)?;
         Ok(self.values.iter().map(|&value| labels.of_value[value as usize]).collect())
-    }
-
-    #[inline(always)]
-    pub fn true_label(&self, task: usize, labels: Labels) -> Option<usize> {
-        let value = *self.truths.get(task).filter(|&&value| value != UNKNOWN)?;
-        Some(labels.of_value[value as usize] as usize)
     }
 
     /// Runs of tasks for the threads, where each run needs `cells` numbers for its own sums. The
@@ -167,8 +181,10 @@ impl Judgments {
         let mut counts = vec![[UNKNOWN, 0, 0]; self.pairs()];
         for task in 0..self.tasks() {
             let known = reference.map(|labels| labels[task] as usize);
-            let Some(label) = known.or_else(|| self.true_label(task, labels)) else { continue };
-            for &pair in &self.answers[self.span(task)] {
+            let Some(label) = known.or_else(|| self.by_task().true_label(task, labels)) else {
+                continue;
+            };
+            for &pair in &self.answers[self.by_task().span(task)] {
                 let [last, judged, right] = &mut counts[pair as usize];
                 let is_new = u32::from(*last != task as u32);
                 *last = task as u32;

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::judgments::{Judgments, Labels};
+use super::judgments::{ByTask, Judgments, Labels};
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges};
 use crate::simd::{Arch, vectorised};
@@ -86,6 +86,11 @@ fn add_scaled(sums: &mut [f64], weight: f64, row: &[f64]) {
     }
 }
 
+#[inline(always)]
+fn row_of(table: &[f64], row: usize, width: usize) -> &[f64] {
+    &table[row * width..(row + 1) * width]
+}
+
 /// Products of smaller probabilities would be subnormal numbers, which are very slow.
 pub const LEAST_LOG: f64 = -300.0;
 
@@ -111,7 +116,7 @@ pub fn exp(x: f64) -> f64 {
 }
 
 struct Pass<'a> {
-    judgments: &'a Judgments,
+    tasks: ByTask<'a>,
     scores: Scores<'a>,
     /// By pair: its label.
     given: Vec<u32>,
@@ -142,8 +147,12 @@ macro_rules! with_width {
 impl<'a> Pass<'a> {
     fn new(judgments: &'a Judgments, scores: Scores<'a>) -> Result<Self> {
         let Scores { labels, prior, table, bonus, .. } = scores;
-        let mut pass =
-            Self { judgments, scores, given: judgments.labels(labels)?, bonus_rows: Vec::new() };
+        let mut pass = Self {
+            tasks: judgments.by_task(),
+            scores,
+            given: judgments.labels(labels)?,
+            bonus_rows: Vec::new(),
+        };
         require([labels.count, 2 * labels.count].contains(&prior.len()), "one or two subtypes")?;
         require([0, pass.cells()].contains(&table.len()), "a whole table")?;
         require([0, judgments.pairs()].contains(&bonus.len()), "a bonus for each pair")?;
@@ -158,7 +167,7 @@ impl<'a> Pass<'a> {
 
     fn cells(&self) -> usize {
         let Scores { labels, prior, by_label, .. } = self.scores;
-        prior.len() * if by_label { labels.count } else { self.judgments.pairs() }
+        prior.len() * if by_label { labels.count } else { self.given.len() }
     }
 
     #[inline(always)]
@@ -172,20 +181,28 @@ impl<'a> Pass<'a> {
         let (Scores { labels, prior, table, bonus, .. }, width) = (self.scores, states.len());
         states.copy_from_slice(&prior[..width]);
         if !table.is_empty() {
-            for (pair, weight) in self.judgments.answers(task) {
-                add_scaled(states, weight, &table[self.row(pair) * width..][..width]);
-            }
+            self.tasks.each_answer(
+                task,
+                #[inline(always)]
+                |pair, weight| {
+                    add_scaled(states, weight, row_of(table, self.row(pair), width));
+                },
+            );
         }
         if !self.bonus_rows.is_empty() {
-            for (pair, weight) in self.judgments.answers(task) {
-                add_scaled(states, weight, &self.bonus_rows[pair * width..][..width]);
-            }
+            self.tasks.each_answer(
+                task,
+                #[inline(always)]
+                |pair, weight| {
+                    add_scaled(states, weight, row_of(&self.bonus_rows, pair, width));
+                },
+            );
         } else if width > MOST_IN_REGISTERS && !bonus.is_empty() {
-            for (pair, weight) in self.judgments.answers(task) {
+            self.tasks.each_answer(task, |pair, weight| {
                 states[self.given[pair] as usize] += weight * bonus[pair];
-            }
+            });
         }
-        if let Some(truth) = self.judgments.true_label(task, labels)
+        if let Some(truth) = self.tasks.true_label(task, labels)
             && self.scores.holds_gold
         {
             let is_vote = self.scores.is_vote;
@@ -259,21 +276,38 @@ impl<'a> Pass<'a> {
 
     #[inline(always)]
     fn add_block(&self, tasks: Range<usize>, rows: &[f64], sums: &mut Sums, states: &mut [f64]) {
-        let (width, first) = (states.len(), tasks.start);
-        for task in tasks {
-            let own = &rows[(task - first) * width..][..width];
-            states.copy_from_slice(own);
-            add_scaled(&mut sums.states[..width], 1.0, states);
-            add_scaled(&mut sums.answers[..width], self.judgments.span(task).len() as f64, states);
-            if !sums.counts.is_empty() {
-                for (pair, weight) in self.judgments.answers(task) {
-                    add_scaled(&mut sums.counts[self.row(pair) * width..][..width], weight, states);
-                }
+        let (width, counts, right) = (states.len(), &mut sums.counts[..], &mut sums.right[..]);
+        let rows = || tasks.clone().zip(rows.chunks_exact(width));
+        for (totals, by_answers) in [(&mut sums.states, false), (&mut sums.answers, true)] {
+            states.fill(0.0);
+            for (task, own) in rows() {
+                let weight = if by_answers { self.tasks.span(task).len() as u32 } else { 1 };
+                add_scaled(states, weight.into(), own);
             }
-            if !sums.right.is_empty() {
-                for (pair, weight) in self.judgments.answers(task) {
-                    sums.right[pair] += weight * own[self.given[pair] as usize];
-                }
+            add_to(totals, states);
+        }
+        if !counts.is_empty() {
+            for (task, own) in rows() {
+                states.copy_from_slice(own);
+                self.tasks.each_answer(
+                    task,
+                    #[inline(always)]
+                    |pair, weight| {
+                        let start = self.row(pair) * width;
+                        add_scaled(&mut counts[start..start + width], weight, states);
+                    },
+                );
+            }
+        }
+        if !right.is_empty() {
+            for (task, own) in rows() {
+                self.tasks.each_answer(
+                    task,
+                    #[inline(always)]
+                    |pair, weight| {
+                        right[pair] += weight * own[self.given[pair] as usize];
+                    },
+                );
             }
         }
     }
