@@ -104,11 +104,28 @@ fn release_block() {
 /// The system's allocator, which falls back on the reserve.
 pub struct Allocator;
 
+/// Asks Linux to back a large block with huge pages, as NumPy does. Large tables are read at random,
+/// and with small pages much of that time goes to translating addresses.
 #[inline(always)]
-fn or_from_reserve(allocate: impl Fn() -> *mut u8) -> *mut u8 {
+fn with_huge_pages(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if size >= 4 << 20 {
+        // SAFETY: these are the pages that hold the block, and the advice changes no content.
+        unsafe {
+            let before = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE);
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = size;
+    block
+}
+
+#[inline(always)]
+fn or_from_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let block = allocate();
     if !block.is_null() {
-        return block;
+        return with_huge_pages(block, size);
     }
     SHORTAGES.fetch_add(1, SeqCst);
     release_block();
@@ -120,17 +137,17 @@ fn or_from_reserve(allocate: impl Fn() -> *mut u8) -> *mut u8 {
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: see above.
-        or_from_reserve(|| unsafe { System.alloc(layout) })
+        or_from_reserve(layout.size(), || unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: see above.
-        or_from_reserve(|| unsafe { System.alloc_zeroed(layout) })
+        or_from_reserve(layout.size(), || unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: see above.
-        or_from_reserve(|| unsafe { System.realloc(block, layout, size) })
+        or_from_reserve(size, || unsafe { System.realloc(block, layout, size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

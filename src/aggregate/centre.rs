@@ -113,14 +113,17 @@ impl Centre {
         simd::squared_distance(self.arch, vector, &self.values)
     }
 
+    pub fn cosine_distance<T: Float>(&self, vector: &[T], squared_norm: f64) -> f64 {
+        cosine_distance(simd::dot(self.arch, vector, &self.values), squared_norm, self.squared_norm)
+    }
+
     pub fn measure<T: Float>(&self, vector: &[T]) -> Measure {
         let squared_norm = simd::dot(self.arch, vector, vector);
-        let dot = simd::dot(self.arch, vector, &self.values);
         Measure {
             squared_distance: self.squared_distance(vector),
             squared_norm,
             centre_squared_norm: self.squared_norm,
-            cosine_distance: cosine_distance(dot, squared_norm, self.squared_norm),
+            cosine_distance: self.cosine_distance(vector, squared_norm),
         }
     }
 

@@ -4,7 +4,7 @@ use super::centre::{self, Given};
 use crate::error::{Error, Result, require};
 use crate::parallel::Pool;
 use crate::ragged::Groups;
-use crate::simd::Float;
+use crate::simd::{self, Arch, Float};
 
 #[derive(Clone, Copy)]
 pub enum Distance {
@@ -35,7 +35,7 @@ pub fn scores<T: Float>(
     distance: Distance,
     centres: &mut [T],
 ) -> Result<Vec<f64>> {
-    let dimensions = centre::dimensions(vectors);
+    let (arch, dimensions) = (Arch::new(), centre::dimensions(vectors));
     require(vectors.len() == groups.row_count(), "one vector a row")?;
     given.check(dimensions)?;
     let scores = centre::map_tasks(pool, groups, dimensions, centres, |centre, tasks, out| {
@@ -47,14 +47,15 @@ pub fn scores<T: Float>(
             }
             centre.write(out);
             for &row in groups.rows(task) {
-                let measure = centre.measure(vectors[row as usize]);
-                if !centre::is_usable(measure.squared_norm) {
+                let vector = vectors[row as usize];
+                let squared_norm = simd::dot(arch, vector, vector);
+                if !centre::is_usable(squared_norm) {
                     centre::first_unusable(vectors)?;
                 }
                 scores.push(match distance {
-                    Distance::Cosine => measure.cosine_distance,
-                    Distance::Euclidean => measure.squared_distance.sqrt(),
-                    Distance::SquaredEuclidean => measure.squared_distance,
+                    Distance::Cosine => centre.cosine_distance(vector, squared_norm),
+                    Distance::Euclidean => centre.squared_distance(vector).sqrt(),
+                    Distance::SquaredEuclidean => centre.squared_distance(vector),
                 });
             }
         }

@@ -16,7 +16,7 @@ use std::array::from_fn;
 use serde::{Deserialize, Serialize};
 
 use super::centre::{Measure, cosine_distance};
-use crate::simd::{Arch, Float, vectorised};
+use crate::simd::{Arch, Float, prefetch, vectorised};
 
 pub const LANES: usize = 8;
 pub const NO_TASK: u32 = u32::MAX;
@@ -84,6 +84,19 @@ impl Batch {
 
     pub fn answers(&self) -> usize {
         self.slots.len()
+    }
+
+    /// The processor cannot foresee the jump from one small list to the next.
+    #[inline(always)]
+    fn prefetch(&self) {
+        for slots in self.slots.chunks(2) {
+            prefetch(slots.as_ptr());
+        }
+        for lines in [&self.norms, &self.pairs, &self.local_skills] {
+            for line in lines {
+                prefetch(line);
+            }
+        }
     }
 
     /// Stores the weights and `Dw` in `answers`, and returns the sums over each task.
@@ -217,6 +230,11 @@ impl Block {
         Self { batches, workers }
     }
 
+    /// Its answers, and the padding.
+    pub fn answers(&self) -> usize {
+        self.batches.iter().map(|batch| LANES * batch.answers()).sum()
+    }
+
     fn skills_by_slot(&self, skills: &[f64], previous: &[f64]) -> Vec<[f64; 2]> {
         let both = |&worker: &u32| [skills[worker as usize], previous[worker as usize]];
         std::iter::once([0.0; 2]).chain(self.workers.iter().map(both)).collect()
@@ -231,7 +249,10 @@ impl Block {
             arch,
             #[inline(always)]
             || {
-                for batch in &self.batches {
+                for (number, batch) in self.batches.iter().enumerate() {
+                    if let Some(later) = self.batches.get(number + 2) {
+                        later.prefetch();
+                    }
                     answers.resize(batch.answers(), Answer::default());
                     let totals = batch.step(&skills, &mut answers, &mut distances);
                     moved = add(moved, totals.moved);

@@ -90,6 +90,22 @@ pub fn vote(
     Ok((texts, counts))
 }
 
+/// How many of the last words the aligner is sure to put into the last slots, one by one.
+///
+/// That holds for a word that its slot has already, unless skipping the slot is free and an
+/// earlier slot has the word too. The first word is left out, since it decides what skipping costs.
+fn certain_tail(slots: &Slots, words: &[u32]) -> usize {
+    let is_certain = |&(&word, slot): &(&u32, usize)| {
+        let (mut is_here, mut is_earlier) = (false, false);
+        slots.for_each_holding(word, |position, _| {
+            is_here |= position == slot;
+            is_earlier |= position < slot;
+        });
+        is_here && (!is_earlier || slots.at(slot).gap_weight == 0.0)
+    };
+    words.iter().skip(1).rev().zip((0..slots.order.len()).rev()).take_while(is_certain).count()
+}
+
 #[derive(Default)]
 struct Voter<'a> {
     interner: Interner<'a>,
@@ -122,8 +138,11 @@ impl<'a> Voter<'a> {
                 pool.check()?;
             }
             let words = &words[ends[0]..ends[1]];
+            let tail = certain_tail(slots, words);
             skip.clear();
-            skip.extend((0..slots.order.len()).map(|at| u32::from(slots.at(at).gap_weight == 0.0)));
+            skip.extend(
+                (0..slots.order.len() - tail).map(|at| u32::from(slots.at(at).gap_weight == 0.0)),
+            );
             let place = |word: usize, first: usize, out: &mut [u32]| {
                 if words[word] == GAP {
                     return out.copy_from_slice(&skip[first..][..out.len()]);
@@ -136,8 +155,10 @@ impl<'a> Voter<'a> {
                 });
             };
             path.clear();
-            let costs = Costs { words: words.len(), skip, leading_skip: Some(1), insert: 1, place };
+            let costs =
+                Costs { words: words.len() - tail, skip, leading_skip: Some(1), insert: 1, place };
             aligner.align(pool, &costs, path)?;
+            path.resize(path.len() + tail, Step::Place);
             slots.add(words, path, 1.0, |_| ());
         }
         Ok(self.winners())

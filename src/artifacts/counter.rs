@@ -24,8 +24,6 @@ pub struct Counter {
     full_audit: bool,
     lexicon: Lexicon,
     table: SharedTable,
-    /// The readers are kept between batches, so that their caches stay filled.
-    readers: Mutex<Vec<Reader>>,
     label_numbers: HashMap<String, u32>,
     label_texts: Vec<u64>,
     texts: u64,
@@ -33,7 +31,7 @@ pub struct Counter {
 }
 
 struct ThreadState<'a> {
-    reader: Reader,
+    reader: Reader<'a>,
     tally: Tally<'a>,
     column_texts: Vec<u64>,
 }
@@ -46,7 +44,6 @@ impl Counter {
             full_audit,
             lexicon: Lexicon::new(rules),
             table: SharedTable::default(),
-            readers: Mutex::default(),
             label_numbers: HashMap::new(),
             label_texts: Vec::new(),
             texts: 0,
@@ -70,30 +67,29 @@ impl Counter {
         let prints = pool.map(work_items(texts)?.into_iter(), |rows| {
             let waiting = lock(&idle).pop();
             let mut state = waiting.unwrap_or_else(|| ThreadState {
-                reader: lock(&self.readers).pop().unwrap_or_default(),
+                reader: Reader::new(&self.lexicon),
                 tally: Tally::new(&self.table, &columns, self.ngrams),
                 column_texts: vec![0; labels.names.len()],
             });
             let (ticker, limit) = (Ticker::new(pool), lock(&self.sample).limit);
-            let (mut numbers, mut increments) = (Vec::new(), Vec::new());
-            let (mut prints, mut held_out) = (Vec::new(), Vec::new());
-            for row in rows {
-                let text = texts.get(row);
-                state.reader.read(tokens, (row, text), &self.lexicon, &ticker, &mut numbers)?;
+            let (mut increments, mut prints, mut held_out) = (Vec::new(), Vec::new(), Vec::new());
+            let own_texts = rows.clone().map(|row| texts.get(row));
+            let numbers = state.reader.read(tokens, rows.start, own_texts, &ticker)?;
+            for (row, numbers) in rows.zip(numbers.by_text()) {
                 label_increments(&labels.codes[labels.rows.get(row)], &mut increments);
                 let own_columns = || increments.iter().map(|increment| increment.column as usize);
                 own_columns().for_each(|column| state.column_texts[column] += 1);
                 if self.full_audit {
-                    let hash = xxh3_128(text.as_bytes());
+                    let hash = xxh3_128(texts.get(row).as_bytes());
                     prints.push(fingerprints::of(hash, own_columns().map(|c| label_hashes[c])));
                     let own_labels = own_columns().map(|column| columns[column]);
-                    held_out.extend(HeldOut::if_below(limit, hash as u64, own_labels, &numbers));
+                    held_out.extend(HeldOut::if_below(limit, hash as u64, own_labels, numbers));
                 }
                 if let surplus @ 1.. = increments.len() as u32 - 1 {
                     increments
                         .push(Increment { column: labels.names.len() as u32, weight: surplus });
                 }
-                state.tally.add(row as u32, &numbers, &increments, &ticker)?;
+                state.tally.add(row as u32, numbers, &increments, &ticker)?;
             }
             lock(&self.sample).offer(held_out);
             lock(&idle).push(state);
@@ -102,7 +98,6 @@ impl Counter {
         let states = std::mem::take(&mut *lock(&idle));
         let column_texts = pool.map(states.into_iter(), |state| {
             state.tally.finish();
-            lock(&self.readers).push(state.reader);
             Ok(state.column_texts)
         })?;
         for (&label, count) in column_texts.iter().flat_map(|counts| columns.iter().zip(counts)) {
@@ -125,7 +120,7 @@ impl Counter {
     }
 
     pub fn finish(mut self, pool: &Pool) -> Result<Counts> {
-        drop(self.readers);
+        self.lexicon.drop_word_cache();
         let mut labels = vec![""; self.label_texts.len()];
         self.label_numbers.iter().for_each(|(name, &number)| labels[number as usize] = name);
         let unsorted = Unsorted {

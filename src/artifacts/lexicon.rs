@@ -1,12 +1,14 @@
 //! Gives each distinct token a number that all threads share, and applies the stop words and the
-//! merging of emoji.
+//! merging of emoji. It also holds the caches of those numbers.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 
+use super::tokenizer::{Native, Token};
+use super::word_cache::WordCache;
 use super::work::lock;
 use crate::ragged::TextsBuf;
 
@@ -70,12 +72,44 @@ pub struct Lexicon {
     hasher: DefaultHashBuilder,
     shards: [Mutex<Shard>; SHARDS],
     next: AtomicU32,
+    /// By the tokenizer's id: the token's number plus one, or zero if it has not been seen.
+    of_ids: OnceLock<Vec<AtomicU32>>,
+    word_cache: Mutex<Arc<WordCache>>,
 }
 
 impl Lexicon {
     pub fn new(rules: Arc<TokenRules>) -> Self {
         let shards = std::array::from_fn(|_| Mutex::default());
-        Self { rules, hasher: DefaultHashBuilder::default(), shards, next: AtomicU32::new(GAP + 1) }
+        let (hasher, of_ids, word_cache) = Default::default();
+        Self { rules, hasher, shards, next: AtomicU32::new(GAP + 1), of_ids, word_cache }
+    }
+
+    /// The current cache. If that is still the one that a reader found `full`, it is replaced.
+    pub fn word_cache(&self, full: Option<&Arc<WordCache>>) -> Arc<WordCache> {
+        let mut current = lock(&self.word_cache);
+        if full.is_some_and(|full| Arc::ptr_eq(full, &current)) {
+            *current = Arc::new(current.successor());
+        }
+        current.clone()
+    }
+
+    /// Frees the cache's memory, once all texts have been read.
+    pub fn drop_word_cache(&self) {
+        *lock(&self.word_cache) = Arc::default();
+    }
+
+    /// Like [`Lexicon::number`], but quicker for a token that has an id.
+    #[inline]
+    pub fn number_of(&self, native: &Native, token: &Token) -> u32 {
+        let unseen = || (0..native.id_count).map(|_| AtomicU32::new(0)).collect();
+        let Some(known) = self.of_ids.get_or_init(unseen).get(token.id as usize) else {
+            return self.number(token.text());
+        };
+        known.load(Relaxed).checked_sub(1).unwrap_or_else(|| {
+            let number = self.number(token.text());
+            known.store(number + 1, Relaxed);
+            number
+        })
     }
 
     /// Returns a token's number. The token must not be empty.

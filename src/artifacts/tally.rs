@@ -15,11 +15,9 @@ use crate::error::Result;
 const PARTITIONS: usize = 64;
 /// Cells are added to a partition in bulk, which saves both locks and processor cache misses.
 const CELLS_PER_LOCK: usize = 8192;
-/// The size of a thread's array of counters. The first tokens that a thread sees get a row in it,
-/// and these are mostly the frequent ones. Other tokens go to the shared hash table.
+/// The size of a thread's array of counters. The first tokens that were seen have a row in it, and
+/// these are mostly the frequent ones. Other tokens go to the shared hash table.
 const MOST_DENSE: usize = 1 << 20;
-const UNASSIGNED: u32 = u32::MAX;
-const SPARSE: u32 = u32::MAX - 1;
 const PHRASES_KEPT: usize = 1 << 10;
 
 /// The counts of all threads. Each pair is stored once, however many threads see it.
@@ -76,20 +74,16 @@ pub struct Increment {
     pub weight: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Slot {
-    last_row: u32,
-    dense_start: u32,
-}
-
 /// One thread's counts for one batch.
 pub struct Tally<'a> {
     /// The label of each column.
     columns: &'a [u32],
     ngrams: usize,
-    slots: Vec<Slot>,
+    /// By token: the last text that had it, and then its count in each column. Texts are numbered
+    /// from 1 here.
     dense: Vec<u32>,
-    dense_tokens: Vec<u32>,
+    /// By token: the last text that had it, for the tokens that `dense` has no room for.
+    last_texts: Vec<u32>,
     phrases: HashSet<Gram>,
     pending: PendingCells<'a>,
 }
@@ -123,9 +117,8 @@ impl<'a> Tally<'a> {
         Self {
             columns,
             ngrams,
-            slots: Vec::new(),
             dense: Vec::new(),
-            dense_tokens: Vec::new(),
+            last_texts: Vec::new(),
             phrases: HashSet::new(),
             pending: PendingCells { table, waiting: std::array::from_fn(|_| Vec::new()) },
         }
@@ -141,8 +134,8 @@ impl<'a> Tally<'a> {
     ) -> Result<()> {
         match *increments {
             // Most texts have one label. A slice of known length lets the compiler drop a loop.
-            [increment] => self.add_tokens(row, tokens, &[increment], ticker)?,
-            _ => self.add_tokens(row, tokens, increments, ticker)?,
+            [increment] => self.add_tokens(row + 1, tokens, &[increment], ticker)?,
+            _ => self.add_tokens(row + 1, tokens, increments, ticker)?,
         }
         if self.ngrams > 1 {
             for gram in phrases(tokens, 2..=self.ngrams) {
@@ -162,48 +155,44 @@ impl<'a> Tally<'a> {
     #[inline(always)]
     fn add_tokens(
         &mut self,
-        row: u32,
+        text: u32,
         tokens: &[u32],
         increments: &[Increment],
         ticker: &Ticker,
     ) -> Result<()> {
+        let width = 1 + self.columns.len();
         for &token in tokens {
-            ticker.tick()?;
-            if self.slots.get(token as usize).is_none_or(|slot| slot.dense_start == UNASSIGNED) {
-                self.assign(token);
-            }
-            let slot = &mut self.slots[token as usize];
-            let is_new = std::mem::replace(&mut slot.last_row, row) != row;
-            if slot.dense_start != SPARSE {
-                for increment in increments {
-                    let counter = &mut self.dense[(slot.dense_start + increment.column) as usize];
-                    *counter += increment.weight * u32::from(is_new);
+            let start = token as usize * width;
+            if start >= self.dense.len() {
+                ticker.tick()?;
+                if start + width > MOST_DENSE {
+                    self.add_sparse(text, token, increments);
+                    continue;
                 }
-            } else if is_new && token != GAP {
-                self.pending.send_increments([token, GAP, GAP], increments, self.columns);
+                self.dense.resize(start + width, 0);
+            }
+            let is_new = std::mem::replace(&mut self.dense[start], text) != text;
+            for increment in increments {
+                self.dense[start + 1 + increment.column as usize] +=
+                    increment.weight * u32::from(is_new);
             }
         }
         Ok(())
     }
 
-    #[cold]
-    fn assign(&mut self, token: u32) {
-        let unseen = Slot { last_row: u32::MAX, dense_start: UNASSIGNED };
-        self.slots.resize(self.slots.len().max(token as usize + 1), unseen);
-        let (start, end) = (self.dense.len(), self.dense.len() + self.columns.len());
-        let has_room = end <= MOST_DENSE && token != GAP;
-        self.slots[token as usize].dense_start = if has_room { start as u32 } else { SPARSE };
-        if has_room {
-            self.dense.resize(end, 0);
-            self.dense_tokens.push(token);
+    #[inline(never)]
+    fn add_sparse(&mut self, text: u32, token: u32, increments: &[Increment]) {
+        self.last_texts.resize(self.last_texts.len().max(token as usize + 1), 0);
+        if std::mem::replace(&mut self.last_texts[token as usize], text) != text && token != GAP {
+            self.pending.send_increments([token, GAP, GAP], increments, self.columns);
         }
     }
 
     /// Adds all remaining counts to the shared table.
     pub fn finish(mut self) {
-        for (&token, counts) in self.dense_tokens.iter().zip(self.dense.chunks(self.columns.len()))
-        {
-            for (&label, &count) in self.columns.iter().zip(counts).filter(|cell| *cell.1 > 0) {
+        let rows = (0..).zip(self.dense.chunks(1 + self.columns.len()));
+        for (token, row) in rows.filter(|&(token, _)| token != GAP) {
+            for (&label, &count) in self.columns.iter().zip(&row[1..]).filter(|cell| *cell.1 > 0) {
                 self.pending.send([token, GAP, GAP], label, count);
             }
         }

@@ -1,82 +1,185 @@
-//! A hash table from short chunks of text to their token numbers. Most of a lookup's cost is a
-//! processor cache miss, so the table can prefetch a chunk's slot before the lookup.
+//! A hash table from chunks of text to their token numbers, which all threads share without a
+//! lock. An entry never changes once it is written. A full table is replaced as a whole.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use hashbrown::DefaultHashBuilder;
 
 use crate::simd::prefetch;
 
-pub const INLINE: usize = 3;
+const INLINE: usize = 3;
 const FEWEST_SLOTS: usize = 1 << 9;
+/// This keeps a table under 25 MB.
+const MOST_SLOTS: usize = 1 << 19;
+const SPILLED_PER_SLOT: usize = 4;
+/// In place of a key's second half: the slot is free, or a thread is writing to it.
+const FREE: u64 = 0;
+const CLAIMED: u64 = 1;
 
-/// A chunk's token numbers. If there are more than [`INLINE`], they are stored in a separate list,
-/// and the entry holds where they start.
-#[derive(Clone, Copy, Default)]
-pub struct Entry {
-    pub len: u32,
-    pub numbers: [u32; INLINE],
+/// Identifies a chunk. Its second half must be above [`CLAIMED`].
+pub type Key = [u64; 2];
+
+/// If a chunk has more than [`INLINE`] numbers, the first says where they are in a separate list.
+#[derive(Default)]
+#[repr(align(32))]
+struct Slot {
+    key: [AtomicU64; 2],
+    len: AtomicU32,
+    numbers: [AtomicU32; INLINE],
 }
 
-/// A slot whose key is zero is empty.
-#[derive(Clone, Copy, Default)]
-#[repr(align(32))]
-struct Slot(u128, Entry);
+/// It has a cache line of its own, so that a change does not slow the threads that only read.
+#[derive(Default)]
+#[repr(align(64))]
+struct Used {
+    slots: AtomicUsize,
+    spilled: AtomicUsize,
+}
 
 pub struct WordCache {
-    /// The number of slots is a power of two, and at most half of them are filled.
+    /// Their number is a power of two, and at most two thirds of them are filled.
     slots: Vec<Slot>,
-    pub filled: usize,
+    spilled: Vec<AtomicU32>,
     hasher: DefaultHashBuilder,
+    used: Used,
 }
 
 impl Default for WordCache {
     fn default() -> Self {
-        Self { slots: vec![Slot::default(); FEWEST_SLOTS], filled: 0, hasher: Default::default() }
+        Self::new(FEWEST_SLOTS, DefaultHashBuilder::default())
     }
 }
 
 impl WordCache {
-    /// Returns the key's hash, and starts to load its slot into the processor's cache.
+    fn new(slots: usize, hasher: DefaultHashBuilder) -> Self {
+        Self {
+            slots: (0..slots).map(|_| Slot::default()).collect(),
+            spilled: (0..slots * SPILLED_PER_SLOT).map(|_| AtomicU32::new(0)).collect(),
+            hasher,
+            used: Used::default(),
+        }
+    }
+
+    /// The table that replaces this one: a larger one with the same entries, or at the limit an
+    /// empty one. Both give a key the same hash.
+    pub fn successor(&self) -> Self {
+        let next = Self::new(MOST_SLOTS.min(4 * self.slots.len()), self.hasher.clone());
+        let mut numbers = Vec::new();
+        for slot in if self.slots.len() < MOST_SLOTS { &self.slots[..] } else { &[] } {
+            if let second @ 2.. = slot.key[1].load(Acquire) {
+                numbers.clear();
+                self.append(slot, &mut numbers);
+                next.insert([slot.key[0].load(Relaxed), second], &numbers);
+            }
+        }
+        next
+    }
+
+    /// Returns the key's hash, and starts to load its slot into the processor's cache. Waiting for
+    /// that slot is most of a lookup's cost.
     #[inline(always)]
-    pub fn prefetch_slot(&self, key: u128) -> usize {
-        let hash = self.hasher.hash_one(key) as usize;
+    pub fn prefetch_slot(&self, key: Key) -> usize {
+        let hash = self.hasher.hash_one((key[0], key[1])) as usize;
         prefetch(self.slots.as_ptr().wrapping_add(hash & (self.slots.len() - 1)));
         hash
     }
 
+    /// Appends the key's numbers to `out`, and returns whether it is in the table.
     #[inline(always)]
-    fn place(&self, key: u128, mut hash: usize) -> usize {
+    pub fn find(&self, key: Key, mut hash: usize, out: &mut Vec<u32>) -> bool {
         loop {
-            let place = hash & (self.slots.len() - 1);
-            if self.slots[place].0 == key || self.slots[place].0 == 0 {
-                return place;
+            let slot = &self.slots[hash & (self.slots.len() - 1)];
+            let second = slot.key[1].load(Acquire);
+            if (second ^ key[1]) | (slot.key[0].load(Relaxed) ^ key[0]) == 0 {
+                self.append(slot, out);
+                return true;
+            } else if second == FREE {
+                return false;
             }
-            hash = place + 1;
+            hash = hash.wrapping_add(1);
         }
     }
 
     #[inline(always)]
-    pub fn get(&self, key: u128, hash: usize) -> Option<&Entry> {
-        let Slot(found, entry) = &self.slots[self.place(key, hash)];
-        (*found == key).then_some(entry)
-    }
-
-    /// `key` must not be zero, and must not be in the cache yet.
-    pub fn insert(&mut self, key: u128, entry: Entry) {
-        if 2 * self.filled >= self.slots.len() {
-            let larger = vec![Slot::default(); 4 * self.slots.len()];
-            self.filled = 0;
-            let old = std::mem::replace(&mut self.slots, larger);
-            old.iter().filter(|slot| slot.0 != 0).for_each(|slot| self.insert(slot.0, slot.1));
+    fn append(&self, slot: &Slot, out: &mut Vec<u32>) {
+        let load = |number: &AtomicU32| number.load(Relaxed);
+        let (len, numbers) = (load(&slot.len) as usize, slot.numbers.each_ref().map(load));
+        if len <= INLINE {
+            // Copying a fixed number of values avoids a branch on the length.
+            let end = out.len() + len;
+            out.extend_from_slice(&numbers);
+            out.truncate(end);
+        } else {
+            out.extend(self.spilled[numbers[0] as usize..][..len].iter().map(load));
         }
-        let place = self.place(key, self.hasher.hash_one(key) as usize);
-        self.slots[place] = Slot(key, entry);
-        self.filled += 1;
     }
 
-    pub fn clear(&mut self) {
-        self.slots.fill(Slot::default());
-        self.filled = 0;
+    /// Returns false if the table is full. Two threads may insert one key, which does no harm.
+    pub fn insert(&self, key: Key, numbers: &[u32]) -> bool {
+        let spills = if numbers.len() > INLINE { numbers.len() } else { 0 };
+        let start = if spills > 0 { self.used.spilled.fetch_add(spills, Relaxed) } else { 0 };
+        let has_room = 3 * self.used.slots.fetch_add(1, Relaxed) < 2 * self.slots.len();
+        let Some(spilled) = self.spilled.get(start..start + spills).filter(|_| has_room) else {
+            return false;
+        };
+        let mut hash = self.prefetch_slot(key);
+        let slot = loop {
+            let slot = &self.slots[hash & (self.slots.len() - 1)];
+            let claim = || slot.key[1].compare_exchange(FREE, CLAIMED, Relaxed, Relaxed).is_ok();
+            if slot.key[1].load(Relaxed) == FREE && claim() {
+                break slot;
+            }
+            hash = hash.wrapping_add(1);
+        };
+        slot.numbers[0].store(start as u32, Relaxed);
+        let places = if spills > 0 { spilled } else { &slot.numbers };
+        places.iter().zip(numbers).for_each(|(place, &number)| place.store(number, Relaxed));
+        slot.len.store(numbers.len() as u32, Relaxed);
+        slot.key[0].store(key[0], Relaxed);
+        // A thread that sees this half also sees all that was written before it.
+        slot.key[1].store(key[1], Release);
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbers_of(key: u64) -> Vec<u32> {
+        (0..key % 6).map(|at| (key + at) as u32).collect()
+    }
+
+    fn found(cache: &WordCache, key: u64) -> Option<Vec<u32>> {
+        let (key, mut out) = ([key / 7, key + 2], Vec::new());
+        cache.find(key, cache.prefetch_slot(key), &mut out).then_some(out)
+    }
+
+    #[test]
+    fn threads_that_fill_one_table_never_read_a_wrong_entry() {
+        let cache = WordCache::new(1 << 16, DefaultHashBuilder::default());
+        let fill = || {
+            (0..).find(|&key| match found(&cache, key) {
+                Some(numbers) => {
+                    assert_eq!(numbers, numbers_of(key));
+                    false
+                }
+                None => !cache.insert([key / 7, key + 2], &numbers_of(key)),
+            })
+        };
+        let ends =
+            std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(fill)).map(|it| it.join()));
+        let (end, larger) = (ends.map(|it| it.unwrap().unwrap())[0], cache.successor());
+        assert!(end > 10_000);
+        assert!((0..end).all(|key| found(&larger, key) == Some(numbers_of(key))));
+    }
+
+    #[test]
+    fn the_largest_table_is_followed_by_an_empty_one() {
+        let cache = WordCache::new(MOST_SLOTS, DefaultHashBuilder::default());
+        assert!(cache.insert([0, 3], &[1]) && found(&cache, 1).is_some());
+        assert_eq!(found(&cache.successor(), 1), None);
     }
 }

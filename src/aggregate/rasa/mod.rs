@@ -168,7 +168,7 @@ impl Rasa {
                 measured.map(|(&row, vector)| summarise(row, &centre.measure(vector))).collect()
             })?;
         parts.extend(pool.map(self.blocks.iter(), |block| {
-            let mut part = Vec::new();
+            let mut part = Vec::with_capacity(block.answers());
             block.measure(skills, self.epsilon, |task, k, measure| {
                 part.push(summarise(self.rows(task)[k], &measure));
             });

@@ -65,23 +65,20 @@ impl Features {
         pool: &Pool,
     ) -> Result<Self> {
         let items = work_items(texts)?.into_iter();
-        let parts = pool.map_with(items, Reader::default, |reader, rows| {
-            let (ticker, mut own) = (Ticker::new(pool), Vec::new());
-            let (mut numbers, mut offsets) = (Vec::new(), vec![0]);
-            for row in rows {
-                reader.read(tokens, (row, texts.get(row).trim()), lexicon, &ticker, &mut own)?;
-                numbers.extend_from_slice(&own);
-                offsets.push(numbers.len());
-            }
-            Ok((numbers, offsets))
-        })?;
+        let parts = pool.map_with(
+            items,
+            || Reader::new(lexicon),
+            |reader, rows| {
+                let own = rows.clone().map(|row| texts.get(row).trim());
+                reader.read(tokens, rows.start, own, &Ticker::new(pool)).cloned()
+            },
+        )?;
+        lexicon.drop_word_cache();
         let mut builder = Builder::default();
         let mut matrix = Self::empty();
-        for (numbers, offsets) in parts {
+        for numbers in parts {
             pool.check()?;
-            offsets
-                .windows(2)
-                .for_each(|at| builder.add(&numbers[at[0]..at[1]], ngrams, &mut matrix));
+            numbers.by_text().for_each(|own| builder.add(own, ngrams, &mut matrix));
         }
         matrix.entries.shrink_to_fit();
         matrix.weigh();

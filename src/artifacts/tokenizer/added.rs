@@ -36,6 +36,8 @@ pub struct AddedTokens {
     stages: Vec<Stage>,
     /// The first bytes of those tokens that can occur in an ASCII text. Usually there is only one.
     ascii_starts: Vec<u8>,
+    /// Whether no token holds white space, or takes that which follows it.
+    pub stay_within_chunks: bool,
 }
 
 impl AddedTokens {
@@ -67,7 +69,8 @@ impl AddedTokens {
         let mut ascii_starts: Vec<_> = ascii.filter_map(|it| it.content.bytes().next()).collect();
         ascii_starts.sort_unstable();
         ascii_starts.dedup();
-        Some(Self { stages, ascii_starts })
+        let stay_within_chunks = !any(|it| it.rstrip || it.content.contains(char::is_whitespace));
+        Some(Self { stages, ascii_starts, stay_within_chunks })
     }
 
     /// Visits the added tokens and the plain text between them, in order.

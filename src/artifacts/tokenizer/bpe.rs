@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 use tokenizers::utils::SysRegex;
 
 use super::characters::ClassMemo;
-use super::{Emit, Scratch, Token};
+use super::{Emit, NO_ID, Scratch, Token};
 use crate::artifacts::Ticker;
 use crate::error::Result;
 use crate::parallel::Pool;
@@ -70,6 +72,19 @@ pub fn byte_alphabet() -> [char; 256] {
     })
 }
 
+/// The reverse of [`byte_alphabet`].
+fn byte_of(character: char) -> Option<u8> {
+    static BYTES: LazyLock<[Option<u8>; 512]> = LazyLock::new(|| {
+        let mut bytes = [None; 512];
+        byte_alphabet()
+            .into_iter()
+            .zip(0..=255)
+            .for_each(|(it, byte)| bytes[it as usize] = Some(byte));
+        bytes
+    });
+    *BYTES.get(character as usize)?
+}
+
 /// Packs up to 15 bytes and their length into one integer.
 #[inline]
 fn short_key(word: &[u8]) -> Option<u128> {
@@ -84,19 +99,16 @@ impl Bpe {
         add_prefix_space: bool,
     ) -> Option<Self> {
         let ids: HashMap<&str, u32> = vocabulary.view().iter().zip(0..).collect();
-        let bytes: HashMap<char, usize> = byte_alphabet().into_iter().zip(0..).collect();
-        let mut byte_ids = [0; 256];
-        for (character, &byte) in &bytes {
-            byte_ids[byte] = *ids.get(&*character.encode_utf8(&mut [0; 4]))?;
-        }
+        let byte_ids =
+            byte_alphabet().map(|it| *ids.get(it.to_string().as_str()).unwrap_or(&NO_ID));
         let mut merges = HashMap::with_capacity(pairs.len());
         let mut junctions = vec![(NO_MERGE, false); 1 << 16];
         for ((left, right), rank) in pairs.iter().zip(0..) {
             let (left, right) = (left.as_ref(), right.as_ref());
             let merge = Merge { rank, id: *ids.get([left, right].concat().as_str())? };
             merges.insert((*ids.get(left)?, *ids.get(right)?), merge);
-            let last = *bytes.get(&left.chars().next_back()?)?;
-            let first = *bytes.get(&right.chars().next()?)?;
+            let last = usize::from(byte_of(left.chars().next_back()?)?);
+            let first = usize::from(byte_of(right.chars().next()?)?);
             let own = merges.get(&(byte_ids[last], byte_ids[first]));
             junctions[last << 8 | first] = (own.copied().unwrap_or(NO_MERGE), true);
         }
@@ -113,17 +125,17 @@ impl Bpe {
             add_prefix_space,
             class_patterns,
         };
-        model.whole_words = model.find_whole_words(&bytes);
+        model.whole_words = model.find_whole_words();
         Some(model)
     }
 
     /// A word counts only if its merges really produce it. Being in the vocabulary is not enough.
-    fn find_whole_words(&self, bytes: &HashMap<char, usize>) -> HashMap<u128, u32> {
+    fn find_whole_words(&self) -> HashMap<u128, u32> {
         let (pool, mut merging, mut word) = (Pool::new(1), Merging::default(), Vec::new());
         let ticker = Ticker::new(&pool);
         let as_whole = |token: &str| {
             word.clear();
-            word.extend(token.chars().map_while(|c| Some(*bytes.get(&c)? as u8)));
+            word.extend(token.chars().map_while(byte_of));
             let key = short_key(&word)?;
             self.merge(&word, &mut merging, &ticker).ok()?;
             let first = merging.symbols.first()?;
@@ -148,29 +160,67 @@ impl Bpe {
             normalized.text.extend([" ", text]);
             &normalized.text
         };
-        let bytes = text.as_bytes();
-        let (mut start, mut word_end) = (0, 0);
+        let mut start = 0;
         while start < text.len() {
-            if start == word_end {
-                ticker.tick()?;
-                word_end += self.word_len(&text[start..]);
-                let key = short_key(&bytes[start..word_end]);
-                if let Some(&id) = key.and_then(|key| self.whole_words.get(&key)) {
-                    let span = start.saturating_sub(shift)..word_end - shift;
-                    emit(Token::listed(&self.vocabulary, id, span));
-                    start = word_end;
-                    continue;
-                }
+            let end = start + self.word_len(&text[start..]);
+            self.split_word(&text.as_bytes()[start..end], merging, ticker, |id, span| {
+                let span = (start + span.start).saturating_sub(shift)..start + span.end - shift;
+                emit(Token::listed(&self.vocabulary, id, span));
+            })?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    pub fn has_every_byte(&self) -> bool {
+        !self.byte_ids.contains(&NO_ID)
+    }
+
+    /// Splits a word from the `tokenizers` crate, which is spelt in the [`byte_alphabet`]. Emits
+    /// nothing and returns false if the vocabulary lacks one of its characters.
+    pub fn split_piece(
+        &self,
+        piece: &str,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<bool> {
+        let Scratch { merging, bytes, .. } = scratch;
+        bytes.clear();
+        for character in piece.chars() {
+            match byte_of(character).filter(|&byte| self.byte_ids[byte as usize] != NO_ID) {
+                Some(byte) => bytes.push(byte),
+                None => return Ok(false),
             }
+        }
+        self.split_word(bytes, merging, ticker, |id, _| {
+            emit(Token::listed(&self.vocabulary, id, 0..0))
+        })?;
+        Ok(true)
+    }
+
+    #[inline]
+    fn split_word(
+        &self,
+        word: &[u8],
+        merging: &mut Merging,
+        ticker: &Ticker,
+        mut emit: impl FnMut(u32, Range<usize>),
+    ) -> Result<()> {
+        if let Some(&id) = short_key(word).and_then(|key| self.whole_words.get(&key)) {
+            emit(id, 0..word.len());
+            return ticker.tick();
+        }
+        let mut start = 0;
+        while start < word.len() {
             // Split the word wherever no merge can cross, which keeps long words fast.
             let joins = |pair: &&[u8]| self.junction(pair[0], pair[1]).1;
-            let len = 1 + bytes[start..word_end].windows(2).take_while(joins).count();
-            self.merge(&bytes[start..start + len], merging, ticker)?;
+            let len = 1 + word[start..].windows(2).take_while(joins).count();
+            self.merge(&word[start..start + len], merging, ticker)?;
             let mut at = 0;
             while let Some(&Symbol { id, next, .. }) = merging.symbols.get(at) {
                 ticker.tick()?;
-                let span = (start + at).saturating_sub(shift)..start + next as usize - shift;
-                emit(Token::listed(&self.vocabulary, id, span));
+                emit(id, start + at..start + next as usize);
                 at = next as usize;
             }
             start += len;

@@ -81,7 +81,7 @@ fn unigram() -> String {
 }
 
 /// Pipelines that run through the crate, chunk by chunk.
-fn chunked() -> [String; 4] {
+fn chunked() -> [String; 6] {
     let changed = |json: String, normalizer: Value, pre_tokenizer: Value| {
         let mut pipeline: Value = serde_json::from_str(&json).unwrap();
         (pipeline["normalizer"], pipeline["pre_tokenizer"]) = (normalizer, pre_tokenizer);
@@ -102,8 +102,14 @@ fn chunked() -> [String; 4] {
     let tokens =
         ["<unk>", "▁", "a", "b"].map(String::from).into_iter().chain(merges.map(|it| it.concat()));
     let unsplit = json!({"type": "BPE", "vocab": numbered(tokens), "merges": merges, "unk_token": "<unk>", "fuse_unk": true});
+    let [mut whole_words, mut few_bytes] = [(); 2].map(|()| bpe(false).parse::<Value>().unwrap());
+    whole_words["model"]["ignore_merges"] = json!(true);
+    whole_words["model"]["vocab"]["Ġba"] = json!(1000);
+    few_bytes["model"]["vocab"].as_object_mut().unwrap().retain(|token, _| token != "A");
     [
-        changed(bpe(false), json!({"type": "NFC"}), by_pattern),
+        changed(bpe(false), json!({"type": "NFC"}), by_pattern.clone()),
+        changed(whole_words.to_string(), Value::Null, by_pattern),
+        changed(few_bytes.to_string(), Value::Null, by_digit.clone()),
         changed(bpe(false), Value::Null, by_digit),
         changed(unigram(), tidy, marked("always", true)),
         serialised(Value::Null, marked("first", false), unsplit),
@@ -118,7 +124,16 @@ pub fn assert_native_equals_full(bytes: &[u8]) {
         let both = |json: String| {
             (Tokenizer::from_json(&json, &extra).unwrap(), Tokenizer::full(&json, &extra).unwrap())
         };
-        own.into_iter().chain(chunked()).map(both).collect()
+        // If no added token reaches across a space, they are looked for inside each chunk.
+        let within_chunks = |json: &String| {
+            let json = json.replace(r#""rstrip":true"#, r#""rstrip":false"#);
+            (
+                Tokenizer::from_json(&json, &extra[..2]).unwrap(),
+                Tokenizer::full(&json, &extra[..2]).unwrap(),
+            )
+        };
+        let all: Vec<_> = own.into_iter().chain(chunked()).collect();
+        all.iter().map(within_chunks).chain(all.iter().cloned().map(both)).collect()
     });
     let built: String =
         bytes.iter().map(|&byte| FRAGMENTS[byte as usize % FRAGMENTS.len()]).collect();

@@ -8,12 +8,15 @@
 use std::sync::atomic::AtomicU8;
 
 use serde_json::Value;
-use tokenizers::{Model, NormalizedString, Normalizer};
+use tokenizers::{
+    Model, ModelWrapper, NormalizedString, Normalizer, OffsetReferential, OffsetType, PreTokenizer,
+};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::characters::ClassMemo;
 use super::unigram::{WORD_MARK, holds_next_space, leaves_ascii_alone};
-use super::{Emit, Place, Token, encode};
+use super::{Emit, Model as OwnModel, NO_ID, Place, Scratch, Token, encode, guarded};
+use crate::artifacts::Ticker;
 use crate::error::Result;
 
 const WORD: &str = "a";
@@ -44,6 +47,8 @@ const CONTRACTIONS: &str = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
 
 pub struct Chunked {
     pipeline: tokenizers::Tokenizer,
+    /// The same model in our own code, which is several times faster.
+    own_model: Option<OwnModel>,
     /// How many tokens [`WORD`] has.
     word_tokens: usize,
     maps_graphemes: bool,
@@ -98,8 +103,8 @@ fn splits_at_spaces(step: &Value) -> Option<bool> {
 }
 
 /// Whether a BPE vocabulary lets no token join a word to the space after it.
-fn merges_stop_at_spaces(model: &tokenizers::ModelWrapper) -> bool {
-    let tokenizers::ModelWrapper::BPE(bpe) = model else { return false };
+fn merges_stop_at_spaces(model: &ModelWrapper) -> bool {
+    let ModelWrapper::BPE(bpe) = model else { return false };
     let joins = |token: &String| token.trim_start_matches(WORD_MARK).contains([WORD_MARK, ' ']);
     let is_plain = bpe.continuing_subword_prefix.is_none() && bpe.end_of_word_suffix.is_none();
     is_plain
@@ -109,8 +114,9 @@ fn merges_stop_at_spaces(model: &tokenizers::ModelWrapper) -> bool {
 }
 
 impl Chunked {
-    pub fn new(
+    pub(super) fn new(
         mut pipeline: tokenizers::Tokenizer,
+        own_model: Option<OwnModel>,
         normalizer: &Value,
         splitter: &Value,
     ) -> Option<Self> {
@@ -126,7 +132,7 @@ impl Chunked {
             |at: usize| splits[at] && (!marks_spaces || splitters[at]["type"] == "Metaspace");
         let is_cut = (0..splits.len()).take(rewritten_at + 1).any(is_split)
             || (has_marks && splitters.len() <= 1 && merges_stop_at_spaces(pipeline.get_model()));
-        let drops_merges = matches!(pipeline.get_model(), tokenizers::ModelWrapper::BPE(it) if it.dropout.is_some_and(|it| it > 0.0));
+        let drops_merges = matches!(pipeline.get_model(), ModelWrapper::BPE(it) if it.dropout.is_some_and(|it| it > 0.0));
         if !is_cut || drops_merges || !normalizers.iter().all(|it| is_local_normalizer(it)) {
             return None;
         }
@@ -138,6 +144,7 @@ impl Chunked {
                 || splitters.iter().any(|step| step["prepend_scheme"] == "first");
         Some(Self {
             pipeline,
+            own_model,
             word_tokens,
             maps_graphemes,
             minds_place,
@@ -158,20 +165,68 @@ impl Chunked {
         self.ends_words.get(character, |it| u8::from(!it.is_whitespace() && is_visible(it))) == 1
     }
 
-    pub fn split(&self, text: &str, place: Place, emit: Emit) -> Result<()> {
+    pub fn split(
+        &self,
+        text: &str,
+        place: Place,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
         let (before, mut skipped) = match place {
             _ if !self.minds_place => ("", 0),
             Place::TextStart => ("", 0),
             Place::AfterAddedToken => (ADDED_TOKEN, 1),
             Place::AfterWord => (WORD, self.word_tokens),
         };
-        encode(&self.pipeline, &[before, text].concat(), &mut |token| {
+        let text = [before, text].concat();
+        let emit = &mut |token: Token| {
             if skipped == 0 {
                 let [start, end] =
                     [token.span.start, token.span.end].map(|it| it.saturating_sub(before.len()));
                 emit(Token { span: start..end, ..token });
             }
             skipped = skipped.saturating_sub(1);
-        })
+        };
+        if scratch.normalized.tracking {
+            return encode(&self.pipeline, &text, emit);
+        }
+        self.split_without_spans(&text, scratch, ticker, emit)
+    }
+
+    /// The crate normalizes the text and cuts it into pieces, but splits only those pieces that
+    /// our own model cannot.
+    fn split_without_spans(
+        &self,
+        text: &str,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
+        let Self { pipeline, own_model, .. } = self;
+        let pieces = guarded(|| {
+            let added = pipeline.get_added_vocabulary();
+            let mut pieces = added.extract_and_normalize(pipeline.get_normalizer(), text);
+            pipeline.get_pre_tokenizer().map_or(Ok(()), |it| it.pre_tokenize(&mut pieces))?;
+            Ok(pieces)
+        })?;
+        for (piece, _, added) in pieces.get_splits(OffsetReferential::Normalized, OffsetType::None)
+        {
+            let is_whole = added.is_some()
+                || matches!(pipeline.get_model(), ModelWrapper::BPE(it) if it.ignore_merges && it.token_to_id(piece).is_some());
+            match own_model {
+                _ if is_whole => emit(Token::new(piece, NO_ID, 0..0)),
+                Some(OwnModel::Unigram(model)) => {
+                    model.split_piece(piece, scratch, ticker, emit)?
+                }
+                Some(OwnModel::Bpe(model))
+                    if model.split_piece(piece, scratch, ticker, emit)? => {}
+                _ => {
+                    let tokens = guarded(|| pipeline.get_model().tokenize(piece))?;
+                    tokens.iter().for_each(|token| emit(Token::new(&token.value, NO_ID, 0..0)));
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokenizers::NormalizerWrapper;
+use tokenizers::normalizers::Precompiled;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::added::{AddedToken, AddedTokens};
@@ -63,6 +64,33 @@ impl ModelConfig<'_> {
             serde_json::from_str(self.vocab.get()).ok()?;
         Some(ids.keys().collect())
     }
+
+    /// Our own BPE and its vocabulary's size, if this model works on bytes and only merges them.
+    fn bpe(&self, add_prefix_space: bool) -> Option<(Bpe, usize)> {
+        let is_plain = [&self.continuing_subword_prefix, &self.end_of_word_suffix]
+            .iter()
+            .all(|affix| affix.as_ref().is_none_or(String::is_empty))
+            && self.dropout.is_none_or(|dropout| dropout == 0.0);
+        let vocabulary = self.vocabulary().filter(|_| is_plain)?;
+        let size = vocabulary.view().len();
+        Some((Bpe::new(vocabulary, &self.merges, add_prefix_space)?, size))
+    }
+
+    fn unigram(&self, character_map: Option<Precompiled>) -> Option<(Model, usize)> {
+        let pieces: Vec<(Piece, f64)> = serde_json::from_str(self.vocab.get()).ok()?;
+        let model =
+            Unigram::new(character_map, &pieces, self.unk_id.filter(|_| !self.byte_fallback)?)?;
+        Some((Model::Unigram(model), pieces.len()))
+    }
+
+    /// The model for the pieces that the `tokenizers` crate has cut.
+    fn for_pieces(&self) -> Option<(Model, usize)> {
+        match self.kind.as_str() {
+            "BPE" => self.bpe(false).map(|(model, size)| (Model::Bpe(Box::new(model)), size)),
+            "Unigram" => self.unigram(None),
+            _ => None,
+        }
+    }
 }
 
 impl Config<'_> {
@@ -116,12 +144,14 @@ impl Config<'_> {
         let kept = raw.into_iter().filter(|token| !extra.contains(&token.content));
         let added: Vec<_> = kept.cloned().chain(special(extra)).collect();
         let normalizer = serde_json::from_str(self.normalizer.get()).ok()?;
-        let model =
-            Chunked::new(super::read_pipeline(json).ok()?, &normalizer, &self.pre_tokenizer)?;
+        let config: Option<ModelConfig> = serde_json::from_str(self.model.get()).ok();
+        let (own_model, size) = config.and_then(|it| it.for_pieces()).unzip();
+        let (pipeline, size) = (super::read_pipeline(json).ok()?, size.unwrap_or(0));
+        let model = Chunked::new(pipeline, own_model, &normalizer, &self.pre_tokenizer)?;
         Some(Native {
-            added: AddedTokens::new(&added, true, 0)?,
+            added: AddedTokens::new(&added, true, size as u32)?,
             model: Model::Chunked(Box::new(model)),
-            id_count: added.len(),
+            id_count: size + added.len(),
         })
     }
 
@@ -142,26 +172,17 @@ impl Config<'_> {
                 let model = WordPiece::new(options, vocabulary, unknown, prefix, longest)?;
                 Some((Model::WordPiece(model), size))
             }
-            ("BPE", "ByteLevel", None) if splitter["use_regex"] == true => {
-                let is_plain = prefix.is_empty()
-                    && model.end_of_word_suffix.as_ref().is_none_or(String::is_empty)
-                    && model.dropout.is_none_or(|dropout| dropout == 0.0)
-                    && !model.ignore_merges;
-                let vocabulary = model.vocabulary().filter(|_| is_plain)?;
-                let size = vocabulary.view().len();
-                let model =
-                    Bpe::new(vocabulary, &model.merges, splitter["add_prefix_space"] == true)?;
-                Some((Model::Bpe(Box::new(model)), size))
+            ("BPE", "ByteLevel", None) if splitter["use_regex"] == true && !model.ignore_merges => {
+                let (model, size) = model.bpe(splitter["add_prefix_space"] == true)?;
+                model.has_every_byte().then(|| (Model::Bpe(Box::new(model)), size))
             }
-            ("Unigram", _, normalizer) if *splitter == marked_words && !model.byte_fallback => {
+            ("Unigram", _, normalizer) if *splitter == marked_words => {
                 let character_map = match normalizer {
                     Some(NormalizerWrapper::Precompiled(map)) => Some(map),
                     Some(_) => return None,
                     None => None,
                 };
-                let pieces: Vec<(Piece, f64)> = serde_json::from_str(model.vocab.get()).ok()?;
-                let model = Unigram::new(character_map, &pieces, model.unk_id?)?;
-                Some((Model::Unigram(model), pieces.len()))
+                model.unigram(character_map)
             }
             _ => None,
         }

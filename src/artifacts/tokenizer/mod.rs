@@ -69,6 +69,7 @@ pub struct Scratch {
     normalized: characters::Normalized,
     pieces: Vec<(u32, Range<usize>)>,
     merging: bpe::Merging,
+    bytes: Vec<u8>,
     lattice: Vec<unigram::Path>,
 }
 
@@ -124,11 +125,15 @@ fn read_pipeline(json: &str) -> Result<tokenizers::Tokenizer> {
 }
 
 /// Runs the `tokenizers` crate. An error names row 0, which [`in_row`] corrects.
-fn encode(pipeline: &tokenizers::Tokenizer, text: &str, emit: Emit) -> Result<()> {
+fn guarded<T>(call: impl FnOnce() -> tokenizers::Result<T>) -> Result<T> {
     // The crate panics on some texts when a normalizer has lost their alignment.
-    let encoding = catch_unwind(AssertUnwindSafe(|| pipeline.encode(text, false)))
+    catch_unwind(AssertUnwindSafe(call))
         .unwrap_or_else(|_| Err("the tokenizers library failed".into()))
-        .map_err(|error| Error::row(0, format!("cannot be tokenized: {error}")))?;
+        .map_err(|error| Error::row(0, format!("cannot be tokenized: {error}")))
+}
+
+fn encode(pipeline: &tokenizers::Tokenizer, text: &str, emit: Emit) -> Result<()> {
+    let encoding = guarded(|| pipeline.encode(text, false))?;
     for (token, &(start, end)) in encoding.get_tokens().iter().zip(encoding.get_offsets()) {
         // An inserted word mark (`▁`) has been given the span of the character after it.
         let is_mark = token.chars().eq([unigram::WORD_MARK]);
@@ -194,7 +199,13 @@ impl Tokenizer {
 }
 
 impl Native {
-    fn split(&self, text: &str, scratch: &mut Scratch, ticker: &Ticker, emit: Emit) -> Result<()> {
+    pub fn split(
+        &self,
+        text: &str,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
         self.added.split(text, ticker, &mut |part| match part {
             Part::Added(token) => {
                 emit(token);
@@ -222,7 +233,7 @@ impl Native {
         emit: Emit,
     ) -> Result<()> {
         match &self.model {
-            Model::Chunked(model) => model.split(text, place, emit),
+            Model::Chunked(model) => model.split(text, place, scratch, ticker, emit),
             Model::WordPiece(model) => model.split(text, scratch, ticker, emit),
             Model::Bpe(model) => model.split(text, scratch, ticker, emit),
             Model::Unigram(model) => model.split(text, scratch, ticker, emit),
@@ -241,17 +252,21 @@ impl Native {
         matches!(&self.model, Model::Chunked(model) if model.minds_place)
     }
 
-    /// Returns the length of the first chunk of `text`. A chunk gives the same tokens in any
-    /// context, so it can be cached. It ends before a space at which every model starts a new word:
-    /// one that follows something other than white space. A space after printable ASCII always
-    /// qualifies.
-    pub fn chunk_len(&self, text: &str) -> usize {
-        let holds_space = |last: char| match &self.model {
-            Model::Chunked(model) => !model.ends_word(last),
-            Model::Unigram(_) => last.is_whitespace() || unigram::holds_next_space(last),
-            _ => last.is_whitespace(),
-        };
-        let ends_chunk = |&at: &usize| at > 0 && !text[..at].ends_with(holds_space);
-        text.match_indices(' ').map(|(at, _)| at).find(ends_chunk).unwrap_or(text.len())
+    /// Whether added tokens can be looked for in each new chunk, instead of in every text.
+    #[inline]
+    pub fn chunks_hold_added_tokens(&self) -> bool {
+        self.added.stay_within_chunks && !self.minds_place()
+    }
+
+    /// Whether a chunk ends where a space follows this character. A chunk gives the same tokens in
+    /// any context, so it can be cached. The model must therefore start a new word at that space,
+    /// which it always does after printable ASCII.
+    #[inline]
+    pub fn ends_chunk(&self, last: char) -> bool {
+        match &self.model {
+            Model::Chunked(model) => model.ends_word(last),
+            Model::Unigram(_) => !last.is_whitespace() && !unigram::holds_next_space(last),
+            _ => !last.is_whitespace(),
+        }
     }
 }

@@ -83,20 +83,49 @@ impl Unigram {
             let body = start + WORD_MARK.len_utf8();
             let next_mark = normalized.text[body..].find(WORD_MARK);
             let end = next_mark.map_or(normalized.text.len(), |len| body + len);
-            let mut score = 0.0;
-            while start < end {
-                self.fill_lattice(&normalized.text[start..end], score, lattice, ticker)?;
-                self.best_pieces(lattice, pieces);
-                for (id, bytes) in pieces.drain(..).rev() {
-                    ticker.tick()?;
-                    let bytes = start + bytes.start..start + bytes.end;
-                    let span = normalized.origin(bytes.clone());
-                    emit(Token::new(&normalized.text[bytes], id, span));
-                }
-                // Carry the score over, because its rounding error can decide a near tie.
-                score = lattice[lattice.len() - 1].score;
-                start += lattice.len() - 1;
+            let word = &normalized.text[start..end];
+            self.split_word(word, (lattice, pieces), ticker, |id, bytes| {
+                let span = normalized.origin(start + bytes.start..start + bytes.end);
+                emit(Token::new(&word[bytes], id, span));
+            })?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    /// Splits a word from the `tokenizers` crate.
+    pub fn split_piece(
+        &self,
+        piece: &str,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+        emit: Emit,
+    ) -> Result<()> {
+        let buffers = (&mut scratch.lattice, &mut scratch.pieces);
+        self.split_word(piece, buffers, ticker, |id, bytes| {
+            emit(Token::new(&piece[bytes], id, 0..0))
+        })
+    }
+
+    #[inline]
+    fn split_word(
+        &self,
+        word: &str,
+        (lattice, pieces): (&mut Vec<Path>, &mut Vec<(u32, Range<usize>)>),
+        ticker: &Ticker,
+        mut emit: impl FnMut(u32, Range<usize>),
+    ) -> Result<()> {
+        let (mut start, mut score) = (0, 0.0);
+        while start < word.len() {
+            self.fill_lattice(&word[start..], score, lattice, ticker)?;
+            self.best_pieces(lattice, pieces);
+            for (id, bytes) in pieces.drain(..).rev() {
+                ticker.tick()?;
+                emit(id, start + bytes.start..start + bytes.end);
             }
+            // Carry the score over, because its rounding error can decide a near tie.
+            score = lattice[lattice.len() - 1].score;
+            start += lattice.len() - 1;
         }
         Ok(())
     }

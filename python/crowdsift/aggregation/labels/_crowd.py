@@ -4,6 +4,7 @@ A method holds a row of scores for each pair that occurs. In a pass, each shard 
 its own pairs, Rust works out the probabilities of its tasks' labels, and their sums come back.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -149,6 +150,8 @@ class Crowd:
 
     def _require_memory(self, cells: int) -> None:
         needed = _BYTES_PER_PAIR * self._listed_pairs + _BYTES_PER_CELL * cells
+        if needed <= self.job.spare_memory:
+            return
         what = f"the figures on {self.worker_count:,} workers and {self.label_count:,} labels"
         advice = "choose a method without a table of confusions" if cells else "check --worker"
         require_memory(needed, self.job.spare_memory, what, advice)
@@ -193,14 +196,14 @@ class Crowd:
 
     def sums(self, scores: Scores, with_counts: bool = False) -> Sums:
         """The E step. It gives `counts` if they are asked for, and `right` unless they tell it."""
-        others: list[Any] = [0] * 5
+        others: list[Any] = []
         by_pair, width = with_counts and not scores.by_label, len(scores.prior)
         self._require_memory(with_counts * width * (len(self.keys) if by_pair else width))
 
         def parts() -> Iterator[Sequence[Floats]]:
             for (counts, right, *lists), *rest in self.map(_sums, scores.of, with_counts):
                 more = [0 if by_pair else counts, *lists, *rest]
-                others[:] = [total + it for total, it in zip(others, more, strict=True)]
+                others[:] = map(operator.add, others, more) if others else more
                 yield (counts.reshape(-1, width) if by_pair else right,)
 
         (own,) = self.by_pair(parts())

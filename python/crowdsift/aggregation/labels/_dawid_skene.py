@@ -198,9 +198,10 @@ class OneCoinDawidSkene(DawidSkene):
 
     def _maximise(self, crowd: Crowd, sums: Sums, log_prior: Floats) -> tuple[Scores, float]:
         right, answers = crowd.by_worker(sums.right), crowd.worker_answers
-        hit, miss = np.log(_coin(right / np.maximum(answers, _LEAST), crowd.label_count))
-        expected = float((right * hit + (answers - right) * miss).sum())
-        return Scores(log_prior, bonus=(hit - miss)[crowd.workers]), expected
+        logs = np.log(_coin(right / np.maximum(answers, _LEAST), crowd.label_count))
+        bonus = logs[0] - logs[1]
+        expected = float(np.add.reduce(right * bonus + answers * logs[1]))
+        return Scores(log_prior, bonus=bonus[crowd.workers]), expected
 
     def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Any:
         count = len(results.state.labels)
