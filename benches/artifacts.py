@@ -74,7 +74,7 @@ def beside_variationist(texts, labels, name, *, before=lambda: None, repeats=3):
 
 
 def forget_tokenizers():
-    for memory in (_tokenizers._load, _tokenizers._compile, _tokenizers._digest):
+    for memory in (_tokenizers._from_hub, _tokenizers._compile, _tokenizers._digest):
         memory.cache_clear()
 
 

@@ -36,6 +36,13 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+#[inline(always)]
+pub fn prefetch_all<T>(values: &[T]) {
+    for line in values.chunks((64 / size_of::<T>()).max(1)) {
+        prefetch(line.as_ptr());
+    }
+}
+
 /// The element type of an embedding.
 pub trait Float: Copy + Default + PartialEq + Into<f64> + Send + Sync + 'static {
     type Vector<S: Simd>: Copy;
@@ -182,7 +189,7 @@ pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], weight: f64, row: &[T],
         arch,
         #[inline(always)]
         || {
-            ahead.iter().step_by(64 / size_of::<T>()).for_each(|value| prefetch(value));
+            prefetch_all(ahead);
             for (sum, &value) in sum.iter_mut().zip(row) {
                 *sum += weight * value.into();
             }
@@ -212,7 +219,13 @@ pub fn sum_over<A: Float, B: Float>(
                 }
             }
             let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a.into(), b.into()));
-            sums.iter().sum::<f64>() + rest.sum::<f64>()
+            // Adding halves takes four steps, where adding one lane at a time takes fifteen.
+            for half in [8, 4, 2, 1] {
+                for lane in 0..half {
+                    sums[lane] += sums[half + lane];
+                }
+            }
+            sums[0] + rest.sum::<f64>()
         },
     )
 }

@@ -16,7 +16,7 @@ use std::array::from_fn;
 use serde::{Deserialize, Serialize};
 
 use super::centre::{Measure, cosine_distance};
-use crate::simd::{Arch, Float, prefetch, vectorised};
+use crate::simd::{Arch, Float, prefetch_all, vectorised};
 
 pub const LANES: usize = 8;
 pub const NO_TASK: u32 = u32::MAX;
@@ -89,14 +89,10 @@ impl Batch {
     /// The processor cannot foresee the jump from one small list to the next.
     #[inline(always)]
     fn prefetch(&self) {
-        for slots in self.slots.chunks(2) {
-            prefetch(slots.as_ptr());
-        }
-        for lines in [&self.norms, &self.pairs, &self.local_skills] {
-            for line in lines {
-                prefetch(line);
-            }
-        }
+        prefetch_all(&self.slots);
+        prefetch_all(&self.norms);
+        prefetch_all(&self.pairs);
+        prefetch_all(&self.local_skills);
     }
 
     /// Stores the weights and `Dw` in `answers`, and returns the sums over each task.
@@ -240,8 +236,9 @@ impl Block {
         std::iter::once([0.0; 2]).chain(self.workers.iter().map(both)).collect()
     }
 
-    /// One iteration's sums, with `distances` by slot.
-    pub fn step(&self, arch: Arch, skills: &[f64], previous: &[f64]) -> Sums {
+    /// One iteration's sums, with `distances` by slot. Loading batches ahead saves time only
+    /// if the job `is_large`, so that they have left the processor's cache since the last one.
+    pub fn step(&self, arch: Arch, skills: &[f64], previous: &[f64], is_large: bool) -> Sums {
         let skills = self.skills_by_slot(skills, previous);
         let mut distances = vec![0.0; skills.len()];
         let (mut answers, mut moved, mut size) = (Vec::new(), [0.0; LANES], [0.0; LANES]);
@@ -250,7 +247,7 @@ impl Block {
             #[inline(always)]
             || {
                 for (number, batch) in self.batches.iter().enumerate() {
-                    if let Some(later) = self.batches.get(number + 2) {
+                    if let Some(later) = self.batches.get(number + 2).filter(|_| is_large) {
                         later.prefetch();
                     }
                     answers.resize(batch.answers(), Answer::default());

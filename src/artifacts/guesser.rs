@@ -14,6 +14,9 @@ use crate::error::Result;
 const SLACK: f64 = 1e-6;
 /// The search goes on until the remaining grams could add only this many times less than is needed.
 const MARGIN: f64 = 2.0;
+/// A gram counts for at most this many labels: those that it scores highest. It says next to nothing
+/// about the others, and the time for one text would grow with their number.
+const MOST_LABELS: usize = 256;
 
 #[derive(Default)]
 struct Artifact {
@@ -46,9 +49,11 @@ impl Guesser {
         found.sort_unstable_by_key(|&(label, gram, _)| (gram, label));
         let (mut numbers, mut artifacts) = (HashMap::new(), Vec::new());
         let mut of_label = vec![Vec::new(); priors.len()];
-        for (same_gram, number) in found.chunk_by(|a, b| a.1 == b.1).zip(0..) {
+        for (same_gram, number) in found.chunk_by_mut(|a, b| a.1 == b.1).zip(0..) {
+            let score = |&(label, _, pmi): &(u32, Gram, f64)| priors[label as usize] + pmi;
+            same_gram.sort_by(|a, b| score(b).total_cmp(&score(a)));
             let mut artifact = Artifact::default();
-            for &(label, _, pmi) in same_gram {
+            for &(label, _, pmi) in same_gram.iter().take(MOST_LABELS) {
                 artifact.labels.push((label, pmi));
                 artifact.highest_pmi = artifact.highest_pmi.max(pmi);
                 of_label[label as usize].push((number, pmi));

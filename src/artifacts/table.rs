@@ -7,6 +7,7 @@ use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
 use super::work::{sort_by, sort_each_by};
 use crate::error::{Result, require};
+use crate::memory::with_room;
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
@@ -218,12 +219,18 @@ impl Counts {
             let (z, q_value) = (pair.log_odds_z(), discoveries.q_value(p_value));
             [score, pair.pmi(), pair.npmi(), lmi, z, g2, p_value, q_value]
         })?;
-        let (ticker, mut tokens) = (Ticker::new(pool), TextsBuf::default());
-        let mut counts = Vec::with_capacity(rows.len());
-        for cell in rows.iter().map(|row| &self.cells[row.cell as usize]) {
-            ticker.tick()?;
-            self.spell(cell.gram, &mut tokens);
-            counts.push(cell.count as i64);
+        let parts = pool.map(rows.chunks(ROWS_PER_ITEM), |rows| {
+            let (mut tokens, mut counts) = (TextsBuf::default(), Vec::with_capacity(rows.len()));
+            for cell in rows.iter().map(|row| &self.cells[row.cell as usize]) {
+                self.spell(cell.gram, &mut tokens);
+                counts.push(cell.count as i64);
+            }
+            Ok((tokens, counts))
+        })?;
+        let (mut tokens, mut counts) = (TextsBuf::default(), with_room(rows.len())?);
+        for (more_tokens, more_counts) in parts {
+            tokens.append(&more_tokens);
+            counts.extend(more_counts);
         }
         let labels = rows.iter().map(|row| row.label).collect();
         let token_counts = rows.iter().map(|row| row.token_texts as i64).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArrayDyn, PyReadonlyArray1, PyUntypedArray, dtype};
+use numpy::{Element, PyArray1, PyArrayDescr, PyArrayDyn, PyReadonlyArray1, PyUntypedArray, dtype};
 use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, run};
@@ -11,6 +11,7 @@ use crate::aggregate::centre;
 use crate::error::Error;
 use crate::memory::with_room;
 use crate::ragged::require_codes;
+use crate::simd::prefetch;
 
 /// Evaluates `$body` with `$rows` bound to the rows, whichever their float type. The rows are
 /// borrowed for that long only, so `$body` must not run the user's Python code.
@@ -38,22 +39,34 @@ pub struct Vectors {
     pub is_f32: bool,
 }
 
-/// The array, if it holds aligned, consecutive, native `T` in rows of `dimensions`.
-fn as_plain<'a, 'py, T: Element>(
+/// The array, if it holds aligned, consecutive values of the type `kind`, in rows of `dimensions`.
+#[inline]
+fn as_plain<'a, 'py>(
     array: &'a Bound<'py, PyAny>,
+    kind: &Bound<'py, PyArrayDescr>,
     dimensions: usize,
-) -> Option<&'a Bound<'py, PyArrayDyn<T>>> {
-    let array = array.cast::<PyArrayDyn<T>>().ok()?;
-    let is_plain = array.is_c_contiguous() && array.is_aligned();
+) -> Option<&'a Bound<'py, PyUntypedArray>> {
+    let array = array.cast::<PyUntypedArray>().ok()?;
+    let is_plain = array.is_c_contiguous() && array.is_aligned() && array.dtype().is_equiv_to(kind);
     (is_plain && array.shape().last() == Some(&dimensions)).then_some(array)
+}
+
+/// Starts to load the array that comes some steps after the one at `position`.
+#[inline]
+fn prefetch_later(arrays: &[Py<PyAny>], position: usize) {
+    if let Some(later) = arrays.get(position + 12) {
+        prefetch(later.as_ptr());
+        prefetch(later.as_ptr().wrapping_byte_add(64));
+    }
 }
 
 impl Vectors {
     /// The rows as the arrays hold them now, or an error if an array has changed its layout.
     pub fn rows<T: Element>(&self, py: Python<'_>) -> PyResult<Vec<&[T]>> {
-        let mut rows = with_room(self.places.len())?;
+        let (mut rows, kind) = (with_room(self.places.len())?, dtype::<T>(py));
         for run in self.places.chunk_by(|a, b| a.0 == b.0) {
-            let array = as_plain::<T>(self.owners[run[0].0 as usize].bind(py), self.dimensions);
+            prefetch_later(&self.owners, run[0].0 as usize);
+            let array = as_plain(self.owners[run[0].0 as usize].bind(py), &kind, self.dimensions);
             let values = array.filter(|array| !array.is_empty()).map_or(&[][..], |array| {
                 // SAFETY: `as_plain` has just shown the buffer to be `len` aligned, consecutive
                 // values of `T`, and `owners` keeps the array alive for as long as `self`. Callers
@@ -61,7 +74,12 @@ impl Vectors {
                 // threads and signal handlers not to write to the array, not to resize it with
                 // `refcheck=False`, and not to close its memory map. We also rely on a view's
                 // base still having its memory. NumPy's own functions rely on the same.
-                unsafe { std::slice::from_raw_parts(array.data().cast_const(), array.len()) }
+                unsafe {
+                    std::slice::from_raw_parts(
+                        array.cast_unchecked::<PyArrayDyn<T>>().data(),
+                        array.len(),
+                    )
+                }
             });
             for &(_, row) in run {
                 let start = row as usize * self.dimensions;
@@ -81,9 +99,10 @@ fn places<T: Element>(
     axes: usize,
     dimensions: usize,
 ) -> Option<Vec<(u32, u32)>> {
-    let mut places = Vec::with_capacity(arrays.len());
+    let (mut places, kind) = (Vec::with_capacity(arrays.len()), dtype::<T>(py));
     for (array, owner) in arrays.iter().zip(0..) {
-        let array = as_plain::<T>(array.bind(py), dimensions).filter(|it| it.ndim() == axes)?;
+        prefetch_later(arrays, owner as usize);
+        let array = as_plain(array.bind(py), &kind, dimensions).filter(|it| it.ndim() == axes)?;
         let rows = if axes == 1 { 1 } else { u32::try_from(array.shape()[0]).ok()? };
         places.extend((0..rows).map(|row| (owner, row)));
     }

@@ -143,7 +143,9 @@ def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
 def take(column: Column, rows: Codes) -> "pd.Series[Any]":
     """Some rows of a column, as a Series of its own type."""
     if isinstance(column, pd.Series):
-        return pd.Series(column.array.take(rows.astype(np.intp)), dtype=column.dtype, copy=False)
+        # Going through `array` would make pandas look for nulls among Python objects.
+        values: Any = column.to_numpy() if column.dtype == object else column.array
+        return pd.Series(values.take(rows.astype(np.intp)), dtype=column.dtype, copy=False)
     if _holds_strings(column):
         column = text_column(column, "", allow_null=True)
     return _to_pandas(column.take(rows))

@@ -13,7 +13,8 @@ from crowdsift.aggregation._shard import Answers
 
 def text_series(texts: Any, tasks: Ids) -> "pd.Series[Any]":
     """Strings by task, in the type that the installed pandas gives to strings."""
-    values = texts.to_pandas() if isinstance(texts, pa.Array | pa.ChunkedArray) else texts
+    is_arrow = isinstance(texts, pa.Array | pa.ChunkedArray)
+    values = texts.to_pandas(deduplicate_objects=False) if is_arrow else texts
     series: pd.Series[Any] = pd.Series(values, name="agg_text").set_axis(tasks.index)
     return series
 

@@ -40,7 +40,7 @@ def table_of(
     labels, tokens, both, token_counts, measures = table
     columns = {
         "label": names.to_pandas().values.take(labels),
-        "token": from_buffers(tokens).to_pandas().values,
+        "token": from_buffers(tokens).to_pandas(deduplicate_objects=False).values,
         "count": both,
         "token_count": token_counts,
         "label_count": label_counts[labels],

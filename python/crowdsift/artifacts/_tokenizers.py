@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.texts import TextBuffers, text_column, to_buffers
 from crowdsift.artifacts._labels import offsets_of
+from crowdsift.artifacts._pipeline_cache import cached_pipeline
 from crowdsift.artifacts._word_lists import MERGED_EMOJI, all_emoji, digest_of
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
@@ -82,7 +83,7 @@ def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) 
     if isinstance(given, str | os.PathLike):
         name = os.fspath(given)
         # A folder is not cached, because its content can change between calls.
-        loaded = (_load.__wrapped__ if os.path.exists(name) else _load)(name)
+        loaded = (_load if os.path.exists(name) else _from_hub)(name)
     else:
         name, loaded = _name_of(given), _serialise(given) or given
     if isinstance(loaded, str):
@@ -123,6 +124,10 @@ _digest = lru_cache(_TOKENIZERS_KEPT)(_core.tokenizer_digest)
 
 
 @lru_cache(_TOKENIZERS_KEPT)
+def _from_hub(name: str) -> Any:
+    return cached_pipeline(name, _load)
+
+
 def _load(name: str) -> Any:
     """Loads a Hugging Face tokenizer. Returns its JSON if Rust can run it, or else the object."""
     from transformers import AutoTokenizer

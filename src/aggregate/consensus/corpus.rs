@@ -5,6 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::task::Task;
 use crate::error::{Result, require};
+use crate::simd::prefetch;
 use crate::text::ngrams::mix;
 
 /// Stands for any task, so that its count is the size of the corpus.
@@ -64,8 +65,12 @@ impl TaskTerms {
         }
     }
 
-    /// Looks up all the task's words in one loop, so that the cache misses overlap.
+    /// Looks up all the task's words. Their cells, and those of its pairs of words, are loaded
+    /// first, so that the cache misses overlap.
     pub fn look_up(&mut self, task: &Task, corpus: Corpus) {
+        for cells in [corpus.job, corpus.past].into_iter().filter(|cells| cells.len() > 1) {
+            self.answers_with.keys().for_each(|&key| prefetch(&cells[home(key, cells.len())]));
+        }
         let words = task.vocabulary.words.iter();
         self.elsewhere = words.map(|word| corpus.elsewhere(word.hash, self)).collect();
     }

@@ -16,6 +16,14 @@ const WORD_COST: f32 = 1000.0;
 /// The overlap of signatures that unrelated words reach by chance.
 const CHANCE_OVERLAP: f32 = 0.25;
 
+/// `cost as u32`, in a form that the compiler can vectorise.
+#[inline(always)]
+fn whole_part(cost: f32) -> u32 {
+    let cost = if cost > 0.0 { cost } else { 0.0 };
+    // SAFETY: the value is no NaN, and lies from 0 to a million.
+    unsafe { (if cost < 1e6 { cost } else { 1e6 }).to_int_unchecked::<i32>() as u32 }
+}
+
 #[derive(Clone, Copy)]
 pub struct Candidate {
     pub word: u32,
@@ -179,7 +187,7 @@ impl Network {
         let (filled, signatures, skip) = (&filled[..], &signatures[..], &skip[..]);
         let cost = |filled: f32, likeness: f32| {
             let against_gaps = GAP_COST * (1.0 - filled) * (0.95 - 0.35 * likeness);
-            (against_gaps + WORD_COST * filled * (1.0 - likeness)) as i32 as u32
+            whole_part(against_gaps + WORD_COST * filled * (1.0 - likeness))
         };
         self.path.clear();
         self.path.resize(head, Step::Place);

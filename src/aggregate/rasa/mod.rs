@@ -119,9 +119,9 @@ impl Rasa {
             centre.combine(rows.len(), |k| vectors[k], change, 1.0);
             Sums { distances, moved: centre.squared_norm, size }
         })?;
-        let arch = Arch::new();
+        let (arch, is_large) = (Arch::new(), self.blocks.len() > 1);
         let blocks =
-            pool.map(self.blocks.iter(), |block| Ok(block.step(arch, skills, previous)))?;
+            pool.map(self.blocks.iter(), |block| Ok(block.step(arch, skills, previous, is_large)))?;
 
         let mut sums = Sums { distances: filled(0.0, self.worker_count)?, ..Sums::default() };
         for part in blocks.iter().chain(&direct) {

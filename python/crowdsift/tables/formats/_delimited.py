@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, islice
 from typing import IO, Any, Self
 
@@ -289,11 +289,13 @@ class DelimitedReader(Reader):
         if dialect.quotes is not None or len(arrays[0]) >= lines:
             return False
         arrays = arrays[: self._usual_width]
+        last_cells = cache(lambda: set(arrays[-1].unique().to_pylist()))
         for cells in arrays:
             broken = pc.indices_nonzero(pc.match_substring_regex(cells, r"[\r\n]"))
             for row in zip(*(other.take(broken).to_pylist() for other in arrays), strict=True):
                 saved = (f'"{cell}"' if count_lines(cell) else cell for cell in row)
-                if dialect.looks_like_rows(dialect.delimiter.join(saved), self._widths):
+                joins_rows = dialect.looks_like_rows(dialect.delimiter.join(saved), self._widths)
+                if joins_rows and self._is_ambiguous(row, last_cells()):
                     return True
         return False
 
@@ -316,7 +318,8 @@ class DelimitedReader(Reader):
                     f"found {len(cells)}; fix the row or its quoting, or pass --delimiter",
                     f"line {line}",
                 )
-            if dialect.quotes is None and not warned and self._is_ambiguous(record, last_cells):
+            is_doubtful = dialect.quotes is None and not warned and record.joins_rows
+            if is_doubtful and self._is_ambiguous(cells, last_cells):
                 doubt = self.source.error(
                     f"a quoted cell runs on to line {line + record.lines - 1}, yet each line looks "
                     "like a whole row; pass --quotes for one row or --no-quotes for several",
@@ -329,12 +332,13 @@ class DelimitedReader(Reader):
                 warned = True
         return warned
 
-    def _is_ambiguous(self, record: Record, last_cells: set[str]) -> bool:
+    def _is_ambiguous(self, cells: Sequence[str], last_cells: set[str]) -> bool:
+        """For a row whose lines each have a row's number of delimiters."""
         mark = self._dialect.delimiter
-        if not record.joins_rows or mark == "\t" or len(record.cells) > 2:
-            return record.joins_rows
+        if mark == "\t" or len(cells) > 2:
+            return True
         # Prose often has one comma in a line, so the line must also end as some other row does.
-        return mark.join(record.cells).splitlines()[0].rpartition(mark)[2] in last_cells
+        return mark.join(cells).splitlines()[0].rpartition(mark)[2] in last_cells
 
     def _is_bad_quoting(self, cells: list[str]) -> bool:
         if self._dialect.quotes:
