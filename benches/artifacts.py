@@ -15,6 +15,7 @@ from transformers import AutoTokenizer
 
 import crowdsift
 from benches.harness import DATA, ROOT, median_seconds, peak_megabytes, side_by_side
+from benches.invented import SCRIPTS
 from benches.tables import (
     MEMORY,
     MORE_SPEED,
@@ -47,15 +48,15 @@ def corpora(quick):
     return (texts[::10], labels[::10]) if quick else (texts, labels)
 
 
-def repeated(quick):
+def repeated(quick, corpus=None):
     """The corpora repeated to 100 MB, or to 2 MB, and that size."""
-    texts, labels = corpora(quick)
+    texts, labels = corpus or corpora(quick)
     size = sum(len(text.encode()) for text in texts)
     copies = -(-(2 if quick else 100) * 10**6 // size)
     return texts * copies, labels * copies, f"{size * copies / 1e6:.0f} MB"
 
 
-def beside_variationist(texts, labels, name, *, before=lambda: None, repeats=3):
+def beside_variationist(texts, labels, name, *, before=lambda: None, repeats=5):
     """Gives our seconds and variationist's, after checking that the scores agree."""
 
     def ours():
@@ -90,13 +91,24 @@ def compute_against_variationist(quick):
         MORE_SPEED.compare(work + more, seconds, "variationist", peer)
 
 
+def other_scripts(quick):
+    """The real tweets, respelt letter by letter."""
+    parts = [read_corpus(DATA, name) for name in ("hausa", "portuguese")]
+    tweets, labels = (a + b for a, b in zip(*parts, strict=True))
+    for script, respell in SCRIPTS.items():
+        texts, own_labels, size = repeated(quick, (list(map(respell, tweets)), labels))
+        seconds, peer = beside_variationist(texts, own_labels, TOKENIZERS["BERT"])
+        work = f"Artifacts of one label in {size} of tweets in {script} script"
+        MORE_SPEED.compare(work, seconds, "variationist", peer)
+
+
 def current_tokenizers(quick):
     texts, labels, size = repeated(quick)
     bert = partial(compute, texts, labels, LABEL, pretrained_tokenizer=TOKENIZERS["BERT"])
     for name in [*pipelines.DOWNLOADED, *pipelines.BUILT[:4]]:
         tokenizer = pipelines.load(name, corpora(True)[0])
         ours = partial(compute, texts, labels, LABEL, pretrained_tokenizer=tokenizer)
-        seconds, bert_seconds = side_by_side(ours, bert, repeats=3)
+        seconds, bert_seconds = side_by_side(ours, bert, repeats=5)
         work = f"Artifacts of one label in {size} of texts, {name}"
         OVERHEAD.compare(work, seconds, "the same with BERT", bert_seconds)
 

@@ -1,4 +1,8 @@
-"""Large invented answer sets."""
+"""Large invented answer sets, and texts in other scripts."""
+
+import re
+from collections.abc import Callable
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -37,3 +41,22 @@ def embedded_answers(
     return pa.table(
         columns | {"output": ids("answer ", np.arange(answers)), "embedding": embedding}
     )
+
+
+def _ethiopic(text: str) -> str:
+    """One sign stands for a consonant and the vowel after it."""
+
+    def sign(found: re.Match[str]) -> str:
+        consonant, vowel = found[1] or "a", found[2] or " "
+        return chr(0x1200 + 8 * (ord(consonant) % 9) + "euiao ".index(vowel))
+
+    return re.sub("(?=[a-z])([^aeiou])?([aeiou])?", sign, text.lower())
+
+
+_ARABIC = str.maketrans(ascii_lowercase, "ابثدعفغهيجكلمنؤطقرستوظشخذز")
+_ACCENTED = str.maketrans({"a": "à", "e": "ẹ\u0301", "i": "í", "o": "ọ", "s": "ṣ"})
+SCRIPTS: dict[str, Callable[[str], str]] = {
+    "Ethiopic": _ethiopic,
+    "Arabic": lambda text: text.lower().translate(_ARABIC),
+    "accented Latin": lambda text: text.translate(_ACCENTED),
+}

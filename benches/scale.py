@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+import crowdsift
 from benches.harness import DATA, median_seconds, peak_megabytes
 from benches.invented import embedded_answers, ids
-from benches.tables import SCALE, duration, printing_tables
+from benches.tables import OVERHEAD, SCALE, duration, printing_tables
 from tests.reference.corpora import all_corpora
 from tests.reference.crowds import read_real
 
@@ -75,6 +76,11 @@ def _command(arguments: list[str], folder: Path) -> tuple[float, float]:
     return median_seconds(partial(peak_megabytes, code), 1)
 
 
+def _beside_a_frame(work: str, seconds: float, answers: pa.Table) -> None:
+    in_memory, _ = median_seconds(partial(crowdsift.Consensus().fit_predict, answers), 1)
+    OVERHEAD.compare(f"{work} in files, under a memory limit", seconds, "in a frame", in_memory)
+
+
 def measure(
     work: str, write: Callable[[Path, int], None], size: int, arguments: list[str], root: str | None
 ) -> None:
@@ -87,6 +93,8 @@ def measure(
             read_seconds, _ = median_seconds(partial(_read_once, folder / "in"), 1)
             seconds, peak = _command(arguments, folder)
             times.append(seconds)
+            if write is _write_answers and part == size:
+                _beside_a_frame(work, seconds, pq.read_table(folder / "in"))
             result = pq.read_table(folder / "out.parquet")
             if arguments[0] == "aggregate":
                 assert pc.sum(result["answers"]).as_py() == part

@@ -1,12 +1,16 @@
 """Whole processes beside an import of pandas."""
 
+import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
 
+import pandas as pd
+
 from benches.harness import DATA, side_by_side
 from benches.tables import OVERHEAD
+from tests.reference.corpora import all_corpora
 from tests.reference.crowds import real_files
 
 
@@ -23,3 +27,30 @@ def whole_processes(quick: bool) -> None:
     OVERHEAD.compare("`import crowdsift`", imported, "`import pandas`", pandas)
     work = "`crowdsift aggregate` on dev-clean, the whole process"
     OVERHEAD.compare(work, whole, "`import pandas`", pandas)
+
+
+def whole_audits(quick: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        texts, labels = map(pd.Series, all_corpora(DATA))
+        labels = labels.where(labels.isin(["positive", "negative", "neutral"]), "other")
+        pd.DataFrame({"text": texts, "label": labels}).to_csv(f"{folder}/in.csv", index=False)
+
+        def run(*arguments: str, is_first: bool = False) -> None:
+            cache = tempfile.mkdtemp(dir=folder) if is_first else folder
+            environment = os.environ | {"HF_ASSETS_CACHE": cache}
+            command = [sys.executable, *arguments]
+            subprocess.run(command, check=True, capture_output=True, env=environment)
+
+        audit = partial(run, "-m", "crowdsift", "audit", f"{folder}/in.csv")
+        runs = {
+            "`crowdsift audit --quiet` on the corpora, the whole process": partial(audit, "-q"),
+            "The same, the first time that its tokenizer is used": partial(
+                audit, "-q", is_first=True
+            ),
+            "`crowdsift audit` on the corpora, with the shortcut model and its verdict": audit,
+        }
+        audit("-q")
+        only_import = partial(run, "-c", "import pandas")
+        pandas, *spent = side_by_side(only_import, *runs.values(), repeats=1 if quick else 7)
+    for work, seconds in zip(runs, spent, strict=True):
+        OVERHEAD.compare(work, seconds, "`import pandas`", pandas)

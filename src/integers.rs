@@ -1,10 +1,12 @@
 //! Codes for integer ids.
 
+use crate::error::Result;
+use crate::memory::{collected, zeros};
 use crate::simd::{Arch, vectorised};
 
 /// Gives each of `ids` its position among the distinct ids, and lists those in rising order.
-pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> (Vec<u32>, Vec<i64>) {
-    let Some(first) = ids.clone().next() else { return Default::default() };
+pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> Result<(Vec<u32>, Vec<i64>)> {
+    let Some(first) = ids.clone().next() else { return Ok(Default::default()) };
     let (low, high) = vectorised(
         Arch::new(),
         #[inline(always)]
@@ -17,13 +19,13 @@ pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> (Vec<u32>, 
             let next = found.len() as u32;
             *found.entry(id).or_insert(next)
         };
-        let codes = ids.map(&mut code_of).collect();
-        let mut found: Vec<(i64, u32)> = found.into_iter().collect();
+        let codes = collected(ids.map(&mut code_of))?;
+        let mut found: Vec<(i64, u32)> = collected(found.into_iter())?;
         found.sort_unstable();
         return ranked(codes, found.len(), found.into_iter());
     }
-    let codes: Vec<u32> = ids.map(|id| (id - low) as u32).collect();
-    let mut occurs = vec![false; high.abs_diff(low) as usize + 1];
+    let codes: Vec<u32> = collected(ids.map(|id| (id - low) as u32))?;
+    let mut occurs = zeros::<bool>(high.abs_diff(low) as usize + 1)?;
     codes.iter().for_each(|&code| occurs[code as usize] = true);
     let found = (0..occurs.len()).filter(|&code| occurs[code]);
     ranked(codes, occurs.len(), found.map(|code| (low + code as i64, code as u32)))
@@ -45,8 +47,8 @@ fn ranked(
     mut codes: Vec<u32>,
     count: usize,
     sorted: impl Iterator<Item = (i64, u32)>,
-) -> (Vec<u32>, Vec<i64>) {
-    let (mut ranks, mut ids) = (vec![0; count], Vec::new());
+) -> Result<(Vec<u32>, Vec<i64>)> {
+    let (mut ranks, mut ids) = (zeros(count)?, Vec::new());
     for (id, code) in sorted {
         ranks[code as usize] = ids.len() as u32;
         ids.push(id);
@@ -54,7 +56,7 @@ fn ranked(
     if ids.len() < count || !ranks.is_sorted() {
         codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
     }
-    (codes, ids)
+    Ok((codes, ids))
 }
 
 #[cfg(test)]
@@ -64,7 +66,7 @@ mod tests {
     #[test]
     fn codes_follow_the_order_of_close_and_of_scattered_ids() {
         for [low, middle, high] in [[-3, 0, 9], [4, 5, 6], [i64::MIN, 7, i64::MAX]] {
-            let found = factorize([high, low, high, middle].into_iter());
+            let found = factorize([high, low, high, middle].into_iter()).unwrap();
             assert_eq!(found, (vec![2, 0, 2, 1], vec![low, middle, high]));
         }
     }

@@ -1,6 +1,6 @@
 //! Turns a lack of memory into an error, where Rust would abort the process.
 //!
-//! Buffers as long as the input are asked for with [`filled`] or [`with_room`]. Any other
+//! Large buffers are asked for with the functions here, which return an error. Any other
 //! allocation that fails gets the room of a [`Reserve`], and the call stops at its next check.
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -30,6 +30,23 @@ pub fn filled<T: Clone>(value: T, count: usize) -> Result<Vec<T>> {
     let mut values = with_room(count)?;
     values.resize(count, value);
     Ok(values)
+}
+
+/// Unlike [`filled`], this leaves the pages untouched until they are used.
+pub fn zeros<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(count).map_err(|()| Error::OutOfMemory)
+}
+
+pub fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut values = with_room(items.len())?;
+    values.extend(items);
+    Ok(values)
+}
+
+/// Lets a growing list take `more` values.
+#[inline]
+pub fn make_room<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values.try_reserve(more).map_err(|_| Error::OutOfMemory)
 }
 
 /// How many allocations have failed in this process.

@@ -80,6 +80,13 @@ impl Default for TextsBuf {
 }
 
 impl TextsBuf {
+    pub fn with_room(rows: usize, bytes: usize) -> Result<Self> {
+        let (mut offsets, mut joined) = (with_room(rows + 1)?, String::new());
+        joined.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
+        offsets.push(0);
+        Ok(Self { offsets, joined })
+    }
+
     pub fn push(&mut self, text: &str) {
         self.push_with(|joined| joined.push_str(text));
     }

@@ -9,6 +9,7 @@ use super::held_out::Sample;
 use super::lexicon::GAP;
 use super::work::sort_by;
 use crate::error::{Result, require};
+use crate::memory::with_room;
 use crate::parallel::Pool;
 use crate::ragged::{Texts, TextsBuf};
 
@@ -119,7 +120,7 @@ fn sort_names(
     let head = |name: &str| {
         u64::from_be_bytes(std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0)))
     };
-    let mut order = Vec::with_capacity(names.len());
+    let mut order = with_room(names.len())?;
     for at in (0..names.len()).filter(|&at| keep(at)) {
         ticker.tick()?;
         order.push((head(names[at]), at));
@@ -185,7 +186,7 @@ impl Counts {
             let (tokens, labels) = (&token_places[side], &label_places[side]);
             sides[side].cells.iter().map(move |cell| cell.renumbered(tokens, labels))
         });
-        let mut cells = Vec::with_capacity(self.cells.len() + other.cells.len());
+        let mut cells = with_room(self.cells.len() + other.cells.len())?;
         for found in join(left, right, |a, b| a.key().cmp(&b.key())) {
             ticker.tick()?;
             let add = |a: Cell, b: Cell| Cell { count: a.count + b.count, ..a };

@@ -11,6 +11,7 @@ use super::lexicon::GAP;
 use super::table::Margins;
 use super::work::sort_by;
 use crate::error::Result;
+use crate::memory::{make_room, with_room};
 use crate::parallel::Pool;
 
 const FIRST_LIMIT: u64 = u64::MAX / 5;
@@ -188,12 +189,13 @@ fn training_side(
         let surplus = (text.labels.len() as u64 - 1) * text.copies;
         for gram in text.grams(ngrams) {
             ticker.tick()?;
+            make_room(&mut held, text.labels.len() + 1)?;
             held.extend(text.labels.iter().map(|&label| Cell { gram, label, count: text.copies }));
             held.extend((surplus > 0).then_some(Cell { gram, label: SURPLUS, count: surplus }));
         }
     }
     sort_by(pool, &mut held, |a, b| a.key().cmp(&b.key()))?;
-    let (mut held, mut cells) = (held.iter().peekable(), Vec::with_capacity(counts.cells.len()));
+    let (mut held, mut cells) = (held.iter().peekable(), with_room(counts.cells.len())?);
     for &(mut cell) in &counts.cells {
         ticker.tick()?;
         while let Some(share) = held.next_if(|share| share.key() <= cell.key()) {

@@ -5,6 +5,7 @@ use super::held_out::{HeldOut, Sample};
 use super::lexicon::GAP;
 use super::source::Rows;
 use crate::error::{Error, Result, require};
+use crate::memory::with_room;
 use crate::parallel::Pool;
 use crate::ragged::{Texts, require_codes};
 
@@ -83,7 +84,7 @@ impl Records {
             labels: label_names.iter().collect(),
             label_texts: vec![0; label_names.len()],
             texts: self.counts[0],
-            cells: Vec::with_capacity(len),
+            cells: with_room(len)?,
             sample: Sample::below(self.hashes[0]),
         };
         for row in 1..len {

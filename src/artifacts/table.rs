@@ -7,7 +7,7 @@ use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
 use super::work::{sort_by, sort_each_by};
 use crate::error::{Result, require};
-use crate::memory::with_room;
+use crate::memory::{collected, make_room, with_room, zeros};
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
@@ -70,7 +70,7 @@ impl Margins<'_> {
         let ticker = Ticker::new(pool);
         for row in self.rows() {
             ticker.tick()?;
-            ranking.offer(row);
+            ranking.offer(row)?;
         }
         ranking.finish(pool)
     }
@@ -94,20 +94,22 @@ impl<'a> Ranking<'a> {
         Self { cells: margins.cells, min_count, top: top.unwrap_or(usize::MAX), by_label }
     }
 
-    fn offer(&mut self, row: Row) {
+    fn offer(&mut self, row: Row) -> Result<()> {
         if self.cells[row.cell as usize].count >= self.min_count {
             let rows = &mut self.by_label[row.label as usize];
+            make_room(rows, 1)?;
             rows.push(row);
             if rows.len() / 2 > self.top {
                 rows.select_nth_unstable_by(self.top, best_first);
                 rows.truncate(self.top);
             }
         }
+        Ok(())
     }
 
     fn finish(mut self, pool: &Pool) -> Result<Vec<Row>> {
         sort_each_by(pool, self.by_label.iter_mut().map(Vec::as_mut_slice).collect(), best_first)?;
-        let mut ranked = Vec::with_capacity(self.by_label.iter().map(Vec::len).sum());
+        let mut ranked = with_room(self.by_label.iter().map(Vec::len).sum())?;
         for rows in self.by_label {
             ranked.extend(rows.iter().take(self.top));
         }
@@ -127,7 +129,7 @@ impl FalseDiscoveries {
     /// include every one whose q-value is below 1.
     fn new(mut p_values: Vec<f64>, tests: f64, pool: &Pool) -> Result<Self> {
         sort_by(pool, &mut p_values, f64::total_cmp)?;
-        let (mut q_values, mut least) = (vec![0.0; p_values.len()], 1.0f64);
+        let (mut q_values, mut least) = (zeros(p_values.len())?, 1.0f64);
         for (index, p) in p_values.iter().enumerate().rev() {
             least = least.min(p * tests / (index + 1) as f64);
             q_values[index] = least;
@@ -200,13 +202,14 @@ impl Counts {
                 }
                 Ok(())
             })?;
+            make_room(&mut small, rows.len())?;
             for row in rows {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
                 small.extend((row.p_value < p_cutoff).then_some(row.p_value));
                 let is_significant = wanted.most_p >= 1.0 || row.p_value <= wanted.most_p;
                 if is_significant && wanted.labels.contains(&row.label) {
-                    ranking.offer(row);
+                    ranking.offer(row)?;
                 }
             }
         }
@@ -227,13 +230,15 @@ impl Counts {
             }
             Ok((tokens, counts))
         })?;
-        let (mut tokens, mut counts) = (TextsBuf::default(), with_room(rows.len())?);
+        let bytes = parts.iter().map(|(tokens, _)| tokens.view().joined().len()).sum();
+        let (mut tokens, mut counts) =
+            (TextsBuf::with_room(rows.len(), bytes)?, with_room(rows.len())?);
         for (more_tokens, more_counts) in parts {
             tokens.append(&more_tokens);
             counts.extend(more_counts);
         }
-        let labels = rows.iter().map(|row| row.label).collect();
-        let token_counts = rows.iter().map(|row| row.token_texts as i64).collect();
+        let labels = collected(rows.iter().map(|row| row.label))?;
+        let token_counts = collected(rows.iter().map(|row| row.token_texts as i64))?;
         Ok(Table { labels, tokens, counts, token_counts, measures })
     }
 
@@ -263,7 +268,7 @@ fn in_columns(
     pool: &Pool,
     measure: impl Fn(&Row) -> [f64; MEASURES.len()] + Sync,
 ) -> Result<Vec<f64>> {
-    let mut values = vec![0.0; rows.len() * MEASURES.len()];
+    let mut values = zeros(rows.len() * MEASURES.len())?;
     let columns = values.chunks_mut(rows.len().max(1));
     let mut columns: Vec<_> = columns.map(|column| column.chunks_mut(ROWS_PER_ITEM)).collect();
     let items = rows

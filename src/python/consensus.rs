@@ -11,6 +11,7 @@ use crate::aggregate::consensus::passes::{self, PassOutput};
 use crate::aggregate::consensus::shard::Shard;
 use crate::aggregate::consensus::{evidence, features, risk};
 use crate::error::{Error, Result};
+use crate::memory::with_room;
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
@@ -109,7 +110,7 @@ fn build_corpus<'py>(
     repeats: ArrayIn<'py, u32>,
 ) -> PyResult<Array<'py, u64>> {
     let (occurrences, repeats) = (sorted_occurrences.as_slice()?, repeats.as_slice()?);
-    Ok(run(py, 1, |_| Ok(Corpus::build(occurrences, repeats)))?.into_pyarray(py))
+    Ok(run(py, 1, |_| Corpus::build(occurrences, repeats))?.into_pyarray(py))
 }
 
 /// The workers' evidence and the corpus occurrences.
@@ -120,8 +121,9 @@ fn consensus_compare<'py>(
 ) -> PyResult<(Array<'py, i64>, Array<'py, u64>)> {
     let (evidence, occurrences) = shard.run(|pool, shard| {
         let parts = passes::compare_answers(pool, shard)?;
-        let occurrences: Vec<_> = parts.iter().map(|part| part.occurrences.as_slice()).collect();
-        Ok((total_evidence(shard, &parts), occurrences.concat()))
+        let mut occurrences = with_room(parts.iter().map(|part| part.occurrences.len()).sum())?;
+        parts.iter().for_each(|part| occurrences.extend(&part.occurrences));
+        Ok((total_evidence(shard, &parts), occurrences))
     })?;
     Ok((evidence.into_pyarray(py), occurrences.into_pyarray(py)))
 }

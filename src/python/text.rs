@@ -42,7 +42,7 @@ fn factorize_integers<'py>(
     ids: ArrayIn<'py, i64>,
 ) -> PyResult<(Array<'py, u32>, Array<'py, i64>)> {
     let ids = ids.as_slice()?;
-    let (codes, distinct) = py.detach(|| integers::factorize(ids.iter().copied()));
+    let (codes, distinct) = run(py, 1, |_| integers::factorize(ids.iter().copied()))?;
     Ok((codes.into_pyarray(py), distinct.into_pyarray(py)))
 }
 

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use super::convert::{Array, ArrayIn, run};
 use crate::aggregate::centre;
 use crate::error::Error;
-use crate::memory::with_room;
+use crate::memory::{collected, make_room, with_room};
 use crate::ragged::require_codes;
 use crate::simd::prefetch;
 
@@ -98,15 +98,17 @@ fn places<T: Element>(
     arrays: &[Py<PyAny>],
     axes: usize,
     dimensions: usize,
-) -> Option<Vec<(u32, u32)>> {
-    let (mut places, kind) = (Vec::with_capacity(arrays.len()), dtype::<T>(py));
+) -> PyResult<Option<Vec<(u32, u32)>>> {
+    let (mut places, kind) = (with_room(arrays.len())?, dtype::<T>(py));
     for (array, owner) in arrays.iter().zip(0..) {
         prefetch_later(arrays, owner as usize);
-        let array = as_plain(array.bind(py), &kind, dimensions).filter(|it| it.ndim() == axes)?;
-        let rows = if axes == 1 { 1 } else { u32::try_from(array.shape()[0]).ok()? };
+        let array = as_plain(array.bind(py), &kind, dimensions).filter(|it| it.ndim() == axes);
+        let rows = array.and_then(|it| u32::try_from(if axes == 1 { 1 } else { it.shape()[0] }).ok());
+        let Some(rows) = rows else { return Ok(None) };
+        make_room(&mut places, rows as usize)?;
         places.extend((0..rows).map(|row| (owner, row)));
     }
-    Some(places)
+    Ok(Some(places))
 }
 
 /// An array of zeros from NumPy, whose allocator asks for huge pages, filled by `fill`.
@@ -129,16 +131,14 @@ impl Vectors {
         py: Python<'_>,
         arrays: PyReadonlyArray1<'_, Py<PyAny>>,
         axes: usize,
-    ) -> Option<Self> {
-        let owners: Vec<_> = arrays.as_array().iter().map(|array| array.clone_ref(py)).collect();
-        let dimensions = match owners.first() {
-            Some(first) => *first.bind(py).cast::<PyUntypedArray>().ok()?.shape().last()?,
-            None => 1,
-        };
-        let singles = places::<f32>(py, &owners, axes, dimensions);
+    ) -> PyResult<Option<Self>> {
+        let owners = collected(arrays.as_array().iter().map(|array| array.clone_ref(py)))?;
+        let width = |first: &Py<PyAny>| first.bind(py).cast::<PyUntypedArray>().ok()?.shape().last().copied();
+        let Some(dimensions @ 1..) = owners.first().map_or(Some(1), width) else { return Ok(None) };
+        let singles = places::<f32>(py, &owners, axes, dimensions)?;
         let is_f32 = singles.is_some();
-        let places = singles.or_else(|| places::<f64>(py, &owners, axes, dimensions))?;
-        (dimensions > 0).then(|| Self { owners: Arc::new(owners), places, dimensions, is_f32 })
+        let places = if is_f32 { singles } else { places::<f64>(py, &owners, axes, dimensions)? };
+        Ok(places.map(|places| Self { owners: Arc::new(owners), places, dimensions, is_f32 }))
     }
 
     fn __len__(&self) -> usize {

@@ -225,6 +225,40 @@ def test_a_failed_allocation_in_rust_is_a_memory_error():
     assert done.stdout.split() == ["56000000", "refused", "refused", "0.5"], done.stderr
 
 
+LESS_AND_LESS_MEMORY = """
+import os, resource, warnings, numpy as np, pandas as pd, psutil, crowdsift
+
+warnings.simplefilter("ignore")
+random = np.random.default_rng(0)
+texts = [" ".join(map(str, row)) for row in random.integers(5000, size=(30_000, 20)).tolist()]
+labels = pd.DataFrame(random.integers(30, size=(200_000, 3)), columns=["task", "worker", "label"])
+labels["task"], labels["worker"] = labels.index // 5, random.integers(20_000, size=len(labels))
+jobs = [
+    lambda: crowdsift.audit(texts, [0, 1] * 15_000, tokenizer="words", ngrams=3, n_jobs=1).table,
+    lambda: crowdsift.DawidSkene(n_iter=1).fit_predict_proba(labels),
+]
+for job in jobs:
+    for megabytes in (25, 50, 100, 150, 200, 250, 2000):
+        if os.fork() == 0:
+            room = psutil.Process().memory_info().data + megabytes * 10**6
+            resource.setrlimit(resource.RLIMIT_DATA, (room, room))
+            try:
+                job()
+            except MemoryError:
+                os._exit(3)
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.wait()[1]), end=" ", flush=True)
+    print()
+"""
+
+
+@linux_only
+def test_a_job_that_lacks_memory_at_any_stage_raises_and_never_aborts():
+    command = [sys.executable, "-c", LESS_AND_LESS_MEMORY]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert [set(it.split()) for it in done.stdout.splitlines()] == [{"0", "3"}] * 2, done.stderr
+
+
 @linux_only
 @pytest.mark.parametrize("is_command", [True, False])
 def test_ctrl_c_during_the_imports(is_command):

@@ -117,10 +117,10 @@ def test_the_statement_obeys_by_and_guards_formulas():
     assert "\n=1+1\t" in found.statement(output_format="tsv", raw=True)
 
 
-@pytest.mark.parametrize("labels", [7, 300])
+@pytest.mark.parametrize("labels", [7, 300, 5000])
 def test_predictability_is_that_of_scoring_every_label(labels, tmp_path):
     random = np.random.default_rng(labels)
-    data = pd.DataFrame({"label": random.zipf(1.3, 1500) % labels})
+    data = pd.DataFrame({"label": random.zipf(1.3 if labels < 1000 else 1.05, 1500) % labels})
     words = random.zipf(1.4, (1500, 6)) % 200 + np.outer(data["label"] % 9, [0, 0, 0, 1, 1, 9])
     data["text"] = [" ".join(f"w{n}" for n in row) for row in words]
     found = audit(data)
@@ -128,10 +128,11 @@ def test_predictability_is_that_of_scoring_every_label(labels, tmp_path):
     held = pd.read_parquet(tmp_path / "counts.parquet").query("kind == 'held_out'")
     rest = audit(data[~data["text"].isin(held["tokens"].map(" ".join))])
     top, right = rest.top(k=20).query("lmi > 0").sort_values("token"), 0
-    artifacts, priors = (
-        top[["token", "label", "pmi"]].to_numpy().tolist(),
-        np.log2(rest.labels).to_dict(),
-    )
+    priors = np.log2(rest.labels).to_dict()
+    top["gain"] = top["pmi"] + top["label"].map(priors)
+    top = top.sort_values(["token", "gain", "label"], ascending=[True, False, True])
+    assert (top.groupby("token").size().max() > 256) == (labels > 1000)
+    artifacts = top.groupby("token").head(256)[["token", "label", "pmi"]].to_numpy().tolist()
     for tokens, (label,), copies in held[["tokens", "labels", "count"]].to_numpy():
         scores, present = Counter(priors), set(tokens)
         for _, own, pmi in (it for it in artifacts if it[0] in present):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from transformers import AddedToken, AutoTokenizer
 
 import crowdsift
+from benches.invented import SCRIPTS
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts._tokenizers import resolve_tokenizer
 from crowdsift.artifacts._word_lists import all_emoji
@@ -116,6 +117,13 @@ def test_current_pipelines_are_cached_by_chunk_and_stay_exact(name, data_dir):
     awkward = ["".join(rng.choices(pieces, k=rng.randint(1, 20))) for _ in range(2500)]
     swept = [f"a{chr(code)} {chr(code)}1" for code in range(0x3100)]
     assert_same(reference, ours, joined(texts, 16) + awkward + joined(swept, 64))
+
+
+@pytest.mark.parametrize("name", [NAMES[0], NAMES[3], NAMES[5]])
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_other_scripts_whose_words_are_cached_by_their_hash(name, script, data_dir):
+    texts = list(map(SCRIPTS[script], all_corpora(data_dir)[0][-600:]))
+    assert_same(*pair(name), joined(texts * 2, 16))
 
 
 def test_a_pattern_that_reaches_across_spaces_is_not_cached():

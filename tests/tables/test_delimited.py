@@ -211,3 +211,6 @@ def test_ordinary_quoting_stays_on_the_fast_path(save):
     path = save(CLEAN + '8,d,"one, two, three\r\n"\n9,e,5" tall\n')
     with mock.patch.object(_header, "to_arrays", side_effect=AssertionError):
         assert read_answers(path)["text"].tolist()[3:] == ["one, two, three\r\n", '5" tall']
+        # Each line has one comma, but the first does not end in a label.
+        prose = read_texts(save('text,label\n"Well, then\nnext",good\nfine,bad\n', "b.csv"))
+        assert prose["text"].tolist() == ["Well, then\nnext", "fine"]

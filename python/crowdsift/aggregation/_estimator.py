@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -42,6 +43,7 @@ class Estimator:
         return state, decisions
 
     @classmethod
+    @cache
     def _parameters(cls) -> dict[str, Any]:
         """Each parameter's default."""
         return {name: it.default for name, it in inspect.signature(cls).parameters.items()}

@@ -5,6 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::task::Task;
 use crate::error::{Result, require};
+use crate::memory::zeros;
 use crate::simd::prefetch;
 use crate::text::ngrams::mix;
 
@@ -123,9 +124,9 @@ fn tag(key: u64) -> u64 {
 impl<'a> Corpus<'a> {
     /// The table for the sorted `occurrences` of every task. `repeats` is empty, or says how many
     /// each of them stands for.
-    pub fn build(occurrences: &[u64], repeats: &[u32]) -> Vec<u64> {
+    pub fn build(occurrences: &[u64], repeats: &[u32]) -> Result<Vec<u64>> {
         let runs = || occurrences.chunk_by(|a, b| a >> 1 == b >> 1);
-        let mut cells = vec![0; 2 * runs().count() + 1];
+        let mut cells = zeros::<u64>(2 * runs().count() + 1)?;
         let (count, mut repeats) = (cells.len(), repeats.iter().map(|&it| u64::from(it)));
         for run in runs() {
             let (mut seen, mut agreed) = (0, 0);
@@ -139,7 +140,7 @@ impl<'a> Corpus<'a> {
             }
             cells[cell] = tag(run[0]) | seen.min(MOST) << 16 | agreed.min(MOST);
         }
-        cells
+        Ok(cells)
     }
 
     pub fn new(job: &'a [u64], past: &'a [u64]) -> Result<Self> {

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::judgments::{Judgments, Labels};
 use super::posterior::{LEAST_LOG, add_to, exp, softmax};
 use crate::error::{Result, require};
+use crate::memory::{make_room, zeros};
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
 
@@ -78,10 +79,10 @@ fn fit_tasks(
     given: &[u32],
     tasks: Range<usize>,
     keeps_tasks: bool,
-) -> Found {
+) -> Result<Found> {
     let Parameters { labels, log_priors, abilities, prior_betas } = parameters;
     let log_others = libm::log((labels.count as f64 - 1.0).max(1.0));
-    let [slopes, curvatures] = [(); 2].map(|()| vec![0.0; given.len()]);
+    let (slopes, curvatures) = (zeros(given.len())?, zeros(given.len())?);
     let (mut found, mut own) = (Found { slopes, curvatures, ..Found::default() }, Task::default());
     for task in tasks {
         own.answers.clear();
@@ -117,11 +118,12 @@ fn fit_tasks(
             found.objective += weight * (libm::log(right) - ability * ease - log_others);
         }
         if keeps_tasks {
+            make_room(&mut found.probabilities, labels.count)?;
             found.betas.push(beta);
             found.probabilities.extend(&own.posterior);
         }
     }
-    found
+    Ok(found)
 }
 
 /// One pass over all tasks, or over `kept` tasks, whose own results are then given too.
@@ -138,11 +140,11 @@ pub fn pass(
     let wanted = kept.clone().unwrap_or(0..judgments.tasks());
     let parts = pool.map(judgments.parts(2 * given.len()), |part| {
         let tasks = part.start.max(wanted.start)..part.end.min(wanted.end);
-        Ok(vectorised(
+        vectorised(
             Arch::new(),
             #[inline(always)]
             || fit_tasks(judgments, parameters, &given, tasks, kept.is_some()),
-        ))
+        )
     })?;
     let total = parts.into_iter().reduce(|mut total, part| {
         add_to(&mut total.slopes, &part.slopes);

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use crate::error::{Result, require};
 use crate::integers;
+use crate::memory::{collected, filled};
 use crate::parallel::ranges;
 use crate::ragged::{Groups, require_codes};
 
@@ -93,8 +94,8 @@ impl Judgments {
         require(truths.iter().all(|&it| it == UNKNOWN || (it as usize) < value_count), "truths")?;
         let ((starts, order), width) = (tasks.into_parts(), value_count as i64);
         let key = |(&worker, &value): (&u32, &u32)| i64::from(worker) * width + i64::from(value);
-        let (pairs, keys) = integers::factorize(workers.iter().zip(values).map(key));
-        let answers = order.iter().map(|&row| pairs[row as usize]).collect();
+        let (pairs, keys) = integers::factorize(workers.iter().zip(values).map(key))?;
+        let answers = collected(order.iter().map(|&row| pairs[row as usize]))?;
         let mut judgments = Self {
             starts,
             answers,
@@ -162,7 +163,7 @@ impl Judgments {
     pub fn labels(&self, labels: Labels) -> Result<Vec<u32>> {
         require(labels.of_value.len() == self.value_count, "a label for each value")?;
         require_codes(labels.of_value, labels.count)?;
-        Ok(self.values.iter().map(|&value| labels.of_value[value as usize]).collect())
+        collected(self.values.iter().map(|&value| labels.of_value[value as usize]))
     }
 
     /// Runs of tasks for the threads, where each run needs `cells` numbers for its own sums. The
@@ -178,7 +179,7 @@ impl Judgments {
         require(reference.is_none_or(|it| it.len() == self.tasks()), "a label for each task")?;
         let given = self.labels(labels)?;
         // By pair: the last task that had it, and the two counts.
-        let mut counts = vec![[UNKNOWN, 0, 0]; self.pairs()];
+        let mut counts = filled([UNKNOWN, 0, 0], self.pairs())?;
         for task in 0..self.tasks() {
             let known = reference.map(|labels| labels[task] as usize);
             let Some(label) = known.or_else(|| self.by_task().true_label(task, labels)) else {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::judgments::{ByTask, Judgments, Labels};
 use crate::error::{Result, require};
+use crate::memory::zeros;
 use crate::parallel::{Pool, ranges};
 use crate::simd::{Arch, vectorised};
 
@@ -157,7 +158,7 @@ impl<'a> Pass<'a> {
         require([0, pass.cells()].contains(&table.len()), "a whole table")?;
         require([0, judgments.pairs()].contains(&bonus.len()), "a bonus for each pair")?;
         if prior.len() <= MOST_IN_REGISTERS {
-            pass.bonus_rows.resize(bonus.len() * prior.len(), 0.0);
+            pass.bonus_rows = zeros(bonus.len() * prior.len())?;
             for (pair, &bonus) in bonus.iter().enumerate() {
                 pass.bonus_rows[pair * prior.len() + pass.given[pair] as usize] = bonus;
             }
@@ -343,12 +344,12 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
     let pass = Pass::new(judgments, scores)?;
     let cells = if with_counts { pass.cells() } else { 0 };
     let pairs = if with_counts && !scores.by_label { 0 } else { judgments.pairs() };
-    let zeros = || {
-        let [counts, right, states] = [cells, pairs, scores.prior.len()].map(|it| vec![0.0; it]);
-        Sums { counts, right, answers: states.clone(), states, ..Sums::default() }
+    let empty = || {
+        let (counts, right, states) = (zeros(cells)?, zeros(pairs)?, vec![0.0; scores.prior.len()]);
+        Ok(Sums { counts, right, answers: states.clone(), states, ..Sums::default() })
     };
     let parts = pool.map(judgments.parts(cells + pairs), |tasks| {
-        let mut sums = zeros();
+        let mut sums = empty()?;
         with_width!(states = scores.prior.len(), pass.sum(pool, tasks, &mut sums, states))?;
         Ok(sums)
     })?;
@@ -361,7 +362,7 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
         total.entropy += part.entropy;
         total
     });
-    Ok(total.unwrap_or_else(zeros))
+    total.map_or_else(empty, Ok)
 }
 
 /// A row for each of `tasks`, with the probability of each label.
@@ -373,7 +374,7 @@ pub fn probabilities(
 ) -> Result<Vec<f64>> {
     require(tasks.end <= judgments.tasks(), "tasks of this shard")?;
     let (pass, labels) = (Pass::new(judgments, scores)?, scores.labels.count.max(1));
-    let (mut rows, size) = (vec![0.0; tasks.len() * labels], (1 << 17) / labels + 1);
+    let (mut rows, size) = (zeros(tasks.len() * labels)?, (1 << 17) / labels + 1);
     pool.map(ranges(tasks.len(), size).zip(rows.chunks_mut(size * labels)), |(run, rows)| {
         with_width!(states = scores.prior.len(), {
             for (task, row) in run.zip(rows.chunks_exact_mut(labels)) {
@@ -390,7 +391,7 @@ pub fn probabilities(
 /// Each task's likeliest label, the first in a tie, and its probability. There is one subtype.
 pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Vec<u32>, Vec<f64>)> {
     let pass = Pass::new(judgments, scores)?;
-    let (mut labels, mut chances) = (vec![0; judgments.tasks()], vec![0.0; judgments.tasks()]);
+    let (mut labels, mut chances) = (zeros(judgments.tasks())?, zeros(judgments.tasks())?);
     let size = (1 << 17) / scores.prior.len().max(1) + 1;
     let runs = labels.chunks_mut(size).zip(chances.chunks_mut(size)).enumerate();
     pool.map(runs, |(run, (labels, chances))| {

@@ -10,6 +10,7 @@ use crate::artifacts::lexicon::{GAP, Lexicon};
 use crate::artifacts::reader::Reader;
 use crate::artifacts::source::{Tokens, work_items};
 use crate::error::{Result, require};
+use crate::memory::{make_room, with_room};
 use crate::parallel::Pool;
 use crate::ragged::{Texts, require_codes};
 
@@ -78,7 +79,10 @@ impl Features {
         let mut matrix = Self::empty();
         for numbers in parts {
             pool.check()?;
-            numbers.by_text().for_each(|own| builder.add(own, ngrams, &mut matrix));
+            for own in numbers.by_text() {
+                make_room(&mut matrix.entries, ngrams * own.len())?;
+                builder.add(own, ngrams, &mut matrix);
+            }
         }
         matrix.entries.shrink_to_fit();
         matrix.weigh();
@@ -124,7 +128,7 @@ impl Features {
             numbers[block][feature] = number as u32;
             joined.frequencies.push(rows);
         }
-        joined.entries.reserve_exact(joined.frequencies.iter().map(|&rows| rows as usize).sum());
+        joined.entries = with_room(joined.frequencies.iter().map(|&rows| rows as usize).sum())?;
         for &row in order {
             ticker.tick()?;
             for (block, numbers) in blocks.iter().zip(&numbers) {

@@ -10,6 +10,7 @@ use super::features::{Entry, Features};
 use crate::artifacts::Ticker;
 use crate::artifacts::source::Labels;
 use crate::error::{Result, require};
+use crate::memory::zeros;
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
 use crate::text::ngrams::mix;
@@ -74,8 +75,8 @@ impl Data<'_> {
         let (ticker, classes) = (Ticker::new(pool), self.labels.names.len());
         let (tested, mut trained): (Vec<usize>, Vec<usize>) =
             (0..self.order.len()).partition(|&row| self.folds[self.order[row] as usize] == fold);
-        let mut weights = vec![[0.0; N]; self.features.columns() * blocks];
-        let mut duals = vec![[0.0; N]; self.order.len() * blocks];
+        let mut weights = zeros::<[f32; N]>(self.features.columns() * blocks)?;
+        let mut duals = zeros::<[f32; N]>(self.order.len() * blocks)?;
         let mut start = vec![[0.0; N]; blocks];
         start.as_flattened_mut()[classes..].fill(f32::MIN);
         let length = |row| self.features.row(row).iter().map(|it| it.value * it.value).sum::<f32>();

@@ -116,7 +116,7 @@ class DawidSkene(LabelEstimator):
         )
 
     def _prior(self, sums: Sums, first: Sums) -> Any:
-        return np.maximum(sums.states / sums.states.sum(), _LEAST)
+        return np.maximum(sums.states / np.add.reduce(sums.states), _LEAST)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
         if self._with_counts and len(crowd.keys) * crowd.label_count > _MOST_CELLS:
@@ -212,4 +212,4 @@ class OneCoinDawidSkene(DawidSkene):
 def _coin(skills: Floats, labels: int) -> Any:
     """The probability of the true label, and that of each other label."""
     both = np.array([skills, (1 - skills) / max(labels - 1, 1)])
-    return np.minimum(np.maximum(both, _LEAST), 1 - _LEAST)
+    return np.minimum(np.maximum(both, _LEAST, out=both), 1 - _LEAST, out=both)
