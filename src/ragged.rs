@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
 use crate::memory::{filled, with_room};
+use crate::simd::{Arch, vectorised};
 
 /// A borrowed Arrow `large_string` column that has been checked to be well formed.
 #[derive(Clone, Copy)]
@@ -205,8 +206,12 @@ impl Groups {
 }
 
 pub fn require_codes(codes: &[u32], count: usize) -> Result<()> {
-    let highest = codes.iter().copied().max();
-    require(highest.is_none_or(|code| (code as usize) < count), "codes below their count")
+    let highest = vectorised(
+        Arch::new(),
+        #[inline(always)]
+        || codes.iter().fold(0, |most, &code| code.max(most)),
+    );
+    require(codes.is_empty() || (highest as usize) < count, "codes below their count")
 }
 
 #[cfg(test)]

@@ -219,13 +219,7 @@ pub fn sum_over<A: Float, B: Float>(
                 }
             }
             let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a.into(), b.into()));
-            // Adding halves takes four steps, where adding one lane at a time takes fifteen.
-            for half in [8, 4, 2, 1] {
-                for lane in 0..half {
-                    sums[lane] += sums[half + lane];
-                }
-            }
-            sums[0] + rest.sum::<f64>()
+            sums.iter().sum::<f64>() + rest.sum::<f64>()
         },
     )
 }

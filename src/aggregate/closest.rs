@@ -46,10 +46,8 @@ pub fn scores<T: Float>(
                 None => centre.set_mean(vectors, groups.rows(task)),
             }
             centre.write(out);
-            let mut upcoming = groups.rows((task + 1).min(groups.len() - 1)).iter();
             for &row in groups.rows(task) {
                 let vector = vectors[row as usize];
-                upcoming.next().inspect(|&&row| simd::prefetch_all(vectors[row as usize]));
                 let squared_norm = simd::dot(arch, vector, vector);
                 if !centre::is_usable(squared_norm) {
                     centre::first_unusable(vectors)?;

@@ -41,7 +41,7 @@ fn join<'py>(
 ) -> PyResult<Option<TextsOut<'py>>> {
     let string = |row| {
         // SAFETY: the list or array keeps its item alive, and each string is copied before any
-        // Python code can run. Counting references instead would take a third of the time.
+        // Python code can run. Borrowing it saves two calls into Python for each string.
         let item = unsafe { Borrowed::from_ptr(py, get(row)?.as_ptr()) };
         item.cast::<PyString>().ok()
     };

@@ -103,7 +103,8 @@ fn places<T: Element>(
     for (array, owner) in arrays.iter().zip(0..) {
         prefetch_later(arrays, owner as usize);
         let array = as_plain(array.bind(py), &kind, dimensions).filter(|it| it.ndim() == axes);
-        let rows = array.and_then(|it| u32::try_from(if axes == 1 { 1 } else { it.shape()[0] }).ok());
+        let rows =
+            array.and_then(|it| u32::try_from(if axes == 1 { 1 } else { it.shape()[0] }).ok());
         let Some(rows) = rows else { return Ok(None) };
         make_room(&mut places, rows as usize)?;
         places.extend((0..rows).map(|row| (owner, row)));
@@ -133,7 +134,9 @@ impl Vectors {
         axes: usize,
     ) -> PyResult<Option<Self>> {
         let owners = collected(arrays.as_array().iter().map(|array| array.clone_ref(py)))?;
-        let width = |first: &Py<PyAny>| first.bind(py).cast::<PyUntypedArray>().ok()?.shape().last().copied();
+        let width = |first: &Py<PyAny>| {
+            first.bind(py).cast::<PyUntypedArray>().ok()?.shape().last().copied()
+        };
         let Some(dimensions @ 1..) = owners.first().map_or(Some(1), width) else { return Ok(None) };
         let singles = places::<f32>(py, &owners, axes, dimensions)?;
         let is_f32 = singles.is_some();

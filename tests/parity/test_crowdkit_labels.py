@@ -23,8 +23,11 @@ def assert_same(found, expected):
     check(found, expected, rtol=0, atol=1e-6, **types)
 
 
-@pytest.fixture(params=["invented", "bird", "cf", "music", "zc_us"])
+@pytest.fixture(params=["invented", "alike_tasks", "bird", "cf", "music", "zc_us"])
 def crowd(request, data_dir):
+    if request.param == "alike_tasks":
+        # Tasks with the very same answers are worked out once, unless one of them is gold.
+        return invented_labels(tasks=200, workers=5, labels=3, answers=3, seed=1)
     return (DATA, TRUTH) if request.param == "invented" else read_real(data_dir, request.param)
 
 

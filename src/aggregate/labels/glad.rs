@@ -138,7 +138,7 @@ pub fn pass(
     require(parameters.log_priors.len() == parameters.labels.count, "a prior for each label")?;
     require(parameters.prior_betas.len() == judgments.tasks(), "a prior for each task")?;
     let wanted = kept.clone().unwrap_or(0..judgments.tasks());
-    let parts = pool.map(judgments.parts(2 * given.len()), |part| {
+    let parts = pool.map(judgments.parts(judgments.tasks(), 2 * given.len()), |part| {
         let tasks = part.start.max(wanted.start)..part.end.min(wanted.end);
         vectorised(
             Arch::new(),

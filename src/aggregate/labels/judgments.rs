@@ -5,11 +5,14 @@
 //! stands for is said anew in each call. The same judgments can so serve each label of a job in
 //! which an answer is a set of labels.
 
+use std::array::from_fn;
 use std::ops::Range;
+
+use hashbrown::HashMap;
 
 use crate::error::{Result, require};
 use crate::integers;
-use crate::memory::{collected, filled};
+use crate::memory::{collected, filled, with_room};
 use crate::parallel::ranges;
 use crate::ragged::{Groups, require_codes};
 
@@ -18,6 +21,10 @@ pub const UNKNOWN: u32 = u32::MAX;
 /// Fewer answers than this are not worth a thread.
 const LEAST_PART: usize = 1 << 15;
 const MOST_PARTS: usize = 64;
+/// Tasks with more answers than this are seldom alike.
+const MOST_ALIKE: usize = 4;
+/// Alike tasks are looked for among this many at a time, which fit the processor's cache.
+const WINDOW: usize = 1 << 14;
 
 pub struct Judgments {
     starts: Vec<u32>,
@@ -30,6 +37,15 @@ pub struct Judgments {
     pub workers: Vec<u32>,
     pub values: Vec<u32>,
     value_count: usize,
+    pub patterns: Vec<Pattern>,
+}
+
+/// A task, and how many tasks it stands for. Platforms give tasks to the same few workers in
+/// batches, so many have the very same answers. Their probabilities are worked out once.
+#[derive(Clone, Copy)]
+pub struct Pattern {
+    pub task: u32,
+    pub count: u32,
 }
 
 /// The label of each value, and how many labels there are.
@@ -104,11 +120,50 @@ impl Judgments {
             workers: keys.iter().map(|key| (key / width) as u32).collect(),
             values: keys.iter().map(|key| (key % width) as u32).collect(),
             value_count,
+            patterns: Vec::new(),
         };
         if shares_vote {
             judgments.share_votes();
         }
+        judgments.patterns = judgments.find_patterns()?;
         Ok(judgments)
+    }
+
+    fn find_patterns(&self) -> Result<Vec<Pattern>> {
+        let (mut patterns, mut places) = (with_room::<Pattern>(self.tasks())?, HashMap::new());
+        for window in ranges(self.tasks(), WINDOW) {
+            let first = patterns.len();
+            places.clear();
+            places.reserve(window.len() / 4);
+            for task in window {
+                let new = patterns.len();
+                let place = self.key(task).map_or(new, |key| *places.entry(key).or_insert(new));
+                match patterns.get_mut(place) {
+                    Some(pattern) => pattern.count += 1,
+                    None => patterns.push(Pattern { task: task as u32, count: 1 }),
+                }
+            }
+            // With tasks of one size together, the processor foresees where each loop ends.
+            let own = patterns.split_off(first);
+            let size = |it: &Pattern| self.by_task().span(it.task as usize).len().min(31) as u32;
+            let (_, order) = Groups::new(&collected(own.iter().map(size))?, 32)?.into_parts();
+            patterns.extend(order.iter().map(|&at| own[at as usize]));
+        }
+        Ok(patterns)
+    }
+
+    /// The sorted pairs of a task that has only a few, and neither weights nor gold.
+    fn key(&self, task: usize) -> Option<u128> {
+        let pairs = &self.answers[self.by_task().span(task)];
+        let has_gold = self.truths.get(task).is_some_and(|&truth| truth != UNKNOWN);
+        (pairs.len() <= MOST_ALIKE && self.weights.is_empty() && !has_gold).then(|| {
+            let mut key: [u32; MOST_ALIKE] = from_fn(|at| *pairs.get(at).unwrap_or(&UNKNOWN));
+            // These five exchanges sort any four numbers, without a branch.
+            for (a, b) in [(0, 1), (2, 3), (0, 2), (1, 3), (1, 2)] {
+                (key[a], key[b]) = (key[a].min(key[b]), key[a].max(key[b]));
+            }
+            bytemuck::cast(key)
+        })
     }
 
     fn share_votes(&mut self) {
@@ -141,7 +196,8 @@ impl Judgments {
 
     pub fn bytes(&self) -> usize {
         let lists = [&self.starts, &self.answers, &self.truths, &self.workers, &self.values];
-        4 * (lists.iter().map(|list| list.len()).sum::<usize>() + self.weights.len())
+        let numbers = lists.iter().map(|list| list.len()).sum::<usize>() + self.weights.len();
+        4 * numbers + size_of_val(&self.patterns[..])
     }
 
     /// The total weight of each pair's answers.
@@ -166,11 +222,16 @@ impl Judgments {
         collected(self.values.iter().map(|&value| labels.of_value[value as usize]))
     }
 
-    /// Runs of tasks for the threads, where each run needs `cells` numbers for its own sums. The
-    /// runs do not depend on the number of threads, and so neither do the sums.
-    pub fn parts(&self, cells: usize) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
+    /// Splits `count` tasks or patterns into runs for the threads, where each run needs `cells`
+    /// numbers for its own sums. The runs do not depend on the number of threads, and so neither
+    /// do the sums.
+    pub fn parts(
+        &self,
+        count: usize,
+        cells: usize,
+    ) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
         let parts = (self.answers.len() / cells.max(LEAST_PART)).clamp(1, MOST_PARTS);
-        ranges(self.tasks(), self.tasks().div_ceil(parts).max(1))
+        ranges(count, count.div_ceil(parts).max(1))
     }
 
     /// By pair: how many tasks with a `reference` label have it, and in how many it is that label.

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::judgments::{ByTask, Judgments, Labels};
+use super::judgments::{ByTask, Judgments, Labels, Pattern};
 use crate::error::{Result, require};
 use crate::memory::zeros;
 use crate::parallel::{Pool, ranges};
@@ -231,26 +231,25 @@ impl<'a> Pass<'a> {
     fn sum(
         &self,
         pool: &Pool,
-        tasks: Range<usize>,
+        patterns: &[Pattern],
         sums: &mut Sums,
         states: &mut [f64],
     ) -> Result<()> {
         let (width, size) = (states.len(), (1024 / states.len()).clamp(1, 128));
         let (mut lowered, mut odds) = (vec![0.0; size * width], vec![0.0; size * width]);
-        for (block, first) in tasks.clone().step_by(size).enumerate() {
-            if block % 64 == 63 {
+        for (number, block) in patterns.chunks(size).enumerate() {
+            if number % 64 == 63 {
                 pool.check()?;
             }
-            let count = size.min(tasks.end - first);
-            // Logarithms are slow, so one is taken of the product of the block's totals.
-            let (mut tops, mut depth, mut product) = (0.0, 0.0, 1.0);
-            for at in 0..count {
-                self.score(first + at, states);
+            // Logarithms are slow, so the totals of lone tasks are multiplied first.
+            let (mut tops, mut depth, mut logs, mut product) = (0.0, 0.0, 0.0, 1.0);
+            for (at, pattern) in block.iter().enumerate() {
+                self.score(pattern.task as usize, states);
                 if self.scores.is_vote {
                     shares(states, self.scores.labels.count);
                     odds[at * width..][..width].copy_from_slice(states);
                 } else {
-                    tops += lower(states);
+                    tops += f64::from(pattern.count) * lower(states);
                     lowered[at * width..][..width].copy_from_slice(states);
                 }
             }
@@ -258,27 +257,36 @@ impl<'a> Pass<'a> {
                 for (odds, &score) in odds.iter_mut().zip(&lowered) {
                     *odds = exp(score);
                 }
-                for at in 0..count {
+                for (at, pattern) in block.iter().enumerate() {
                     let own = &mut odds[at * width..][..width];
-                    product *= normalise(own);
+                    match pattern.count {
+                        1 => product *= normalise(own),
+                        count => logs += f64::from(count) * libm::log(normalise(own)),
+                    }
                     let mut mean = 0.0;
                     for (probability, score) in own.iter().zip(&lowered[at * width..][..width]) {
                         mean += probability * score;
                     }
-                    depth -= mean;
+                    depth -= f64::from(pattern.count) * mean;
                 }
             }
-            sums.log_likelihood += tops + libm::log(product);
-            sums.entropy += depth + libm::log(product);
-            self.add_block(first..first + count, &odds, sums, states);
+            logs += libm::log(product);
+            sums.log_likelihood += tops + logs;
+            sums.entropy += depth + logs;
+            self.add_block(block, &mut odds, sums, states);
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn add_block(&self, tasks: Range<usize>, rows: &[f64], sums: &mut Sums, states: &mut [f64]) {
+    fn add_block(&self, block: &[Pattern], rows: &mut [f64], sums: &mut Sums, states: &mut [f64]) {
         let (width, counts, right) = (states.len(), &mut sums.counts[..], &mut sums.right[..]);
-        let rows = || tasks.clone().zip(rows.chunks_exact(width));
+        for (pattern, own) in block.iter().zip(rows.chunks_exact_mut(width)) {
+            for probability in own {
+                *probability *= f64::from(pattern.count);
+            }
+        }
+        let rows = || block.iter().map(|it| it.task as usize).zip(rows.chunks_exact(width));
         for (totals, by_answers) in [(&mut sums.states, false), (&mut sums.answers, true)] {
             states.fill(0.0);
             for (task, own) in rows() {
@@ -348,9 +356,9 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
         let (counts, right, states) = (zeros(cells)?, zeros(pairs)?, vec![0.0; scores.prior.len()]);
         Ok(Sums { counts, right, answers: states.clone(), states, ..Sums::default() })
     };
-    let parts = pool.map(judgments.parts(cells + pairs), |tasks| {
-        let mut sums = empty()?;
-        with_width!(states = scores.prior.len(), pass.sum(pool, tasks, &mut sums, states))?;
+    let parts = pool.map(judgments.parts(judgments.patterns.len(), cells + pairs), |part| {
+        let (mut sums, patterns) = (empty()?, &judgments.patterns[part]);
+        with_width!(states = scores.prior.len(), pass.sum(pool, patterns, &mut sums, states))?;
         Ok(sums)
     })?;
     let total = parts.into_iter().reduce(|mut total, part| {
@@ -392,7 +400,8 @@ pub fn probabilities(
 pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Vec<u32>, Vec<f64>)> {
     let pass = Pass::new(judgments, scores)?;
     let (mut labels, mut chances) = (zeros(judgments.tasks())?, zeros(judgments.tasks())?);
-    let size = (1 << 17) / scores.prior.len().max(1) + 1;
+    let size = judgments.parts(judgments.tasks(), 0).next().map_or(1, |part| part.len());
+    let size = size.min((1 << 17) / scores.prior.len().max(1) + 1);
     let runs = labels.chunks_mut(size).zip(chances.chunks_mut(size)).enumerate();
     pool.map(runs, |(run, (labels, chances))| {
         with_width!(states = scores.prior.len(), {

@@ -106,7 +106,8 @@ class DawidSkene(LabelEstimator):
         else:
             counts = sums.counts + _SMOOTHING
             counts[np.arange(len(counts)), crowd.labels] += _RIGHT_AT_FIRST
-        table = np.log(counts / crowd.by_worker(counts).take(crowd.workers, axis=0))
+        table = crowd.by_worker(counts).take(crowd.workers, axis=0)
+        np.log(np.divide(counts, table, out=table), out=table)
         return Scores(log_prior, table), float(np.einsum("ij,ij", counts, table))
 
     def _right(self, crowd: Crowd, sums: Sums) -> Floats:
