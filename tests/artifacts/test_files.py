@@ -7,9 +7,12 @@ import subprocess
 import sys
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import crowdsift
+from benches.harness import peak_megabytes
 from crowdsift.artifacts import _files
 from crowdsift.errors import InputError
 from tests.reference.audits import assert_same_audit
@@ -118,3 +121,15 @@ def test_a_killed_run_resumes(folder, expected, tmp_path):
     (checkpoint / "counts-0.npz").write_bytes(b"PK")
     with pytest.raises(InputError, match=r"counts-0\.npz is damaged"):
         crowdsift.audit_files(folder, checkpoint=checkpoint, **OPTIONS)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+def test_the_memory_limit_covers_the_sample_for_the_shortcut_model(tmp_path):
+    long = [" ".join(f"w{(n * at) % 9973}" for at in range(1200)) for n in range(1, 101)]
+    codes = pa.array([0] * 300 + [1 + n % 100 for n in range(60_000)], pa.int32())
+    texts = pa.DictionaryArray.from_arrays(codes, ["ok", *long])
+    table = pa.table({"text": texts, "label": [n % 3 for n in range(len(texts))]})
+    pq.write_table(table, tmp_path / "a.parquet", store_schema=False)
+    options = "tokenizer='words', memory_limit='350MB', n_jobs=2"
+    call = f"crowdsift.audit_files({str(tmp_path / 'a.parquet')!r}, {options})"
+    assert peak_megabytes(f"import crowdsift\nassert {call}.shortcut_model.n_texts < 60_000") < 350

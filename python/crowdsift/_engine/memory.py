@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from crowdsift._data.checks import whole_number
 from crowdsift.errors import InputError
 
@@ -53,6 +55,15 @@ def require_memory(needed: float, memory: float, what: str, advice: str) -> None
             f"{what} would take about {needed / 1e6:,.0f} MB, where the memory limit leaves "
             f"{memory / 1e6:,.0f} MB: raise the limit, or {advice}"
         )
+
+
+def release_memory() -> None:
+    """Returns freed memory to the system, which would otherwise pile up piece by piece.
+
+    The system's pool is the C library's allocator, which Rust and NumPy use too.
+    """
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 def _parse_size(text: str) -> int:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from crowdsift._data.checks import one_of, thread_count
-from crowdsift._engine.memory import limit_on, working_memory
+from crowdsift._engine.memory import limit_on, release_memory, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, remembered, text_pieces, workspace
 from crowdsift.artifacts import _pieces
@@ -25,6 +25,7 @@ from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._sources import Sources
 
 _PIECE_BYTES = 64 << 20
+_BYTES_PER_TOKENIZER_BYTE = 40
 _FINGERPRINT_SHARE = 8
 
 
@@ -178,12 +179,14 @@ def audit_files(
             counts = [ours.merge(new) for ours, new in zip(counts, piece_counts, strict=True)]
             _pieces.require_memory(sum(it.nbytes for it in counts), memory)
             del piece_counts
-            _pieces.release_memory()
+            release_memory()
             runs, read = runs + piece_runs, read + piece_summary
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
         prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
     dropped = sum(count for why, count in read.left_out.items() if why.startswith("missing"))
+    # The shortcut model fills what it is given, so it must leave room for the tokenizer.
+    memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)
     extras: dict[str, Any] = {"n_jobs": n_jobs, "summary": judged or read, "memory": memory}
     extras |= {"sources": [(0, _pieces.FileTexts([scan]))] if can_read_again else []}
     extras |= {"file_names": [file.name for file in inputs], "text_name": names[0][0]}

@@ -82,15 +82,6 @@ def require_memory(counts_bytes: int, memory: int) -> None:
         )
 
 
-def release_memory() -> None:
-    """Returns freed memory to the system, which would otherwise pile up piece by piece.
-
-    The system's pool is the C library's allocator, which Rust and NumPy use too.
-    """
-    pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()
-
-
 def count_piece(
     scans: Sequence[Scan],
     path: Path,

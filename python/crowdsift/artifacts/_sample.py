@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
+from crowdsift._engine.memory import release_memory
 from crowdsift.artifacts._corpus import Corpus, concatenated
 
 # What the model and its features take, beside the texts' own bytes.
@@ -39,6 +40,9 @@ class RowSample:
         self._bytes += int(self._costs(part, 0).sum())
         if self._bytes > 1.5 * self._memory:
             self.finish(0)
+        if self._limit is not None:
+            # The few rows that stay would otherwise keep whole batches' pages from being freed.
+            release_memory()
 
     def finish(self, labels: int) -> Corpus:
         """Returns the rows in their order, cut down to what fits with this many labels."""
