@@ -30,11 +30,16 @@ def label_speed(quick: bool) -> None:
         data = data[data["task"].isin(gold.index[:50])] if quick else data
         for method in _COMPARED:
             ours, peer = getattr(compat, method)(), getattr(crowdkit, method)()
-            seconds, found = median_seconds(partial(ours.fit_predict, data), 21)
-            repeats = (
-                5 if method == "MajorityVote" or (method, name) == ("DawidSkene", "adult") else 1
-            )
-            peer_seconds, _ = median_seconds(partial(peer.fit, data), repeats)
+            is_brief = method == "MajorityVote" or (method, name) == ("DawidSkene", "adult")
+            # They take turns, so that a drift in the machine's speed hits both.
+            rounds = [
+                (
+                    median_seconds(partial(ours.fit_predict, data), 21)[0],
+                    median_seconds(partial(peer.fit, data), 1)[0],
+                )
+                for _ in range(15 if is_brief else 1)
+            ]
+            (seconds, peer_seconds), found = np.median(rounds, axis=0), ours.labels_
             if method == "ZeroBasedSkill":
                 # Its own `predict` fails with today's scikit-learn.
                 peer = crowdkit.MajorityVote().fit(data, peer.skills_)

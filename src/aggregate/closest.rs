@@ -46,7 +46,10 @@ pub fn scores<T: Float>(
                 None => centre.set_mean(vectors, groups.rows(task)),
             }
             centre.write(out);
+            let mut upcoming = groups.rows((task + 1).min(groups.len() - 1)).iter();
             for &row in groups.rows(task) {
+                // This task's vectors are in the cache by now, so the next task's can be loading.
+                simd::prefetch_all(upcoming.next().map_or(&[], |&next| vectors[next as usize]));
                 let vector = vectors[row as usize];
                 let squared_norm = simd::dot(arch, vector, vector);
                 if !centre::is_usable(squared_norm) {
