@@ -121,9 +121,11 @@ bench-kernels:
 
 FUZZ_SECONDS ?= 180
 # Needs `cargo install cargo-fuzz --locked`. Without a sanitizer it runs on stable Rust.
+# Without -len_control=0, the slower targets never get beyond inputs of a few bytes.
 fuzz:
 	targets=$$(cargo fuzz list) && for target in $$targets; do \
-		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit 1; \
+		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) \
+			-len_control=0 -max_len=256 || exit 1; \
 	done
 
 cross-validate model: build
