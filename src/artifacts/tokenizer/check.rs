@@ -81,7 +81,7 @@ fn unigram() -> String {
 }
 
 /// Pipelines that run through the crate, chunk by chunk.
-fn chunked() -> [String; 6] {
+fn chunked() -> [String; 8] {
     let changed = |json: String, normalizer: Value, pre_tokenizer: Value| {
         let mut pipeline: Value = serde_json::from_str(&json).unwrap();
         (pipeline["normalizer"], pipeline["pre_tokenizer"]) = (normalizer, pre_tokenizer);
@@ -106,7 +106,15 @@ fn chunked() -> [String; 6] {
     whole_words["model"]["ignore_merges"] = json!(true);
     whole_words["model"]["vocab"]["Ġba"] = json!(1000);
     few_bytes["model"]["vocab"].as_object_mut().unwrap().retain(|token, _| token != "A");
+    let with_normalized_token = |lowercase: bool, content: &str| {
+        let mut pipeline: Value = wordpiece(lowercase).parse().unwrap();
+        pipeline["added_tokens"][0]["content"] = json!(content);
+        pipeline["added_tokens"][0]["normalized"] = json!(true);
+        pipeline.to_string()
+    };
     [
+        with_normalized_token(true, "Aé"),
+        with_normalized_token(false, "b."),
         changed(bpe(false), json!({"type": "NFC"}), by_pattern.clone()),
         changed(whole_words.to_string(), Value::Null, by_pattern),
         changed(few_bytes.to_string(), Value::Null, by_digit.clone()),

@@ -14,6 +14,7 @@ use tokenizers::{
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::characters::ClassMemo;
+use super::trie::Trie;
 use super::unigram::{WORD_MARK, holds_next_space, leaves_ascii_alone};
 use super::{Emit, Model as OwnModel, NO_ID, Place, Scratch, Token, encode, guarded};
 use crate::artifacts::Ticker;
@@ -49,6 +50,8 @@ pub struct Chunked {
     pipeline: tokenizers::Tokenizer,
     /// The same model in our own code, which is several times faster.
     own_model: Option<OwnModel>,
+    /// The added tokens that match normalized text, unless one cannot be looked for as a plain word.
+    normalized_tokens: Option<Trie>,
     /// How many tokens [`WORD`] has.
     word_tokens: usize,
     maps_graphemes: bool,
@@ -113,6 +116,17 @@ fn merges_stop_at_spaces(model: &ModelWrapper) -> bool {
         && !bpe.get_vocab().keys().any(joins)
 }
 
+fn normalized_tokens(pipeline: &tokenizers::Tokenizer) -> Option<Trie> {
+    let as_matched = |token: tokenizers::AddedToken| {
+        let mut text = NormalizedString::from(token.content);
+        pipeline.get_normalizer()?.normalize(&mut text).ok()?;
+        (!text.is_empty() && !text.get().contains(char::is_whitespace)).then_some(text)
+    };
+    let tokens = pipeline.get_added_tokens_decoder().into_values().filter(|it| it.normalized);
+    let texts: Vec<_> = tokens.map(as_matched).collect::<Option<_>>()?;
+    Some(Trie::new(texts.iter().map(NormalizedString::get)))
+}
+
 impl Chunked {
     pub(super) fn new(
         mut pipeline: tokenizers::Tokenizer,
@@ -143,6 +157,7 @@ impl Chunked {
             normalizers.iter().any(|it| it["type"] == "Strip" || it["type"] == "Prepend")
                 || splitters.iter().any(|step| step["prepend_scheme"] == "first");
         Some(Self {
+            normalized_tokens: normalized_tokens(&pipeline),
             pipeline,
             own_model,
             word_tokens,
@@ -173,6 +188,13 @@ impl Chunked {
         ticker: &Ticker,
         emit: Emit,
     ) -> Result<()> {
+        // Only its added tokens keep such a pipeline from our own code, and few chunks have one.
+        if let (Some(OwnModel::WordPiece(model)), Some(tokens)) =
+            (&self.own_model, &self.normalized_tokens)
+            && !model.holds_any(text, tokens, scratch, ticker)?
+        {
+            return model.split(text, scratch, ticker, emit);
+        }
         let (before, mut skipped) = match place {
             _ if !self.minds_place => ("", 0),
             Place::TextStart => ("", 0),

@@ -145,7 +145,10 @@ impl Config<'_> {
         let added: Vec<_> = kept.cloned().chain(special(extra)).collect();
         let normalizer = serde_json::from_str(self.normalizer.get()).ok()?;
         let config: Option<ModelConfig> = serde_json::from_str(self.model.get()).ok();
-        let (own_model, size) = config.and_then(|it| it.for_pieces()).unzip();
+        let whole = || self.native_model(serde_json::from_str(self.normalizer.get()).ok()?);
+        let own_model =
+            |it: ModelConfig| if it.kind == "WordPiece" { whole() } else { it.for_pieces() };
+        let (own_model, size) = config.and_then(own_model).unzip();
         let (pipeline, size) = (super::read_pipeline(json).ok()?, size.unwrap_or(0));
         let model = Chunked::new(pipeline, own_model, &normalizer, &self.pre_tokenizer)?;
         Some(Native {

@@ -104,6 +104,19 @@ impl WordPiece {
         Ok(())
     }
 
+    /// Whether any of `tokens` occurs in the text, once that is normalized.
+    pub fn holds_any(
+        &self,
+        text: &str,
+        tokens: &Trie,
+        scratch: &mut Scratch,
+        ticker: &Ticker,
+    ) -> Result<bool> {
+        self.normalize(text, &mut scratch.normalized, ticker)?;
+        let bytes = scratch.normalized.text.as_bytes();
+        Ok((0..bytes.len()).any(|at| tokens.longest_prefix(Trie::ROOT, &bytes[at..]).is_some()))
+    }
+
     fn normalize(&self, text: &str, out: &mut Normalized, ticker: &Ticker) -> Result<()> {
         out.clear();
         // Combining marks are collected first, because Unicode decomposition also sorts them.
