@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,9 +27,12 @@ def median_seconds(call: Callable[[], Result], repeats: int = 5) -> tuple[float,
     return statistics.median(spent), result
 
 
-def side_by_side(*calls: Callable[[], object], repeats: int = 7) -> list[float]:
+def side_by_side(
+    *calls: Callable[[], object], repeats: int = 7, runs_per_turn: Sequence[int] = ()
+) -> list[float]:
     """Each call's median. They take turns, so that a drift in the machine's speed hits all."""
-    rounds = [[median_seconds(call, 1)[0] for call in calls] for _ in range(repeats)]
+    turns = list(zip(calls, runs_per_turn or [1] * len(calls), strict=True))
+    rounds = [[median_seconds(*turn)[0] for turn in turns] for _ in range(repeats)]
     return [statistics.median(spent) for spent in zip(*rounds, strict=True)]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from crowdkit import aggregation as crowdkit
 
 import crowdsift
-from benches.harness import DATA, median_seconds, peak_megabytes
+from benches.harness import DATA, peak_megabytes, side_by_side
 from benches.tables import LABEL_QUALITY, LABEL_SPEED, MEMORY
 from crowdsift.compat import crowdkit as compat
 from tests.reference.labels import REAL_SETS, accuracy_and_log_loss, read_real
@@ -31,15 +31,11 @@ def label_speed(quick: bool) -> None:
         for method in _COMPARED:
             ours, peer = getattr(compat, method)(), getattr(crowdkit, method)()
             is_brief = method == "MajorityVote" or (method, name) == ("DawidSkene", "adult")
-            # They take turns, so that a drift in the machine's speed hits both.
-            rounds = [
-                (
-                    median_seconds(partial(ours.fit_predict, data), 21)[0],
-                    median_seconds(partial(peer.fit, data), 1)[0],
-                )
-                for _ in range(15 if is_brief else 1)
-            ]
-            (seconds, peer_seconds), found = np.median(rounds, axis=0), ours.labels_
+            calls = partial(ours.fit_predict, data), partial(peer.fit, data)
+            seconds, peer_seconds = side_by_side(
+                *calls, repeats=15 if is_brief else 1, runs_per_turn=(21, 1)
+            )
+            found = ours.labels_
             if method == "ZeroBasedSkill":
                 # Its own `predict` fails with today's scikit-learn.
                 peer = crowdkit.MajorityVote().fit(data, peer.skills_)
