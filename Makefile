@@ -125,7 +125,7 @@ FUZZ_SECONDS ?= 180
 fuzz:
 	targets=$$(cargo fuzz list) && for target in $$targets; do \
 		cargo fuzz run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) \
-			-len_control=0 -max_len=256 || exit 1; \
+			-len_control=0 || exit 1; \
 	done
 
 cross-validate model: build
