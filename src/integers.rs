@@ -1,32 +1,46 @@
 //! Codes for integer ids.
 
 use crate::error::Result;
-use crate::memory::{collected, zeros};
+use crate::memory::{collected, with_room, zeros};
 use crate::simd::{Arch, vectorised};
 
 /// Gives each of `ids` its position among the distinct ids, and lists those in rising order.
 pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> Result<(Vec<u32>, Vec<i64>)> {
     let Some(first) = ids.clone().next() else { return Ok(Default::default()) };
+    // The ids are read only once. Their lower halves are enough to tell close ids apart.
+    let mut codes = zeros::<u32>(ids.len())?;
     let (low, high) = vectorised(
         Arch::new(),
         #[inline(always)]
-        || ids.clone().fold((first, first), |(low, high), id| (low.min(id), high.max(id))),
+        || {
+            let (mut low, mut high) = (first, first);
+            for (code, id) in codes.iter_mut().zip(ids.clone()) {
+                (*code, low, high) = (id as u32, low.min(id), high.max(id));
+            }
+            (low, high)
+        },
     );
     // Ids are usually numbered closely enough for a table with a place for each number.
     if high.abs_diff(low) > (2 * ids.len() as u64 + 4096).min(u32::MAX.into()) {
         let mut found = hashbrown::HashMap::new();
-        let mut code_of = |id| {
+        for (code, id) in codes.iter_mut().zip(ids) {
             let next = found.len() as u32;
-            *found.entry(id).or_insert(next)
-        };
-        let codes = collected(ids.map(&mut code_of))?;
+            *code = *found.entry(id).or_insert(next);
+        }
         let mut found: Vec<(i64, u32)> = collected(found.into_iter())?;
         found.sort_unstable();
         return ranked(codes, found.len(), found.into_iter());
     }
-    let codes: Vec<u32> = collected(ids.map(|id| (id - low) as u32))?;
+    if low != 0 {
+        codes.iter_mut().for_each(|code| *code = code.wrapping_sub(low as u32));
+    }
     let mut occurs = zeros::<bool>(high.abs_diff(low) as usize + 1)?;
-    codes.iter().for_each(|&code| occurs[code as usize] = true);
+    for codes in codes.chunks(occurs.len() + 1024) {
+        codes.iter().for_each(|&code| occurs[code as usize] = true);
+        if !occurs.contains(&false) {
+            break;
+        }
+    }
     let found = (0..occurs.len()).filter(|&code| occurs[code]);
     ranked(codes, occurs.len(), found.map(|code| (low + code as i64, code as u32)))
 }
@@ -48,7 +62,7 @@ fn ranked(
     count: usize,
     sorted: impl Iterator<Item = (i64, u32)>,
 ) -> Result<(Vec<u32>, Vec<i64>)> {
-    let (mut ranks, mut ids) = (zeros(count)?, Vec::new());
+    let (mut ranks, mut ids) = (zeros(count)?, with_room(count)?);
     for (id, code) in sorted {
         ranks[code as usize] = ids.len() as u32;
         ids.push(id);
@@ -65,7 +79,9 @@ mod tests {
 
     #[test]
     fn codes_follow_the_order_of_close_and_of_scattered_ids() {
-        for [low, middle, high] in [[-3, 0, 9], [4, 5, 6], [i64::MIN, 7, i64::MAX]] {
+        for [low, middle, high] in
+            [[-3, 0, 9], [4, 5, 6], [i64::MIN, 7, i64::MAX], [-1, 0, 1].map(|it| it + (1 << 32))]
+        {
             let found = factorize([high, low, high, middle].into_iter()).unwrap();
             assert_eq!(found, (vec![2, 0, 2, 1], vec![low, middle, high]));
         }

@@ -24,6 +24,7 @@ Value = TypeVar("Value")
 Given: TypeAlias = tuple[Codes, Floats]
 NO_ROW = np.iinfo(np.uint32).max
 NOTHING_GIVEN: Given = (np.zeros(0, np.uint32), np.zeros(0))
+_NO_TEXTS = pa.chunked_array([], pa.large_string())
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Truths:
     """The tasks whose true answer is known, by code, and those texts or labels."""
 
     tasks: Codes = field(default_factory=lambda: np.zeros(0, np.uint32))
-    texts: Any = field(default_factory=lambda: pa.chunked_array([], pa.large_string()))
+    texts: Any = field(default_factory=lambda: _NO_TEXTS)
 
     @classmethod
     def read(cls, true_objects: Any, tasks: Ids, *, is_whole_job: bool = True) -> "Truths":

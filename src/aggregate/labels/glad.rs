@@ -7,7 +7,8 @@
 use std::ops::Range;
 
 use super::judgments::{Judgments, Labels};
-use super::posterior::{LEAST_LOG, add_to, exp, softmax};
+use super::posterior::add_to;
+use super::softmax::{LEAST_LOG, exp, softmax};
 use crate::error::{Result, require};
 use crate::memory::{make_room, zeros};
 use crate::parallel::Pool;
@@ -59,7 +60,7 @@ impl Task {
         for (&(_, label, weight), ability) in self.answers.iter().zip(&self.abilities) {
             self.posterior[label] += weight * (ability * ease + log_others);
         }
-        let (top, total) = softmax(&mut self.posterior);
+        let ([top], [total]) = softmax(self.posterior.as_chunks_mut().0);
         top + libm::log(total)
     }
 
@@ -87,7 +88,7 @@ fn fit_tasks(
     for task in tasks {
         own.answers.clear();
         own.abilities.clear();
-        judgments.by_task().each_answer(task, |pair, weight| {
+        judgments.by_task().answers(task).each(|pair, weight| {
             own.answers.push((pair, given[pair] as usize, weight));
             own.abilities.push(abilities[pair]);
         });
@@ -126,6 +127,9 @@ fn fit_tasks(
     Ok(found)
 }
 
+/// Fewer answers than this are not worth a thread.
+const LEAST_PART: usize = 1 << 15;
+
 /// One pass over all tasks, or over `kept` tasks, whose own results are then given too.
 pub fn pass(
     pool: &Pool,
@@ -138,14 +142,15 @@ pub fn pass(
     require(parameters.log_priors.len() == parameters.labels.count, "a prior for each label")?;
     require(parameters.prior_betas.len() == judgments.tasks(), "a prior for each task")?;
     let wanted = kept.clone().unwrap_or(0..judgments.tasks());
-    let parts = pool.map(judgments.parts(judgments.tasks(), 2 * given.len()), |part| {
-        let tasks = part.start.max(wanted.start)..part.end.min(wanted.end);
-        vectorised(
-            Arch::new(),
-            #[inline(always)]
-            || fit_tasks(judgments, parameters, &given, tasks, kept.is_some()),
-        )
-    })?;
+    let parts =
+        pool.map(judgments.parts(judgments.tasks(), LEAST_PART.max(2 * given.len())), |part| {
+            let tasks = part.start.max(wanted.start)..part.end.min(wanted.end);
+            vectorised(
+                Arch::new(),
+                #[inline(always)]
+                || fit_tasks(judgments, parameters, &given, tasks, kept.is_some()),
+            )
+        })?;
     let total = parts.into_iter().reduce(|mut total, part| {
         add_to(&mut total.slopes, &part.slopes);
         add_to(&mut total.curvatures, &part.curvatures);

@@ -18,8 +18,6 @@ use crate::ragged::{Groups, require_codes};
 
 /// In place of a value or a label: there is none for this task.
 pub const UNKNOWN: u32 = u32::MAX;
-/// Fewer answers than this are not worth a thread.
-const LEAST_PART: usize = 1 << 15;
 const MOST_PARTS: usize = 64;
 /// Tasks with more answers than this are seldom alike.
 const MOST_ALIKE: usize = 4;
@@ -64,25 +62,39 @@ pub struct ByTask<'a> {
     truths: &'a [u32],
 }
 
+/// One task's answers.
+#[derive(Clone, Copy)]
+pub struct Answers<'a> {
+    pairs: &'a [u32],
+    weights: Option<&'a [f32]>,
+}
+
+impl Answers<'_> {
+    /// Calls `visit` with the pair and the weight of each answer.
+    #[inline(always)]
+    pub fn each(self, mut visit: impl FnMut(usize, f64)) {
+        let Some(weights) = self.weights else {
+            for &pair in self.pairs {
+                visit(pair as usize, 1.0);
+            }
+            return;
+        };
+        for (&pair, &weight) in self.pairs.iter().zip(weights) {
+            visit(pair as usize, weight.into());
+        }
+    }
+}
+
 impl<'a> ByTask<'a> {
     #[inline(always)]
     pub fn span(self, task: usize) -> Range<usize> {
         self.starts[task] as usize..self.starts[task + 1] as usize
     }
 
-    /// Calls `visit` with the pair and the weight of each of a task's answers.
     #[inline(always)]
-    pub fn each_answer(self, task: usize, mut visit: impl FnMut(usize, f64)) {
-        let pairs = &self.answers[self.span(task)];
-        if self.weights.is_empty() {
-            for &pair in pairs {
-                visit(pair as usize, 1.0);
-            }
-        } else {
-            for (&pair, &weight) in pairs.iter().zip(&self.weights[self.span(task)]) {
-                visit(pair as usize, weight.into());
-            }
-        }
+    pub fn answers(self, task: usize) -> Answers<'a> {
+        let span = self.span(task);
+        Answers { weights: self.weights.get(span.clone()), pairs: &self.answers[span] }
     }
 
     #[inline(always)]
@@ -111,7 +123,8 @@ impl Judgments {
         let ((starts, order), width) = (tasks.into_parts(), value_count as i64);
         let key = |(&worker, &value): (&u32, &u32)| i64::from(worker) * width + i64::from(value);
         let (pairs, keys) = integers::factorize(workers.iter().zip(values).map(key))?;
-        let answers = collected(order.iter().map(|&row| pairs[row as usize]))?;
+        let in_order = || collected(order.iter().map(|&row| pairs[row as usize]));
+        let answers = if order.is_sorted() { pairs } else { in_order()? };
         let mut judgments = Self {
             starts,
             answers,
@@ -203,15 +216,14 @@ impl Judgments {
     /// The total weight of each pair's answers.
     pub fn pair_weights(&self) -> Vec<f64> {
         let mut totals = vec![0.0; self.pairs()];
-        for (answer, &pair) in self.answers.iter().enumerate() {
-            totals[pair as usize] += self.weights.get(answer).map_or(1.0, |&it| it.into());
-        }
+        let weights = self.weights.get(..self.answers.len());
+        Answers { pairs: &self.answers, weights }.each(|pair, weight| totals[pair] += weight);
         totals
     }
 
     pub fn task_weight(&self, task: usize) -> f64 {
         let mut total = 0.0;
-        self.by_task().each_answer(task, |_, weight| total += weight);
+        self.by_task().answers(task).each(|_, weight| total += weight);
         total
     }
 
@@ -222,15 +234,14 @@ impl Judgments {
         collected(self.values.iter().map(|&value| labels.of_value[value as usize]))
     }
 
-    /// Splits `count` tasks or patterns into runs for the threads, where each run needs `cells`
-    /// numbers for its own sums. The runs do not depend on the number of threads, and so neither
-    /// do the sums.
+    /// Splits `count` tasks or patterns into runs for the threads, with about `answers` answers or
+    /// more in each. The runs do not depend on the number of threads, and so neither do their sums.
     pub fn parts(
         &self,
         count: usize,
-        cells: usize,
+        answers: usize,
     ) -> impl ExactSizeIterator<Item = Range<usize>> + use<> {
-        let parts = (self.answers.len() / cells.max(LEAST_PART)).clamp(1, MOST_PARTS);
+        let parts = (self.answers.len() / answers).clamp(1, MOST_PARTS);
         ranges(count, count.div_ceil(parts).max(1))
     }
 

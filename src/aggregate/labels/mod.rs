@@ -4,3 +4,4 @@
 pub mod glad;
 pub mod judgments;
 pub mod posterior;
+mod softmax;

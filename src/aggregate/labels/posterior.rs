@@ -1,9 +1,10 @@
 //! Each task's probabilities of the labels, and their sums by pair: the E step of every method.
 
-use std::hint::select_unpredictable;
+use std::array::from_fn;
 use std::ops::Range;
 
-use super::judgments::{ByTask, Judgments, Labels, Pattern};
+use super::judgments::{Answers, ByTask, Judgments, Labels, Pattern};
+use super::softmax::{exp, lowered, softmax};
 use crate::error::{Result, require};
 use crate::memory::zeros;
 use crate::parallel::{Pool, ranges};
@@ -41,44 +42,6 @@ pub struct Sums {
     pub entropy: f64,
 }
 
-/// Subtracts the highest score from all, so that no exponential overflows, and gives it.
-#[inline(always)]
-fn lower(scores: &mut [f64]) -> f64 {
-    let mut top = f64::MIN;
-    for &score in &*scores {
-        top = if score > top { score } else { top };
-    }
-    for score in scores {
-        *score = if *score - top > LEAST_LOG { *score - top } else { LEAST_LOG };
-    }
-    top
-}
-
-/// Scales `odds` to probabilities, and gives their former sum.
-#[inline(always)]
-fn normalise(odds: &mut [f64]) -> f64 {
-    let mut total = 0.0;
-    for &own in &*odds {
-        total += own;
-    }
-    let scale = 1.0 / total;
-    for own in odds {
-        *own *= scale;
-    }
-    total
-}
-
-/// Turns scores into probabilities. The sum of their exponentials was the second result times the
-/// exponential of the first.
-#[inline(always)]
-pub fn softmax(scores: &mut [f64]) -> (f64, f64) {
-    let top = lower(scores);
-    for score in &mut *scores {
-        *score = exp(*score);
-    }
-    (top, normalise(scores))
-}
-
 /// Adds `weight` times `row` to `sums`, which has the same length.
 #[inline(always)]
 fn add_scaled(sums: &mut [f64], weight: f64, row: &[f64]) {
@@ -88,32 +51,26 @@ fn add_scaled(sums: &mut [f64], weight: f64, row: &[f64]) {
 }
 
 #[inline(always)]
-fn row_of(table: &[f64], row: usize, width: usize) -> &[f64] {
-    &table[row * width..(row + 1) * width]
+fn cells(row: usize, width: usize) -> Range<usize> {
+    row * width..(row + 1) * width
 }
 
-/// Products of smaller probabilities would be subnormal numbers, which are very slow.
-pub const LEAST_LOG: f64 = -300.0;
-
-/// The exponential from -700 to 700, with a relative error under 1e-14. Unlike the library's, it
-/// has no branch, so the compiler computes several at once.
+/// Adds a table's row for each of a task's answers to `sums`.
 #[inline(always)]
-pub fn exp(x: f64) -> f64 {
-    // Adding this rounds to a whole number, which then stands in the sum's lowest bits.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
-    const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
-    let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
-    let twos = rounded - ROUNDER;
-    let rest = x - twos * LN_2_PARTS[0] - twos * LN_2_PARTS[1];
-    // The Taylor series, in pairs of terms that the processor can work on side by side.
-    let (square, fourth) = (rest * rest, rest * rest * (rest * rest));
-    let low = (1.0 + rest) + square * (1.0 / 2.0 + rest * (1.0 / 6.0));
-    let middle =
-        (1.0 / 24.0 + rest * (1.0 / 120.0)) + square * (1.0 / 720.0 + rest * (1.0 / 5040.0));
-    let high = (1.0 / 40_320.0 + rest * (1.0 / 362_880.0))
-        + square * (1.0 / 3_628_800.0 + rest * (1.0 / 39_916_800.0));
-    let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
-    (low + fourth * (middle + fourth * high)) * power
+fn add_rows(sums: &mut [f64], answers: Answers, table: &[f64], row: impl Fn(usize) -> usize) {
+    answers.each(
+        #[inline(always)]
+        |pair, weight| add_scaled(sums, weight, &table[cells(row(pair), sums.len())]),
+    );
+}
+
+/// The reverse of [`add_rows`].
+#[inline(always)]
+fn add_to_rows(own: &[f64], answers: Answers, table: &mut [f64], row: impl Fn(usize) -> usize) {
+    answers.each(
+        #[inline(always)]
+        |pair, weight| add_scaled(&mut table[cells(row(pair), own.len())], weight, own),
+    );
 }
 
 struct Pass<'a> {
@@ -126,6 +83,11 @@ struct Pass<'a> {
 }
 
 const MOST_IN_REGISTERS: usize = 10;
+/// A pass over fewer cells (answers times states) is over before another thread can help.
+const LEAST_PART: usize = 1 << 19;
+/// A task has too few states for SIMD, so this many tasks go side by side.
+const LANES: usize = 8;
+type Lanes = [f64; LANES];
 
 /// Calls `work` with the number of states. For the usual numbers it is a constant, so that the
 /// compiler unrolls the short loops over the states.
@@ -171,37 +133,21 @@ impl<'a> Pass<'a> {
         prior.len() * if by_label { labels.count } else { self.given.len() }
     }
 
-    #[inline(always)]
-    fn row(&self, pair: usize) -> usize {
-        if self.scores.by_label { self.given[pair] as usize } else { pair }
-    }
-
     /// Fills `states` with a task's scores.
     #[inline(always)]
     fn score(&self, task: usize, states: &mut [f64]) {
         let (Scores { labels, prior, table, bonus, .. }, width) = (self.scores, states.len());
+        let (answers, given) = (self.tasks.answers(task), &self.given[..]);
         states.copy_from_slice(&prior[..width]);
-        if !table.is_empty() {
-            self.tasks.each_answer(
-                task,
-                #[inline(always)]
-                |pair, weight| {
-                    add_scaled(states, weight, row_of(table, self.row(pair), width));
-                },
-            );
+        match self.scores.by_label {
+            _ if table.is_empty() => {}
+            true => add_rows(states, answers, table, |pair| given[pair] as usize),
+            false => add_rows(states, answers, table, |pair| pair),
         }
         if !self.bonus_rows.is_empty() {
-            self.tasks.each_answer(
-                task,
-                #[inline(always)]
-                |pair, weight| {
-                    add_scaled(states, weight, row_of(&self.bonus_rows, pair, width));
-                },
-            );
+            add_rows(states, answers, &self.bonus_rows, |pair| pair);
         } else if width > MOST_IN_REGISTERS && !bonus.is_empty() {
-            self.tasks.each_answer(task, |pair, weight| {
-                states[self.given[pair] as usize] += weight * bonus[pair];
-            });
+            answers.each(|pair, weight| states[given[pair] as usize] += weight * bonus[pair]);
         }
         if let Some(truth) = self.tasks.true_label(task, labels)
             && self.scores.holds_gold
@@ -215,108 +161,120 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Fills `states` with a task's probabilities.
+    /// Fills a lane of `block` with the scores of each of `tasks`.
     #[inline(always)]
-    fn task(&self, task: usize, states: &mut [f64]) {
-        self.score(task, states);
-        if self.scores.is_vote {
-            shares(states, self.scores.labels.count);
-        } else {
-            softmax(states);
+    fn score_block(
+        &self,
+        tasks: impl Iterator<Item = usize>,
+        states: &mut [f64],
+        block: &mut [Lanes],
+    ) {
+        for (lane, task) in (0..LANES).zip(tasks) {
+            self.score(task, states);
+            for (lanes, &score) in block.iter_mut().zip(&*states) {
+                lanes[lane] = score;
+            }
         }
     }
 
-    /// Tasks go in blocks, whose exponentials the processor can work out side by side.
+    /// Calls `each` for every `LANES` of the tasks, with their probabilities by state.
+    #[inline(never)]
+    fn each_block(&self, tasks: Range<usize>, mut each: impl FnMut(&[Lanes])) {
+        with_width!(states = self.scores.prior.len(), {
+            let block = &mut vec![[0.0; LANES]; states.len()][..states.len()];
+            for first in tasks.clone().step_by(LANES) {
+                self.score_block(first..tasks.end, states, block);
+                if self.scores.is_vote {
+                    shares(block, self.scores.labels.count);
+                } else {
+                    softmax(block);
+                }
+                each(block);
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn sum(&self, patterns: &[Pattern], sums: &mut Sums) {
+        with_width!(states = self.scores.prior.len(), self.sum_states(patterns, sums, states));
+    }
+
     #[inline(always)]
-    fn sum(
+    fn sum_states(&self, patterns: &[Pattern], sums: &mut Sums, states: &mut [f64]) {
+        let mut room = vec![[0.0; LANES]; 5 * states.len()];
+        let (scores, room) = room.split_at_mut(states.len());
+        let (block, room) = room.split_at_mut(states.len());
+        let (rows, room) = room.split_at_mut(states.len());
+        let (by_tasks, by_answers) = room.split_at_mut(states.len());
+        // Logarithms are slow, so the totals of lone tasks are multiplied first.
+        let (mut top_sums, mut depths, mut products) = ([0.0; LANES], [0.0; LANES], [1.0; LANES]);
+        let mut logs = 0.0;
+        for patterns in patterns.chunks(LANES) {
+            self.score_block(patterns.iter().map(|it| it.task as usize), states, scores);
+            let (mut counts, mut sizes) = ([0.0; LANES], [0.0; LANES]);
+            for (lane, pattern) in (0..LANES).zip(patterns) {
+                counts[lane] = pattern.count.into();
+                sizes[lane] = (self.tasks.span(pattern.task as usize).len() as u32).into();
+            }
+            block.copy_from_slice(scores);
+            if self.scores.is_vote {
+                shares(block, self.scores.labels.count);
+            } else {
+                let (tops, totals) = softmax(block);
+                top_sums = from_fn(|it| top_sums[it] + counts[it] * tops[it]);
+                products =
+                    from_fn(|it| products[it] * if counts[it] == 1.0 { totals[it] } else { 1.0 });
+                for lane in (0..LANES).filter(|&lane| counts[lane] > 1.0) {
+                    logs += counts[lane] * libm::log(totals[lane]);
+                }
+                for (own, score) in block.iter().zip(&*scores) {
+                    depths = from_fn(|it| {
+                        depths[it] - counts[it] * own[it] * lowered(score[it], tops[it])
+                    });
+                }
+            }
+            for ((own, tasks), answers) in
+                block.iter_mut().zip(&mut *by_tasks).zip(&mut *by_answers)
+            {
+                *own = from_fn(|it| own[it] * counts[it]);
+                *tasks = from_fn(|it| tasks[it] + own[it]);
+                *answers = from_fn(|it| answers[it] + sizes[it] * own[it]);
+            }
+            self.add_by_pair(patterns, block, rows.as_flattened_mut(), sums, states);
+        }
+        logs += products.map(libm::log).iter().sum::<f64>();
+        sums.log_likelihood += top_sums.iter().sum::<f64>() + logs;
+        sums.entropy += depths.iter().sum::<f64>() + logs;
+        for (totals, more) in [(&mut sums.states, by_tasks), (&mut sums.answers, by_answers)] {
+            totals.iter_mut().zip(more).for_each(|(total, it)| *total += it.iter().sum::<f64>());
+        }
+    }
+
+    #[inline(always)]
+    fn add_by_pair(
         &self,
-        pool: &Pool,
         patterns: &[Pattern],
+        block: &[Lanes],
+        rows: &mut [f64],
         sums: &mut Sums,
         states: &mut [f64],
-    ) -> Result<()> {
-        let (width, size) = (states.len(), (1024 / states.len()).clamp(1, 128));
-        let (mut lowered, mut odds) = (vec![0.0; size * width], vec![0.0; size * width]);
-        for (number, block) in patterns.chunks(size).enumerate() {
-            if number % 64 == 63 {
-                pool.check()?;
-            }
-            // Logarithms are slow, so the totals of lone tasks are multiplied first.
-            let (mut tops, mut depth, mut logs, mut product) = (0.0, 0.0, 0.0, 1.0);
-            for (at, pattern) in block.iter().enumerate() {
-                self.score(pattern.task as usize, states);
-                if self.scores.is_vote {
-                    shares(states, self.scores.labels.count);
-                    odds[at * width..][..width].copy_from_slice(states);
-                } else {
-                    tops += f64::from(pattern.count) * lower(states);
-                    lowered[at * width..][..width].copy_from_slice(states);
-                }
-            }
-            if !self.scores.is_vote {
-                for (odds, &score) in odds.iter_mut().zip(&lowered) {
-                    *odds = exp(score);
-                }
-                for (at, pattern) in block.iter().enumerate() {
-                    let own = &mut odds[at * width..][..width];
-                    match pattern.count {
-                        1 => product *= normalise(own),
-                        count => logs += f64::from(count) * libm::log(normalise(own)),
-                    }
-                    let mut mean = 0.0;
-                    for (probability, score) in own.iter().zip(&lowered[at * width..][..width]) {
-                        mean += probability * score;
-                    }
-                    depth -= f64::from(pattern.count) * mean;
-                }
-            }
-            logs += libm::log(product);
-            sums.log_likelihood += tops + logs;
-            sums.entropy += depth + logs;
-            self.add_block(block, &mut odds, sums, states);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn add_block(&self, block: &[Pattern], rows: &mut [f64], sums: &mut Sums, states: &mut [f64]) {
-        let (width, counts, right) = (states.len(), &mut sums.counts[..], &mut sums.right[..]);
-        for (pattern, own) in block.iter().zip(rows.chunks_exact_mut(width)) {
-            for probability in own {
-                *probability *= f64::from(pattern.count);
+    ) {
+        let (counts, right, given) = (&mut sums.counts[..], &mut sums.right[..], &self.given[..]);
+        for (state, lanes) in block.iter().enumerate() {
+            for lane in 0..LANES {
+                rows[lane * block.len() + state] = lanes[lane];
             }
         }
-        let rows = || block.iter().map(|it| it.task as usize).zip(rows.chunks_exact(width));
-        for (totals, by_answers) in [(&mut sums.states, false), (&mut sums.answers, true)] {
-            states.fill(0.0);
-            for (task, own) in rows() {
-                let weight = if by_answers { self.tasks.span(task).len() as u32 } else { 1 };
-                add_scaled(states, weight.into(), own);
+        for (pattern, own) in patterns.iter().zip(rows.chunks_exact(block.len())) {
+            let answers = self.tasks.answers(pattern.task as usize);
+            states.copy_from_slice(own);
+            match self.scores.by_label {
+                _ if counts.is_empty() => {}
+                true => add_to_rows(states, answers, counts, |pair| given[pair] as usize),
+                false => add_to_rows(states, answers, counts, |pair| pair),
             }
-            add_to(totals, states);
-        }
-        if !counts.is_empty() {
-            for (task, own) in rows() {
-                states.copy_from_slice(own);
-                self.tasks.each_answer(
-                    task,
-                    #[inline(always)]
-                    |pair, weight| {
-                        let start = self.row(pair) * width;
-                        add_scaled(&mut counts[start..start + width], weight, states);
-                    },
-                );
-            }
-        }
-        if !right.is_empty() {
-            for (task, own) in rows() {
-                self.tasks.each_answer(
-                    task,
-                    #[inline(always)]
-                    |pair, weight| {
-                        right[pair] += weight * own[self.given[pair] as usize];
-                    },
-                );
+            if !right.is_empty() {
+                answers.each(|pair, weight| right[pair] += weight * own[given[pair] as usize]);
             }
         }
     }
@@ -325,21 +283,21 @@ impl<'a> Pass<'a> {
 /// Turns the votes for the labels into shares. With two subtypes, a label's share goes mostly to
 /// the first if it is small, and to the second if it is large: the disputed and the clear tasks.
 #[inline(always)]
-fn shares(states: &mut [f64], labels: usize) {
-    let mut total = 0.0;
-    for &vote in &*states {
-        total += vote;
+fn shares(states: &mut [Lanes], labels: usize) {
+    let mut totals = [0.0; LANES];
+    for votes in &*states {
+        totals = from_fn(|it| totals[it] + votes[it]);
     }
-    for (state, vote) in states.iter_mut().enumerate() {
-        *vote = if total > 0.0 { *vote / total } else { f64::from(state < labels) / labels as f64 };
+    for (state, votes) in states.iter_mut().enumerate() {
+        let even = f64::from(state < labels) / labels as f64;
+        *votes = from_fn(|it| if totals[it] > 0.0 { votes[it] / totals[it] } else { even });
     }
-    let half = states.len() / 2;
-    for label in 0..if states.len() > labels { half } else { 0 } {
-        let share = states[label];
+    let (first, second) = states.split_at_mut(labels);
+    for (disputed, clear) in first.as_flattened_mut().iter_mut().zip(second.as_flattened_mut()) {
+        let share = *disputed;
         let low = exp(-2.0 * share * share) + 0.001;
         let high = exp(-2.0 * (1.0 - share) * (1.0 - share)) + 0.001;
-        (states[label], states[half + label]) =
-            (share * low / (low + high), share * high / (low + high));
+        (*disputed, *clear) = (share * low / (low + high), share * high / (low + high));
     }
 }
 
@@ -356,9 +314,15 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
         let (counts, right, states) = (zeros(cells)?, zeros(pairs)?, vec![0.0; scores.prior.len()]);
         Ok(Sums { counts, right, answers: states.clone(), states, ..Sums::default() })
     };
-    let parts = pool.map(judgments.parts(judgments.patterns.len(), cells + pairs), |part| {
-        let (mut sums, patterns) = (empty()?, &judgments.patterns[part]);
-        with_width!(states = scores.prior.len(), pass.sum(pool, patterns, &mut sums, states))?;
+    // A part must also be worth adding up its sums.
+    let least = LEAST_PART.div_ceil(scores.prior.len().max(1)).max(cells + pairs);
+    let parts = pool.map(judgments.parts(judgments.patterns.len(), least), |part| {
+        let mut sums = empty()?;
+        // A total is at most the number of states, so the product of 64 cannot overflow.
+        for patterns in judgments.patterns[part].chunks(64 * LANES) {
+            pool.check()?;
+            pass.sum(patterns, &mut sums);
+        }
         Ok(sums)
     })?;
     let total = parts.into_iter().reduce(|mut total, part| {
@@ -384,13 +348,19 @@ pub fn probabilities(
     let (pass, labels) = (Pass::new(judgments, scores)?, scores.labels.count.max(1));
     let (mut rows, size) = (zeros(tasks.len() * labels)?, (1 << 17) / labels + 1);
     pool.map(ranges(tasks.len(), size).zip(rows.chunks_mut(size * labels)), |(run, rows)| {
-        with_width!(states = scores.prior.len(), {
-            for (task, row) in run.zip(rows.chunks_exact_mut(labels)) {
-                pass.task(tasks.start + task, states);
-                row.copy_from_slice(&states[..labels]);
-                add_to(row, &states[labels..]);
-            }
-        });
+        let mut rows = rows.chunks_mut(LANES * labels);
+        pass.each_block(
+            tasks.start + run.start..tasks.start + run.end,
+            #[inline(always)]
+            |block| {
+                let rows = rows.next().unwrap_or_default().chunks_exact_mut(labels);
+                for (lane, row) in (0..LANES).zip(rows) {
+                    for subtype in block.chunks(labels) {
+                        row.iter_mut().zip(subtype).for_each(|(sum, lanes)| *sum += lanes[lane]);
+                    }
+                }
+            },
+        );
         Ok(())
     })?;
     Ok(rows)
@@ -400,36 +370,28 @@ pub fn probabilities(
 pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Vec<u32>, Vec<f64>)> {
     let pass = Pass::new(judgments, scores)?;
     let (mut labels, mut chances) = (zeros(judgments.tasks())?, zeros(judgments.tasks())?);
-    let size = judgments.parts(judgments.tasks(), 0).next().map_or(1, |part| part.len());
-    let size = size.min((1 << 17) / scores.prior.len().max(1) + 1);
+    let least = LEAST_PART.div_ceil(scores.prior.len().max(1));
+    let size = judgments.parts(judgments.tasks(), least).next().map_or(1, |part| part.len());
+    let size = size.min(least);
     let runs = labels.chunks_mut(size).zip(chances.chunks_mut(size)).enumerate();
     pool.map(runs, |(run, (labels, chances))| {
-        with_width!(states = scores.prior.len(), {
-            for (task, (label, chance)) in (run * size..).zip(labels.iter_mut().zip(chances)) {
-                pass.task(task, states);
-                let mut best = (0, -1.0);
-                for (state, &probability) in states.iter().enumerate() {
-                    best = select_unpredictable(
-                        probability > best.1,
-                        (state as u32, probability),
-                        best,
-                    );
+        let tasks = run * size..run * size + labels.len();
+        let mut places = labels.iter_mut().zip(chances);
+        pass.each_block(
+            tasks,
+            #[inline(always)]
+            |block| {
+                let (mut best, mut most) = ([0u64; LANES], [-1.0; LANES]);
+                for (state, own) in (0..).zip(block) {
+                    best = from_fn(|it| if own[it] > most[it] { state } else { best[it] });
+                    most = from_fn(|it| if own[it] > most[it] { own[it] } else { most[it] });
                 }
-                (*label, *chance) = best;
-            }
-        });
+                for (lane, (label, chance)) in (0..LANES).zip(&mut places) {
+                    (*label, *chance) = (best[lane] as u32, most[lane]);
+                }
+            },
+        );
         Ok(())
     })?;
     Ok((labels, chances))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_exponential_is_the_library_s() {
-        for step in -70_000..=70_000 {
-            let x = f64::from(step) / 100.0;
-            assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-14, "{x}");
-        }
-    }
 }

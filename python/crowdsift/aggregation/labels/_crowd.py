@@ -4,6 +4,7 @@ A method holds a row of scores for each pair that occurs. In a pass, each shard 
 its own pairs, Rust works out the probabilities of its tasks' labels, and their sums come back.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -42,7 +43,9 @@ class Scores(NamedTuple):
 
     def of(self, pairs: NDArray[np.intp] | slice) -> "Scores":
         """The scores of some pairs, with the table flattened."""
-        table = self.table if self.by_label or not self.table.size else self.table[pairs]
+        if isinstance(pairs, slice):
+            return Scores(self.prior, self.table.ravel(), *self[2:])
+        table = self.table if self.by_label or not self.table.size else self.table.take(pairs, 0)
         bonus = self.bonus[pairs] if self.bonus.size else NONE
         return Scores(self.prior, table.ravel(), bonus, *self[3:])
 
@@ -119,7 +122,7 @@ def take_census(shard: Shard, *settings: Any, threads: int) -> Census:
 
 
 def pair_keys(workers: Codes, values: Codes, labels: LabelsOfValues) -> NDArray[np.int64]:
-    return workers.astype(np.int64) * labels[1] + labels[0][values]
+    return workers.astype(np.int64) * labels[1] + labels[0].take(values)
 
 
 class Crowd:
@@ -145,6 +148,7 @@ class Crowd:
             self.keys = np.unique(np.concatenate(keys))
             self._pairs = [np.searchsorted(self.keys, own) for own in keys]
         self.workers, self.labels = np.divmod(self.keys, self.label_count)
+        self._coded_workers = self.workers.astype(np.uint32), self.worker_count
         (self.answers,) = self.by_pair((shard.weights,) for shard in shards)
         self.worker_answers, self.total = self.by_worker(self.answers), float(self.answers.sum())
 
@@ -174,20 +178,9 @@ class Crowd:
 
     def by_worker(self, of_pairs: Floats) -> Floats:
         """Adds up a number, or a row of numbers, over each worker's pairs."""
-        if of_pairs.ndim == 1:
-            return np.bincount(self.workers, of_pairs, self.worker_count).astype(
-                np.float64, copy=False
-            )
-        if len(self._firsts) == self.worker_count:
-            return np.add.reduceat(of_pairs, self._firsts)
-        totals = np.zeros((self.worker_count, of_pairs.shape[1]))
-        if len(of_pairs):
-            totals[self.workers[self._firsts]] = np.add.reduceat(of_pairs, self._firsts)
-        return totals
-
-    @cached_property
-    def _firsts(self) -> NDArray[np.intp]:
-        return np.flatnonzero(np.diff(self.workers, prepend=-1))
+        row = of_pairs.shape[1:]
+        totals = _core.sum_rows(self._coded_workers, of_pairs.ravel(), math.prod(row))
+        return totals.reshape(self.worker_count, *row)
 
     def vote(self, skills: Floats | None = None, subtypes: int = 1) -> Scores:
         """The scores of a vote, which is weighted if there are `skills` by worker."""

@@ -64,7 +64,9 @@ class LabelResults:
 
     @cached_property
     def order(self) -> Any:
-        return as_met(self.answers.tasks.coded) if self.method._tasks_as_met else slice(None)
+        codes, count = self.answers.tasks.coded
+        is_other = self.method._tasks_as_met and (codes[1:] < codes[:-1]).any()
+        return as_met((codes, count)) if is_other else slice(None)
 
     def by_task(self, values: Any, name: str) -> "pd.Series[Any]":
         tasks = self.answers.tasks.index[self.order]
@@ -83,11 +85,12 @@ class LabelResults:
 
     def labels(self) -> "pd.Series[Any]":
         codes, values = self.found.labels
-        values = as_lists(values, self.state.labels) if self.state.has_sets else values.array
-        labels = values.take(codes)
+        if not self.state.has_sets:
+            plain = values.to_numpy() if values.dtype == np.dtype(np.int64) else values.array
+            return self.by_task(plain.take(codes), "agg_label")
         # Tasks must not share one list, which the caller may change.
-        labels = np.fromiter(map(list, labels), object) if self.state.has_sets else labels
-        return self.by_task(labels, "agg_label")
+        lists = map(list, as_lists(values, self.state.labels).take(codes))
+        return self.by_task(np.fromiter(lists, object), "agg_label")
 
     def probabilities(self) -> pd.DataFrame:
         tasks, labels = self.answers.tasks.index, self.state.labels
