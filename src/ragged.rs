@@ -17,22 +17,46 @@ pub struct Texts<'a> {
     joined: &'a str,
 }
 
-impl<'a> Texts<'a> {
+/// A column whose offsets have been checked, but not its bytes. Checking a part just before it is
+/// used saves one pass over the memory, and can be done on any thread.
+#[derive(Clone, Copy)]
+pub struct RawTexts<'a> {
+    offsets: &'a [i64],
+    bytes: &'a [u8],
+}
+
+impl<'a> RawTexts<'a> {
     pub fn new(offsets: &'a [i64], bytes: &'a [u8]) -> Result<Self> {
         let (&first, &last) = offsets.first().zip(offsets.last()).unwrap_or((&-1, &-1));
         let in_bounds = first >= 0 && offsets.is_sorted() && last as u64 <= bytes.len() as u64;
         require(in_bounds, "rising offsets within the text buffer")?;
+        Ok(Self { offsets, bytes })
+    }
+
+    pub fn offsets(&self) -> &'a [i64] {
+        self.offsets
+    }
+
+    pub fn checked(&self, rows: Range<usize>) -> Result<Texts<'a>> {
+        let (offsets, bytes) = (&self.offsets[rows.start..=rows.end], self.bytes);
+        let (first, last) = (offsets[0], offsets[rows.len()]);
         let is_start = |&offset: &i64| offset == last || bytes[offset as usize] as i8 >= -0x40;
         match simdutf8::basic::from_utf8(&bytes[first as usize..last as usize]) {
-            Ok(joined) if offsets.iter().all(is_start) => Ok(Self { offsets, joined }),
+            Ok(joined) if offsets.iter().all(is_start) => Ok(Texts { offsets, joined }),
             _ => {
                 let is_bad = |pair: &[i64]| {
                     str::from_utf8(&bytes[pair[0] as usize..pair[1] as usize]).is_err()
                 };
                 let row = offsets.windows(2).position(is_bad).unwrap_or(0);
-                Err(Error::row(row, "is not valid UTF-8"))
+                Err(Error::row(rows.start + row, "is not valid UTF-8"))
             }
         }
+    }
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(offsets: &'a [i64], bytes: &'a [u8]) -> Result<Self> {
+        RawTexts::new(offsets, bytes)?.checked(0..offsets.len() - 1)
     }
 
     pub fn len(&self) -> usize {
@@ -47,6 +71,10 @@ impl<'a> Texts<'a> {
     pub fn get(&self, row: usize) -> &'a str {
         let position = |index: usize| (self.offsets[index] - self.offsets[0]) as usize;
         &self.joined[position(row)..position(row + 1)]
+    }
+
+    pub fn offsets(&self) -> &'a [i64] {
+        self.offsets
     }
 
     /// The text of all rows as one string.

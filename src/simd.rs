@@ -183,53 +183,74 @@ fn row_against<S: Simd, T: Float, const K: usize>(
     T::total(simd, norm)
 }
 
-/// `sum += weight * row`. `ahead` is the row that will be read next.
-pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], weight: f64, row: &[T], ahead: &[T]) {
+/// Adds each of `rows` times its weight to `sum`, in their order.
+pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], rows: &[(f64, &[T])]) {
     vectorised(
         arch,
         #[inline(always)]
         || {
-            prefetch_all(ahead);
-            for (sum, &value) in sum.iter_mut().zip(row) {
-                *sum += weight * value.into();
+            let (chunks, rest) = sum.as_chunks_mut::<32>();
+            for (chunk, stored) in chunks.iter_mut().enumerate() {
+                let mut sums = *stored;
+                for &(weight, row) in rows {
+                    let values = &row.as_chunks::<32>().0[chunk];
+                    for lane in 0..32 {
+                        sums[lane] += weight * values[lane].into();
+                    }
+                }
+                *stored = sums;
+            }
+            for &(weight, row) in rows {
+                for (sum, &value) in rest.iter_mut().zip(row.as_chunks::<32>().1) {
+                    *sum += weight * value.into();
+                }
             }
         },
     );
 }
 
-/// Sums `term(a, b)` over two vectors in f64. The order of the additions is the same for every
-/// instruction set, so the result is too.
+/// Sums each of `terms(a, b)` over two vectors in f64, and meanwhile loads `ahead`. The order of
+/// the additions is the same for every instruction set, so the result is too.
 #[inline(always)]
-pub fn sum_over<A: Float, B: Float>(
+pub fn sums_over<A: Float, B: Float, const TERMS: usize>(
     arch: Arch,
-    a: &[A],
+    (a, ahead): (&[A], &[A]),
     b: &[B],
-    term: impl Fn(f64, f64) -> f64,
-) -> f64 {
-    vectorised(
+    terms: impl Fn(f64, f64) -> [f64; TERMS],
+) -> [f64; TERMS] {
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    // The lanes are added up outside, or the compiler would not use SIMD for them.
+    let sums = vectorised(
         arch,
         #[inline(always)]
         || {
-            let ((a_chunks, a_rest), (b_chunks, b_rest)) =
-                (a.as_chunks::<16>(), b.as_chunks::<16>());
-            let mut sums = [0.0; 16];
-            for (a, b) in a_chunks.iter().zip(b_chunks) {
+            let mut sums = [[0.0; 16]; TERMS];
+            for (chunk, (a, b)) in a_chunks.iter().zip(b_chunks).enumerate() {
+                for line in (0..16).step_by(64 / size_of::<A>()) {
+                    prefetch(ahead.as_ptr().wrapping_add(16 * chunk + line));
+                }
                 for lane in 0..16 {
-                    sums[lane] += term(a[lane].into(), b[lane].into());
+                    let terms = terms(a[lane].into(), b[lane].into());
+                    for term in 0..TERMS {
+                        sums[term][lane] += terms[term];
+                    }
                 }
             }
-            let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a.into(), b.into()));
-            sums.iter().sum::<f64>() + rest.sum::<f64>()
+            sums
         },
-    )
+    );
+    std::array::from_fn(|term| {
+        let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| terms(a.into(), b.into())[term]);
+        sums[term].iter().sum::<f64>() + rest.sum::<f64>()
+    })
 }
 
 pub fn squared_distance<A: Float, B: Float>(arch: Arch, a: &[A], b: &[B]) -> f64 {
-    sum_over(arch, a, b, |a, b| (a - b) * (a - b))
+    sums_over(arch, (a, a), b, |a, b| [(a - b) * (a - b)])[0]
 }
 
 pub fn dot<A: Float, B: Float>(arch: Arch, a: &[A], b: &[B]) -> f64 {
-    sum_over(arch, a, b, |a, b| a * b)
+    sums_over(arch, (a, a), b, |a, b| [a * b])[0]
 }
 
 #[cfg(test)]
@@ -259,7 +280,7 @@ mod tests {
                         assert!(close(squared_distance(arch, row, other), plain(row, other)));
                     }
                     let mut sum = vec![1.0; dimensions];
-                    add_scaled(arch, &mut sum, 3.0, row, row);
+                    add_scaled(arch, &mut sum, &[(3.0, row)]);
                     assert!(sum.iter().zip(*row).all(|(&sum, &x)| sum == 1.0 + 3.0 * x.into()));
                 }
                 assert_eq!(pairs.next(), None);

@@ -36,8 +36,6 @@ pub struct Costs<'a, F> {
     pub words: usize,
     /// The cost of skipping each slot.
     pub skip: &'a [u32],
-    /// If set, this replaces `skip` for the slots before the first word.
-    pub leading_skip: Option<u32>,
     pub insert: u32,
     /// `place(word, first, out)` writes the cost of putting a word in each slot from `first` on.
     pub place: F,
@@ -82,7 +80,7 @@ impl Aligner {
         self.band_starts.push(0);
         let mut skipped = 0;
         self.band_starts.extend(costs.skip.iter().map(|&skip| {
-            skipped += costs.leading_skip.unwrap_or(skip);
+            skipped += skip;
             skipped
         }));
         let bands = costs.words.div_ceil(height);

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::parallel::{Pool, ranges_by_cost};
+use crate::parallel::{Pool, ranges, ranges_by_cost};
 use crate::ragged::Groups;
 use crate::simd::{self, Arch, Float};
 
@@ -12,6 +12,8 @@ use crate::simd::{self, Arch, Float};
 const MAX_SQUARED_NORM: f64 = 1e120;
 /// How many vector elements one item of parallel work covers.
 pub const VALUES_PER_ITEM: usize = 1 << 19;
+/// A centre is loaded and stored once for this many vectors.
+const ROWS_AT_ONCE: usize = 8;
 
 /// Centres that the caller supplies: for each task, its row in `vectors` or [`Given::NONE`].
 #[derive(Clone, Copy, Default)]
@@ -98,9 +100,12 @@ impl Centre {
         divisor: f64,
     ) {
         self.values.fill(0.0);
-        for k in 0..count {
-            let ahead = if k + 1 < count { vector(k + 1) } else { &[] };
-            simd::add_scaled(self.arch, &mut self.values, weight(k) / divisor, vector(k), ahead);
+        let mut rows = [(0.0, &[][..]); ROWS_AT_ONCE];
+        for own in ranges(count, ROWS_AT_ONCE) {
+            rows.iter_mut()
+                .zip(own.clone())
+                .for_each(|(row, k)| *row = (weight(k) / divisor, vector(k)));
+            simd::add_scaled(self.arch, &mut self.values, &rows[..own.len()]);
         }
         self.squared_norm = simd::dot(self.arch, &self.values, &self.values);
     }
@@ -113,17 +118,16 @@ impl Centre {
         simd::squared_distance(self.arch, vector, &self.values)
     }
 
-    pub fn cosine_distance<T: Float>(&self, vector: &[T], squared_norm: f64) -> f64 {
-        cosine_distance(simd::dot(self.arch, vector, &self.values), squared_norm, self.squared_norm)
-    }
-
     pub fn measure<T: Float>(&self, vector: &[T]) -> Measure {
-        let squared_norm = simd::dot(self.arch, vector, vector);
+        let terms =
+            |own: f64, centre: f64| [own * own, own * centre, (own - centre) * (own - centre)];
+        let [squared_norm, dot, squared_distance] =
+            simd::sums_over(self.arch, (vector, vector), &self.values, terms);
         Measure {
-            squared_distance: self.squared_distance(vector),
+            squared_distance,
             squared_norm,
             centre_squared_norm: self.squared_norm,
-            cosine_distance: self.cosine_distance(vector, squared_norm),
+            cosine_distance: cosine_distance(dot, squared_norm, self.squared_norm),
         }
     }
 

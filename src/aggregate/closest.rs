@@ -49,16 +49,25 @@ pub fn scores<T: Float>(
             let mut upcoming = groups.rows((task + 1).min(groups.len() - 1)).iter();
             for &row in groups.rows(task) {
                 // This task's vectors are in the cache by now, so the next task's can be loading.
-                simd::prefetch_all(upcoming.next().map_or(&[], |&next| vectors[next as usize]));
-                let vector = vectors[row as usize];
-                let squared_norm = simd::dot(arch, vector, vector);
+                let both =
+                    (vectors[row as usize], vectors[*upcoming.next().unwrap_or(&row) as usize]);
+                let [squared_norm, sum] = match distance {
+                    Distance::Cosine => {
+                        simd::sums_over(arch, both, &centre.values, |a, b| [a * a, a * b])
+                    }
+                    _ => simd::sums_over(arch, both, &centre.values, |a, b| {
+                        [a * a, (a - b) * (a - b)]
+                    }),
+                };
                 if !centre::is_usable(squared_norm) {
                     centre::first_unusable(vectors)?;
                 }
                 scores.push(match distance {
-                    Distance::Cosine => centre.cosine_distance(vector, squared_norm),
-                    Distance::Euclidean => centre.squared_distance(vector).sqrt(),
-                    Distance::SquaredEuclidean => centre.squared_distance(vector),
+                    Distance::Cosine => {
+                        centre::cosine_distance(sum, squared_norm, centre.squared_norm)
+                    }
+                    Distance::Euclidean => sum.sqrt(),
+                    Distance::SquaredEuclidean => sum,
                 });
             }
         }

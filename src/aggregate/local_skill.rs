@@ -117,7 +117,7 @@ pub fn mean_gleu(
     let means = pool.map_with(items, scratch, |(gleu, task_means), tasks| {
         let mut means = Vec::with_capacity(groups.span(tasks.clone()).len());
         for rows in tasks.map(|task| groups.rows(task)) {
-            gleu.load(rows.iter().map(|&row| texts.get(row as usize)), reference);
+            gleu.load(texts.joined(), rows.iter().map(|&row| texts.get(row as usize)), reference);
             means_over_others(pool, rows, workers, task_means, |i, j| gleu.both_ways(i, j))?;
             means.extend(task_means.iter().map(|(mean, _)| *mean));
         }

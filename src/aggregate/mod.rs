@@ -13,3 +13,4 @@ pub mod rasa;
 pub mod respelling;
 pub mod rover;
 pub mod slots;
+pub mod unit_align;

@@ -64,7 +64,7 @@ fn differences(pool: &Pool, a: &[String], b: &[String]) -> Result<Vec<[Range<usi
             .for_each(|(cost, own)| *cost = 3 * u32::from(*own != b[word]));
     };
     let (skip, mut path) = (vec![2; a.len()], Vec::new());
-    let costs = Costs { words: b.len(), skip: &skip, leading_skip: None, insert: 2, place };
+    let costs = Costs { words: b.len(), skip: &skip, insert: 2, place };
     Aligner::default().align(pool, &costs, &mut path)?;
     let (mut found, mut start, mut at) = (Vec::new(), [0, 0], [0, 0]);
     for step in path {

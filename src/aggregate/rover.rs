@@ -1,8 +1,11 @@
 //! ROVER (Fiscus 1997) aligns a task's answers word by word and takes a vote at each position. The
 //! costs and the rules for ties are crowd-kit's.
 
-use super::align::{self, Aligner, Costs, MAX_WORDS, Step};
+use std::ops::Range;
+
+use super::align::{self, MAX_WORDS, Step};
 use super::slots::{GAP, Slots};
+use super::unit_align::UnitAligner;
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges_by_cost};
 use crate::ragged::{Groups, Texts, TextsBuf};
@@ -90,36 +93,20 @@ pub fn vote(
     Ok((texts, counts))
 }
 
-/// How many of the last words the aligner is sure to put into the last slots, one by one.
-///
-/// That holds for a word that its slot has already, unless skipping the slot is free and an
-/// earlier slot has the word too. The first word is left out, since it decides what skipping costs.
-fn certain_tail(slots: &Slots, words: &[u32]) -> usize {
-    let is_certain = |&(&word, slot): &(&u32, usize)| {
-        let (mut is_here, mut is_earlier) = (false, false);
-        slots.for_each_holding(word, |position, _| {
-            is_here |= position == slot;
-            is_earlier |= position < slot;
-        });
-        is_here && (!is_earlier || slots.at(slot).gap_weight == 0.0)
-    };
-    words.iter().skip(1).rev().zip((0..slots.order.len()).rev()).take_while(is_certain).count()
-}
-
 #[derive(Default)]
 struct Voter<'a> {
     interner: Interner<'a>,
     words: Vec<u32>,
     ends: Vec<usize>,
     slots: Slots,
-    aligner: Aligner,
-    skip: Vec<u32>,
+    aligner: UnitAligner,
+    is_free: Vec<bool>,
     path: Vec<Step>,
 }
 
 impl<'a> Voter<'a> {
     fn vote(&mut self, pool: &Pool, answers: Answers<'a>, rows: &[u32]) -> Result<Vec<&'a str>> {
-        let Self { interner, words, ends, slots, aligner, skip, path } = self;
+        let Self { interner, words, ends, slots, aligner, is_free, path } = self;
         interner.clear();
         interner.id("");
         words.clear();
@@ -138,27 +125,18 @@ impl<'a> Voter<'a> {
                 pool.check()?;
             }
             let words = &words[ends[0]..ends[1]];
-            let tail = certain_tail(slots, words);
-            skip.clear();
-            skip.extend(
-                (0..slots.order.len() - tail).map(|at| u32::from(slots.at(at).gap_weight == 0.0)),
-            );
-            let place = |word: usize, first: usize, out: &mut [u32]| {
-                if words[word] == GAP {
-                    return out.copy_from_slice(&skip[first..][..out.len()]);
-                }
-                out.fill(1);
-                slots.for_each_holding(words[word], |position, _| {
-                    if let Some(cost) = out.get_mut(position.wrapping_sub(first)) {
-                        *cost = 0;
+            is_free.clear();
+            is_free.extend((0..slots.order.len()).map(|at| slots.at(at).gap_weight > 0.0));
+            let mark = |band: Range<usize>, matches: &mut [u64]| {
+                for (bit, &word) in words[band].iter().enumerate() {
+                    if word == GAP {
+                        let free = matches.iter_mut().zip(&*is_free).filter(|it| *it.1);
+                        free.for_each(|(matches, _)| *matches |= 1 << bit);
                     }
-                });
+                    slots.for_each_holding(word, |position, _| matches[position] |= 1 << bit);
+                }
             };
-            path.clear();
-            let costs =
-                Costs { words: words.len() - tail, skip, leading_skip: Some(1), insert: 1, place };
-            aligner.align(pool, &costs, path)?;
-            path.resize(path.len() + tail, Step::Place);
+            aligner.align(pool, words.len(), is_free, mark, path)?;
             slots.add(words, path, 1.0, |_| ());
         }
         Ok(self.winners())

@@ -1,6 +1,8 @@
 //! The alignment of a task's answers, which are added one by one. Each slot is one position, and
 //! adds up the votes for each word there and for a gap (no word).
 
+use std::hint::select_unpredictable;
+
 use super::align::Step;
 
 /// The word id that stands for a gap.
@@ -95,7 +97,7 @@ impl Slots {
         self.total_weight += weight;
     }
 
-    #[inline]
+    #[inline(always)]
     fn support(&mut self, slot: u32, word: u32, weight: f64) -> u32 {
         let first = self.first_entry[word as usize];
         let mut id = first;
@@ -110,9 +112,9 @@ impl Slots {
         self.entries[id as usize].weight += weight;
         let (leader, weight) =
             (&mut self.slots[slot as usize].leader, self.entries[id as usize].weight);
-        if self.entries.get(*leader as usize).is_none_or(|leader| leader.weight < weight) {
-            *leader = id;
-        }
+        // A slot without a leader has `NONE`, for which the last entry stands in.
+        let most = self.entries[(*leader as usize).min(self.entries.len() - 1)].weight;
+        *leader = select_unpredictable((*leader == NONE) | (most < weight), id, *leader);
         id
     }
 }

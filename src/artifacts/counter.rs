@@ -13,10 +13,11 @@ use super::lexicon::{Lexicon, TokenRules};
 use super::reader::Reader;
 use super::source::{Labels, Tokens, work_items};
 use super::tally::{Increment, SharedTable, Tally};
+use super::tokenizer::Tokenizer;
 use super::work::lock;
 use crate::error::{Result, require};
 use crate::parallel::Pool;
-use crate::ragged::Texts;
+use crate::ragged::RawTexts;
 
 pub struct Counter {
     ngrams: usize,
@@ -56,15 +57,18 @@ impl Counter {
     pub fn add(
         &mut self,
         pool: &Pool,
-        texts: Texts,
+        texts: RawTexts,
         tokens: Tokens,
         labels: Labels,
     ) -> Result<Vec<Fingerprint>> {
         let mut columns: Vec<u32> = labels.names.iter().map(|name| self.label(name)).collect();
         columns.push(SURPLUS);
         let label_hashes: Vec<u64> = labels.names.iter().map(fingerprints::label_hash).collect();
+        if let (Tokens::From(Tokenizer::Native(_)), [first, .., last]) = (tokens, texts.offsets()) {
+            self.lexicon.expect_bytes((last - first) as usize);
+        }
         let idle = Mutex::new(Vec::new());
-        let prints = pool.map(work_items(texts)?.into_iter(), |rows| {
+        let prints = pool.map(work_items(texts.offsets())?.into_iter(), |rows| {
             let waiting = lock(&idle).pop();
             let mut state = waiting.unwrap_or_else(|| ThreadState {
                 reader: Reader::new(&self.lexicon),
@@ -73,14 +77,14 @@ impl Counter {
             });
             let (ticker, limit) = (Ticker::new(pool), lock(&self.sample).limit);
             let (mut increments, mut prints, mut held_out) = (Vec::new(), Vec::new(), Vec::new());
-            let own_texts = rows.clone().map(|row| texts.get(row));
-            let numbers = state.reader.read(tokens, rows.start, own_texts, &ticker)?;
-            for (row, numbers) in rows.zip(numbers.by_text()) {
+            let own_texts = texts.checked(rows.clone())?;
+            let numbers = state.reader.read(tokens, rows.start, own_texts.iter(), &ticker)?;
+            for (row, numbers) in rows.clone().zip(numbers.by_text()) {
                 label_increments(&labels.codes[labels.rows.get(row)], &mut increments);
                 let own_columns = || increments.iter().map(|increment| increment.column as usize);
                 own_columns().for_each(|column| state.column_texts[column] += 1);
                 if self.full_audit {
-                    let hash = xxh3_128(texts.get(row).as_bytes());
+                    let hash = xxh3_128(own_texts.get(row - rows.start).as_bytes());
                     prints.push(fingerprints::of(hash, own_columns().map(|c| label_hashes[c])));
                     let own_labels = own_columns().map(|column| columns[column]);
                     held_out.extend(HeldOut::if_below(limit, hash as u64, own_labels, numbers));
@@ -103,7 +107,7 @@ impl Counter {
         for (&label, count) in column_texts.iter().flat_map(|counts| columns.iter().zip(counts)) {
             self.label_texts[label as usize] += count;
         }
-        self.texts += texts.len() as u64;
+        self.texts += texts.offsets().len() as u64 - 1;
         fingerprints::combine(pool, prints.concat())
     }
 

@@ -93,6 +93,14 @@ impl Lexicon {
         current.clone()
     }
 
+    /// Sizes a new cache for this many bytes of text, because all threads wait while it grows.
+    pub fn expect_bytes(&self, bytes: usize) {
+        let mut current = lock(&self.word_cache);
+        if current.is_empty() {
+            *current = Arc::new(WordCache::for_bytes(bytes));
+        }
+    }
+
     /// Frees the cache's memory, once all texts have been read.
     pub fn drop_word_cache(&self) {
         *lock(&self.word_cache) = Arc::default();

@@ -98,7 +98,7 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn examples(&self, texts: Texts, pool: &Pool) -> Result<Vec<Example>> {
-        let items = work_items(texts)?.into_iter();
+        let items = work_items(texts.offsets())?.into_iter();
         let examples = pool.map_with(items, Scratch::with_spans, |scratch, rows| {
             let (ticker, mut examples) = (Ticker::new(pool), Vec::new());
             for row in rows {
@@ -127,7 +127,7 @@ impl<'a> Matcher<'a> {
     /// Returns the texts with `replacement` in place of each match. Matches that overlap are
     /// replaced as one.
     pub fn replace(&self, texts: Texts, replacement: &str, pool: &Pool) -> Result<TextsBuf> {
-        let items = work_items(texts)?.into_iter();
+        let items = work_items(texts.offsets())?.into_iter();
         let parts = pool.map_with(items, Scratch::with_spans, |scratch, rows| {
             let (ticker, mut edited) = (Ticker::new(pool), TextsBuf::default());
             for row in rows {

@@ -1,6 +1,7 @@
 //! Turns texts into token numbers, on one thread. A text is cut into *chunks*, which are roughly
 //! words with their leading space. Most chunks repeat, so their tokens are cached.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128;
@@ -12,6 +13,7 @@ use super::tokenizer::{Native, Part, Place, Scratch, Token, Tokenizer, in_row};
 use super::word_cache::{Key, WordCache};
 use crate::error::Result;
 use crate::simd::prefetch;
+use crate::text::bytes::{BLOCK, mask, packed, positions};
 
 /// A chunk of fewer bytes than this is its own cache key, and a longer one is known by its hash.
 const WINDOW: usize = 16;
@@ -25,7 +27,7 @@ const BYTES_AHEAD: usize = 1024;
 struct Chunk<'t> {
     key: Key,
     hash: usize,
-    text: &'t str,
+    bytes: &'t [u8],
     /// Its text's position in [`Numbers::ends`].
     position: usize,
 }
@@ -48,6 +50,24 @@ impl Numbers {
         })
     }
 
+    /// Adds the chunks' numbers, until it meets a chunk that is not in the cache. It returns that.
+    #[inline(never)]
+    fn extend_from_cache<'c, 't>(
+        &mut self,
+        cache: &WordCache,
+        chunks: &mut std::slice::Iter<'c, Chunk<'t>>,
+    ) -> Option<&'c Chunk<'t>> {
+        // As a local variable, the list keeps its length in a register.
+        let (mut all, ends) = (std::mem::take(&mut self.all), &mut self.ends[..]);
+        let unknown = chunks.find(|chunk| {
+            let is_known = cache.find(chunk.key, chunk.hash, &mut all);
+            ends[chunk.position] = all.len();
+            !is_known
+        });
+        self.all = all;
+        unknown
+    }
+
     fn push(&mut self, position: usize, number: u32) {
         self.all.push(number);
         self.ends[position] = self.all.len();
@@ -59,52 +79,23 @@ pub struct Reader<'a> {
     lexicon: &'a Lexicon,
     cache: Arc<WordCache>,
     ahead: Vec<Chunk<'a>>,
-    /// The text followed by spaces, so that [`WINDOW`] bytes can be read at any position.
+    /// The text followed by spaces, so that [`BLOCK`] bytes can be read at any position.
     padded: Vec<u8>,
     scratch: Scratch,
     first_row: usize,
     numbers: Numbers,
 }
 
+/// The key of the chunk in `span`. Its last byte holds the chunk's place, and its length unless it
+/// is hashed.
 #[inline(always)]
-fn window_at(padded: &[u8], at: usize) -> u128 {
-    u128::from_le_bytes(*padded[at..].first_chunk().unwrap_or(&[0; WINDOW]))
-}
-
-/// Returns the position of the first space after the window's first byte, or [`WINDOW`] if there is
-/// none.
-#[inline(always)]
-fn next_space(window: u128) -> usize {
-    const ONES: u128 = u128::MAX / 255;
-    let differences = (window ^ (ONES * b' ' as u128)) | 0xFF;
-    let zero_bytes = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
-    zero_bytes.trailing_zeros() as usize / 8
-}
-
-/// The length and the key of the chunk at `start`. The key's last byte holds the chunk's place, and
-/// its length unless it is hashed.
-#[inline(always)]
-fn chunk_at(
-    native: &Native,
-    (text, padded): (&str, &[u8]),
-    start: usize,
-    place: Place,
-) -> (usize, Key) {
-    let window = window_at(padded, start);
-    let mut end = start + next_space(window);
-    let is_end = |end: usize| {
-        padded[end - 1].is_ascii_graphic() || text[..end].ends_with(|last| native.ends_chunk(last))
-    };
-    while end < text.len() && !(padded[end] == b' ' && is_end(end)) {
-        end += next_space(window_at(padded, end));
-    }
-    let len = end - start;
-    let content = match len {
-        ..WINDOW => window & ((1 << (8 * len)) - 1) | (len as u128) << 120,
-        _ => xxh3_128(&padded[start..end]) >> 8,
+fn key_of(padded: &[u8], span: Range<usize>, place: Place) -> Key {
+    let content = match padded[span.start..].first_chunk() {
+        Some(&window) if span.len() < WINDOW => packed(window, span.len()),
+        _ => xxh3_128(&padded[span]) >> 8,
     };
     let key = content | (place as u128 + 1) << 124;
-    (len, [key as u64, (key >> 64) as u64])
+    [key as u64, (key >> 64) as u64]
 }
 
 fn place_in(key: Key) -> Place {
@@ -204,14 +195,25 @@ impl<'a> Reader<'a> {
         prefetch(text.as_ptr().wrapping_add(BYTES_AHEAD));
         self.padded.clear();
         self.padded.extend_from_slice(text.as_bytes());
-        self.padded.extend_from_slice(&[b' '; WINDOW]);
+        self.padded.extend_from_slice(&[b' '; BLOCK]);
         let mut start = 0;
-        while start < text.len() {
-            let (len, key) = chunk_at(native, (text, &self.padded), start, place);
-            let hash = self.cache.prefetch_slot(key);
-            self.ahead.push(Chunk { key, hash, text: &text[start..start + len], position });
-            (start, place) = (start + len, Place::AfterWord);
-            if self.ahead.len() == CHUNKS_AHEAD {
+        for first in (0..=text.len()).step_by(BLOCK) {
+            let (padded, cache, ahead) = (&self.padded[..], &*self.cache, &mut self.ahead);
+            let block = padded[first..].first_chunk().expect("padded");
+            let within = u64::MAX >> (BLOCK - 1).saturating_sub(text.len() - first);
+            let spaces = mask(block, |byte| byte == b' ') & within & !u64::from(first == 0);
+            for end in positions(spaces).map(|at| first + at) {
+                if padded[end - 1].is_ascii_graphic()
+                    || end == text.len()
+                    || text[..end].ends_with(|last| native.ends_chunk(last))
+                {
+                    let (key, bytes) =
+                        (key_of(padded, start..end, place), &text.as_bytes()[start..end]);
+                    ahead.push(Chunk { key, hash: cache.prefetch_slot(key), bytes, position });
+                    (start, place) = (end, Place::AfterWord);
+                }
+            }
+            if self.ahead.len() >= CHUNKS_AHEAD {
                 self.look_up(native, ticker)?;
             }
         }
@@ -221,11 +223,10 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn look_up(&mut self, native: &Native, ticker: &Ticker) -> Result<()> {
         let mut ahead = std::mem::take(&mut self.ahead);
-        for chunk in &ahead {
-            if !self.cache.find(chunk.key, chunk.hash, &mut self.numbers.all) {
-                let row = self.first_row + chunk.position;
-                self.learn(native, chunk, ticker).map_err(|error| in_row(error, row))?;
-            }
+        let mut chunks = ahead.iter();
+        while let Some(chunk) = self.numbers.extend_from_cache(&self.cache, &mut chunks) {
+            let row = self.first_row + chunk.position;
+            self.learn(native, chunk, ticker).map_err(|error| in_row(error, row))?;
             self.numbers.ends[chunk.position] = self.numbers.all.len();
         }
         ahead.clear();
@@ -236,14 +237,14 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn learn(&mut self, native: &Native, chunk: &Chunk, ticker: &Ticker) -> Result<()> {
         let Self { lexicon, cache, scratch, numbers: Numbers { all, .. }, .. } = self;
-        let before = all.len();
+        let (before, text) = (all.len(), str::from_utf8(chunk.bytes).expect("cut at spaces"));
         let emit = &mut |token: Token| all.push(lexicon.number_of(native, &token));
         if native.chunks_hold_added_tokens() {
-            native.split(chunk.text, scratch, ticker, emit)?;
+            native.split(text, scratch, ticker, emit)?;
         } else {
-            native.split_plain(chunk.text, place_in(chunk.key), scratch, ticker, emit)?;
+            native.split_plain(text, place_in(chunk.key), scratch, ticker, emit)?;
         }
-        if chunk.text.len() <= LONGEST_CACHED && !cache.insert(chunk.key, &all[before..]) {
+        if text.len() <= LONGEST_CACHED && !cache.insert(chunk.key, &all[before..]) {
             *cache = lexicon.word_cache(Some(cache));
         }
         Ok(())

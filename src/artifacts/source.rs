@@ -59,10 +59,11 @@ impl<'a> Labels<'a> {
     }
 }
 
-/// Splits the rows into ranges that take about equally long to process.
-pub fn work_items(texts: Texts) -> Result<Vec<Range<usize>>> {
-    if let Some(row) = (0..texts.len()).find(|&row| texts.size(row) >= LONGEST_TEXT) {
+/// Splits the rows of a column with these offsets into ranges that take about equally long.
+pub fn work_items(offsets: &[i64]) -> Result<Vec<Range<usize>>> {
+    let (rows, size) = (offsets.len() - 1, |row: usize| (offsets[row + 1] - offsets[row]) as usize);
+    if let Some(row) = (0..rows).find(|&row| size(row) >= LONGEST_TEXT) {
         return Err(Error::row(row, "is longer than the limit of 2 GiB"));
     }
-    Ok(ranges_by_cost(texts.len(), BYTES_PER_ITEM, |row| texts.size(row) + BYTES_PER_ROW))
+    Ok(ranges_by_cost(rows, BYTES_PER_ITEM, |row| size(row) + BYTES_PER_ROW))
 }

@@ -2,6 +2,7 @@
 //! and adds them in bulk to one [`SharedTable`].
 
 use std::hash::BuildHasher;
+use std::hint::select_unpredictable;
 use std::sync::{Mutex, PoisonError};
 
 use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
@@ -161,20 +162,24 @@ impl<'a> Tally<'a> {
         ticker: &Ticker,
     ) -> Result<()> {
         let width = 1 + self.columns.len();
+        let mut dense = &mut self.dense[..];
         for &token in tokens {
-            let start = token as usize * width;
-            if start >= self.dense.len() {
+            let cells = token as usize * width..(token as usize + 1) * width;
+            if cells.end > dense.len() {
                 ticker.tick()?;
-                if start + width > MOST_DENSE {
+                if cells.end > MOST_DENSE {
                     self.add_sparse(text, token, increments);
+                    dense = &mut self.dense;
                     continue;
                 }
-                self.dense.resize(start + width, 0);
+                self.dense.resize(cells.end, 0);
+                dense = &mut self.dense;
             }
-            let is_new = std::mem::replace(&mut self.dense[start], text) != text;
+            let row = &mut dense[cells];
+            let is_new = std::mem::replace(&mut row[0], text) != text;
             for increment in increments {
-                self.dense[start + 1 + increment.column as usize] +=
-                    increment.weight * u32::from(is_new);
+                row[1 + increment.column as usize] +=
+                    select_unpredictable(is_new, increment.weight, 0);
             }
         }
         Ok(())

@@ -5,15 +5,19 @@ use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
+use bytemuck::cast;
 use hashbrown::DefaultHashBuilder;
 
 use crate::simd::prefetch;
 
-const INLINE: usize = 3;
+const INLINE: usize = 7;
+/// In place of a slot's count of numbers.
+const SPILLED: u32 = 0xFFFF;
 const FEWEST_SLOTS: usize = 1 << 9;
 /// This keeps a table under 25 MB.
 const MOST_SLOTS: usize = 1 << 19;
 const SPILLED_PER_SLOT: usize = 4;
+const BYTES_PER_SLOT: usize = 32;
 /// In place of a key's second half: the slot is free, or a thread is writing to it.
 const FREE: u64 = 0;
 const CLAIMED: u64 = 1;
@@ -21,13 +25,14 @@ const CLAIMED: u64 = 1;
 /// Identifies a chunk. Its second half must be above [`CLAIMED`].
 pub type Key = [u64; 2];
 
-/// If a chunk has more than [`INLINE`] numbers, the first says where they are in a separate list.
+/// The value is four 32-bit integers. Their lower and then their upper halves hold up to [`INLINE`]
+/// numbers, and last the count. More or larger numbers go to a separate list, and the first two
+/// integers then say where they start and end there.
 #[derive(Default)]
 #[repr(align(32))]
 struct Slot {
     key: [AtomicU64; 2],
-    len: AtomicU32,
-    numbers: [AtomicU32; INLINE],
+    value: [AtomicU64; 2],
 }
 
 /// It has a cache line of its own, so that a change does not slow the threads that only read.
@@ -48,11 +53,21 @@ pub struct WordCache {
 
 impl Default for WordCache {
     fn default() -> Self {
-        Self::new(FEWEST_SLOTS, DefaultHashBuilder::default())
+        Self::for_bytes(0)
     }
 }
 
 impl WordCache {
+    /// A table with room for the chunks that this many bytes of ordinary text have.
+    pub fn for_bytes(bytes: usize) -> Self {
+        let slots = (bytes / BYTES_PER_SLOT).clamp(FEWEST_SLOTS, MOST_SLOTS);
+        Self::new(slots.next_power_of_two(), DefaultHashBuilder::default())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.used.slots.load(Relaxed) == 0
+    }
+
     fn new(slots: usize, hasher: DefaultHashBuilder) -> Self {
         Self {
             slots: (0..slots).map(|_| Slot::default()).collect(),
@@ -104,21 +119,24 @@ impl WordCache {
 
     #[inline(always)]
     fn append(&self, slot: &Slot, out: &mut Vec<u32>) {
-        let load = |number: &AtomicU32| number.load(Relaxed);
-        let (len, numbers) = (load(&slot.len) as usize, slot.numbers.each_ref().map(load));
-        if len <= INLINE {
+        let value: [u32; 4] = cast([slot.value[0].load(Relaxed), slot.value[1].load(Relaxed)]);
+        let count = value[3] >> 16;
+        if count != SPILLED {
             // Copying a fixed number of values avoids a branch on the length.
-            let end = out.len() + len;
-            out.extend_from_slice(&numbers);
+            let end = out.len() + count as usize;
+            let halves = [value.map(|it| it & 0xFFFF), value.map(|it| it >> 16)];
+            out.extend_from_slice(halves.as_flattened());
             out.truncate(end);
         } else {
-            out.extend(self.spilled[numbers[0] as usize..][..len].iter().map(load));
+            let numbers = &self.spilled[value[0] as usize..value[1] as usize];
+            out.extend(numbers.iter().map(|number| number.load(Relaxed)));
         }
     }
 
     /// Returns false if the table is full. Two threads may insert one key, which does no harm.
     pub fn insert(&self, key: Key, numbers: &[u32]) -> bool {
-        let spills = if numbers.len() > INLINE { numbers.len() } else { 0 };
+        let fits = numbers.len() <= INLINE && numbers.iter().all(|&it| it <= u16::MAX.into());
+        let spills = if fits { 0 } else { numbers.len() };
         let start = if spills > 0 { self.used.spilled.fetch_add(spills, Relaxed) } else { 0 };
         let has_room = 3 * self.used.slots.fetch_add(1, Relaxed) < 2 * self.slots.len();
         let Some(spilled) = self.spilled.get(start..start + spills).filter(|_| has_room) else {
@@ -133,10 +151,14 @@ impl WordCache {
             }
             hash = hash.wrapping_add(1);
         };
-        slot.numbers[0].store(start as u32, Relaxed);
-        let places = if spills > 0 { spilled } else { &slot.numbers };
-        places.iter().zip(numbers).for_each(|(place, &number)| place.store(number, Relaxed));
-        slot.len.store(numbers.len() as u32, Relaxed);
+        spilled.iter().zip(numbers).for_each(|(place, &number)| place.store(number, Relaxed));
+        let mut value = [start as u32, (start + spills) as u32, 0, SPILLED << 16];
+        if fits {
+            value = [0, 0, 0, (numbers.len() as u32) << 16];
+            (0..).zip(numbers).for_each(|(at, number)| value[at % 4] |= number << (at / 4 * 16));
+        }
+        let value: [u64; 2] = cast(value);
+        slot.value.iter().zip(value).for_each(|(place, half)| place.store(half, Relaxed));
         slot.key[0].store(key[0], Relaxed);
         // A thread that sees this half also sees all that was written before it.
         slot.key[1].store(key[1], Release);
@@ -149,7 +171,7 @@ mod tests {
     use super::*;
 
     fn numbers_of(key: u64) -> Vec<u32> {
-        (0..key % 6).map(|at| (key + at) as u32).collect()
+        (0..key % 10).map(|at| (8 * key + at) as u32).collect()
     }
 
     fn found(cache: &WordCache, key: u64) -> Option<Vec<u32>> {

@@ -138,8 +138,9 @@ impl TokenCounter {
         labels: LabelsIn,
         threads: usize,
     ) -> PyResult<Array<'py, u64>> {
-        let texts = texts.view()?;
-        let (tokens, labels) = (tokens.view(texts.len())?, labels.view(texts.len())?);
+        let texts = texts.raw()?;
+        let rows = texts.offsets().len() - 1;
+        let (tokens, labels) = (tokens.view(rows)?, labels.view(rows)?);
         let mut counter = self.take()?;
         let prints = run(py, threads, |pool| counter.add(pool, texts, tokens, labels))?;
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(counter);

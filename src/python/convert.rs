@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::error::{Error, Result};
 use crate::memory::{Allocator, Reserve};
 use crate::parallel::Pool;
-use crate::ragged::{Groups, Texts, TextsBuf, require_codes};
+use crate::ragged::{Groups, RawTexts, Texts, TextsBuf, require_codes};
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
@@ -102,6 +102,10 @@ impl<'py, T: Element> Deref for ArrayIn<'py, T> {
 pub struct TextsIn<'py>(ArrayIn<'py, i64>, ArrayIn<'py, u8>);
 
 impl TextsIn<'_> {
+    pub fn raw(&self) -> PyResult<RawTexts<'_>> {
+        Ok(RawTexts::new(self.0.as_slice()?, self.1.as_slice()?)?)
+    }
+
     pub fn view(&self) -> PyResult<Texts<'_>> {
         Ok(Texts::new(self.0.as_slice()?, self.1.as_slice()?)?)
     }

@@ -17,7 +17,11 @@ type Floats<'py> = Array<'py, f64>;
 
 /// Adds up the rows of a flattened table that have the same code.
 #[pyfunction]
-fn sum_rows<'py>(codes: CodesIn<'py>, table: ArrayIn<'py, f64>, width: usize) -> PyResult<Floats<'py>> {
+fn sum_rows<'py>(
+    codes: CodesIn<'py>,
+    table: ArrayIn<'py, f64>,
+    width: usize,
+) -> PyResult<Floats<'py>> {
     let (codes, count) = codes.view()?;
     let mut totals = zeros(count * width)?;
     for (&code, row) in codes.iter().zip(table.as_slice()?.chunks(width.max(1))) {

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArrayDescr, PyArrayDyn, PyReadonlyArray1, PyUntypedArray, dtype};
+use numpy::{
+    Element, PyArray1, PyArrayDescr, PyArrayDyn, PyReadonlyArray1, PyUntypedArray, dtype, npyffi,
+};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use super::convert::{Array, ArrayIn, run};
 use crate::aggregate::centre;
@@ -39,36 +42,60 @@ pub struct Vectors {
     pub is_f32: bool,
 }
 
-/// The array, if it holds aligned, consecutive values of the type `kind`, in rows of `dimensions`.
-#[inline]
-fn as_plain<'a, 'py>(
-    array: &'a Bound<'py, PyAny>,
-    kind: &Bound<'py, PyArrayDescr>,
+/// The layout of arrays whose rows can be read as slices.
+struct Plain<'py> {
+    class: Bound<'py, PyType>,
+    kind: Bound<'py, PyArrayDescr>,
     dimensions: usize,
-) -> Option<&'a Bound<'py, PyUntypedArray>> {
-    let array = array.cast::<PyUntypedArray>().ok()?;
-    let is_plain = array.is_c_contiguous() && array.is_aligned() && array.dtype().is_equiv_to(kind);
-    (is_plain && array.shape().last() == Some(&dimensions)).then_some(array)
 }
 
-/// Starts to load the array that comes some steps after the one at `position`.
-#[inline]
-fn prefetch_later(arrays: &[Py<PyAny>], position: usize) {
-    if let Some(later) = arrays.get(position + 12) {
-        prefetch(later.as_ptr());
-        prefetch(later.as_ptr().wrapping_byte_add(64));
+impl<'py> Plain<'py> {
+    fn new<T: Element>(py: Python<'py>, dimensions: usize) -> Self {
+        Self { class: py.get_type::<PyUntypedArray>(), kind: dtype::<T>(py), dimensions }
+    }
+
+    /// The array, if it holds aligned, consecutive values of `kind`, in rows of `dimensions`.
+    #[inline(always)]
+    fn array<'a>(&self, object: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyUntypedArray>> {
+        // A frame has an array in each row. Comparing addresses first saves four calls for each.
+        let array: &Bound<PyUntypedArray> = if object.get_type_ptr() == self.class.as_type_ptr() {
+            // SAFETY: the object is of NumPy's array class.
+            unsafe { object.cast_unchecked() }
+        } else {
+            object.cast().ok()?
+        };
+        // SAFETY: this reads a field of a live array.
+        let is_same = unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).descr }
+            == self.kind.as_dtype_ptr();
+        let is_plain = array.is_c_contiguous()
+            && array.is_aligned()
+            && (is_same || array.dtype().is_equiv_to(&self.kind));
+        (is_plain && array.shape().last() == Some(&self.dimensions)).then_some(array)
+    }
+}
+
+/// How many arrays before its turn an array starts to load.
+const ARRAYS_AHEAD: usize = 12;
+
+#[inline(always)]
+fn prefetch_array(array: Option<&Py<PyAny>>) {
+    if let Some(array) = array {
+        prefetch(array.as_ptr());
+        prefetch(array.as_ptr().wrapping_byte_add(64));
     }
 }
 
 impl Vectors {
     /// The rows as the arrays hold them now, or an error if an array has changed its layout.
     pub fn rows<T: Element>(&self, py: Python<'_>) -> PyResult<Vec<&[T]>> {
-        let (mut rows, kind) = (with_room(self.places.len())?, dtype::<T>(py));
+        let (mut rows, plain) =
+            (with_room(self.places.len())?, Plain::new::<T>(py, self.dimensions));
         for run in self.places.chunk_by(|a, b| a.0 == b.0) {
-            prefetch_later(&self.owners, run[0].0 as usize);
-            let array = as_plain(self.owners[run[0].0 as usize].bind(py), &kind, self.dimensions);
+            let later = self.places.get(rows.len() + ARRAYS_AHEAD);
+            prefetch_array(later.map(|place| &self.owners[place.0 as usize]));
+            let array = plain.array(self.owners[run[0].0 as usize].bind(py));
             let values = array.filter(|array| !array.is_empty()).map_or(&[][..], |array| {
-                // SAFETY: `as_plain` has just shown the buffer to be `len` aligned, consecutive
+                // SAFETY: `plain` has just shown the buffer to be `len` aligned, consecutive
                 // values of `T`, and `owners` keeps the array alive for as long as `self`. Callers
                 // drop the slices before they return to Python. In that time we rely on other
                 // threads and signal handlers not to write to the array, not to resize it with
@@ -99,10 +126,10 @@ fn places<T: Element>(
     axes: usize,
     dimensions: usize,
 ) -> PyResult<Option<Vec<(u32, u32)>>> {
-    let (mut places, kind) = (with_room(arrays.len())?, dtype::<T>(py));
+    let (mut places, plain) = (with_room(arrays.len())?, Plain::new::<T>(py, dimensions));
     for (array, owner) in arrays.iter().zip(0..) {
-        prefetch_later(arrays, owner as usize);
-        let array = as_plain(array.bind(py), &kind, dimensions).filter(|it| it.ndim() == axes);
+        prefetch_array(arrays.get(owner as usize + ARRAYS_AHEAD));
+        let array = plain.array(array.bind(py)).filter(|it| it.ndim() == axes);
         let rows =
             array.and_then(|it| u32::try_from(if axes == 1 { 1 } else { it.shape()[0] }).ok());
         let Some(rows) = rows else { return Ok(None) };

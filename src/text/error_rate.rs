@@ -45,7 +45,7 @@ pub fn gleu_scores(pool: &Pool, references: Texts, hypotheses: Texts) -> Result<
     pool.map(0..references.len(), |row| {
         let (texts, mut gleu) =
             ([references, hypotheses].map(|it| normalized(it.get(row))), Gleu::default());
-        gleu.load(texts.iter().map(String::as_str), Reference::Words);
+        gleu.load("", texts.iter().map(String::as_str), Reference::Words);
         Ok(if texts.iter().all(|it| it.trim().is_empty()) { 1.0 } else { gleu.both_ways(0, 1).0 })
     })
 }

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::bytes::{for_each_block, mask, positions};
 use super::intern::Interner;
 use super::words;
 
@@ -50,6 +51,10 @@ impl Span {
     }
 }
 
+fn is_one_character(word: &str) -> bool {
+    word.len() == (word.as_bytes()[0].leading_ones() as usize).max(1)
+}
+
 #[derive(Default)]
 pub struct Gleu<'a> {
     interner: Interner<'a>,
@@ -58,7 +63,7 @@ pub struct Gleu<'a> {
     /// characters follows.
     spans: Vec<Span>,
     /// For each word, a bit mask of its positions in the `placed` span. Empty if any text is too
-    /// long for a mask.
+    /// long for a mask, or with [`Reference::Characters`].
     positions: Vec<u64>,
     placed: Range<usize>,
     /// Indexed by item. An n-gram is identified by the item of its first occurrence, which for a
@@ -69,30 +74,50 @@ pub struct Gleu<'a> {
     /// Each span's items.
     bags: Vec<Range<usize>>,
     reference: Reference,
+    /// The bytes that the words of one character start with.
+    first_bytes: Vec<u8>,
     /// For each side of a comparison: which bag was marked last, and for each item the last bag
     /// that marked it.
     marks: [(u32, Vec<u32>); 2],
 }
 
 impl<'a> Gleu<'a> {
-    pub fn load(&mut self, texts: impl Iterator<Item = &'a str> + Clone, reference: Reference) {
+    /// It is faster if the texts are slices of `within`.
+    pub fn load(
+        &mut self,
+        within: &str,
+        texts: impl Iterator<Item = &'a str> + Clone,
+        reference: Reference,
+    ) {
         self.interner.clear();
         self.tokens.clear();
         self.spans.clear();
         for text in texts.clone() {
-            let start = self.tokens.len();
-            words::for_each(text, |word| self.tokens.push(self.interner.id_within(text, word)));
-            self.spans.push(Span::new(start..self.tokens.len(), self.tokens.len() - start));
+            let (start, mut count, mut next) = (self.tokens.len(), 0, 0);
+            words::for_each(text, |word| {
+                count += 1;
+                // Only a word of one character can equal a character. The others are left out,
+                // with one `NONE` where they part two such words.
+                if reference == Reference::Characters && !is_one_character(word) {
+                    return;
+                }
+                if count > next && self.tokens.len() > start {
+                    self.tokens.push(NONE);
+                }
+                self.tokens.push(self.interner.id_within(within, word));
+                next = count + 1;
+            });
+            self.spans.push(Span::new(start..self.tokens.len(), count));
         }
-        let all_short = self.spans.iter().all(|span| span.tokens.len() <= MOST_SHORT_WORDS);
         self.reference = reference;
         if reference == Reference::Characters {
             self.add_characters(texts);
         }
         self.positions.clear();
         self.placed = 0..0;
-        if all_short {
-            return self.positions.resize(self.interner.strings().len() + 1, 0);
+        let is_short = |span: &Span| span.tokens.len() <= MOST_SHORT_WORDS;
+        if reference == Reference::Words && self.spans.iter().all(is_short) {
+            return self.positions.resize(self.interner.strings().len(), 0);
         }
         self.grams.clear();
         self.grams.resize(self.interner.strings().len(), NEW_GRAM);
@@ -113,28 +138,37 @@ impl<'a> Gleu<'a> {
     /// A character can match only if it is also a word, so each run of other characters is stored
     /// as a single `NONE`.
     fn add_characters(&mut self, texts: impl Iterator<Item = &'a str>) {
+        let Self { interner, tokens, spans, first_bytes, .. } = self;
         let (mut ascii, mut others) = ([NONE; 128], HashMap::default());
-        for (word, id) in self.interner.strings().iter().zip(0..) {
-            match word.parse::<char>() {
-                Ok(character) if character.is_ascii() => ascii[character as usize] = id,
-                Ok(character) => drop(others.insert(character, id)),
-                Err(_) => {}
+        for (character, id) in interner.strings().iter().flat_map(|word| word.chars()).zip(0..) {
+            match ascii.get_mut(character as usize) {
+                Some(place) => *place = id,
+                None => drop(others.insert(character, id)),
             }
         }
-        let can_match = !others.is_empty() || ascii != [NONE; 128];
+        first_bytes.clear();
+        first_bytes.extend(interner.strings().iter().map(|word| word.as_bytes()[0]));
+        first_bytes.sort_unstable();
+        first_bytes.dedup();
         for text in texts {
-            let start = self.tokens.len();
-            self.tokens.resize(start + text.len(), NONE);
-            let (mut end, mut last, tokens) = (start, NONE, &mut self.tokens[..]);
-            for character in if can_match { text } else { "" }.chars() {
-                let id = ascii.get(character as usize).or_else(|| others.get(&character));
-                let id = *id.unwrap_or(&NONE);
-                tokens[end] = id;
-                end += usize::from(id & last != NONE);
-                last = id;
-            }
-            self.tokens.truncate(end);
-            self.spans.push(Span::new(start..end, text.chars().count()));
+            let (start, mut next) = (tokens.len(), 0);
+            for_each_block(if first_bytes.is_empty() { "" } else { text }, |first, block, _| {
+                let of_byte = |&wanted: &u8| mask(block, |byte| byte == wanted);
+                for at in positions(first_bytes.iter().map(of_byte).fold(0, |a, b| a | b)) {
+                    let character = text[first + at..].chars().next().unwrap_or_default();
+                    let Some(&id) =
+                        ascii.get(block[at] as usize).or_else(|| others.get(&character))
+                    else {
+                        continue;
+                    };
+                    if first + at > next {
+                        tokens.push(NONE);
+                    }
+                    tokens.push(id);
+                    next = first + at + character.len_utf8();
+                }
+            });
+            spans.push(Span::new(start..tokens.len(), text.chars().count()));
         }
     }
 
@@ -214,7 +248,7 @@ impl<'a> Gleu<'a> {
         // `ends[n]` marks the positions in `short` where the current (n + 1)-gram also ends.
         let (mut ends, mut taken) = ([0u64; ORDERS], [0u64; ORDERS]);
         for &word in other {
-            let here = positions[(word as usize).min(positions.len() - 1)];
+            let here = positions[word as usize];
             ends = from_fn(|order| if order == 0 { here } else { here & ends[order - 1] << 1 });
             for order in 0..ORDERS {
                 let free = ends[order] & !taken[order];
@@ -225,6 +259,9 @@ impl<'a> Gleu<'a> {
     }
 
     fn between(&mut self, side: usize, words: usize, other: usize) -> f64 {
+        if self.spans[words].tokens.is_empty() {
+            return 0.0;
+        }
         let matches = match (self.positions.is_empty(), side) {
             (false, _) => self.shared_positions(words, other),
             (true, 0) => self.shared_items(side, words, other),
@@ -251,7 +288,7 @@ mod tests {
 
     fn score(a: &str, b: &str, reference: Reference) -> (f64, f64) {
         let mut gleu = Gleu::default();
-        gleu.load([b, a].into_iter(), reference);
+        gleu.load("", [b, a].into_iter(), reference);
         gleu.both_ways(1, 0)
     }
 
@@ -275,7 +312,7 @@ mod tests {
             let (a, b) = (text(), text());
             for reference in [Reference::Words, Reference::Characters] {
                 let mut gleu = Gleu::default();
-                gleu.load([&*b, &*a, &*long].into_iter(), reference);
+                gleu.load("", [&*b, &*a, &*long].into_iter(), reference);
                 assert_eq!(gleu.both_ways(1, 0), score(&a, &b, reference));
             }
         }

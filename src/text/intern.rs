@@ -6,6 +6,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::bytes::packed;
 use crate::error::{Result, require};
 use crate::memory::{filled, with_room};
 use crate::parallel::{Pool, ranges};
@@ -20,8 +21,7 @@ type Key = [u64; 2];
 /// Numbers distinct strings in the order of their first appearance.
 #[derive(Default)]
 pub struct Interner<'a> {
-    ids: HashTable<u32>,
-    keys: Vec<Key>,
+    ids: HashTable<(Key, u32)>,
     strings: Vec<&'a str>,
     hasher: RandomState,
 }
@@ -36,7 +36,7 @@ impl<'a> Interner<'a> {
     /// length, which the processor cannot predict for words.
     #[inline(always)]
     pub fn id_within(&mut self, text: &str, string: &'a str) -> u32 {
-        let Self { ids, keys, strings, hasher } = self;
+        let Self { ids, strings, hasher } = self;
         let is_short = string.len() <= SHORT;
         let key = if is_short {
             let start = string.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
@@ -46,20 +46,20 @@ impl<'a> Interner<'a> {
                 padded[..string.len()].copy_from_slice(string.as_bytes());
                 padded
             });
-            let packed = u128::from_le_bytes(bytes) & ((1 << (8 * string.len())) - 1);
-            [packed as u64, (packed >> 64) as u64 | (string.len() as u64) << 56]
+            bytemuck::cast(packed(bytes, string.len()))
         } else {
             [hasher.hash_one(string.as_bytes()), u64::MAX]
         };
         let hash = |key: Key| hasher.hash_one((key[0], key[1]));
-        let is_it =
-            |&id: &u32| keys[id as usize] == key && (is_short || strings[id as usize] == string);
-        if let Some(&id) = ids.find(hash(key), is_it) {
+        let is_it = |&(other, id): &(Key, u32)| {
+            (other[0] ^ key[0]) | (other[1] ^ key[1]) == 0
+                && (is_short || strings[id as usize] == string)
+        };
+        if let Some(&(_, id)) = ids.find(hash(key), is_it) {
             return id;
         }
-        let id = keys.len() as u32;
-        ids.insert_unique(hash(key), id, |&id| hash(keys[id as usize]));
-        keys.push(key);
+        let id = strings.len() as u32;
+        ids.insert_unique(hash(key), (key, id), |&(key, _)| hash(key));
         strings.push(string);
         id
     }
@@ -75,7 +75,6 @@ impl<'a> Interner<'a> {
             self.ids = HashTable::new();
         }
         self.ids.clear();
-        self.keys.clear();
         self.strings.clear();
     }
 }

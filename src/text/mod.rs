@@ -1,5 +1,6 @@
 //! Words, ids for strings, and measures between texts.
 
+pub mod bytes;
 pub mod edit;
 pub mod error_rate;
 pub mod gleu;

@@ -1,5 +1,7 @@
 //! Splitting at white space exactly as Python's `str.split()` does.
 
+use super::bytes::{BLOCK, for_each_block, mask, positions};
+
 pub fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
@@ -7,39 +9,44 @@ pub fn is_space(character: char) -> bool {
 /// Calls `each` for every word.
 #[inline]
 pub fn for_each<'a>(text: &'a str, mut each: impl FnMut(&'a str)) {
-    const ONES: u64 = u64::MAX / 255;
-    let bytes = text.as_bytes();
-    let (mut start, mut position) = (0, 0);
-    while position < bytes.len() {
-        // Eight bytes at a time, skip to the first that is a control, a space or not ASCII.
-        if let Some(&chunk) = bytes[position..].first_chunk() {
-            let chunk = u64::from_le_bytes(chunk);
-            let special = (chunk.wrapping_sub(ONES * 0x21) | chunk) & (ONES * 0x80);
-            position += special.trailing_zeros() as usize / 8;
-            if special == 0 {
-                continue;
+    let mut start = 0;
+    for_each_block(
+        text,
+        #[inline(always)]
+        |first, block, within| {
+            // White space starts with a control, a space, or one of four bytes beyond ASCII.
+            let may_be_space =
+                |byte| (byte <= b' ') | (byte == 0xC2) | (0xE1..=0xE3).contains(&byte);
+            for at in positions(mask(block, may_be_space) & within) {
+                let end = first + at;
+                let width = match block[at % BLOCK] {
+                    b' ' => 1,
+                    _ => match text[end..].chars().next() {
+                        Some(character) if is_space(character) => character.len_utf8(),
+                        _ => continue,
+                    },
+                };
+                if start < end {
+                    each(&text[start..end]);
+                }
+                start = end + width;
             }
-        }
-        let character = match bytes[position] {
-            byte @ ..0x80 => char::from(byte),
-            _ => text[position..].chars().next().unwrap_or_default(),
-        };
-        if character == ' ' || is_space(character) {
-            if start < position {
-                each(&text[start..position]);
-            }
-            start = position + character.len_utf8();
-        }
-        position += character.len_utf8();
-    }
-    if start < bytes.len() {
-        each(&text[start..]);
-    }
+        },
+    );
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_space_splits_and_nothing_else_does() {
+        for character in '\0'..=char::MAX {
+            let mut words = 0;
+            for_each(&format!("a{character}b"), |_| words += 1);
+            assert_eq!(words, 1 + usize::from(is_space(character)), "{character:?}");
+        }
+    }
 
     #[test]
     fn it_splits_like_a_plain_loop() {
@@ -48,7 +55,7 @@ mod tests {
         for _ in 0..5000 {
             let bias = random.usize(3..=alphabet.len());
             let text: String =
-                (0..random.usize(..40)).map(|_| alphabet[random.usize(..bias)]).collect();
+                (0..random.usize(..150)).map(|_| alphabet[random.usize(..bias)]).collect();
             let mut words = Vec::new();
             for_each(&text, |word| words.push(word));
             let plain: Vec<_> = text.split(is_space).filter(|word| !word.is_empty()).collect();

@@ -7,6 +7,7 @@ use crowdsift::aggregate::consensus::model::Model;
 use crowdsift::aggregate::consensus::passes;
 use crowdsift::aggregate::consensus::shard::Shard;
 use crowdsift::aggregate::consensus::weights::WorkerProfile;
+use crowdsift::aggregate::unit_align::UnitAligner;
 use crowdsift::parallel::Pool;
 use crowdsift::ragged::{Groups, Texts, TextsBuf};
 use crowdsift::text::edit::EditDistance;
@@ -14,32 +15,33 @@ use crowdsift::text::words;
 
 /// The least cost and its path, from the whole table.
 fn plain_alignment(
-    skip: &[u32],
+    slots: usize,
     words: usize,
     place: impl Fn(usize, usize) -> u32,
+    skip: impl Fn(usize, usize) -> u32,
 ) -> (u32, Vec<Step>) {
-    let mut table = vec![vec![(0, Step::Skip); skip.len() + 1]; words + 1];
+    let mut table = vec![vec![(0, Step::Skip); slots + 1]; words + 1];
     for word in 0..=words {
-        for slot in 0..=skip.len() {
+        for slot in 0..=slots {
             let options = [
                 (word > 0 && slot > 0).then(|| {
                     (table[word - 1][slot - 1].0 + place(word - 1, slot - 1), Step::Place)
                 }),
-                (slot > 0).then(|| (table[word][slot - 1].0 + skip[slot - 1], Step::Skip)),
+                (slot > 0).then(|| (table[word][slot - 1].0 + skip(word, slot - 1), Step::Skip)),
                 (word > 0).then(|| (table[word - 1][slot].0 + 1, Step::Insert)),
             ];
             let best = options.into_iter().flatten().min_by_key(|option| option.0);
             table[word][slot] = best.unwrap_or((0, Step::Skip));
         }
     }
-    let (mut word, mut slot, mut path) = (words, skip.len(), Vec::new());
+    let (mut word, mut slot, mut path) = (words, slots, Vec::new());
     while word + slot > 0 {
         let step = table[word][slot].1;
         word -= usize::from(step != Step::Skip);
         slot -= usize::from(step != Step::Insert);
         path.insert(0, step);
     }
-    (table[words][skip.len()].0, path)
+    (table[words][slots].0, path)
 }
 
 pub fn check_aligners(bytes: &[u8]) {
@@ -49,19 +51,36 @@ pub fn check_aligners(bytes: &[u8]) {
     let (pool, differs) =
         (Pool::new(1), |word: usize, slot: usize| u32::from(words[word] != slots[slot]));
 
-    let (distance, _) = plain_alignment(&vec![1; slots.len()], words.len(), differs);
+    let (distance, _) = plain_alignment(slots.len(), words.len(), differs, |_, _| 1);
     assert_eq!(EditDistance::default().between(&pool, words, slots, 8), Ok(distance as usize));
 
     let skip: Vec<u32> = rest[words.len()..].iter().map(|byte| u32::from(byte >> 7)).collect();
     let place = |word, first, out: &mut [u32]| {
         out.iter_mut().zip(first..).for_each(|(out, slot)| *out = differs(word, slot));
     };
-    let costs = Costs { words: words.len(), skip: &skip, leading_skip: None, insert: 1, place };
+    let costs = Costs { words: words.len(), skip: &skip, insert: 1, place };
     let mut path = Vec::new();
     Aligner::default()
         .align_in_bands(&pool, &costs, usize::from(*height % 40) + 1, &mut path)
         .unwrap();
-    assert_eq!(path, plain_alignment(&skip, words.len(), differs).1);
+    assert_eq!(path, plain_alignment(slots.len(), words.len(), differs, |_, slot| skip[slot]).1);
+
+    // A slot of ROVER's can match several words.
+    let differs = |word: usize, slot: usize| {
+        u32::from(words[word] != slots[slot] && words[word] != u32::from(rest[slot] >> 3 & 15))
+    };
+    let mark = |band: std::ops::Range<usize>, matches: &mut [u64]| {
+        for (slot, matches) in matches.iter_mut().enumerate() {
+            *matches = band
+                .clone()
+                .rev()
+                .fold(0, |bits, word| bits << 1 | u64::from(1 - differs(word, slot)));
+        }
+    };
+    let is_free: Vec<bool> = skip.iter().map(|&cost| cost == 0).collect();
+    UnitAligner::default().align(&pool, words.len(), &is_free, mark, &mut path).unwrap();
+    let skip = |words_before, slot: usize| if words_before == 0 { 1 } else { skip[slot] };
+    assert_eq!(path, plain_alignment(slots.len(), words.len(), differs, skip).1);
 }
 
 pub fn check_views(bytes: &[u8]) {

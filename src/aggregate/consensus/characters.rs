@@ -76,7 +76,7 @@ fn aligned(pool: &Pool, own: &[&str], theirs: &[&str]) -> Result<Option<Vec<Stri
         }
     };
     let skip = vec![2; own.len()];
-    let costs = Costs { words: theirs.len(), skip: &skip, leading_skip: None, insert: 2, place };
+    let costs = Costs { words: theirs.len(), skip: &skip, insert: 2, place };
     let mut path = Vec::new();
     Aligner::default().align(pool, &costs, &mut path)?;
     let mut row = vec![String::new(); 2 * own.len() + 1];

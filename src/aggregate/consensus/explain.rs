@@ -126,7 +126,7 @@ fn true_words(pool: &Pool, solver: &TaskSolver) -> Result<Vec<u32>> {
             }
         });
     };
-    let costs = Costs { words: truth.len(), skip: &skip, leading_skip: None, insert: ERROR, place };
+    let costs = Costs { words: truth.len(), skip: &skip, insert: ERROR, place };
     let mut path = Vec::new();
     Aligner::default().align(pool, &costs, &mut path)?;
     let mut words = truth.iter().copied();

@@ -212,7 +212,7 @@ impl Network {
             },
         );
         let insert = GAP_COST as u32;
-        let costs = Costs { words: words.len(), skip, leading_skip: None, insert, place };
+        let costs = Costs { words: words.len(), skip, insert, place };
         self.aligner.align(pool, &costs, &mut self.path)?;
         self.path.resize(self.path.len() + tail, Step::Place);
         Ok(())

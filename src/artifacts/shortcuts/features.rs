@@ -65,7 +65,7 @@ impl Features {
         ngrams: usize,
         pool: &Pool,
     ) -> Result<Self> {
-        let items = work_items(texts)?.into_iter();
+        let items = work_items(texts.offsets())?.into_iter();
         let parts = pool.map_with(
             items,
             || Reader::new(lexicon),

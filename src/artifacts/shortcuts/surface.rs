@@ -119,9 +119,10 @@ fn surface(text: &str, folded: &mut Vec<u8>) -> Surface {
 }
 
 pub fn surfaces(texts: Texts, pool: &Pool) -> Result<Vec<Surface>> {
-    let parts = pool.map_with(work_items(texts)?.into_iter(), Vec::new, |folded, rows| {
-        Ok(rows.map(|row| surface(texts.get(row), folded)).collect::<Vec<_>>())
-    })?;
+    let parts =
+        pool.map_with(work_items(texts.offsets())?.into_iter(), Vec::new, |folded, rows| {
+            Ok(rows.map(|row| surface(texts.get(row), folded)).collect::<Vec<_>>())
+        })?;
     Ok(parts.into_iter().flatten().collect())
 }
 
@@ -138,7 +139,7 @@ pub fn overlaps(first: Texts, second: Texts, pool: &Pool) -> Result<Vec<f64>> {
         });
         shared as f64 / all.max(1) as f64
     };
-    let items = work_items(first)?.into_iter();
+    let items = work_items(first.offsets())?.into_iter();
     Ok(pool.map(items, |rows| Ok(rows.map(overlap).collect::<Vec<_>>()))?.concat())
 }
 

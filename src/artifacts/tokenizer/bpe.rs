@@ -56,7 +56,7 @@ pub struct Bpe {
     /// that ends in the first to one that starts with the second.
     junctions: Vec<(Merge, bool)>,
     /// The short words whose merges end in a single token. Most words in a text are such words.
-    whole_words: HashMap<u128, u32>,
+    whole_words: HashMap<ShortKey, u32>,
     add_prefix_space: bool,
     /// Character classes come from the `tokenizers` crate's regex engine, because its Unicode
     /// version decides what counts as a letter.
@@ -85,11 +85,13 @@ fn byte_of(character: char) -> Option<u8> {
     *BYTES.get(character as usize)?
 }
 
-/// Packs up to 15 bytes and their length into one integer.
+/// Up to 15 bytes and their length. As a `u128`, its alignment would make the table half larger.
+type ShortKey = [u32; 4];
+
 #[inline]
-fn short_key(word: &[u8]) -> Option<u128> {
+fn short_key(word: &[u8]) -> Option<ShortKey> {
     let append = |key: u128, &byte: &u8| key << 8 | u128::from(byte);
-    (word.len() < 16).then(|| word.iter().fold(word.len() as u128, append))
+    (word.len() < 16).then(|| bytemuck::cast(word.iter().fold(word.len() as u128, append)))
 }
 
 impl Bpe {
@@ -130,7 +132,7 @@ impl Bpe {
     }
 
     /// A word counts only if its merges really produce it. Being in the vocabulary is not enough.
-    fn find_whole_words(&self) -> HashMap<u128, u32> {
+    fn find_whole_words(&self) -> HashMap<ShortKey, u32> {
         let (pool, mut merging, mut word) = (Pool::new(1), Merging::default(), Vec::new());
         let ticker = Ticker::new(&pool);
         let as_whole = |token: &str| {

@@ -1,0 +1,56 @@
+//! Works on many bytes at once. A loop that ends with each word is slow, because the processor
+//! cannot predict the lengths of words.
+
+pub const BLOCK: usize = 64;
+
+/// Calls `each(start, block, within)` for the blocks of a text with one space added. The last block
+/// is padded, and `within` has a bit for each of its bytes that is not padding.
+#[inline(always)]
+pub fn for_each_block(text: &str, mut each: impl FnMut(usize, &[u8; BLOCK], u64)) {
+    for start in (0..=text.len()).step_by(BLOCK) {
+        let (rest, mut padded) = (&text.as_bytes()[start..], [b' '; BLOCK]);
+        let block = rest.first_chunk().unwrap_or_else(|| {
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        });
+        each(start, block, u64::MAX >> (BLOCK - 1).saturating_sub(rest.len()));
+    }
+}
+
+/// A bit for each byte of the block that passes the test, with the first byte's lowest.
+#[inline(always)]
+pub fn mask(block: &[u8; BLOCK], test: impl Fn(u8) -> bool) -> u64 {
+    let (mut flags, mut mask) = ([0; BLOCK], 0);
+    for at in 0..BLOCK {
+        flags[at] = u8::from(test(block[at]));
+    }
+    for (part, flags) in flags.as_chunks().0.iter().enumerate() {
+        // The product has the eight flags as the bits of its highest byte.
+        mask |= u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * part);
+    }
+    mask
+}
+
+/// The positions of the bits that are set, in rising order.
+#[inline(always)]
+pub fn positions(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// The first `len` bytes, which must be under 16, with `len` itself as the highest byte.
+#[inline(always)]
+pub fn packed(bytes: [u8; 16], len: usize) -> u128 {
+    const MASKS: [u128; 16] = {
+        let (mut masks, mut len) = ([0; 16], 0);
+        while len < 16 {
+            masks[len] = (1 << (8 * len)) - 1;
+            len += 1;
+        }
+        masks
+    };
+    u128::from_le_bytes(bytes) & MASKS[len] | (len as u128) << 120
+}
