@@ -1,6 +1,8 @@
 //! SIMD kernels. Each is written once, and the instruction set (AVX-512, AVX2, NEON or scalar) is
 //! chosen at run time.
 
+use std::array::from_fn;
+
 pub use pulp::Arch;
 use pulp::Simd;
 
@@ -239,9 +241,11 @@ pub fn sums_over<A: Float, B: Float, const TERMS: usize>(
             sums
         },
     );
-    std::array::from_fn(|term| {
+    from_fn(|term| {
         let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| terms(a.into(), b.into())[term]);
-        sums[term].iter().sum::<f64>() + rest.sum::<f64>()
+        let eight: [f64; 8] = from_fn(|lane| sums[term][lane] + sums[term][lane + 8]);
+        let four: [f64; 4] = from_fn(|lane| eight[lane] + eight[lane + 4]);
+        (four[0] + four[2]) + (four[1] + four[3]) + rest.sum::<f64>()
     })
 }
 

@@ -23,8 +23,9 @@ pub struct Entry {
 pub struct Slot {
     pub position: u32,
     pub gap_weight: f64,
-    /// The entry with the most weight.
-    pub leader: u32,
+    /// The entry with the most weight, and that weight.
+    leader: u32,
+    most_weight: f64,
 }
 
 /// Entries are chained by word, not by slot, so that aligning an answer costs the same however
@@ -78,7 +79,12 @@ impl Slots {
         self.next_order.clear();
         for &step in path {
             let slot = if step == Step::Insert {
-                self.slots.push(Slot { position: 0, gap_weight: self.total_weight, leader: NONE });
+                self.slots.push(Slot {
+                    position: 0,
+                    gap_weight: self.total_weight,
+                    leader: NONE,
+                    most_weight: -1.0,
+                });
                 self.slots.len() as u32 - 1
             } else {
                 position += 1;
@@ -109,12 +115,11 @@ impl Slots {
             self.entries.push(Entry { word, slot, weight: 0.0, next: first });
             self.first_entry[word as usize] = id;
         }
-        self.entries[id as usize].weight += weight;
-        let (leader, weight) =
-            (&mut self.slots[slot as usize].leader, self.entries[id as usize].weight);
-        // A slot without a leader has `NONE`, for which the last entry stands in.
-        let most = self.entries[(*leader as usize).min(self.entries.len() - 1)].weight;
-        *leader = select_unpredictable((*leader == NONE) | (most < weight), id, *leader);
+        let (entry, slot) = (&mut self.entries[id as usize], &mut self.slots[slot as usize]);
+        entry.weight += weight;
+        let leads = entry.weight > slot.most_weight;
+        slot.leader = select_unpredictable(leads, id, slot.leader);
+        slot.most_weight = if leads { entry.weight } else { slot.most_weight };
         id
     }
 }

@@ -16,8 +16,8 @@ use crate::error::Result;
 const PARTITIONS: usize = 64;
 /// Cells are added to a partition in bulk, which saves both locks and processor cache misses.
 const CELLS_PER_LOCK: usize = 8192;
-/// The size of a thread's array of counters. The first tokens that were seen have a row in it, and
-/// these are mostly the frequent ones. Other tokens go to the shared hash table.
+/// The limit on a thread's own counters. The first tokens that were seen have those, and they are
+/// mostly the frequent ones. Other tokens go to the shared hash table.
 const MOST_DENSE: usize = 1 << 20;
 const PHRASES_KEPT: usize = 1 << 10;
 
@@ -80,9 +80,11 @@ pub struct Tally<'a> {
     /// The label of each column.
     columns: &'a [u32],
     ngrams: usize,
-    /// By token: the last text that had it, and then its count in each column. Texts are numbered
-    /// from 1 here.
-    dense: Vec<u32>,
+    /// By column and then by token: the last text that had it in the upper half, and its count in
+    /// the lower. Texts are numbered from 1 here.
+    dense: Vec<Vec<u64>>,
+    /// Tokens from this number on are not in `dense`.
+    dense_tokens: usize,
     /// By token: the last text that had it, for the tokens that `dense` has no room for.
     last_texts: Vec<u32>,
     phrases: HashSet<Gram>,
@@ -118,7 +120,8 @@ impl<'a> Tally<'a> {
         Self {
             columns,
             ngrams,
-            dense: Vec::new(),
+            dense: vec![Vec::new(); columns.len()],
+            dense_tokens: MOST_DENSE / columns.len(),
             last_texts: Vec::new(),
             phrases: HashSet::new(),
             pending: PendingCells { table, waiting: std::array::from_fn(|_| Vec::new()) },
@@ -133,10 +136,17 @@ impl<'a> Tally<'a> {
         increments: &[Increment],
         ticker: &Ticker,
     ) -> Result<()> {
-        match *increments {
-            // Most texts have one label. A slice of known length lets the compiler drop a loop.
-            [increment] => self.add_tokens(row + 1, tokens, &[increment], ticker)?,
-            _ => self.add_tokens(row + 1, tokens, increments, ticker)?,
+        let mut has_rare = false;
+        for increment in increments {
+            let counts = &mut self.dense[increment.column as usize];
+            has_rare = count_once(counts, self.dense_tokens, row + 1, tokens, increment.weight);
+            ticker.tick()?;
+        }
+        for &token in if has_rare { tokens } else { &[] } {
+            if token as usize >= self.dense_tokens {
+                self.add_sparse(row + 1, token, increments);
+                ticker.tick()?;
+            }
         }
         if self.ngrams > 1 {
             for gram in phrases(tokens, 2..=self.ngrams) {
@@ -153,38 +163,6 @@ impl<'a> Tally<'a> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn add_tokens(
-        &mut self,
-        text: u32,
-        tokens: &[u32],
-        increments: &[Increment],
-        ticker: &Ticker,
-    ) -> Result<()> {
-        let width = 1 + self.columns.len();
-        let mut dense = &mut self.dense[..];
-        for &token in tokens {
-            let cells = token as usize * width..(token as usize + 1) * width;
-            if cells.end > dense.len() {
-                ticker.tick()?;
-                if cells.end > MOST_DENSE {
-                    self.add_sparse(text, token, increments);
-                    dense = &mut self.dense;
-                    continue;
-                }
-                self.dense.resize(cells.end, 0);
-                dense = &mut self.dense;
-            }
-            let row = &mut dense[cells];
-            let is_new = std::mem::replace(&mut row[0], text) != text;
-            for increment in increments {
-                row[1 + increment.column as usize] +=
-                    select_unpredictable(is_new, increment.weight, 0);
-            }
-        }
-        Ok(())
-    }
-
     #[inline(never)]
     fn add_sparse(&mut self, text: u32, token: u32, increments: &[Increment]) {
         self.last_texts.resize(self.last_texts.len().max(token as usize + 1), 0);
@@ -195,14 +173,36 @@ impl<'a> Tally<'a> {
 
     /// Adds all remaining counts to the shared table.
     pub fn finish(mut self) {
-        let rows = (0..).zip(self.dense.chunks(1 + self.columns.len()));
-        for (token, row) in rows.filter(|&(token, _)| token != GAP) {
-            for (&label, &count) in self.columns.iter().zip(&row[1..]).filter(|cell| *cell.1 > 0) {
-                self.pending.send([token, GAP, GAP], label, count);
+        for (&label, counts) in self.columns.iter().zip(&self.dense) {
+            for (token, &cell) in (0..).zip(counts).filter(|it| it.0 != GAP && *it.1 != 0) {
+                self.pending.send([token, GAP, GAP], label, cell as u32);
             }
         }
         for (partition, cells) in self.pending.waiting.iter_mut().enumerate() {
             self.pending.table.add_cells(partition, cells);
         }
     }
+}
+
+/// Adds `weight` to a column of [`Tally::dense`] for each distinct token of a text. Returns whether
+/// it left out any token for not being below `limit`.
+#[inline]
+fn count_once(column: &mut Vec<u64>, limit: usize, text: u32, tokens: &[u32], weight: u32) -> bool {
+    let (mut cells, mut has_rare) = (&mut column[..], false);
+    for token in tokens.iter().map(|&token| token as usize) {
+        if token >= cells.len() {
+            if token >= limit {
+                has_rare = true;
+                continue;
+            }
+            let len = (token + 1).next_power_of_two().min(limit);
+            column.reserve_exact(len - column.len());
+            column.resize(len, 0);
+            cells = column;
+        }
+        let cell = cells[token];
+        let counted = u64::from(text) << 32 | u64::from(cell as u32 + weight);
+        cells[token] = select_unpredictable(cell >> 32 == u64::from(text), cell, counted);
+    }
+    has_rare
 }

@@ -4,7 +4,7 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
-use super::strings::join_strings;
+use super::strings::{factorize_strings, join_strings};
 use super::vectors::new_array;
 use crate::aggregate::{agreement, rover};
 use crate::integers;
@@ -18,6 +18,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
+    module.add_function(wrap_pyfunction!(factorize_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize_integers, module)?)?;
     module.add_function(wrap_pyfunction!(as_met, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)

@@ -139,14 +139,15 @@ fn places<T: Element>(
     Ok(Some(places))
 }
 
-/// An array of zeros from NumPy, whose allocator asks for huge pages, filled by `fill`.
+/// An array from NumPy, whose allocator asks for huge pages. It is not cleared, so `fill` must write
+/// every value that will be read.
 pub fn new_array<'py, T: Element, R>(
     py: Python<'py>,
     shape: &[usize],
     fill: impl FnOnce(&mut [T]) -> PyResult<R>,
 ) -> PyResult<(Bound<'py, PyAny>, R)> {
     // The Python call raises MemoryError where the C helper would panic.
-    let matrix = py.import("numpy")?.call_method1("zeros", (shape, dtype::<T>(py)))?;
+    let matrix = py.import("numpy")?.call_method1("empty", (shape, dtype::<T>(py)))?;
     let result = fill(matrix.cast::<PyArrayDyn<T>>()?.readwrite().as_slice_mut()?)?;
     Ok((matrix, result))
 }
@@ -160,7 +161,11 @@ impl Vectors {
         arrays: PyReadonlyArray1<'_, Py<PyAny>>,
         axes: usize,
     ) -> PyResult<Option<Self>> {
-        let owners = collected(arrays.as_array().iter().map(|array| array.clone_ref(py)))?;
+        let arrays = arrays.as_array();
+        let owners = collected((0..arrays.len()).map(|at| {
+            prefetch_array(arrays.get(at + ARRAYS_AHEAD));
+            arrays[at].clone_ref(py)
+        }))?;
         let width = |first: &Py<PyAny>| {
             first.bind(py).cast::<PyUntypedArray>().ok()?.shape().last().copied()
         };

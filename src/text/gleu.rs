@@ -52,7 +52,7 @@ impl Span {
 }
 
 fn is_one_character(word: &str) -> bool {
-    word.len() == (word.as_bytes()[0].leading_ones() as usize).max(1)
+    word.len() == 1 || (word.as_bytes()[0] >= 0x80 && word.chars().nth(1).is_none())
 }
 
 #[derive(Default)]
@@ -168,7 +168,8 @@ impl<'a> Gleu<'a> {
                     next = first + at + character.len_utf8();
                 }
             });
-            spans.push(Span::new(start..tokens.len(), text.chars().count()));
+            let length = if text.is_ascii() { text.len() } else { text.chars().count() };
+            spans.push(Span::new(start..tokens.len(), length));
         }
     }
 

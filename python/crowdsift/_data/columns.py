@@ -89,12 +89,14 @@ def factorize(column: Column, name: str) -> Ids:
         codes, numbers = _core.factorize_integers(column.to_numpy())
         return Ids(codes, len(numbers), lambda: pd.Index(numbers, name=name, copy=False))
     holds_objects = isinstance(column, pd.Series) and column.dtype == object
-    texts = _core.join_strings(column.to_numpy()) if holds_objects else None
-    if texts is not None or _holds_strings(column):
+    found = _core.factorize_strings(column.to_numpy()) if holds_objects else None
+    if found is None and _holds_strings(column):
         # pandas would merge strings that differ only after a NUL.
-        texts = texts or to_buffers(text_column(column, f"the column {name!r}"))
+        texts = to_buffers(text_column(column, f"the column {name!r}"))
         with naming(lambda row: f"the column {name!r}, row {row}"):
-            codes, first_rows = _core.factorize(texts, True)
+            found = _core.factorize(texts, True)
+    if found is not None:
+        codes, first_rows = found
         if isinstance(column, pa.ChunkedArray):
             return Ids(codes, len(first_rows), lambda: _index(take(column, first_rows), name))
         # Copy the ids now, because the caller may change the Series before the index is built.
