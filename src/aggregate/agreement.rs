@@ -5,6 +5,11 @@ use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
 use crate::text::spelling::without_case_and_spacing;
 
+/// Case and spacing do not change this for ASCII, so it quickly rules out most other answers.
+fn visible_bytes(text: &str) -> usize {
+    text.bytes().filter(|&byte| byte > b' ').count()
+}
+
 /// One count for each task. An empty answer agrees with an empty result only if `counts_blanks`.
 pub fn count_agreeing(
     pool: &Pool,
@@ -18,8 +23,13 @@ pub fn count_agreeing(
         let (mut result, mut answer) = (String::new(), String::new());
         let count = |task: usize| {
             without_case_and_spacing(results.get(task), &mut result);
+            let length = visible_bytes(&result);
             let agreeing = groups.rows(task).iter().filter(|&&row| {
-                without_case_and_spacing(answers.get(row as usize), &mut answer);
+                let text = answers.get(row as usize);
+                if text.is_ascii() && visible_bytes(text) != length {
+                    return false;
+                }
+                without_case_and_spacing(text, &mut answer);
                 answer == result && (counts_blanks || !answer.is_empty())
             });
             agreeing.count() as i64

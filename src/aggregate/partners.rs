@@ -20,19 +20,32 @@ const MOST_ANSWERS: usize = 32;
 
 /// A number for each text that ignores case, spaces and punctuation.
 pub fn text_values(pool: &Pool, texts: Texts) -> Result<Vec<u32>> {
-    let value = |row| {
-        let text = texts.get(row);
-        let add = |hash: u32, code: u32| hash.wrapping_mul(65).wrapping_add(code);
-        if !text.is_ascii() {
-            let letters = text.chars().filter(|it| it.is_alphanumeric());
-            return letters.flat_map(char::to_lowercase).map(u32::from).fold(NOTHING, add);
+    let is_alphanumeric: [bool; 256] = std::array::from_fn(|it| (it as u8).is_ascii_alphanumeric());
+    let value = |letters: &mut Vec<u8>, text: &str| {
+        letters.clear();
+        if text.is_ascii() {
+            // Each byte is written, and the next overwrites it unless it counts. That needs no branch.
+            letters.resize(text.len(), 0);
+            let (places, mut end) = (&mut letters[..], 0);
+            for byte in text.bytes() {
+                places[end] = byte;
+                end += usize::from(is_alphanumeric[usize::from(byte)]);
+            }
+            letters.truncate(end);
+            letters.make_ascii_lowercase();
+        } else {
+            for letter in
+                text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase)
+            {
+                letters.extend(letter.encode_utf8(&mut [0; 4]).bytes());
+            }
         }
-        text.bytes().fold(NOTHING, |hash, byte| {
-            let next = add(hash, byte.to_ascii_lowercase().into());
-            std::hint::select_unpredictable(byte.is_ascii_alphanumeric(), next, hash)
-        })
+        if letters.is_empty() { NOTHING } else { (xxh3_64(letters) as u32).max(NOTHING + 1) }
     };
-    Ok(pool.map(ranges(texts.len(), 4096), |rows| Ok(Vec::from_iter(rows.map(value))))?.concat())
+    let parts = pool.map_with(ranges(texts.len(), 1024), Vec::new, |letters, rows| {
+        Ok(Vec::from_iter(rows.map(|row| value(letters, texts.get(row)))))
+    })?;
+    Ok(parts.concat())
 }
 
 #[derive(Default)]
