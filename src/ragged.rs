@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::memory::{filled, with_room};
+use crate::memory::{collected, filled, with_room};
 use crate::simd::{Arch, vectorised};
 
 /// A borrowed Arrow `large_string` column that has been checked to be well formed.
@@ -162,34 +162,37 @@ pub struct Groups {
     rows: Vec<u32>,
 }
 
-impl Groups {
-    pub fn new(codes: &[u32], groups: usize) -> Result<Self> {
-        require(codes.len() < u32::MAX as usize, "under 2^32 rows")?;
-        require_codes(codes, groups)?;
-        if codes.is_sorted() {
-            return Self::of_sorted(codes, groups);
-        }
-        let mut starts = filled(0u32, groups + 2)?;
-        codes.iter().for_each(|&code| starts[code as usize + 2] += 1);
-        (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        // Filling advances each group's start to its end, which is the next group's start.
-        let mut rows = filled(0, codes.len())?;
-        for (row, &code) in codes.iter().enumerate() {
-            let next = &mut starts[code as usize + 1];
-            rows[*next as usize] = row as u32;
-            *next += 1;
-        }
-        starts.pop();
-        Ok(Self { starts, rows })
-    }
-
-    /// Counting is slowest on sorted codes, where each step waits for the count before it.
-    fn of_sorted(codes: &[u32], groups: usize) -> Result<Self> {
-        let (mut starts, mut rows) = (filled(0u32, groups + 1)?, with_room(codes.len())?);
+/// The offset at which each group starts, and the rows listed group by group unless they are
+/// already in that order.
+pub fn grouped(codes: &[u32], groups: usize) -> Result<(Vec<u32>, Option<Vec<u32>>)> {
+    require(codes.len() < u32::MAX as usize, "under 2^32 rows")?;
+    // Counting is slowest on sorted codes, where each step waits for the count before it.
+    if codes.is_sorted() {
+        require_codes(&codes[codes.len().saturating_sub(1)..], groups)?;
+        let mut starts = filled(0u32, groups + 1)?;
         (1..).zip(codes).for_each(|(end, &code)| starts[code as usize + 1] = end);
         (1..starts.len()).for_each(|index| starts[index] = starts[index].max(starts[index - 1]));
-        rows.extend(0..codes.len() as u32);
-        Ok(Self { starts, rows })
+        return Ok((starts, None));
+    }
+    require_codes(codes, groups)?;
+    let mut starts = filled(0u32, groups + 2)?;
+    codes.iter().for_each(|&code| starts[code as usize + 2] += 1);
+    (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+    // Filling advances each group's start to its end, which is the next group's start.
+    let mut rows = filled(0, codes.len())?;
+    for (row, &code) in codes.iter().enumerate() {
+        let next = &mut starts[code as usize + 1];
+        rows[*next as usize] = row as u32;
+        *next += 1;
+    }
+    starts.pop();
+    Ok((starts, Some(rows)))
+}
+
+impl Groups {
+    pub fn new(codes: &[u32], groups: usize) -> Result<Self> {
+        let (starts, rows) = grouped(codes, groups)?;
+        Ok(Self { starts, rows: rows.map_or_else(|| collected(0..codes.len() as u32), Ok)? })
     }
 
     pub fn len(&self) -> usize {

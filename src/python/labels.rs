@@ -53,14 +53,14 @@ struct Judgments(judgments::Judgments);
 impl Judgments {
     #[new]
     fn new(
-        tasks: CodesIn,
+        tasks: (ArrayIn<u32>, usize),
         workers: ArrayIn<u32>,
         values: CodesIn,
         weights: ArrayIn<f32>,
         truths: ArrayIn<u32>,
         shares_vote: bool,
     ) -> PyResult<Self> {
-        let (py, tasks, values) = (workers.py(), tasks.groups()?, values.view()?);
+        let (py, tasks, values) = (workers.py(), (tasks.0.as_slice()?, tasks.1), values.view()?);
         let (workers, weights, truths) =
             (workers.as_slice()?, weights.as_slice()?, truths.as_slice()?);
         run(py, 1, |_| {

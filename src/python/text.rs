@@ -47,9 +47,11 @@ fn factorize_integers<'py>(
     Ok((codes.into_pyarray(py), distinct.into_pyarray(py)))
 }
 
+/// The distinct codes in the order of their first rows, or `None` if the rows are sorted.
 #[pyfunction]
-fn as_met<'py>(py: Python<'py>, codes: CodesIn<'py>) -> PyResult<Array<'py, u32>> {
-    codes.view().map(|(codes, count)| integers::as_met(codes, count).into_pyarray(py))
+fn as_met<'py>(py: Python<'py>, codes: CodesIn<'py>) -> PyResult<Option<Array<'py, u32>>> {
+    let (codes, count) = codes.view()?;
+    Ok((!codes.is_sorted()).then(|| integers::as_met(codes, count).into_pyarray(py)))
 }
 
 #[pyfunction]

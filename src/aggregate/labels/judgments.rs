@@ -12,9 +12,9 @@ use hashbrown::HashMap;
 
 use crate::error::{Result, require};
 use crate::integers;
-use crate::memory::{collected, filled, with_room};
+use crate::memory::{collected, filled, make_room, with_room};
 use crate::parallel::ranges;
-use crate::ragged::{Groups, require_codes};
+use crate::ragged::{Groups, grouped, require_codes};
 
 /// In place of a value or a label: there is none for this task.
 pub const UNKNOWN: u32 = u32::MAX;
@@ -36,6 +36,8 @@ pub struct Judgments {
     pub values: Vec<u32>,
     value_count: usize,
     pub patterns: Vec<Pattern>,
+    /// Each task that another stands for, and that other.
+    pub repeats: Vec<[u32; 2]>,
 }
 
 /// A task, and how many tasks it stands for. Platforms give tasks to the same few workers in
@@ -104,55 +106,67 @@ impl<'a> ByTask<'a> {
     }
 }
 
+/// `values` by row, or none, in the `order` that [`grouped`] gave.
+fn in_order<T: Copy>(values: Vec<T>, order: Option<&[u32]>) -> Result<Vec<T>> {
+    match order {
+        Some(rows) if !values.is_empty() => collected(rows.iter().map(|&row| values[row as usize])),
+        _ => Ok(values),
+    }
+}
+
 impl Judgments {
     /// `weights` and `truths` may be empty. With `shares_vote`, a worker who answered a task
     /// several times has one vote in all.
     pub fn new(
-        tasks: Groups,
+        (tasks, task_count): (&[u32], usize),
         workers: &[u32],
         (values, value_count): (&[u32], usize),
         weights: &[f32],
         truths: &[u32],
         shares_vote: bool,
     ) -> Result<Self> {
-        let rows = tasks.row_count();
+        let rows = tasks.len();
         require(workers.len() == rows && values.len() == rows, "a worker and a value in each row")?;
         require([0, rows].contains(&weights.len()), "no weights, or one for each row")?;
-        require([0, tasks.len()].contains(&truths.len()), "no truths, or one for each task")?;
+        require([0, task_count].contains(&truths.len()), "no truths, or one for each task")?;
         require(truths.iter().all(|&it| it == UNKNOWN || (it as usize) < value_count), "truths")?;
-        let ((starts, order), width) = (tasks.into_parts(), value_count as i64);
+        let ((starts, order), width) = (grouped(tasks, task_count)?, value_count as i64);
         let key = |(&worker, &value): (&u32, &u32)| i64::from(worker) * width + i64::from(value);
         let (pairs, keys) = integers::factorize(workers.iter().zip(values).map(key))?;
-        let in_order = || collected(order.iter().map(|&row| pairs[row as usize]));
-        let answers = if order.is_sorted() { pairs } else { in_order()? };
         let mut judgments = Self {
             starts,
-            answers,
-            weights: order.iter().map_while(|&row| weights.get(row as usize).copied()).collect(),
+            answers: in_order(pairs, order.as_deref())?,
+            weights: in_order(collected(weights.iter().copied())?, order.as_deref())?,
             truths: truths.to_vec(),
             workers: keys.iter().map(|key| (key / width) as u32).collect(),
             values: keys.iter().map(|key| (key % width) as u32).collect(),
             value_count,
             patterns: Vec::new(),
+            repeats: Vec::new(),
         };
         if shares_vote {
             judgments.share_votes();
         }
-        judgments.patterns = judgments.find_patterns()?;
+        (judgments.patterns, judgments.repeats) = judgments.find_patterns()?;
         Ok(judgments)
     }
 
-    fn find_patterns(&self) -> Result<Vec<Pattern>> {
+    fn find_patterns(&self) -> Result<(Vec<Pattern>, Vec<[u32; 2]>)> {
+        let mut repeats = Vec::new();
         let (mut patterns, mut places) = (with_room::<Pattern>(self.tasks())?, HashMap::new());
         for window in ranges(self.tasks(), WINDOW) {
             let first = patterns.len();
+            make_room(&mut repeats, window.len())?;
             places.clear();
             places.reserve(window.len() / 4);
             for task in window {
                 let new = patterns.len();
                 let place = self.key(task).map_or(new, |key| *places.entry(key).or_insert(new));
                 match patterns.get_mut(place) {
-                    Some(pattern) => pattern.count += 1,
+                    Some(pattern) => {
+                        pattern.count += 1;
+                        repeats.push([task as u32, pattern.task]);
+                    }
                     None => patterns.push(Pattern { task: task as u32, count: 1 }),
                 }
             }
@@ -162,7 +176,7 @@ impl Judgments {
             let (_, order) = Groups::new(&collected(own.iter().map(size))?, 32)?.into_parts();
             patterns.extend(order.iter().map(|&at| own[at as usize]));
         }
-        Ok(patterns)
+        Ok((patterns, repeats))
     }
 
     /// The sorted pairs of a task that has only a few, and neither weights nor gold.
@@ -210,7 +224,7 @@ impl Judgments {
     pub fn bytes(&self) -> usize {
         let lists = [&self.starts, &self.answers, &self.truths, &self.workers, &self.values];
         let numbers = lists.iter().map(|list| list.len()).sum::<usize>() + self.weights.len();
-        4 * numbers + size_of_val(&self.patterns[..])
+        4 * numbers + size_of_val(&self.patterns[..]) + size_of_val(&self.repeats[..])
     }
 
     /// The total weight of each pair's answers.

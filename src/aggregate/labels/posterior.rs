@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::judgments::{Answers, ByTask, Judgments, Labels, Pattern};
 use super::softmax::{exp, lowered, softmax};
 use crate::error::{Result, require};
-use crate::memory::zeros;
+use crate::memory::{with_room, zeros};
 use crate::parallel::{Pool, ranges};
 use crate::simd::{Arch, vectorised};
 
@@ -179,11 +179,15 @@ impl<'a> Pass<'a> {
 
     /// Calls `each` for every `LANES` of the tasks, with their probabilities by state.
     #[inline(never)]
-    fn each_block(&self, tasks: Range<usize>, mut each: impl FnMut(&[Lanes])) {
+    fn each_block(
+        &self,
+        mut tasks: impl ExactSizeIterator<Item = usize>,
+        mut each: impl FnMut(&[Lanes]),
+    ) {
         with_width!(states = self.scores.prior.len(), {
             let block = &mut vec![[0.0; LANES]; states.len()][..states.len()];
-            for first in tasks.clone().step_by(LANES) {
-                self.score_block(first..tasks.end, states, block);
+            while tasks.len() > 0 {
+                self.score_block(&mut tasks, states, block);
                 if self.scores.is_vote {
                     shares(block, self.scores.labels.count);
                 } else {
@@ -369,29 +373,32 @@ pub fn probabilities(
 /// Each task's likeliest label, the first in a tie, and its probability. There is one subtype.
 pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Vec<u32>, Vec<f64>)> {
     let pass = Pass::new(judgments, scores)?;
-    let (mut labels, mut chances) = (zeros(judgments.tasks())?, zeros(judgments.tasks())?);
     let least = LEAST_PART.div_ceil(scores.prior.len().max(1));
-    let size = judgments.parts(judgments.tasks(), least).next().map_or(1, |part| part.len());
-    let size = size.min(least);
-    let runs = labels.chunks_mut(size).zip(chances.chunks_mut(size)).enumerate();
-    pool.map(runs, |(run, (labels, chances))| {
-        let tasks = run * size..run * size + labels.len();
-        let mut places = labels.iter_mut().zip(chances);
+    let size = judgments.parts(judgments.patterns.len(), least).next().map_or(1, |part| part.len());
+    let runs = pool.map(judgments.patterns.chunks(size.min(least)), |patterns| {
+        let mut found = with_room(patterns.len().div_ceil(LANES))?;
         pass.each_block(
-            tasks,
+            patterns.iter().map(|pattern| pattern.task as usize),
             #[inline(always)]
             |block| {
-                let (mut best, mut most) = ([0u64; LANES], [-1.0; LANES]);
+                let (mut best, mut most) = ([0u32; LANES], [-1.0; LANES]);
                 for (state, own) in (0..).zip(block) {
                     best = from_fn(|it| if own[it] > most[it] { state } else { best[it] });
                     most = from_fn(|it| if own[it] > most[it] { own[it] } else { most[it] });
                 }
-                for (lane, (label, chance)) in (0..LANES).zip(&mut places) {
-                    (*label, *chance) = (best[lane] as u32, most[lane]);
-                }
+                found.push((best, most));
             },
         );
-        Ok(())
+        Ok((patterns, found))
     })?;
+    let (mut labels, mut chances) = (zeros(judgments.tasks())?, zeros(judgments.tasks())?);
+    for (patterns, (best, most)) in runs.iter().flat_map(|run| run.0.chunks(LANES).zip(&run.1)) {
+        for (lane, task) in (0..LANES).zip(patterns.iter().map(|it| it.task as usize)) {
+            (labels[task], chances[task]) = (best[lane], most[lane]);
+        }
+    }
+    for [task, first] in judgments.repeats.iter().map(|both| both.map(|task| task as usize)) {
+        (labels[task], chances[task]) = (labels[first], chances[first]);
+    }
     Ok((labels, chances))
 }

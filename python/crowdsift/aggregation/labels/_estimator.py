@@ -48,8 +48,9 @@ def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
 
 
 def as_met(coded: tuple[Codes, int]) -> Any:
-    """The distinct codes in the order of their first rows."""
-    return _core.as_met(coded).astype(np.intp)
+    """An index that puts values by code into the order of the codes' first rows."""
+    order = _core.as_met(coded)
+    return slice(None) if order is None else order.astype(np.intp)
 
 
 class LabelResults:
@@ -64,9 +65,7 @@ class LabelResults:
 
     @cached_property
     def order(self) -> Any:
-        codes, count = self.answers.tasks.coded
-        is_other = self.method._tasks_as_met and (codes[1:] < codes[:-1]).any()
-        return as_met((codes, count)) if is_other else slice(None)
+        return as_met(self.answers.tasks.coded) if self.method._tasks_as_met else slice(None)
 
     def by_task(self, values: Any, name: str) -> "pd.Series[Any]":
         tasks = self.answers.tasks.index[self.order]

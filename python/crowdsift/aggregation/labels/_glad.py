@@ -143,7 +143,7 @@ class GLAD(LabelEstimator):
             views = self.views(results.shard, results.state, 1)
             found = [betas for view in views for betas, _ in self._of_tasks(*view)]
             series = results.by_task(np.concatenate(found or [np.zeros(0)]), "beta")
-            return series.take(as_met(answers.tasks.coded))
+            return series.iloc[as_met(answers.tasks.coded)]
 
         return (
             {

@@ -74,7 +74,7 @@ class ShardView:
     shard: Shard
     judgments: _core.Judgments
     labels: LabelsOfValues
-    pairs: NDArray[np.intp]
+    pairs: NDArray[np.intp] | slice
     threads: int
 
     def blocks(self) -> list[tuple[int, int]]:
@@ -153,7 +153,8 @@ class LabelMethod(Method):
         judgments = shard.cached(CODED).judgments
         of_values = state.labels_of(shard.answers().values[0].index)
         for keys, model, labels in zip(state.keys, state.models, of_values, strict=False):
-            pairs = np.searchsorted(keys, pair_keys(*judgments.pairs(), labels))
+            own = pair_keys(*judgments.pairs(), labels)
+            pairs = slice(None) if np.array_equal(own, keys) else np.searchsorted(keys, own)
             yield ShardView(shard, judgments, labels, pairs, threads), model
 
     def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
