@@ -26,7 +26,8 @@ impl std::str::FromStr for Distance {
     }
 }
 
-/// Returns each row's score, and writes the centres (given or averaged) to `centres`.
+/// Returns each row's score, and whether any vector has the length zero. Writes the centres (given
+/// or averaged) to `centres`.
 pub fn scores<T: Float>(
     pool: &Pool,
     vectors: &[&[T]],
@@ -34,12 +35,13 @@ pub fn scores<T: Float>(
     given: Given,
     distance: Distance,
     centres: &mut [T],
-) -> Result<Vec<f64>> {
+) -> Result<(Vec<f64>, bool)> {
     let (arch, dimensions) = (Arch::new(), centre::dimensions(vectors));
     require(vectors.len() == groups.row_count(), "one vector a row")?;
     given.check(dimensions)?;
-    let scores = centre::map_tasks(pool, groups, dimensions, centres, |centre, tasks, out| {
+    let parts = centre::map_tasks(pool, groups, dimensions, centres, |centre, tasks, out| {
         let mut scores = Vec::with_capacity(groups.span(tasks.clone()).len());
+        let mut has_zeros = false;
         for (task, out) in tasks.zip(out.chunks_exact_mut(dimensions)) {
             match given.get(task, dimensions) {
                 Some(values) => centre.set(values),
@@ -59,6 +61,7 @@ pub fn scores<T: Float>(
                         [a * a, (a - b) * (a - b)]
                     }),
                 };
+                has_zeros |= squared_norm == 0.0;
                 if !centre::is_usable(squared_norm) {
                     centre::first_unusable(vectors)?;
                 }
@@ -71,7 +74,8 @@ pub fn scores<T: Float>(
                 });
             }
         }
-        Ok(scores)
+        Ok((scores, has_zeros))
     })?;
-    groups.to_row_order(scores.into_iter().flatten())
+    let has_zeros = parts.iter().any(|part| part.1);
+    Ok((groups.to_row_order(parts.into_iter().flat_map(|part| part.0))?, has_zeros))
 }

@@ -41,13 +41,14 @@ fn closest_scores<'py>(
     given: GivenIn<'py>,
     distance: &str,
     threads: usize,
-) -> PyResult<(Bound<'py, PyAny>, Array<'py, f64>)> {
+) -> PyResult<(Bound<'py, PyAny>, Array<'py, f64>, bool)> {
     let (groups, given, distance) = (tasks.groups()?, given.view()?, distance.parse()?);
     let shape = [groups.len(), vectors.dimensions];
-    let (centres, scores) = with_rows!(py, vectors, |rows| new_array(py, &shape, |centres| {
-        run(py, threads, |pool| closest::scores(pool, rows, &groups, given, distance, centres))
-    }))?;
-    Ok((centres, scores.into_pyarray(py)))
+    let (centres, (scores, has_zeros)) =
+        with_rows!(py, vectors, |rows| new_array(py, &shape, |centres| {
+            run(py, threads, |pool| closest::scores(pool, rows, &groups, given, distance, centres))
+        }))?;
+    Ok((centres, scores.into_pyarray(py), has_zeros))
 }
 
 #[pyfunction]
@@ -91,7 +92,7 @@ impl Rasa {
         truths: GivenIn<'_>,
         local_skill: Option<(f64, Floats<'_>)>,
         threads: usize,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, bool)> {
         let (groups, truths) = (&tasks.groups()?, truths.view()?);
         let (workers, worker_count) = workers.view()?;
         let local_skill = match &local_skill {
@@ -105,7 +106,7 @@ impl Rasa {
                 rasa::Answers { vectors, groups, workers, worker_count, truths, local_skill };
             run(py, threads, |pool| rasa::Rasa::prepare(pool, &answers))
         });
-        prepared.map(Self)
+        prepared.map(|(rasa, has_zeros)| (Self(rasa), has_zeros))
     }
 
     #[staticmethod]

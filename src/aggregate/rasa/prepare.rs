@@ -36,11 +36,14 @@ struct Part {
     batches: Vec<Batch>,
     direct: Vec<u32>,
     settled: Vec<Settled>,
-    local_skills: Vec<(u32, Vec<f64>)>,
+    /// Rows, each with its local skill.
+    local_skills: Vec<(u32, f64)>,
+    has_zeros: bool,
 }
 
 impl Rasa {
-    pub fn prepare<T: Float>(pool: &Pool, answers: &Answers<T>) -> Result<Self> {
+    /// Also gives whether any vector has the length zero.
+    pub fn prepare<T: Float>(pool: &Pool, answers: &Answers<T>) -> Result<(Self, bool)> {
         answers.check()?;
         let Answers { groups, workers, worker_count, .. } = *answers;
         let dimensions = centre::dimensions(answers.vectors);
@@ -65,14 +68,12 @@ impl Rasa {
 
         let mut local_skills = filled(1.0, answers.local_skill.map_or(0, |_| workers.len()))?;
         let (mut batches, mut direct, mut settled) = (Vec::new(), Vec::new(), Vec::new());
+        let has_zeros = parts.iter().any(|part| part.has_zeros);
         for part in parts {
             batches.extend(part.batches);
             direct.extend(part.direct);
             settled.extend(part.settled);
-            for (task, skills) in part.local_skills {
-                let rows = groups.rows(task as usize).iter();
-                rows.zip(skills).for_each(|(&row, skill)| local_skills[row as usize] = skill);
-            }
+            part.local_skills.iter().for_each(|&(row, skill)| local_skills[row as usize] = skill);
         }
         let cost = |batch: usize| LANES * batches[batch].answers();
         let runs = ranges_by_cost(batches.len(), ANSWERS_PER_BLOCK, cost);
@@ -80,7 +81,7 @@ impl Rasa {
         let runs = runs.into_iter().map(|run| batches.by_ref().take(run.len()).collect());
         let slots = || vec![0; worker_count + 1];
         let blocks = pool.map_with(runs, slots, |slots, run| Ok(Block::new(run, slots)))?;
-        Ok(Self {
+        let rasa = Self {
             groups: groups.clone(),
             workers: workers.to_vec(),
             worker_count,
@@ -89,7 +90,8 @@ impl Rasa {
             blocks,
             direct,
             settled,
-        })
+        };
+        Ok((rasa, has_zeros))
     }
 }
 
@@ -135,6 +137,7 @@ impl<'a, T: Float> Answers<'a, T> {
                 norms.clear();
                 pairs.clear();
                 simd::pair_distances(arch, &vectors, &upcoming, &mut norms, &mut pairs);
+                part.has_zeros |= norms.contains(&0.0);
                 if !pairs::is_well_scaled(&norms, &vectors) {
                     part.direct.push(task);
                     continue;
@@ -147,9 +150,7 @@ impl<'a, T: Float> Answers<'a, T> {
                 }
                 let workers = rows.iter().map(|&row| self.workers[row as usize]);
                 batch.fill(lane, task, workers, [&norms, &pairs, &skills]);
-                if !skills.is_empty() {
-                    part.local_skills.push((task, skills));
-                }
+                part.local_skills.extend(rows.iter().copied().zip(skills));
             }
             part.batches.push(batch);
         }
@@ -166,6 +167,7 @@ impl<'a, T: Float> Answers<'a, T> {
             let (rows, counts) = (self.groups.rows(task as usize), !self.is_left_out(task));
             self.gather(Some(&task), &mut vectors);
             let norms: Vec<f64> = vectors.iter().map(|row| simd::dot(arch, row, row)).collect();
+            part.has_zeros |= norms.contains(&0.0);
             if !norms.iter().all(|&norm| centre::is_usable(norm)) {
                 centre::first_unusable(self.vectors)?;
             }
@@ -173,7 +175,7 @@ impl<'a, T: Float> Answers<'a, T> {
                 let distance =
                     |i: usize, j: usize| simd::squared_distance(arch, vectors[i], vectors[j]);
                 let skills = local_skill.of_task(pool, rows, self.workers, &norms, distance)?;
-                part.local_skills.push((task, skills));
+                part.local_skills.extend(rows.iter().copied().zip(skills));
             }
             let truth = self.truths.get(task as usize, dimensions);
             match truth {

@@ -51,10 +51,11 @@ class _ClosestMethod(Method):
         answers, (embeddings, given) = shard.answers(), shard.embeddings(threads)
         tasks, name = answers.tasks, self.distance if isinstance(self.distance, str) else "cosine"
         with answers.naming("the column 'embedding'"):
-            warn_of_zeros(answers, embeddings.vectors)
-            centres, scores = _core.closest_scores(
+            centres, scores, has_zeros = _core.closest_scores(
                 embeddings.vectors, tasks.coded, given, name, threads
             )
+        if has_zeros:
+            warn_of_zeros(answers, embeddings.vectors)
         if callable(self.distance):
             scores = _call_distance(self.distance, embeddings, centres, tasks.codes)
         return Decisions(winners=_core.winners(tasks.coded, scores), details=(centres, scores))

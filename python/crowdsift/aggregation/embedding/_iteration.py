@@ -112,9 +112,10 @@ def prepare(shard: Shard, local: LocalSkill | None, *, threads: int) -> NDArray[
         embeddings, truths = shard.embeddings(threads)
         vectors = embeddings.vectors
         with answers.naming("the column 'embedding'"):
-            warn_of_zeros(answers, vectors)
             tasks, workers = answers.tasks.coded, answers.workers
-            rasa = _core.Rasa.prepare(vectors, tasks, workers, truths, terms, threads)
+            rasa, has_zeros = _core.Rasa.prepare(vectors, tasks, workers, truths, terms, threads)
+        if has_zeros:
+            warn_of_zeros(answers, vectors)
         return Prepared(rasa, vectors.select(rasa.direct_rows()))
 
     return shard.cached(PREPARED, reduce).rasa.answer_counts()

@@ -12,11 +12,8 @@ from crowdsift.errors import CrowdsiftWarning
 
 def warn_of_zeros(answers: Answers, vectors: _core.Vectors) -> None:
     tasks = answers.tasks
-    # One answer of each task nearly always settles it.
     one_each = np.zeros(tasks.count, np.uint32)
     one_each[tasks.codes] = np.arange(len(tasks.codes), dtype=np.uint32)
-    if not vectors.select(one_each).are_zero().any():
-        return
     usable = np.bincount(tasks.codes, ~vectors.are_zero(), tasks.count)
     usable[answers.truths.tasks] = 1
     rows = np.flatnonzero(usable[tasks.codes] == 0).astype(np.uint32)
