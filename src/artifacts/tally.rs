@@ -12,6 +12,7 @@ use super::counts::{Cell, Gram, phrases};
 use super::lexicon::GAP;
 use super::work::lock;
 use crate::error::Result;
+use crate::simd::prefetch;
 
 const PARTITIONS: usize = 64;
 /// Cells are added to a partition in bulk, which saves both locks and processor cache misses.
@@ -87,7 +88,8 @@ pub struct Tally<'a> {
     dense_tokens: usize,
     /// By token: the last text that had it, for the tokens that `dense` has no room for.
     last_texts: Vec<u32>,
-    phrases: HashSet<Gram>,
+    /// The phrases of the text in hand. As one integer, a phrase is much quicker to hash.
+    phrases: HashSet<u128>,
     pending: PendingCells<'a>,
 }
 
@@ -102,6 +104,8 @@ impl PendingCells<'_> {
         let cell = Cell { gram, label, count: count.into() };
         let partition = (self.table.hash(&cell) >> 40) as usize % PARTITIONS;
         let waiting = &mut self.waiting[partition];
+        // There are too many lists for the processor to follow by itself.
+        prefetch(waiting.as_ptr().wrapping_add(waiting.len() + 8));
         waiting.push(cell);
         if waiting.len() >= CELLS_PER_LOCK {
             self.table.add_cells(partition, waiting);
@@ -151,7 +155,7 @@ impl<'a> Tally<'a> {
         if self.ngrams > 1 {
             for gram in phrases(tokens, 2..=self.ngrams) {
                 ticker.tick()?;
-                if self.phrases.insert(gram) {
+                if self.phrases.insert(Cell { gram, label: 0, count: 0 }.key()) {
                     self.pending.send_increments(gram, increments, self.columns);
                 }
             }

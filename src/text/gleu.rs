@@ -299,22 +299,40 @@ mod tests {
         assert_eq!(score("", "", Reference::Words), (0.0, 0.0));
     }
 
+    fn plain_score(a: &str, b: &str, reference: Reference) -> f64 {
+        let grams = |tokens: Vec<&str>| -> Vec<String> {
+            (1..=ORDERS).flat_map(|order| tokens.windows(order).map(|it| it.join("|"))).collect()
+        };
+        let own = grams(a.split_whitespace().collect());
+        let mut others = grams(match reference {
+            Reference::Words => b.split_whitespace().collect(),
+            Reference::Characters => b.split_inclusive(|_| true).collect(),
+        });
+        let most = own.len().max(others.len()).max(1);
+        let matches = own.iter().filter_map(|gram| {
+            others.iter().position(|other| other == gram).map(|at| others.swap_remove(at))
+        });
+        matches.count() as f64 / most as f64
+    }
+
     #[test]
-    fn a_long_text_in_the_task_changes_no_score() {
+    fn scores_are_those_of_plain_lists_with_or_without_a_long_text_in_the_task() {
         let mut random = fastrand::Rng::with_seed(1);
         let long = "a ".repeat(MOST_SHORT_WORDS + 1);
-        for _ in 0..2000 {
+        for _ in 0..300 {
             let mut text = || -> String {
                 let words = random.usize(..=MOST_SHORT_WORDS);
                 (0..words)
-                    .map(|_| ["a ", "b ", "é ", "ab ", "aéba ", "xy "][random.usize(..6)])
+                    .map(|_| ["a ", "b ", "é ", "ab ", "aéba ", "xè "][random.usize(..6)])
                     .collect()
             };
             let (a, b) = (text(), text());
             for reference in [Reference::Words, Reference::Characters] {
+                let expected = (plain_score(&a, &b, reference), plain_score(&b, &a, reference));
+                assert_eq!(score(&a, &b, reference), expected);
                 let mut gleu = Gleu::default();
                 gleu.load("", [&*b, &*a, &*long].into_iter(), reference);
-                assert_eq!(gleu.both_ways(1, 0), score(&a, &b, reference));
+                assert_eq!(gleu.both_ways(1, 0), expected);
             }
         }
     }

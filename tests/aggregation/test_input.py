@@ -240,3 +240,12 @@ def test_set_parameters_take_effect():
     method.n_iter = 1
     assert method.fit(answers()).n_iter_ == 1
     assert method.set_params(n_iter=2).fit(answers()).n_iter_ == 2
+
+
+def test_ids_are_equal_whether_or_not_they_are_one_object():
+    shared = [f"task {number}" for number in range(20_000)]
+    tasks = [*shared, *shared[::-1], *(f"task {number}" for number in range(20_000))]
+    data = pd.DataFrame({"task": pd.Series(tasks, dtype=object), "text": tasks})
+    fitted = ROVER().fit(data)
+    assert fitted.texts_.index.tolist() == fitted.texts_.tolist() == sorted(shared)
+    assert set(fitted.agreeing_) == {3}

@@ -170,3 +170,24 @@ def test_stop_words_are_blind_to_the_form_of_an_apostrophe():
         ["I don’t swim", "I don't fly"], [0, 1], tokenizer="words", stopwords=["i", "don't"]
     )
     assert found.table["token"].tolist() == ["swim", "fly"]
+
+
+def test_bytes_that_are_not_utf_8_are_named_by_their_row():
+    rows = [b"some words"] * 30_000
+    rows[25_000] = b"caf\xe9"
+    texts = pa.array(rows, pa.large_binary()).view(pa.large_string())
+    with pytest.raises(InputError, match="row 25000 is not valid UTF-8"):
+        audit(texts, [0, 1] * 15_000)
+
+
+@pytest.mark.filterwarnings("ignore::crowdsift.CrowdsiftWarning")
+def test_counts_hold_beyond_the_tokens_that_fit_the_cache_and_the_counters():
+    texts = [" ".join(f"w{text}x{word}" for word in [*range(700), 0]) for text in range(100)] * 2
+    labels = [[text % 40, 40] for text in range(100)] * 2
+    table = audit(texts, labels).table
+    assert len(table) == 2 * 70_000
+    assert set(table["count"]) == set(table["token_count"]) == {2}
+    own = table[table["label"] != "40"]
+    assert (own["token"].str.extract(r"w(\d+)x")[0].astype(int) % 40).equals(
+        own["label"].astype(int)
+    )

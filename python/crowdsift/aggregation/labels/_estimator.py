@@ -85,6 +85,7 @@ class LabelResults:
     def labels(self) -> "pd.Series[Any]":
         codes, values = self.found.labels
         if not self.state.has_sets:
+            # pandas builds a Series fastest from a NumPy array.
             plain = values.to_numpy() if values.dtype == np.dtype(np.int64) else values.array
             return self.by_task(plain.take(codes), "agg_label")
         # Tasks must not share one list, which the caller may change.

@@ -139,7 +139,7 @@ class GLAD(LabelEstimator):
     def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
         answers, model = results.answers, results.model
 
-        def betas() -> "pd.Series[float]":
+        def betas() -> Any:
             views = self.views(results.shard, results.state, 1)
             found = [betas for view in views for betas, _ in self._of_tasks(*view)]
             series = results.by_task(np.concatenate(found or [np.zeros(0)]), "beta")
