@@ -185,8 +185,8 @@ fn row_against<S: Simd, T: Float, const K: usize>(
     T::total(simd, norm)
 }
 
-/// Adds each of `rows` times its weight to `sum`, in their order.
-pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], rows: &[(f64, &[T])]) {
+/// Adds each row times its weight to `sum`, in their order. Each comes with a row to load meanwhile.
+pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], rows: &[(f64, &[T], &[T])]) {
     vectorised(
         arch,
         #[inline(always)]
@@ -194,7 +194,8 @@ pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], rows: &[(f64, &[T])]) {
             let (chunks, rest) = sum.as_chunks_mut::<32>();
             for (chunk, stored) in chunks.iter_mut().enumerate() {
                 let mut sums = *stored;
-                for &(weight, row) in rows {
+                for &(weight, row, ahead) in rows {
+                    prefetch_all(&ahead.as_chunks::<32>().0[chunk]);
                     let values = &row.as_chunks::<32>().0[chunk];
                     for lane in 0..32 {
                         sums[lane] += weight * values[lane].into();
@@ -202,7 +203,7 @@ pub fn add_scaled<T: Float>(arch: Arch, sum: &mut [f64], rows: &[(f64, &[T])]) {
                 }
                 *stored = sums;
             }
-            for &(weight, row) in rows {
+            for &(weight, row, _) in rows {
                 for (sum, &value) in rest.iter_mut().zip(row.as_chunks::<32>().1) {
                     *sum += weight * value.into();
                 }
@@ -284,7 +285,7 @@ mod tests {
                         assert!(close(squared_distance(arch, row, other), plain(row, other)));
                     }
                     let mut sum = vec![1.0; dimensions];
-                    add_scaled(arch, &mut sum, &[(3.0, row)]);
+                    add_scaled(arch, &mut sum, &[(3.0, row, row)]);
                     assert!(sum.iter().zip(*row).all(|(&sum, &x)| sum == 1.0 + 3.0 * x.into()));
                 }
                 assert_eq!(pairs.next(), None);

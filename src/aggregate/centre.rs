@@ -100,11 +100,11 @@ impl Centre {
         divisor: f64,
     ) {
         self.values.fill(0.0);
-        let mut rows = [(0.0, &[][..]); ROWS_AT_ONCE];
+        let mut rows = [(0.0, &[][..], &[][..]); ROWS_AT_ONCE];
         for own in ranges(count, ROWS_AT_ONCE) {
-            rows.iter_mut()
-                .zip(own.clone())
-                .for_each(|(row, k)| *row = (weight(k) / divisor, vector(k)));
+            for (row, k) in rows.iter_mut().zip(own.clone()) {
+                *row = (weight(k) / divisor, vector(k), vector((k + ROWS_AT_ONCE).min(count - 1)));
+            }
             simd::add_scaled(self.arch, &mut self.values, &rows[..own.len()]);
         }
         self.squared_norm = simd::dot(self.arch, &self.values, &self.values);

@@ -9,7 +9,8 @@ use std::sync::atomic::AtomicU8;
 
 use serde_json::Value;
 use tokenizers::{
-    Model, ModelWrapper, NormalizedString, Normalizer, OffsetReferential, OffsetType, PreTokenizer,
+    Model, ModelWrapper, NormalizedString, Normalizer, NormalizerWrapper, OffsetReferential,
+    OffsetType, PreTokenizer,
 };
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -55,6 +56,7 @@ pub struct Chunked {
     /// How many tokens [`WORD`] has.
     word_tokens: usize,
     maps_graphemes: bool,
+    keeps_plain_ascii: bool,
     pub minds_place: bool,
     ends_words: ClassMemo<Vec<AtomicU8>>,
 }
@@ -80,6 +82,15 @@ fn is_local_normalizer(step: &Value) -> bool {
             matches!(pattern, Some(" " | " {2,}" | r"\s+" | r"\s{2,}|[\n\r\t]"))
                 && matches!(step["content"].as_str(), Some(" " | "▁"))
         }
+        _ => false,
+    }
+}
+
+/// Whether a local normalizer leaves a text alone for which [`Chunked::is_plain_ascii`] holds.
+fn keeps_plain_ascii(step: &Value) -> bool {
+    match step["type"].as_str().unwrap_or_default() {
+        "NFC" | "NFD" | "NFKC" | "NFKD" | "Precompiled" | "Strip" => true,
+        "Replace" => step["content"] == " ",
         _ => false,
     }
 }
@@ -162,6 +173,7 @@ impl Chunked {
             own_model,
             word_tokens,
             maps_graphemes,
+            keeps_plain_ascii: normalizers.iter().all(|step| keeps_plain_ascii(step)),
             minds_place,
             ends_words: ClassMemo::on_the_heap(),
         })
@@ -216,6 +228,13 @@ impl Chunked {
         self.split_without_spans(&text, scratch, ticker, emit)
     }
 
+    /// Whether the text is words of visible ASCII with single spaces. It may start with a space only
+    /// if no step treats the start of a text specially.
+    fn is_plain_ascii(&self, text: &str) -> bool {
+        let words = text.strip_prefix(' ').filter(|_| !self.minds_place).unwrap_or(text);
+        words.split(' ').all(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_graphic()))
+    }
+
     /// The crate normalizes the text and cuts it into pieces, but splits only those pieces that
     /// our own model cannot.
     fn split_without_spans(
@@ -228,7 +247,17 @@ impl Chunked {
         let Self { pipeline, own_model, .. } = self;
         let pieces = guarded(|| {
             let added = pipeline.get_added_vocabulary();
-            let mut pieces = added.extract_and_normalize(pipeline.get_normalizer(), text);
+            // Normalizing is much of a new word's cost. It cannot be skipped beside an added token,
+            // because each side of that is normalized as a text of its own.
+            let plain = (self.keeps_plain_ascii && self.is_plain_ascii(text))
+                .then(|| added.extract_and_normalize(None::<&NormalizerWrapper>, text))
+                .filter(|it| {
+                    it.get_splits(OffsetReferential::Normalized, OffsetType::None)
+                        .iter()
+                        .all(|piece| piece.2.is_none())
+                });
+            let mut pieces = plain
+                .unwrap_or_else(|| added.extract_and_normalize(pipeline.get_normalizer(), text));
             pipeline.get_pre_tokenizer().map_or(Ok(()), |it| it.pre_tokenize(&mut pieces))?;
             Ok(pieces)
         })?;
