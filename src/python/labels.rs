@@ -5,29 +5,33 @@ use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, CodesIn, run};
 use crate::aggregate::labels::judgments::{self, Labels};
-use crate::aggregate::labels::{glad, posterior};
-use crate::memory::zeros;
+use crate::aggregate::labels::{confusions, glad, posterior};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sum_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(log_shares, module)?)?;
     module.add_class::<Judgments>()
 }
 
 type Floats<'py> = Array<'py, f64>;
 
-/// Adds up the rows of a flattened table that have the same code.
 #[pyfunction]
 fn sum_rows<'py>(
     codes: CodesIn<'py>,
     table: ArrayIn<'py, f64>,
     width: usize,
 ) -> PyResult<Floats<'py>> {
-    let (codes, count) = codes.view()?;
-    let mut totals = zeros(count * width)?;
-    for (&code, row) in codes.iter().zip(table.as_slice()?.chunks(width.max(1))) {
-        posterior::add_to(&mut totals[code as usize * width..], row);
-    }
-    Ok(totals.into_pyarray(table.py()))
+    Ok(confusions::sum_rows(codes.view()?, table.as_slice()?, width)?.into_pyarray(table.py()))
+}
+
+#[pyfunction]
+fn log_shares<'py>(
+    workers: CodesIn<'py>,
+    counts: ArrayIn<'py, f64>,
+    width: usize,
+) -> PyResult<(Floats<'py>, f64)> {
+    let (logs, expected) = confusions::log_shares(workers.view()?, counts.as_slice()?, width)?;
+    Ok((logs.into_pyarray(counts.py()), expected))
 }
 
 fn labels<'a>(codes: &'a CodesIn) -> PyResult<Labels<'a>> {

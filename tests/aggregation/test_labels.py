@@ -89,6 +89,8 @@ def test_initial_errors_give_the_first_round():
     assert (once.probas_ - twice.probas_).abs().max(axis=None) > 0.1
     with pytest.raises(InputError, match="lacks values"):
         crowdkit.DawidSkene(1, 0, "assign").fit(DATA, initial_error=once.errors_[1:])
+    with pytest.raises(InputError, match="negative or infinite"):
+        crowdkit.DawidSkene(1, 0, "addition").fit(DATA, initial_error=once.errors_ + np.inf)
 
 
 def test_the_vote_with_skills():

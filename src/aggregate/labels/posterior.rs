@@ -84,7 +84,7 @@ struct Pass<'a> {
 
 const MOST_IN_REGISTERS: usize = 10;
 /// A pass over fewer cells (answers times states) is over before another thread can help.
-const LEAST_PART: usize = 1 << 19;
+const LEAST_PART: usize = 1 << 17;
 /// A task has too few states for SIMD, so this many tasks go side by side.
 const LANES: usize = 8;
 type Lanes = [f64; LANES];
@@ -126,6 +126,11 @@ impl<'a> Pass<'a> {
             }
         }
         Ok(pass)
+    }
+
+    /// The fewest answers that are worth a thread of their own.
+    fn least_part(&self) -> usize {
+        LEAST_PART.div_ceil(self.scores.prior.len().max(1))
     }
 
     fn cells(&self) -> usize {
@@ -319,7 +324,7 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
         Ok(Sums { counts, right, answers: states.clone(), states, ..Sums::default() })
     };
     // A part must also be worth adding up its sums.
-    let least = LEAST_PART.div_ceil(scores.prior.len().max(1)).max(cells + pairs);
+    let least = pass.least_part().max(cells + pairs);
     let parts = pool.map(judgments.parts(judgments.patterns.len(), least), |part| {
         let mut sums = empty()?;
         // A total is at most the number of states, so the product of 64 cannot overflow.
@@ -373,7 +378,7 @@ pub fn probabilities(
 /// Each task's likeliest label, the first in a tie, and its probability. There is one subtype.
 pub fn winners(pool: &Pool, judgments: &Judgments, scores: Scores) -> Result<(Vec<u32>, Vec<f64>)> {
     let pass = Pass::new(judgments, scores)?;
-    let least = LEAST_PART.div_ceil(scores.prior.len().max(1));
+    let least = pass.least_part();
     let size = judgments.parts(judgments.patterns.len(), least).next().map_or(1, |part| part.len());
     let runs = pool.map(judgments.patterns.chunks(size.min(least)), |patterns| {
         let mut found = with_room(patterns.len().div_ceil(LANES))?;

@@ -1,16 +1,16 @@
-//! Turns scores, which are logarithms, into probabilities.
+//! Turns scores, which are logarithms, into probabilities, and back.
 
 use std::array::from_fn;
 
 /// Products of smaller probabilities would be subnormal numbers, which are very slow.
 pub const LEAST_LOG: f64 = -300.0;
+/// Adding this rounds to a whole number, which then stands in the sum's lowest bits.
+const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// The exponential from -700 to 700, with a relative error under 1e-14. Unlike the library's, it
 /// has no branch, so the compiler computes several at once.
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
-    // Adding this rounds to a whole number, which then stands in the sum's lowest bits.
-    const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
     const LN_2_PARTS: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
     let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
     let twos = rounded - ROUNDER;
@@ -24,6 +24,22 @@ pub fn exp(x: f64) -> f64 {
         + square * (1.0 / 3_628_800.0 + rest * (1.0 / 39_916_800.0));
     let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
     (low + fourth * (middle + fourth * high)) * power
+}
+
+/// The logarithm of a positive, finite number. It is as exact as [`exp`], and has no branch either.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    // x is split into a power of two, and a rest between the square roots of a half and of two.
+    let exponent = (x * std::f64::consts::SQRT_2).to_bits() >> 52;
+    let twos = f64::from_bits(ROUNDER.to_bits() + exponent) - (ROUNDER + 1023.0);
+    let rest = f64::from_bits(x.to_bits().wrapping_sub(exponent.wrapping_sub(1023) << 52));
+    // The rest's logarithm is twice the inverse hyperbolic tangent of this, whose series is short.
+    let ratio = (rest - 1.0) / (rest + 1.0);
+    let mut series = 0.0;
+    for odd in [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series * (ratio * ratio) + 2.0 / odd;
+    }
+    twos * std::f64::consts::LN_2 + ratio * series
 }
 
 /// Turns the scores of `TASKS` tasks into probabilities, side by side. For each task, the sum of
@@ -65,6 +81,14 @@ mod tests {
         for step in -70_000..=70_000 {
             let x = f64::from(step) / 100.0;
             assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-14, "{x}");
+        }
+    }
+
+    #[test]
+    fn the_logarithm_is_the_library_s() {
+        let near_one = (-1000..=1000).map(|step| 1.0 + f64::from(step) * 1e-13);
+        for x in (-70_000..=70_000).map(|step| (f64::from(step) / 100.0).exp()).chain(near_one) {
+            assert!((super::ln(x) - x.ln()).abs() <= 1e-14 * x.ln().abs(), "{x}");
         }
     }
 }

@@ -148,7 +148,7 @@ class Crowd:
             self.keys = np.unique(np.concatenate(keys))
             self._pairs = [np.searchsorted(self.keys, own) for own in keys]
         self.workers, self.labels = np.divmod(self.keys, self.label_count)
-        self._coded_workers = self.workers.astype(np.uint32), self.worker_count
+        self.coded_workers = self.workers.astype(np.uint32), self.worker_count
         (self.answers,) = self.by_pair((shard.weights,) for shard in shards)
         self.worker_answers, self.total = self.by_worker(self.answers), float(self.answers.sum())
 
@@ -179,7 +179,7 @@ class Crowd:
     def by_worker(self, of_pairs: Floats) -> Floats:
         """Adds up a number, or a row of numbers, over each worker's pairs."""
         row = of_pairs.shape[1:]
-        totals = _core.sum_rows(self._coded_workers, of_pairs.ravel(), math.prod(row))
+        totals = _core.sum_rows(self.coded_workers, of_pairs.ravel(), math.prod(row))
         return totals.reshape(self.worker_count, *row)
 
     def vote(self, skills: Floats | None = None, subtypes: int = 1) -> Scores:

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from crowdsift import _core
 from crowdsift._data.checks import non_negative, one_of, whole_number
 from crowdsift._data.columns import Floats
 from crowdsift.aggregation.labels._crowd import Crowd, Scores, Sums
@@ -89,8 +90,8 @@ class DawidSkene(LabelEstimator):
             raise InputError("the index of initial_error must have the levels worker and label")
         pairs = [crowd.job.worker_ids()[crowd.workers], state.labels[crowd.labels]]
         own = given.reindex(pd.MultiIndex.from_arrays(pairs), columns=state.labels).astype(float)
-        if (own < 0).any(axis=None):
-            raise InputError("initial_error must not be negative")
+        if ((own < 0) | (own == math.inf)).any(axis=None):
+            raise InputError("initial_error must not be negative or infinite")
         if strategy == "addition":
             return counts + own.fillna(0).to_numpy()
         for pair in own.index[own.isna().any(axis=1)].tolist():
@@ -106,9 +107,8 @@ class DawidSkene(LabelEstimator):
         else:
             counts = sums.counts + _SMOOTHING
             counts[np.arange(len(counts)), crowd.labels] += _RIGHT_AT_FIRST
-        table = crowd.by_worker(counts).take(crowd.workers, axis=0)
-        np.log(np.divide(counts, table, out=table), out=table)
-        return Scores(log_prior, table), float(np.einsum("ij,ij", counts, table))
+        table, expected = _core.log_shares(crowd.coded_workers, counts.ravel(), crowd.label_count)
+        return Scores(log_prior, table.reshape(counts.shape)), expected
 
     def _right(self, crowd: Crowd, sums: Sums) -> Floats:
         """By pair: the expected number of right answers."""
