@@ -10,6 +10,7 @@ pub const MAX_WORDS: usize = 50_000;
 /// A cost table with more cells is kept only in part. The rest is computed again while the best
 /// path is traced back.
 const MOST_CELLS: usize = 1 << 20;
+pub const LANES: usize = 8;
 
 pub fn check_length(task: usize, words: usize) -> Result<()> {
     if words <= MAX_WORDS {
@@ -37,7 +38,8 @@ pub struct Costs<'a, F> {
     /// The cost of skipping each slot.
     pub skip: &'a [u32],
     pub insert: u32,
-    /// `place(word, first, out)` writes the cost of putting a word in each slot from `first` on.
+    /// `place(word, out)` writes the cost of putting a word in each slot. For the sake of SIMD,
+    /// `out` is padded to a multiple of [`LANES`], with cells that are never read.
     pub place: F,
 }
 
@@ -46,6 +48,7 @@ pub struct Aligner {
     /// The cost table's rows for one band (a range of words), after the row that it starts from.
     band: Vec<u32>,
     band_starts: Vec<u32>,
+    /// For each of the band's words, what `place` wrote.
     placing: Vec<u32>,
 }
 
@@ -56,7 +59,7 @@ impl Aligner {
     pub fn align(
         &mut self,
         pool: &Pool,
-        costs: &Costs<impl Fn(usize, usize, &mut [u32])>,
+        costs: &Costs<impl Fn(usize, &mut [u32])>,
         path: &mut Vec<Step>,
     ) -> Result<()> {
         let height = (MOST_CELLS / (costs.skip.len() + 1)).max(costs.words.isqrt()).max(1);
@@ -68,14 +71,14 @@ impl Aligner {
     pub fn align_in_bands(
         &mut self,
         pool: &Pool,
-        costs: &Costs<impl Fn(usize, usize, &mut [u32])>,
+        costs: &Costs<impl Fn(usize, &mut [u32])>,
         height: usize,
         path: &mut Vec<Step>,
     ) -> Result<()> {
         let (width, first_step) = (costs.skip.len() + 1, path.len());
-        let cells = (height.min(costs.words) + 1) * width;
-        self.band.resize(cells.max(self.band.len()), 0);
-        self.placing.resize(costs.skip.len(), 0);
+        let (rows, padded) = (height.min(costs.words), costs.skip.len().next_multiple_of(LANES));
+        self.band.resize(self.band.len().max((rows + 1) * width), 0);
+        self.placing.resize(self.placing.len().max(rows * padded), 0);
         self.band_starts.clear();
         self.band_starts.push(0);
         let mut skipped = 0;
@@ -92,12 +95,11 @@ impl Aligner {
         for band in (0..bands).rev() {
             self.fill(pool, costs, band, height, width)?;
             while word > band * height {
-                let here = (word - band * height) * width + slot;
-                let mut step = Step::Insert;
+                let row = word - band * height;
+                let (here, mut step) = (row * width + slot, Step::Insert);
                 if slot > 0 {
-                    let mut placing = [0];
-                    (costs.place)(word - 1, slot - 1, &mut placing);
-                    if self.band[here] == self.band[here - width - 1] + placing[0] {
+                    let placing = self.placing[(row - 1) * padded + slot - 1];
+                    if self.band[here] == self.band[here - width - 1] + placing {
                         step = Step::Place;
                     } else if self.band[here] == self.band[here - 1] + costs.skip[slot - 1] {
                         step = Step::Skip;
@@ -117,7 +119,7 @@ impl Aligner {
     fn fill(
         &mut self,
         pool: &Pool,
-        costs: &Costs<impl Fn(usize, usize, &mut [u32])>,
+        costs: &Costs<impl Fn(usize, &mut [u32])>,
         band: usize,
         height: usize,
         width: usize,
@@ -126,12 +128,16 @@ impl Aligner {
             pool.check()?;
         }
         self.band[..width].copy_from_slice(&self.band_starts[band * width..][..width]);
-        for (row, word) in (band * height..costs.words).take(height).enumerate() {
+        let words = band * height..costs.words.min((band + 1) * height);
+        let padded = costs.skip.len().next_multiple_of(LANES);
+        for (row, word) in words.clone().enumerate() {
+            (costs.place)(word, &mut self.placing[row * padded..][..padded]);
+        }
+        for row in 0..words.len() {
             let (above, current) = self.band[row * width..][..2 * width].split_at_mut(width);
-            (costs.place)(word, 0, &mut self.placing);
             let mut left = above[0] + costs.insert;
             current[0] = left;
-            let entering = above.windows(2).zip(&self.placing).zip(costs.skip);
+            let entering = above.windows(2).zip(&self.placing[row * padded..]).zip(costs.skip);
             for (cell, ((above, placing), skip)) in current[1..].iter_mut().zip(entering) {
                 left = (above[0] + placing).min(above[1] + costs.insert).min(left + skip);
                 *cell = left;

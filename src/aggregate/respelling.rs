@@ -58,10 +58,8 @@ impl<'a> Words<'a> {
 
 /// The stretches in which two texts differ, as ranges of the words of each.
 fn differences(pool: &Pool, a: &[String], b: &[String]) -> Result<Vec<[Range<usize>; 2]>> {
-    let place = |word: usize, first: usize, out: &mut [u32]| {
-        out.iter_mut()
-            .zip(&a[first..])
-            .for_each(|(cost, own)| *cost = 3 * u32::from(*own != b[word]));
+    let place = |word: usize, out: &mut [u32]| {
+        out.iter_mut().zip(a).for_each(|(cost, own)| *cost = 3 * u32::from(*own != b[word]));
     };
     let (skip, mut path) = (vec![2; a.len()], Vec::new());
     let costs = Costs { words: b.len(), skip: &skip, insert: 2, place };

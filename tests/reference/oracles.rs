@@ -55,8 +55,8 @@ pub fn check_aligners(bytes: &[u8]) {
     assert_eq!(EditDistance::default().between(&pool, words, slots, 8), Ok(distance as usize));
 
     let skip: Vec<u32> = rest[words.len()..].iter().map(|byte| u32::from(byte >> 7)).collect();
-    let place = |word, first, out: &mut [u32]| {
-        out.iter_mut().zip(first..).for_each(|(out, slot)| *out = differs(word, slot));
+    let place = |word, out: &mut [u32]| {
+        out.iter_mut().zip(0..slots.len()).for_each(|(out, slot)| *out = differs(word, slot));
     };
     let costs = Costs { words: words.len(), skip: &skip, insert: 1, place };
     let mut path = Vec::new();

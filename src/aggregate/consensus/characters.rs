@@ -64,14 +64,17 @@ pub fn vote(pool: &Pool, task: &Task, grid: &Grid, text: &mut String) -> Result<
 }
 
 fn is_same(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() {
+        return a.eq_ignore_ascii_case(b);
+    }
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
 /// What `theirs` has in each place of `own`, or `None` if they differ by more than slips.
 fn aligned(pool: &Pool, own: &[&str], theirs: &[&str]) -> Result<Option<Vec<String>>> {
     // A lost and an added character cost less than two wrong ones, as they leave more in place.
-    let place = |character: usize, first: usize, out: &mut [u32]| {
-        for (cost, own) in out.iter_mut().zip(&own[first..]) {
+    let place = |character: usize, out: &mut [u32]| {
+        for (cost, own) in out.iter_mut().zip(own) {
             *cost = 3 * u32::from(!is_same(own, theirs[character]));
         }
     };

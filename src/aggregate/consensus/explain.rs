@@ -118,13 +118,9 @@ fn true_words(pool: &Pool, solver: &TaskSolver) -> Result<Vec<u32>> {
         solver.truth.as_ref().map_or(&[][..], |(_, tokens)| &solver.task.words[tokens.clone()]);
     let cost = |weight: f64| if weight > 0.0 { (50.0 * (1.0 - weight)) as u32 } else { ERROR };
     let skip: Vec<u32> = (0..slots.order.len()).map(|at| cost(slots.at(at).gap_weight)).collect();
-    let place = |word: usize, first: usize, out: &mut [u32]| {
+    let place = |word: usize, out: &mut [u32]| {
         out.fill(ERROR);
-        slots.for_each_holding(truth[word], |position, weight| {
-            if let Some(out) = out.get_mut(position.wrapping_sub(first)) {
-                *out = cost(weight);
-            }
-        });
+        slots.for_each_holding(truth[word], |position, weight| out[position] = cost(weight));
     };
     let costs = Costs { words: truth.len(), skip: &skip, insert: ERROR, place };
     let mut path = Vec::new();

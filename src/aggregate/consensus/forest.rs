@@ -1,10 +1,11 @@
 //! Boosted oblivious trees. Every level of such a tree asks one question of all rows, so many
 //! rows are scored at once without a branch.
 
+use pulp::Simd;
 use serde::Deserialize;
 
 use crate::error::{Error, Result, require};
-use crate::simd::{Arch, vectorised};
+use crate::simd::Arch;
 
 const LANES: usize = 32;
 const DEPTH: usize = 6;
@@ -87,50 +88,68 @@ impl Forest {
     /// Replaces `scores` with one score for each row.
     pub fn score<const WIDTH: usize>(&self, rows: &[[f32; WIDTH]], scores: &mut Vec<f32>) {
         scores.clear();
-        vectorised(
-            Arch::new(),
-            #[inline(always)]
-            || {
-                for rows in rows.chunks(LANES) {
-                    let (ranks, mut sums) = (self.ranks(rows), [self.bias; LANES]);
-                    for trees in self.trees.as_chunks::<TREES_AT_ONCE>().0 {
-                        let mut leaves = [[0u8; LANES]; TREES_AT_ONCE];
-                        for (tree, leaves) in trees.iter().zip(&mut leaves) {
-                            let mut found = [0u8; LANES];
-                            for &(feature, threshold) in tree.splits.iter().rev() {
-                                for (leaf, &rank) in found.iter_mut().zip(&ranks[feature as usize])
-                                {
-                                    *leaf = leaf.wrapping_add(*leaf) | u8::from(rank > threshold);
-                                }
-                            }
-                            *leaves = found;
-                        }
-                        for (lane, sum) in sums[..rows.len()].iter_mut().enumerate() {
-                            for (tree, leaves) in trees.iter().zip(&leaves) {
-                                *sum += tree.leaves[usize::from(leaves[lane]) % (1 << DEPTH)];
-                            }
-                        }
-                    }
-                    scores.extend_from_slice(&sums[..rows.len()]);
-                }
-            },
-        );
+        Arch::new().dispatch(Scoring { forest: self, rows, scores });
     }
 
-    /// By feature and then by row: how many of the feature's thresholds the value is above.
+    /// By feature and then by row: how many of the feature's thresholds the value is above. Left to
+    /// itself, the compiler would put the thresholds side by side, which is far slower.
     #[inline(always)]
-    fn ranks<const WIDTH: usize>(&self, rows: &[[f32; WIDTH]]) -> [[i8; LANES]; WIDTH] {
-        let mut ranks = [[0; LANES]; WIDTH];
-        for (feature, (ranks, thresholds)) in ranks.iter_mut().zip(&self.thresholds).enumerate() {
-            let (mut values, mut counts) = ([0.0; LANES], [0i32; LANES]);
-            values.iter_mut().zip(rows).for_each(|(value, row)| *value = row[feature]);
+    fn ranks<S: Simd, const WIDTH: usize>(
+        &self,
+        simd: S,
+        rows: &[[f32; WIDTH]],
+    ) -> [[i8; LANES]; WIDTH] {
+        let (mut ranks, mut columns) = ([[0; LANES]; WIDTH], [[0.0; LANES]; WIDTH]);
+        for (lane, row) in (0..LANES).zip(rows) {
+            columns.iter_mut().zip(row).for_each(|(column, &value)| column[lane] = value);
+        }
+        let [no, yes] = [simd.splat_u32s(0), simd.splat_u32s(1)];
+        for ((ranks, column), thresholds) in ranks.iter_mut().zip(&columns).zip(&self.thresholds) {
+            let mut counts = [0; LANES];
             for &threshold in thresholds {
-                for (count, &value) in counts.iter_mut().zip(&values) {
-                    *count += i32::from(value > threshold);
+                let values = S::as_simd_f32s(column).0;
+                for (count, &value) in S::as_mut_simd_u32s(&mut counts).0.iter_mut().zip(values) {
+                    let is_above = simd.greater_than_f32s(value, simd.splat_f32s(threshold));
+                    *count = simd.add_u32s(*count, simd.select_u32s(is_above, yes, no));
                 }
             }
             ranks.iter_mut().zip(counts).for_each(|(rank, count)| *rank = count as i8);
         }
         ranks
+    }
+}
+
+struct Scoring<'a, const WIDTH: usize> {
+    forest: &'a Forest,
+    rows: &'a [[f32; WIDTH]],
+    scores: &'a mut Vec<f32>,
+}
+
+impl<const WIDTH: usize> pulp::WithSimd for Scoring<'_, WIDTH> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        for rows in self.rows.chunks(LANES) {
+            let (ranks, mut sums) = (self.forest.ranks(simd, rows), [self.forest.bias; LANES]);
+            for trees in self.forest.trees.as_chunks::<TREES_AT_ONCE>().0 {
+                let mut leaves = [[0u8; LANES]; TREES_AT_ONCE];
+                for (tree, leaves) in trees.iter().zip(&mut leaves) {
+                    let mut found = [0u8; LANES];
+                    for &(feature, threshold) in tree.splits.iter().rev() {
+                        for (leaf, &rank) in found.iter_mut().zip(&ranks[feature as usize]) {
+                            *leaf = leaf.wrapping_add(*leaf) | u8::from(rank > threshold);
+                        }
+                    }
+                    *leaves = found;
+                }
+                for (lane, sum) in sums[..rows.len()].iter_mut().enumerate() {
+                    for (tree, leaves) in trees.iter().zip(&leaves) {
+                        *sum += tree.leaves[usize::from(leaves[lane]) % (1 << DEPTH)];
+                    }
+                }
+            }
+            self.scores.extend_from_slice(&sums[..rows.len()]);
+        }
     }
 }

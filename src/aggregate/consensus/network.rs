@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use super::task::Task;
-use crate::aggregate::align::{Aligner, Costs, Step};
-use crate::aggregate::slots::{GAP, Slots};
+use crate::aggregate::align::{Aligner, Costs, LANES, Step};
+use crate::aggregate::slots::{Entry, GAP, Slots};
 use crate::error::Result;
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
@@ -48,9 +48,19 @@ pub struct Network {
     pub slots: Slots,
     aligner: Aligner,
     path: Vec<Step>,
-    /// By slot, for the answer in hand: the share without a gap, the leading word's signature,
-    /// and the cost of skipping it.
-    columns: (Vec<f32>, Vec<u64>, Vec<u32>),
+    /// For the answer in hand: the slots that it is aligned with, and the cost of skipping each.
+    columns: Vec<Columns>,
+    skip: Vec<u32>,
+}
+
+/// What the cost of a word depends on, for several slots side by side.
+#[derive(Clone, Copy, Default)]
+struct Columns {
+    /// The share of the weight that is not a gap's.
+    filled: [f32; LANES],
+    /// The leading word's signature in two halves, and how many bits it has.
+    signatures: [[u32; LANES]; 2],
+    bits: [i32; LANES],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -173,18 +183,19 @@ impl Network {
             (1..=most - head).take_while(|&k| leads(count - k, words[words.len() - k])).count();
         let words = &words[head..words.len() - tail];
 
-        let (filled, signatures, skip) = &mut self.columns;
-        filled.clear();
-        signatures.clear();
-        skip.clear();
-        for position in head..count - tail {
+        self.columns.clear();
+        self.columns.resize((count - tail - head).div_ceil(LANES), Columns::default());
+        self.skip.clear();
+        for (at, position) in (head..count - tail).enumerate() {
+            let (columns, lane) = (&mut self.columns[at / LANES], at % LANES);
             let leader = slots.leader(position).map_or(GAP, |leader| leader.word);
-            let share = (1.0 - slots.at(position).gap_weight / total).max(0.0) as f32;
-            filled.push(share);
-            signatures.push(vocabulary[leader as usize].signature);
-            skip.push((GAP_COST * share) as u32);
+            let signature = vocabulary[leader as usize].signature;
+            columns.filled[lane] = (1.0 - slots.at(position).gap_weight / total).max(0.0) as f32;
+            [columns.signatures[0][lane], columns.signatures[1][lane]] = bytemuck::cast(signature);
+            columns.bits[lane] = signature.count_ones() as i32;
+            self.skip.push(whole_part(GAP_COST * columns.filled[lane]));
         }
-        let (filled, signatures, skip) = (&filled[..], &signatures[..], &skip[..]);
+        let (columns, skip) = (&self.columns[..], &self.skip[..]);
         let cost = |filled: f32, likeness: f32| {
             let against_gaps = GAP_COST * (1.0 - filled) * (0.95 - 0.35 * likeness);
             whole_part(against_gaps + WORD_COST * filled * (1.0 - likeness))
@@ -194,19 +205,26 @@ impl Network {
         // A closure takes an attribute only as an argument, and must be inlined to use SIMD.
         let place = std::convert::identity(
             #[inline(always)]
-            |word: usize, first: usize, out: &mut [u32]| {
+            |word: usize, out: &mut [u32]| {
                 let own = vocabulary[words[word] as usize].signature;
-                let columns = filled[first..].iter().zip(&signatures[first..]);
-                for (out, (&filled, &other)) in out.iter_mut().zip(columns) {
-                    let overlap =
-                        (own & other).count_ones() as f32 / (own | other).count_ones() as f32;
-                    *out = cost(filled, (overlap - CHANCE_OVERLAP).max(0.0));
+                let ([low, high], bits) = (bytemuck::cast::<_, [u32; 2]>(own), own.count_ones());
+                for (out, it) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(columns) {
+                    let mut costs = [0; LANES];
+                    for (lane, found) in costs.iter_mut().enumerate() {
+                        let shared = ((low & it.signatures[0][lane]).count_ones()
+                            + (high & it.signatures[1][lane]).count_ones())
+                            as i32;
+                        let overlap = shared as f32 / (bits as i32 + it.bits[lane] - shared) as f32;
+                        *found = cost(it.filled[lane], (overlap - CHANCE_OVERLAP).max(0.0));
+                    }
+                    *out = costs;
                 }
                 slots.for_each_holding(words[word], |position, weight| {
-                    if let Some(out) = out.get_mut(position.wrapping_sub(head + first)) {
-                        let filled = filled[position - head];
+                    let at = position.wrapping_sub(head);
+                    if at < skip.len() {
+                        let filled = columns[at / LANES].filled[at % LANES];
                         let share = ((weight / total) as f32 / filled).min(1.0);
-                        *out = cost(filled, 0.6 + 0.4 * share).min(*out);
+                        out[at] = cost(filled, 0.6 + 0.4 * share).min(out[at]);
                     }
                 });
             },
@@ -221,17 +239,17 @@ impl Network {
     /// Lists candidates and votes slot by slot.
     fn tally(&mut self, task: &Task) {
         let Self { slots, candidates, candidate_starts, vote_starts, votes, positions, .. } = self;
-        let position =
-            |entry: u32| slots.slots[slots.entries[entry as usize].slot as usize].position;
+        let position = |entry: &Entry| slots.slots[entry.slot as usize].position;
         let gaps = slots.slots.iter().filter(|slot| slot.gap_weight > 0.0);
         let mut listed: Vec<(u32, f32, u32, u32)> = (slots.entries.iter().zip(0..))
-            .map(|(entry, id)| (position(id), entry.weight as f32, entry.word, id))
+            .map(|(entry, id)| (position(entry), entry.weight as f32, entry.word, id))
             .chain(gaps.map(|slot| (slot.position, slot.gap_weight as f32, GAP, u32::MAX)))
             .collect();
         listed.sort_unstable_by_key(|&(slot, weight, word, _)| {
             (u64::from(slot) << 32 | u64::from(!weight.to_bits()), !word)
         });
-        let mut candidate_of = vec![0; slots.entries.len()];
+        // By entry: its slot and its candidate.
+        let mut places = vec![(0, 0); slots.entries.len()];
         candidates.clear();
         candidate_starts.clear();
         for (slot, weight, word, entry) in listed {
@@ -239,7 +257,7 @@ impl Network {
                 candidate_starts.push(candidates.len());
             }
             if word != GAP {
-                candidate_of[entry as usize] = candidates.len() as u32;
+                places[entry as usize] = (slot, candidates.len() as u32);
             }
             candidates.push(Candidate { word, weight, probability: weight.min(1.0) });
         }
@@ -248,17 +266,18 @@ impl Network {
 
         vote_starts.clear();
         vote_starts.resize(slots.order.len() + 2, 0);
-        positions.iter().for_each(|&entry| vote_starts[position(entry) as usize + 2] += 1);
+        positions.iter().for_each(|&entry| vote_starts[places[entry as usize].0 as usize + 2] += 1);
         (2..vote_starts.len()).for_each(|slot| vote_starts[slot] += vote_starts[slot - 1]);
         votes.resize(positions.len(), Vote::default());
-        let tokens = (task.answers.iter().zip(0..)).flat_map(|(answer, index)| {
-            answer.tokens.clone().map(move |token| (index, token as u32))
-        });
-        for (placed, (answer, token)) in positions.iter_mut().zip(tokens) {
-            let next = &mut vote_starts[position(*placed) as usize + 1];
-            votes[*next] = Vote { answer, token, candidate: candidate_of[*placed as usize] };
-            *next += 1;
-            *placed = position(*placed);
+        let mut entries = positions.iter_mut();
+        for (own, answer) in task.answers.iter().zip(0..) {
+            for (token, placed) in own.tokens.clone().zip(&mut entries) {
+                let (slot, candidate) = places[*placed as usize];
+                let next = &mut vote_starts[slot as usize + 1];
+                votes[*next] = Vote { answer, token: token as u32, candidate };
+                *next += 1;
+                *placed = slot;
+            }
         }
     }
 }
