@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
+use crate::text::class_memo::ClassMemo;
 use crate::text::edit::EditDistance;
 use crate::text::ngrams::mix;
 use crate::text::spelling::Splitter;
@@ -34,10 +35,15 @@ pub fn text_values(pool: &Pool, texts: Texts) -> Result<Vec<u32>> {
             letters.truncate(end);
             letters.make_ascii_lowercase();
         } else {
-            for letter in
-                text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase)
-            {
-                letters.extend(letter.encode_utf8(&mut [0; 4]).bytes());
+            static IS_KEPT: ClassMemo = ClassMemo::new();
+            static IS_LOWER: ClassMemo = ClassMemo::new();
+            let mut push = |it: char| letters.extend(it.encode_utf8(&mut [0; 4]).bytes());
+            for letter in text.chars().filter(|&it| IS_KEPT.holds(it, char::is_alphanumeric)) {
+                if IS_LOWER.holds(letter, |it| it.to_lowercase().eq([it])) {
+                    push(letter);
+                } else {
+                    letter.to_lowercase().for_each(&mut push);
+                }
             }
         }
         if letters.is_empty() { NOTHING } else { (xxh3_64(letters) as u32).max(NOTHING + 1) }

@@ -13,7 +13,7 @@ use super::tokenizer::{Native, Part, Place, Scratch, Token, Tokenizer, in_row};
 use super::word_cache::{Key, WordCache};
 use crate::error::Result;
 use crate::simd::prefetch;
-use crate::text::bytes::{BLOCK, mask, packed, positions};
+use crate::text::bytes::{BLOCK, blocks, mask, packed, positions};
 
 /// A chunk of fewer bytes than this is its own cache key, and a longer one is known by its hash.
 const WINDOW: usize = 16;
@@ -197,10 +197,9 @@ impl<'a> Reader<'a> {
         self.padded.extend_from_slice(text.as_bytes());
         self.padded.extend_from_slice(&[b' '; BLOCK]);
         let mut start = 0;
-        for first in (0..=text.len()).step_by(BLOCK) {
+        for (first, within) in blocks(text.len()) {
             let (padded, cache, ahead) = (&self.padded[..], &*self.cache, &mut self.ahead);
             let block = padded[first..].first_chunk().expect("padded");
-            let within = u64::MAX >> (BLOCK - 1).saturating_sub(text.len() - first);
             let spaces = mask(block, |byte| byte == b' ') & within & !u64::from(first == 0);
             for end in positions(spaces).map(|at| first + at) {
                 if padded[end - 1].is_ascii_graphic()

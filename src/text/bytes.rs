@@ -3,17 +3,24 @@
 
 pub const BLOCK: usize = 64;
 
-/// Calls `each(start, block, within)` for the blocks of a text with one space added. The last block
-/// is padded, and `within` has a bit for each of its bytes that is not padding.
+/// The blocks of a text of `len` bytes with one space added: where each starts, and a bit for each
+/// of its bytes that is not padding.
+#[inline(always)]
+pub fn blocks(len: usize) -> impl Iterator<Item = (usize, u64)> {
+    let starts = (0..len / BLOCK + 1).map(|block| block * BLOCK);
+    starts.map(move |start| (start, u64::MAX >> (BLOCK - 1).saturating_sub(len - start)))
+}
+
+/// Calls `each(start, block, within)` for the text's [`blocks`]. The last is padded with spaces.
 #[inline(always)]
 pub fn for_each_block(text: &str, mut each: impl FnMut(usize, &[u8; BLOCK], u64)) {
-    for start in (0..=text.len()).step_by(BLOCK) {
+    for (start, within) in blocks(text.len()) {
         let (rest, mut padded) = (&text.as_bytes()[start..], [b' '; BLOCK]);
         let block = rest.first_chunk().unwrap_or_else(|| {
             padded[..rest.len()].copy_from_slice(rest);
             &padded
         });
-        each(start, block, u64::MAX >> (BLOCK - 1).saturating_sub(rest.len()));
+        each(start, block, within);
     }
 }
 

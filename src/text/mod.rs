@@ -1,6 +1,7 @@
 //! Words, ids for strings, and measures between texts.
 
 pub mod bytes;
+pub mod class_memo;
 pub mod edit;
 pub mod error_rate;
 pub mod gleu;

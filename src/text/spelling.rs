@@ -1,10 +1,12 @@
 //! Splits raw text into words. Words are compared by their key, which ignores case, Unicode form
 //! and any punctuation that does not change the meaning.
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::class_memo::ClassMemo;
 use super::words;
 
 /// Whether the character's script is written without spaces between words.
@@ -32,6 +34,13 @@ enum Kind {
 }
 
 fn kind(character: char) -> Kind {
+    use Kind::*;
+    static MEMO: ClassMemo = ClassMemo::new();
+    let class = MEMO.get(character, |character| look_up_kind(character) as u8);
+    [Letter, Digit, Symbol, Unspaced, Apostrophe, Divider, Mark][usize::from(class)]
+}
+
+fn look_up_kind(character: char) -> Kind {
     match character {
         'a'..='z' | 'A'..='Z' => Kind::Letter,
         '.' | '"' => Kind::Mark,
@@ -104,6 +113,26 @@ fn number_suffix(marks: &str) -> &'static str {
     }
 }
 
+/// Calls `each(chunk, start)` for the runs of text between white space. A minus that stands apart
+/// from its number is part of that number's chunk, so a chunk's words depend on the chunk alone.
+#[inline]
+pub fn for_each_chunk<'a>(text: &'a str, mut each: impl FnMut(&'a str, usize)) {
+    let (mut loose_sign, mut previous) = (None, "");
+    words::for_each(text, |chunk| {
+        let own = chunk.as_ptr().addr() - text.as_ptr().addr();
+        let is_number = || chunk.starts_with(|it: char| it.is_numeric() || it == '.');
+        let start = loose_sign.take().filter(|_| is_number()).unwrap_or(own);
+        // A lone dash is a sign at the start, or after a mark as in "lat: - 5". In "5 - 10" it is not.
+        if (previous.is_empty() || previous.ends_with([',', ':', ';', '=', '(']))
+            && chunk.strip_prefix(is_minus) == Some("")
+        {
+            loose_sign = Some(own);
+        }
+        previous = chunk;
+        each(&text[start..own + chunk.len()], start);
+    });
+}
+
 /// Splits texts into words.
 #[derive(Default)]
 pub struct Splitter {
@@ -116,45 +145,41 @@ impl Splitter {
     /// next word's, less white space, so punctuation is never lost and never a word of its own.
     #[inline]
     pub fn for_each(&mut self, text: &str, mut each: impl FnMut(&str, usize)) {
-        // A lone dash is a sign at the start, or after a mark as in "lat: - 5". In "5 - 10" it is not.
-        let (mut loose_sign, mut takes_sign) = (None, true);
-        words::for_each(text, |chunk| {
-            let start = chunk.as_ptr().addr() - text.as_ptr().addr();
-            // Most words are plain letters, with at most a capital and a comma or full stop.
-            let plain = chunk.strip_suffix([',', '.']).unwrap_or(chunk);
-            if let [first, rest @ ..] = plain.as_bytes()
-                && first.is_ascii_alphabetic()
-                && rest.iter().all(u8::is_ascii_lowercase)
-            {
-                (loose_sign, takes_sign) = (None, chunk.ends_with(','));
-                if first.is_ascii_lowercase() {
-                    return each(plain, start);
-                }
-                plain.clone_into(&mut self.key);
-                return each(self.fold(), start);
+        for_each_chunk(text, |chunk, start| self.split(chunk, |key, at| each(key, start + at)));
+    }
+
+    /// The same for one of the chunks of [`for_each_chunk`].
+    #[inline]
+    pub fn split(&mut self, chunk: &str, mut each: impl FnMut(&str, usize)) {
+        // Most words are plain letters, with at most a capital and a comma or full stop.
+        let plain = chunk.strip_suffix([',', '.']).unwrap_or(chunk);
+        if let [first, rest @ ..] = plain.as_bytes()
+            && first.is_ascii_alphabetic()
+            && rest.iter().all(u8::is_ascii_lowercase)
+        {
+            if first.is_ascii_lowercase() {
+                return each(plain, 0);
             }
-            let is_number = chunk.starts_with(|it: char| it.is_numeric() || it == '.');
-            let sign = loose_sign.take().filter(|_| is_number);
-            if takes_sign && chunk.strip_prefix(is_minus) == Some("") {
-                loose_sign = Some(start);
-            }
-            takes_sign = chunk.ends_with([',', ':', ';', '=', '(']);
-            let mut signed = sign;
-            let mut each = |key: &str, offset| match signed.take() {
-                Some(start) => each(&format!("-{key}"), start),
-                None => each(key, start + offset),
-            };
-            if chunk.is_ascii() {
-                let units = (0..chunk.len()).map(|index| (index, &chunk[index..=index]));
-                self.split_chunk(chunk, units, &mut each);
-            } else {
-                self.split_chunk(chunk, chunk.grapheme_indices(true), &mut each);
-            }
-        });
+            plain.clone_into(&mut self.key);
+            return each(self.fold(), 0);
+        }
+        let after_sign = chunk.strip_prefix(is_minus).filter(|it| it.starts_with(words::is_space));
+        let rest = after_sign.map_or(chunk, |it| it.trim_start_matches(words::is_space));
+        let mut is_signed = after_sign.is_some();
+        let mut each = |key: &str, offset| match std::mem::take(&mut is_signed) {
+            true => each(&format!("-{key}"), 0),
+            false => each(key, chunk.len() - rest.len() + offset),
+        };
+        if rest.is_ascii() {
+            let units = (0..rest.len()).map(|index| (index, &rest[index..=index]));
+            self.split_units(rest, units, &mut each);
+        } else {
+            self.split_units(rest, rest.grapheme_indices(true), &mut each);
+        }
     }
 
     /// Splits a `chunk` of text without white space, whose characters are `units`.
-    fn split_chunk<'a>(
+    fn split_units<'a>(
         &mut self,
         chunk: &str,
         units: impl Iterator<Item = (usize, &'a str)>,
@@ -222,6 +247,9 @@ impl Splitter {
             self.key.make_ascii_lowercase();
             return &self.key;
         }
+        if self.key.chars().all(is_caseless) {
+            return &self.key;
+        }
         self.folded.clear();
         self.folded.extend(caseless(&self.key));
         &self.folded
@@ -234,10 +262,23 @@ fn caseless(text: &str) -> impl Iterator<Item = char> {
     lower.filter(|it| !matches!(it, '\u{200c}' | '\u{200d}' | '\u{fe0f}')).nfc()
 }
 
+/// Whether [`caseless`] leaves the character as it is, among any other such characters.
+fn is_caseless(character: char) -> bool {
+    static MEMO: ClassMemo = ClassMemo::new();
+    MEMO.holds(character, |it| {
+        let stands_alone = canonical_combining_class(it) == 0
+            && is_nfc_quick([it].into_iter()) == IsNormalized::Yes;
+        stands_alone && caseless(&it.to_string()).eq([it])
+    })
+}
+
 /// The letters and digits of a key, without its punctuation and symbols.
 pub fn letters(key: &str) -> impl Iterator<Item = char> + Clone {
-    let is_mark = |it: char| it.general_category_group() == GeneralCategoryGroup::Mark;
-    key.chars().filter(move |&it| it.is_alphanumeric() || (!it.is_ascii() && is_mark(it)))
+    static MEMO: ClassMemo = ClassMemo::new();
+    let is_letter = |it: char| {
+        it.is_alphanumeric() || it.general_category_group() == GeneralCategoryGroup::Mark
+    };
+    key.chars().filter(move |&character| MEMO.holds(character, is_letter))
 }
 
 pub fn is_line_break(character: char) -> bool {
@@ -252,7 +293,11 @@ pub fn without_case_and_spacing(text: &str, out: &mut String) {
         if word.starts_with(char::is_numeric) && out.ends_with(char::is_numeric) {
             out.push(' ');
         }
-        if word.is_ascii() { out.push_str(word) } else { out.extend(caseless(word)) }
+        if word.is_ascii() || word.chars().all(is_caseless) {
+            out.push_str(word);
+        } else {
+            out.extend(caseless(word));
+        }
     });
     out.make_ascii_lowercase();
 }
@@ -286,6 +331,18 @@ mod tests {
             "40.7|-71.06|-5|温|度|-5|lat|-7|40'|40\"|9-"
         );
         assert_eq!(keys("7-17-32 A-5 No.1482 ...5 5 - 10 5."), "7-17-32|a|5|no1482|5|5|10|5");
+    }
+
+    #[test]
+    fn a_word_of_caseless_characters_needs_no_folding() {
+        let caseless_ones: Vec<char> = ('\0'..'\u{3100}').filter(|&it| is_caseless(it)).collect();
+        assert!("яйéα我か".chars().all(is_caseless) && !"Яςß\u{301}ᅡ".contains(is_caseless));
+        let mut random = fastrand::Rng::with_seed(1);
+        // Characters that combine are of one script, and so lie close together.
+        for near in caseless_ones.windows(100) {
+            let word: String = (0..60).map(|_| near[random.usize(..near.len())]).collect();
+            assert_eq!(caseless(&word).collect::<String>(), word);
+        }
     }
 
     #[test]

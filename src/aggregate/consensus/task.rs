@@ -8,7 +8,8 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::ragged::TextsBuf;
-use crate::text::spelling::{Splitter, is_line_break, letters};
+use crate::text::intern::Interner;
+use crate::text::spelling::{Splitter, for_each_chunk, is_line_break, letters};
 use crate::text::words;
 
 #[derive(Clone, Copy, Default)]
@@ -126,12 +127,20 @@ pub struct Task<'a> {
     pub words: Vec<u32>,
     starts: Vec<usize>,
     splitter: Splitter,
+    /// The answers share most of their chunks, so each distinct one is split only once. These are
+    /// the chunks, the range of each in `parts`, and there, its words and where they start in it.
+    chunks: Interner<'a>,
+    chunk_parts: Vec<Range<usize>>,
+    parts: Vec<(u32, usize)>,
 }
 
 impl<'a> Task<'a> {
     /// Each of `answers` has its row, worker and text, and its worker's weight as its `share`.
     pub fn load(&mut self, answers: impl Iterator<Item = Answer<'a>>, blanks_vote: bool) {
         self.vocabulary.reset();
+        self.chunks.clear();
+        self.chunk_parts.clear();
+        self.parts.clear();
         self.words.clear();
         self.starts.clear();
         self.answers.clear();
@@ -164,13 +173,25 @@ impl<'a> Task<'a> {
     }
 
     /// Adds a text's tokens, and gives their range.
-    pub fn read(&mut self, text: &str) -> Range<usize> {
-        let first = self.words.len();
-        self.splitter.for_each(text, |key, start| {
-            // Punctuation before the first word belongs to it.
-            self.starts.push(if self.words.len() == first { 0 } else { start });
-            self.words.push(self.vocabulary.id(key));
+    pub fn read(&mut self, text: &'a str) -> Range<usize> {
+        let Self { vocabulary, words, starts, splitter, chunks, chunk_parts, parts, .. } = self;
+        let first = words.len();
+        for_each_chunk(text, |chunk, start| {
+            let id = chunks.id_within(text, chunk) as usize;
+            if id == chunk_parts.len() {
+                let before = parts.len();
+                splitter.split(chunk, |key, at| parts.push((vocabulary.id(key), at)));
+                chunk_parts.push(before..parts.len());
+            }
+            for &(word, at) in &parts[chunk_parts[id].clone()] {
+                words.push(word);
+                starts.push(start + at);
+            }
         });
+        // Punctuation before the first word belongs to it.
+        if let Some(start) = starts.get_mut(first) {
+            *start = 0;
+        }
         first..self.words.len()
     }
 

@@ -8,12 +8,12 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use tokenizers::utils::SysRegex;
 
-use super::characters::ClassMemo;
 use super::{Emit, NO_ID, Scratch, Token};
 use crate::artifacts::Ticker;
 use crate::error::Result;
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
+use crate::text::class_memo::ClassMemo;
 
 const LETTER: u8 = 0;
 const NUMBER: u8 = 1;

@@ -14,12 +14,12 @@ use tokenizers::{
 };
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::characters::ClassMemo;
 use super::trie::Trie;
 use super::unigram::{WORD_MARK, holds_next_space, leaves_ascii_alone};
 use super::{Emit, Model as OwnModel, NO_ID, Place, Scratch, Token, encode, guarded};
 use crate::artifacts::Ticker;
 use crate::error::Result;
+use crate::text::class_memo::ClassMemo;
 
 const WORD: &str = "a";
 const ADDED_TOKEN: &str = "\u{f8ff}\u{10fffd}\u{f8fe}";

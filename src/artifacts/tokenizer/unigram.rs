@@ -6,11 +6,12 @@ use std::ops::Range;
 use tokenizers::normalizers::Precompiled;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::characters::{ClassMemo, Normalized};
+use super::characters::Normalized;
 use super::trie::Trie;
 use super::{Emit, NO_ID, Scratch, Token};
 use crate::artifacts::Ticker;
 use crate::error::Result;
+use crate::text::class_memo::ClassMemo;
 
 pub const WORD_MARK: char = '▁';
 const UNKNOWN_PENALTY: f64 = 10.0;
@@ -39,7 +40,7 @@ pub struct Unigram {
 /// Whether a space after this character belongs to its grapheme.
 pub fn holds_next_space(character: char) -> bool {
     static MEMO: ClassMemo = ClassMemo::new();
-    MEMO.get(character, |c| u8::from(format!("{c} ").graphemes(true).count() == 1)) == 1
+    MEMO.holds(character, |c| format!("{c} ").graphemes(true).count() == 1)
 }
 
 /// Whether the character map leaves plain ASCII alone. Cutting the text before spaces, and skipping

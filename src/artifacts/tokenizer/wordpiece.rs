@@ -6,12 +6,13 @@ use tokenizers::normalizers::BertNormalizer;
 use unicode_categories::UnicodeCategories;
 use unicode_normalization_alignments::char::{canonical_combining_class, decompose_canonical};
 
-use super::characters::{ClassMemo, Normalized};
+use super::characters::Normalized;
 use super::trie::Trie;
 use super::{Emit, Scratch, Token};
 use crate::artifacts::Ticker;
 use crate::error::Result;
 use crate::ragged::TextsBuf;
+use crate::text::class_memo::ClassMemo;
 
 const CONTROL: u8 = 1;
 const SPACE: u8 = 2;
