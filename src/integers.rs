@@ -8,15 +8,16 @@ use crate::simd::{Arch, vectorised};
 pub fn factorize(ids: impl ExactSizeIterator<Item = i64> + Clone) -> Result<(Vec<u32>, Vec<i64>)> {
     let Some(first) = ids.clone().next() else { return Ok(Default::default()) };
     // The ids are read only once. Their lower halves are enough to tell close ids apart.
-    let mut codes = zeros::<u32>(ids.len())?;
+    let mut codes = with_room::<u32>(ids.len())?;
     let (low, high) = vectorised(
         Arch::new(),
         #[inline(always)]
         || {
             let (mut low, mut high) = (first, first);
-            for (code, id) in codes.iter_mut().zip(ids.clone()) {
-                (*code, low, high) = (id as u32, low.min(id), high.max(id));
-            }
+            codes.extend(ids.clone().map(|id| {
+                (low, high) = (low.min(id), high.max(id));
+                id as u32
+            }));
             (low, high)
         },
     );

@@ -1,18 +1,21 @@
 //! Each worker's probabilities of giving each label, from the expected counts: Dawid-Skene's M step.
 
-use super::posterior::add_to;
+use super::rows::{add_scaled, cells, with_width};
 use super::softmax::ln;
 use crate::error::{Result, require};
-use crate::memory::{with_room, zeros};
+use crate::memory::zeros;
 use crate::simd::{Arch, dot, vectorised};
 
 /// Adds up the rows of a flattened table that have the same code.
 pub fn sum_rows((codes, count): (&[u32], usize), table: &[f64], width: usize) -> Result<Vec<f64>> {
     require(table.len() == codes.len() * width, "a row for each code")?;
     let mut totals = zeros(count * width)?;
-    for (&code, row) in codes.iter().zip(table.chunks(width.max(1))) {
-        add_to(&mut totals[code as usize * width..], row);
-    }
+    with_width!(row = width.max(1), {
+        for (&code, own) in codes.iter().zip(table.chunks_exact(row.len())) {
+            row.copy_from_slice(own);
+            add_scaled(&mut totals[cells(code as usize, row.len())], 1.0, row);
+        }
+    });
     Ok(totals)
 }
 
@@ -23,10 +26,12 @@ pub fn log_shares(
     counts: &[f64],
     width: usize,
 ) -> Result<(Vec<f64>, f64)> {
-    let (totals, mut logs) = (sum_rows(workers, counts, width)?, with_room(counts.len())?);
-    for &worker in workers.0 {
-        logs.extend(totals[worker as usize * width..][..width].iter().copied());
-    }
+    let (totals, mut logs) = (sum_rows(workers, counts, width)?, zeros(counts.len())?);
+    with_width!(row = width.max(1), {
+        for (&worker, own) in workers.0.iter().zip(logs.chunks_exact_mut(row.len())) {
+            own.copy_from_slice(&totals[cells(worker as usize, row.len())]);
+        }
+    });
     vectorised(
         Arch::new(),
         #[inline(always)]

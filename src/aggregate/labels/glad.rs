@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::judgments::{Judgments, Labels};
-use super::posterior::add_to;
+use super::rows::add_to;
 use super::softmax::{LEAST_LOG, exp, softmax};
 use crate::error::{Result, require};
 use crate::memory::{make_room, zeros};

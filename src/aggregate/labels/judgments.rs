@@ -170,10 +170,12 @@ impl Judgments {
                     None => patterns.push(Pattern { task: task as u32, count: 1 }),
                 }
             }
-            // With tasks of one size together, the processor foresees where each loop ends.
+            // With tasks of one size together, the processor foresees where each loop ends. The
+            // largest come first, so that the thread which starts last gets the least work.
             let own = patterns.split_off(first);
             let size = |it: &Pattern| self.by_task().span(it.task as usize).len().min(31) as u32;
-            let (_, order) = Groups::new(&collected(own.iter().map(size))?, 32)?.into_parts();
+            let ranks = collected(own.iter().map(|it| 31 - size(it)))?;
+            let (_, order) = Groups::new(&ranks, 32)?.into_parts();
             patterns.extend(order.iter().map(|&at| own[at as usize]));
         }
         Ok((patterns, repeats))

@@ -5,4 +5,5 @@ pub mod confusions;
 pub mod glad;
 pub mod judgments;
 pub mod posterior;
+mod rows;
 mod softmax;

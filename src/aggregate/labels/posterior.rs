@@ -4,11 +4,11 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::judgments::{Answers, ByTask, Judgments, Labels, Pattern};
+use super::rows::{add_scaled, add_to, cells, with_width};
 use super::softmax::{exp, lowered, softmax};
 use crate::error::{Result, require};
 use crate::memory::{with_room, zeros};
 use crate::parallel::{Pool, ranges};
-use crate::simd::{Arch, vectorised};
 
 /// What each answer adds to the scores of a task's states. A state is a label, or with two
 /// subtypes, a label and a subtype. The states of the first subtype come first.
@@ -40,19 +40,6 @@ pub struct Sums {
     pub answers: Vec<f64>,
     pub log_likelihood: f64,
     pub entropy: f64,
-}
-
-/// Adds `weight` times `row` to `sums`, which has the same length.
-#[inline(always)]
-fn add_scaled(sums: &mut [f64], weight: f64, row: &[f64]) {
-    for at in 0..row.len() {
-        sums[at] += weight * row[at];
-    }
-}
-
-#[inline(always)]
-fn cells(row: usize, width: usize) -> Range<usize> {
-    row * width..(row + 1) * width
 }
 
 /// Adds a table's row for each of a task's answers to `sums`.
@@ -88,24 +75,6 @@ const LEAST_PART: usize = 1 << 17;
 /// A task has too few states for SIMD, so this many tasks go side by side.
 const LANES: usize = 8;
 type Lanes = [f64; LANES];
-
-/// Calls `work` with the number of states. For the usual numbers it is a constant, so that the
-/// compiler unrolls the short loops over the states.
-macro_rules! with_width {
-    ($width:ident = $states:expr, $work:expr) => {
-        vectorised(
-            Arch::new(),
-            #[inline(always)]
-            || with_width!($width, $states, $work, 2 3 4 5 6 8 10),
-        )
-    };
-    ($width:ident, $states:expr, $work:expr, $($usual:literal)*) => {
-        match $states {
-            $($usual => { let $width = &mut [0.0; $usual][..]; $work })*
-            states => { let $width = &mut vec![0.0; states][..]; $work }
-        }
-    };
-}
 
 impl<'a> Pass<'a> {
     fn new(judgments: &'a Judgments, scores: Scores<'a>) -> Result<Self> {
@@ -308,10 +277,6 @@ fn shares(states: &mut [Lanes], labels: usize) {
         let high = exp(-2.0 * (1.0 - share) * (1.0 - share)) + 0.001;
         (*disputed, *clear) = (share * low / (low + high), share * high / (low + high));
     }
-}
-
-pub fn add_to(totals: &mut [f64], more: &[f64]) {
-    totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
 }
 
 /// `counts` are summed only `with_counts`, and `right` only where `counts` do not tell it.
