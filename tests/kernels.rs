@@ -23,6 +23,7 @@ fn views_match_checked_slices() {
 fn consensus_keeps_its_promises_on_odd_text() {
     let pieces = "a~b~ab~A~ ~ ~ ~|~|~\n~-~'~.~,~1~好~ก~\u{301}~😀~(~)~[u]~[/u]~<i a>~</i>~%~“"
         .split('~')
+        .chain(["\u{fe0f}", "\u{200d}"])
         .collect::<Vec<_>>();
     for case in cases(3000, 60) {
         let text: String =

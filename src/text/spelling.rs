@@ -59,8 +59,10 @@ fn look_up_kind(character: char) -> Kind {
     }
 }
 
+/// A variation selector, which says how to draw an emoji, often stays when the emoji is removed.
 fn is_invisible(character: char) -> bool {
     matches!(character.general_category(), GeneralCategory::Format | GeneralCategory::Control)
+        || matches!(character, '\u{fe00}'..='\u{fe0f}')
 }
 
 fn is_opening_bracket(character: char) -> bool {
@@ -343,6 +345,17 @@ mod tests {
             let word: String = (0..60).map(|_| near[random.usize(..near.len())]).collect();
             assert_eq!(caseless(&word).collect::<String>(), word);
         }
+    }
+
+    #[test]
+    fn no_key_is_empty_or_a_space() {
+        // Consensus uses these two keys for a gap and for an empty answer.
+        let mut splitter = Splitter::default();
+        for character in ('\0'..='\u{1ffff}').chain('\u{e0000}'..='\u{e01ff}') {
+            let is_word = |key: &str, _| assert!(!matches!(key, "" | " "), "{character:?}");
+            splitter.for_each(&character.to_string(), is_word);
+        }
+        assert_eq!(keys("I \u{fe0f} it \u{fe0e}so ❤\u{fe0f}"), "i|it|so|❤");
     }
 
     #[test]

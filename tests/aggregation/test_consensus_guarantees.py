@@ -20,7 +20,9 @@ BACKGROUND, _ = invented_answers(tasks=150)
 CASES = json.loads(Path(__file__).with_name("short_answers.json").read_text())
 ALPHABETS = ["abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуф", "αβγδεζηθικλμνξπρτυφχ"]
 ALPHABETS += ["ابتثجحخدذرزسشصضطظعغف", "0123456789"]
-TEXTS = st.text("ab1 \t\n\r-.,%$([/])<>'É好ก\u0301\u200b😀", max_size=20) | st.text(max_size=20)
+TEXTS = st.text("ab1 \t\n\r-.,%$([/])<>'É好ก\u0301\u200b\ufe0f😀", max_size=20) | st.text(
+    max_size=20
+)
 
 
 def frame(tasks):
@@ -84,6 +86,16 @@ def test_the_known_cases():
         assert alone.texts_.item() in allowed, case
         assert alone.confidence_.item() <= case.get("confidence_at_most", 1), case
         assert case.get("alone") or in_a_job in allowed, case
+
+
+def test_what_is_left_of_a_removed_emoji_is_not_a_word():
+    answers = [
+        "we \ufe0f love the old harbor",
+        "we love the cold harbour",
+        "I love the old harbour",
+    ]
+    for _, text, _ in outcomes([answers]):
+        assert text.replace("\ufe0f ", "") == "we love the old harbour"
 
 
 @pytest.mark.parametrize("mode", ["vote", "select"])
