@@ -30,8 +30,9 @@ fn log_shares<'py>(
     counts: ArrayIn<'py, f64>,
     width: usize,
 ) -> PyResult<(Floats<'py>, f64)> {
-    let (logs, expected) = confusions::log_shares(workers.view()?, counts.as_slice()?, width)?;
-    Ok((logs.into_pyarray(counts.py()), expected))
+    let (py, workers, counts) = (counts.py(), workers.view()?, counts.as_slice()?);
+    let (logs, expected) = run(py, 1, |_| confusions::log_shares(workers, counts, width))?;
+    Ok((logs.into_pyarray(py), expected))
 }
 
 fn labels<'a>(codes: &'a CodesIn) -> PyResult<Labels<'a>> {

@@ -1,6 +1,6 @@
 //! Each worker's probabilities of giving each label, from the expected counts: Dawid-Skene's M step.
 
-use super::rows::{add_scaled, cells, with_width};
+use super::rows::{add_to, cells, with_width};
 use super::softmax::ln;
 use crate::error::{Result, require};
 use crate::memory::zeros;
@@ -12,8 +12,7 @@ pub fn sum_rows((codes, count): (&[u32], usize), table: &[f64], width: usize) ->
     let mut totals = zeros(count * width)?;
     with_width!(row = width.max(1), {
         for (&code, own) in codes.iter().zip(table.chunks_exact(row.len())) {
-            row.copy_from_slice(own);
-            add_scaled(&mut totals[cells(code as usize, row.len())], 1.0, row);
+            add_to(&mut totals[cells(code as usize, row.len())], own);
         }
     });
     Ok(totals)

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+#[inline(always)]
 pub fn add_to(totals: &mut [f64], more: &[f64]) {
     totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
 }

@@ -189,7 +189,7 @@ impl Chunked {
                 && text.get().ends_with(|last: char| !last.is_whitespace() && last != WORD_MARK)
                 && (is_alone || !self.maps_graphemes)
         };
-        self.ends_words.get(character, |it| u8::from(!it.is_whitespace() && is_visible(it))) == 1
+        self.ends_words.holds(character, |it| !it.is_whitespace() && is_visible(it))
     }
 
     pub fn split(
