@@ -1,6 +1,8 @@
 """The methods for labels, on frames."""
 
+import itertools
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
@@ -208,6 +210,8 @@ def test_bad_input(data, gold, message):
         ([True, "true"], "'true' and True|True and 'true'"),
         (["caf\xe9", "cafe\u0301"], r"'cafe\\u0301' and 'caf\\xe9'"),
         (["1", "1.0"], "'1' and '1.0'"),
+        (["dog", "dog."], "'dog' and 'dog.'"),
+        (["dog", "dog\0"], r"'dog' and 'dog\\x00'"),
     ],
 )
 def test_labels_that_look_alike_are_named_in_both_jobs(labels, named):
@@ -217,11 +221,60 @@ def test_labels_that_look_alike_are_named_in_both_jobs(labels, named):
         crowdsift.audit(["a", "b"], list(map(str, labels)), tokenizer="words")
 
 
-@pytest.mark.parametrize("role", ["task", "worker"])
-def test_ids_that_differ_only_by_spaces_are_named(role):
+@pytest.mark.parametrize(
+    ("labels", "separator"),
+    [
+        (["ads", "spam", "spam,ads"], ","),
+        (["late, dented", "dented, late"], ","),
+        (["['ads']", "['spam']", "['spam', 'ads']"], ","),
+        (["0", "1", "27", "0,1", "1,27", "1,5"], ","),
+        (["not sure", "too late", "not sure;too late;"], ";"),
+        (["a, b", "c", "a, b|c"], "|"),
+        (["road", "water", "road water"], " "),
+    ],
+)
+def test_lists_that_were_not_split_are_named_in_both_jobs(labels, separator):
+    advice = re.escape(f"pass --label-separator {separator!r}")
+    with pytest.warns(CrowdsiftWarning, match=advice):
+        LabelConsensus().fit(frame(labels))
+    with pytest.warns(CrowdsiftWarning, match=advice):
+        crowdsift.audit(["a"] * len(labels), labels, tokenizer="words")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Lyon, France", "Paris, France", "France"],
+        ["New York, New York", "Seattle, Washington", "Washington, USA"],
+        ["1", "1,5", "2", "2,5", "5"],
+        ["good", "very good", "bad", "very bad"],
+        ["tiger", "cat", "tiger cat", "sea lion", "guinea pig"],
+        [".", ",", ";", "5", ".5"],
+    ],
+)
+def test_ordinary_labels_with_separators_give_no_warning(labels):
+    assert LabelConsensus().fit_predict(frame(*([it] for it in labels))).tolist() == labels
+
+
+@pytest.mark.parametrize("kind", [object, "category", "string[pyarrow]", "polars"])
+@pytest.mark.parametrize(
+    ("method", "role"),
+    [
+        *itertools.product(
+            [LabelConsensus(), crowdsift.Consensus(), crowdsift.RASA(), crowdsift.TextRASA()],
+            ["task", "worker"],
+        ),
+        (crowdsift.ROVER(), "task"),
+        (crowdsift.ClosestToAverage(), "task"),
+    ],
+)
+def test_ids_that_differ_only_by_spaces_are_named(method, role, kind):
     data = frame("ab", "ab").astype(str).replace({role: {"1": "0 "}})
+    data = data.assign(text=data["label"], output=data["label"], embedding=[[1.0, 2.0]] * 4)
+    data = pl.from_pandas(data) if kind == "polars" else data.astype({role: kind})
     with pytest.warns(CrowdsiftWarning, match=f"{role} ids differ only by spaces.*'0 '"):
-        LabelConsensus().fit(data)
+        method.fit(data)
 
 
 def test_gold_of_another_type_gives_a_warning():

@@ -71,6 +71,8 @@ class Ids:
     codes: Codes
     count: int
     _make_index: Callable[[], "pd.Index[Any]"]
+    # For Arrow strings, this gives the ids of `index` without making a Python object of each.
+    as_arrow: Callable[[], pa.ChunkedArray] | None = None
 
     @cached_property
     def index(self) -> "pd.Index[Any]":
@@ -98,7 +100,11 @@ def factorize(column: Column, name: str) -> Ids:
     if found is not None:
         codes, first_rows = found
         if isinstance(column, pa.ChunkedArray):
-            return Ids(codes, len(first_rows), lambda: _index(take(column, first_rows), name))
+
+            def strings() -> pa.ChunkedArray:
+                return text_column(column, name).take(first_rows)
+
+            return Ids(codes, len(first_rows), lambda: _index(_to_pandas(strings()), name), strings)
         # Copy the ids now, because the caller may change the Series before the index is built.
         distinct = take(column, first_rows)
         return Ids(codes, len(first_rows), lambda: _index(distinct, name))

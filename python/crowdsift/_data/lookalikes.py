@@ -1,4 +1,4 @@
-"""Warns of labels and ids that count as different, though a person would read them as the same."""
+"""Warns of labels and ids that a person would read otherwise than crowdsift does."""
 
 import re
 import unicodedata
@@ -16,13 +16,19 @@ from crowdsift.errors import CrowdsiftWarning
 
 _MOST_NAMED = 5
 _MOST_KEPT = 10_000
+_MOST_SPLIT = 10_000
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_LIST_SEPARATORS = ",;| "
+# A grade with a decimal comma, such as "2,5", is not a list.
+_GRADE = re.compile(r"\d+,[05]")
 _ODD_SPACE = r"^[\s\pZ]|[\s\pZ]$|[\s\pZ]{2}|[^\PZ ]|\t"
 
 
 def _folded(label: Any) -> str:
-    text = unicodedata.normalize("NFKC", str(label)).casefold()
-    text = "".join(it for it in text if not it.isspace() and unicodedata.category(it) != "Cf")
+    text = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    if not text.isprintable():
+        text = "".join(it for it in text if unicodedata.category(it) not in ("Cc", "Cf"))
+    text = text.rstrip(".,;:") or text
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
@@ -46,10 +52,44 @@ def _composed(values: list[Any]) -> set[str]:
     return {unicodedata.normalize("NFC", repr(value)) for value in values}
 
 
-def warn_of_lookalikes(labels: Iterable[Any], name: str) -> None:
-    """`labels` are distinct."""
+def _bare(part: str) -> str:
+    """Without the brackets and quotes of a list that was saved as text."""
+    return part.strip(" []'\"")
+
+
+def _lists(labels: list[str], separator: str) -> list[str]:
+    """The labels that seem to be lists of labels, if most of those with the separator do.
+
+    A part of a list also occurs alone, or at the start of one list and later in another. That
+    tells "spam, ads" from "Lyon, France".
+    """
+    joined = [it for it in labels if separator in it]
+    sample = joined[:: len(joined) // _MOST_SPLIT + 1]
+    split = {it: list(map(_bare, it.split(separator))) for it in sample}
+    split = {it: parts for it, parts in split.items() if len(set(parts) - {""}) > 1}
+    if not split:
+        return []
+    first = {parts[0] for parts in split.values()}
+    later = {part for parts in split.values() for part in parts[1:]}
+    known = {"", *map(_bare, labels)} | (first & later)
+    lists = [it for it in split if known.issuperset(split[it]) and not _GRADE.fullmatch(it)]
+    return lists if 2 * len(lists) > len(split) else []
+
+
+def warn_of_labels(labels: Iterable[Any]) -> None:
+    """Names labels that look alike, and those that look like lists. `labels` are distinct."""
     labels = list(labels)
-    _warn(labels, map(_folded, labels), f"some {name} differ only in case, spacing or spelling")
+    _warn(labels, map(_folded, labels), "some labels differ only in case, spacing or spelling")
+    texts = [it for it in labels if isinstance(it, str)]
+    for separator in _LIST_SEPARATORS:
+        if lists := _lists(texts, separator):
+            message = (
+                f"some labels look like lists of labels, such as {lists[0]!r}, but each counts as "
+                f"one label: to split them, pass --label-separator {separator!r}, or give lists "
+                "in Python"
+            )
+            warnings.warn(message, CrowdsiftWarning, stacklevel=3)
+            return
 
 
 class SpacedIds:
@@ -89,6 +129,8 @@ def _tidy(text: str) -> str:
 
 def warn_of_spaced_ids(ids: Any, name: str) -> None:
     """`ids` are distinct, and of any type."""
+    if isinstance(ids, pd.CategoricalIndex):
+        ids = pd.Index(ids.to_numpy())
     if not isinstance(ids, pd.Index) or ids.inferred_type == "string":
         spaced = SpacedIds(name)
         spaced.add(ids)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
+from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
@@ -175,8 +176,14 @@ class MemoryShard(Shard):
         self._kept[storage.suffix] = value
 
 
+def read_id_column(frame: Frame, name: str) -> Ids:
+    ids = factorize(frame[name], name)
+    warn_of_spaced_ids(ids.as_arrow() if ids.as_arrow else ids.index, name)
+    return ids
+
+
 def read_ids(frame: Frame) -> tuple[Ids, Ids]:
-    return factorize(frame["task"], "task"), factorize(frame["worker"], "worker")
+    return read_id_column(frame, "task"), read_id_column(frame, "worker")
 
 
 def answer_embeddings(frame: Frame, embeddings: Any) -> Embeddings:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crowdsift._data.lookalikes import warn_of_lookalikes
+from crowdsift._data.lookalikes import warn_of_labels
 from crowdsift.artifacts import _words
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._counted import unknown_label
@@ -26,7 +26,7 @@ def checked(audit: Audit) -> Audit:
             raise InputError("a reference label needs data in which each text has one label")
     for message in _messages(audit):
         warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-    warn_of_lookalikes(audit.labels.index, "labels")
+    warn_of_labels(audit.labels.index)
     return audit
 
 

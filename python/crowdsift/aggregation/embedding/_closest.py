@@ -11,7 +11,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of
-from crowdsift._data.columns import Codes, Floats, Frame, factorize
+from crowdsift._data.columns import Codes, Floats, Frame
 from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Decisions, Method
@@ -23,6 +23,7 @@ from crowdsift.aggregation._shard import (
     Storage,
     answer_embeddings,
     given_centres,
+    read_id_column,
 )
 from crowdsift.aggregation.embedding._result_frames import result_frames
 from crowdsift.aggregation.embedding._vectors import Embeddings, Matrix
@@ -139,7 +140,7 @@ class ClosestToAverage(Estimator):
         Instead of the column `embedding`, you can pass `embeddings`, with a row for each answer.
         """
         method, frame = self._method(), Frame(data)
-        tasks = factorize(frame["task"], "task")
+        tasks = read_id_column(frame, "task")
         answers = Answers.without_workers(tasks, detached(frame["output"]))
         embedded = answer_embeddings(frame, embeddings)
         given = given_centres(

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsift._data.lookalikes import warn_of_lookalikes
+from crowdsift._data.lookalikes import warn_of_labels
 from crowdsift.errors import InputError
 
 # The crowd's confusions are a table of labels by labels.
@@ -31,4 +31,4 @@ def check_labels(labels: "pd.Index[Any]", values: "pd.Index[Any]", tasks: int) -
             f"the labels look like free text: {tasks:,} tasks have {len(labels):,} different "
             f"ones, such as {str(labels[len(labels) // 2])[:60]!r}. {advice}"
         )
-    warn_of_lookalikes(labels, "labels")
+    warn_of_labels(labels)

@@ -11,7 +11,6 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
-from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Job, run
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
@@ -35,8 +34,6 @@ def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
                 f"label and answers; the answers' tasks are such as {tasks.index.tolist()[0]!r}"
             )
         truths = Truths(codes, with_sets(known.infer_objects(), "true_labels"))
-    for name, ids in (("task", tasks), ("worker", workers)):
-        warn_of_spaced_ids(ids.index, name)
     labels = with_sets(frame["label"], "the column 'label'")
     answers = Answers(tasks, workers.coded, labels, truths, "label")
     values, true_values = answers.values

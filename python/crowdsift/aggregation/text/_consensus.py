@@ -9,7 +9,6 @@ import pandas as pd
 
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Frame, Ids
-from crowdsift._data.lookalikes import warn_of_spaced_ids
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation._copying import group_numbers, named_groups, warn_of_groups
@@ -145,8 +144,6 @@ class Consensus(Learner):
     def _fit_batch(self, data: Any, true_objects: Any, history: History | None) -> Self:
         method, frame = self._method(), Frame(data)
         tasks, workers = read_ids(frame)
-        for name, ids in (("task", tasks), ("worker", workers)):
-            warn_of_spaced_ids(ids.index, name)
         texts = text_column(frame["text"], "the column 'text'", allow_null=True).combine_chunks()
         answers = Answers(tasks, workers.coded, texts, Truths.read(true_objects, tasks))
         job = self._job(MemoryShard(answers), workers, text_bytes(texts), history=history)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._data.columns import Column, Frame, factorize
+from crowdsift._data.columns import Column, Frame
 from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Decisions, Method
 from crowdsift.aggregation._series import agreeing_series, detached, text_series
-from crowdsift.aggregation._shard import Answers, MemoryShard, Shard
+from crowdsift.aggregation._shard import Answers, MemoryShard, Shard, read_id_column
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
 
@@ -118,7 +118,7 @@ class ROVER(Estimator):
     def fit(self, data: Any) -> Self:
         """Votes on `data`, a frame with the columns `task` and `text`."""
         method, frame = self._method(), Frame(data)
-        tasks = factorize(frame["task"], "task")
+        tasks = read_id_column(frame, "task")
         answers = Answers.without_workers(tasks, detached(frame["text"]))
         texts = text_series(self._run(method, MemoryShard(answers))[1].texts, tasks)
         self._fitted({"agreeing_": lambda: agreeing_series(answers, texts)}, texts_=texts)
