@@ -277,6 +277,40 @@ def test_ids_that_differ_only_by_spaces_are_named(method, role, kind):
         method.fit(data)
 
 
+@pytest.mark.parametrize("role", ["task", "worker"])
+def test_ids_that_differ_only_in_type_are_named(role):
+    data = frame("ab", "ab").astype(object).replace({role: {1: "0"}})
+    with pytest.warns(
+        CrowdsiftWarning, match=f"{role} ids differ only in type.*(0 and '0'|'0' and 0)"
+    ):
+        LabelConsensus().fit(data)
+
+
+@pytest.mark.parametrize("measure", [crowdsift.alpha_krippendorff, crowdsift.uncertainty])
+def test_the_measures_name_labels_that_look_alike(measure):
+    with pytest.warns(CrowdsiftWarning, match="'Spam' and 'spam'"):
+        measure(frame(["Spam", "spam"]))
+
+
+def test_an_empty_label_in_a_frame_gives_a_warning():
+    with pytest.warns(CrowdsiftWarning, match="an empty text counts as a label"):
+        LabelConsensus().fit(frame(["", "spam"]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("given", "true"), list(itertools.permutations([bool, int, float], 2)))
+def test_gold_matches_equal_labels_of_another_type(given, true):
+    data = frame([0, 0, 1], [1, 1, 1]).astype({"label": given})
+    gold = pd.Series([1, 0]).astype(true)
+    fitted = LabelConsensus().fit(data, gold)
+    assert fitted.labels_.tolist() == [1, 0]
+    assert fitted.agreeing_.tolist() == [1, 0]
+    assert fitted.probas_.columns.tolist() == [0, 1]
+    assert crowdsift.accuracy_on_aggregates(data, aggregates=gold) == 1 / 6
+    only_ones = LabelConsensus().fit(data[2:], gold)
+    assert (only_ones.labels_.tolist(), only_ones.agreeing_.tolist()) == ([1, 0], [1, 0])
+
+
 def test_gold_of_another_type_gives_a_warning():
     with pytest.warns(CrowdsiftWarning, match="no worker gave any true label, such as '1'"):
         LabelConsensus().fit(frame([1, 1], [2, 2]), {0: "1"})

@@ -51,6 +51,47 @@ def test_history_settles_a_tie_in_every_way_of_using_it(kind, tmp_path):
         assert done.results[kind].tolist() == expected
 
 
+def numbered(data):
+    return data.assign(worker=data["worker"].map({"ann": 7, "bo": 8, "cy": 9, "di": 10}))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("before", "after"), [(int, float), (float, int), (float, str)])
+def test_a_worker_is_known_again_in_a_column_of_another_type(kind, before, after):
+    past, new = map(numbered, history_and_tie(kind))
+    fitted = KINDS[kind]().fit(past.astype({"worker": before}))
+    assert fitted.predict(new.astype({"worker": after})).tolist() == ["kind 0", "kind 1"]
+    tie = {after(8): "kind 0", after(7): "kind 1"}
+    assert fitted.predict_one(tie)[0] == "kind 1"
+    without_ann = fitted.set_params(worker_weights={before(7): 0}).predict_one(tie)
+    assert without_ann == pytest.approx(fitted.predict_one({after(8): "kind 0"}))
+
+
+def test_a_model_that_spells_its_workers_as_floats_knows_them_again():
+    past, new = map(numbered, history_and_tie("label"))
+    fitted = LabelConsensus().fit(past.assign(worker=past["worker"].map("{}.0".format)))
+    for kind in (int, float):
+        assert fitted.predict(new.astype({"worker": kind})).tolist() == ["kind 0", "kind 1"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("as_sets", [False, True])
+@pytest.mark.parametrize(
+    ("before", "after"), [(int, float), (float, int), (float, str), (bool, int), (int, bool)]
+)
+def test_a_label_is_known_again_in_a_column_of_another_type(before, after, as_sets):
+    data = invented_labels(labels=2)[0]
+
+    def confidences(*kinds):
+        fitted = LabelConsensus()
+        for batch, kind in zip((data[:500], data[500:1000], data[1000:]), kinds, strict=True):
+            labels = [kind(int(it[-1])) for it in batch["label"]]
+            fitted.partial_fit(batch.assign(label=[[it] for it in labels] if as_sets else labels))
+        return fitted.confidence_
+
+    assert np.allclose(confidences(before, after, after), confidences(int, int, int), atol=1e-9)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_predict_learns_nothing_and_partial_fit_adds_up(kind):
     past, new = history_and_tie(kind)

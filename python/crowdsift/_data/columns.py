@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
+from crowdsift._data.names import name_among
 from crowdsift._data.texts import by_position, text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
@@ -184,7 +185,7 @@ def align_by_id(
         raise InputTypeError(f"{name} must be a Series or a dict, not {type(values).__name__}")
     keys = values.index.to_flat_index()
     # Ids that were read from files are always text.
-    keys = keys.map(str) if as_text else keys
+    keys = keys.map(partial(name_among, ids)) if as_text else keys
     if keys.has_duplicates:
         raise InputError(f"{name} has {keys[keys.duplicated()].tolist()[0]!r} more than once")
     positions = ids.get_indexer(keys)

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift._data.names import plain
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning
 
@@ -127,11 +128,15 @@ def _tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def warn_of_spaced_ids(ids: Any, name: str) -> None:
-    """`ids` are distinct, and of any type."""
+def warn_of_ids(ids: Any, name: str) -> None:
+    """Names ids that differ only by spaces or in type. `ids` are distinct, and of any type."""
     if isinstance(ids, pd.CategoricalIndex):
         ids = pd.Index(ids.to_numpy())
-    if not isinstance(ids, pd.Index) or ids.inferred_type == "string":
+    if isinstance(ids, pd.Index) and ids.inferred_type in ("mixed", "mixed-integer"):
+        # pandas gives such a column when it reads a large file in parts, or joins two frames.
+        keys = (_tidy(str(plain(it))) for it in ids)
+        _warn(ids, keys, f"some {name} ids differ only in type or by spaces")
+    elif not isinstance(ids, pd.Index) or ids.inferred_type == "string":
         spaced = SpacedIds(name)
         spaced.add(ids)
         spaced.warn()

@@ -31,6 +31,11 @@ class History(dict[str, Any]):
     def workers(self) -> Any:
         return pd.Index(self["workers"], dtype=object)
 
+    @cached_property
+    def labels(self) -> Any:
+        """The labels as text, if it is the history of a method for labels."""
+        return pd.Index(list(map(str, self["labels"])), dtype=object)
+
 
 def rows_of(history: History, name: str, workers: "pd.Index[Any]") -> NDArray[Any]:
     """The rows of an array by worker for these workers, with zeros for those who are new."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from crowdsift._data.checks import non_negative
 from crowdsift._data.columns import Codes, Floats, align_by_id
+from crowdsift._data.names import name_among
 from crowdsift._engine.runners import Runner
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._shard import Shard
@@ -68,7 +69,8 @@ class Job:
     @cached_property
     def worker_names(self) -> "pd.Index[Any]":
         """A history knows workers by their ids as text, whether those came from frames or files."""
-        return pd.Index(list(map(str, self.worker_ids())), dtype=object)
+        known = set(self.history["workers"] if self.history else ())
+        return pd.Index([name_among(known, it) for it in self.worker_ids()], dtype=object)
 
     def map(
         self,
@@ -108,7 +110,8 @@ def known_workers(history: History, given: Any, has_groups: bool) -> tuple[dict[
     """For the workers of a history and of the weights `given`: each one's code, which the members
     of a group share, and by code the weights. The last weight is for any other worker."""
     given = {} if given is None else given
-    names = list(dict.fromkeys([*history["workers"], *map(str, given.keys())]))
+    weighted = (name_among(history.workers, worker) for worker in given.keys())  # noqa: SIM118
+    names = list(dict.fromkeys([*history["workers"], *weighted]))
     weights = _weights(given, pd.Index([*names, None], dtype=object), True, False)
     codes = {name: code for code, name in enumerate(names)}
     for group in history["groups"] if has_groups else ():

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
-from crowdsift._data.lookalikes import warn_of_spaced_ids
+from crowdsift._data.lookalikes import warn_of_ids
+from crowdsift._data.names import label_places
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
@@ -69,8 +70,8 @@ class Answers:
             if len(self.truths.tasks) == 0:
                 return given, self.truths.tasks
             true = factorize(self.truths.texts, "label")
-            index = given.index.append(true.index[~true.index.isin(given.index)])
-            codes = index.get_indexer(true.index).astype(np.uint32)[true.codes]
+            index = given.index.append(true.index[label_places(given.index, true.index) < 0])
+            codes = label_places(index, true.index).astype(np.uint32)[true.codes]
             return Ids(given.codes, len(index), lambda: index), codes
         row = int(np.argmax(pd.isna(np.asarray(self.outputs))))
         task = self.task_name(self.tasks.codes[row])
@@ -178,7 +179,7 @@ class MemoryShard(Shard):
 
 def read_id_column(frame: Frame, name: str) -> Ids:
     ids = factorize(frame[name], name)
-    warn_of_spaced_ids(ids.as_arrow() if ids.as_arrow else ids.index, name)
+    warn_of_ids(ids.as_arrow() if ids.as_arrow else ids.index, name)
     return ids
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
-from crowdsift._data.lookalikes import SpacedIds, warn_of_spaced_ids
+from crowdsift._data.lookalikes import SpacedIds, warn_of_ids
 from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, check_temp_dir, workspace
@@ -284,7 +284,7 @@ def aggregate_files(
                 for rows, stem in zip(parts.shards, stems, strict=True)
             ]
             jobs.append(replace(parts.job(shards, runner), history=histories.get(name)))
-        warn_of_spaced_ids(parts.roster, "worker")
+        warn_of_ids(parts.roster, "worker")
         thresholds = list(map(production.accept_from, fields, jobs))
         fit_together(fields, jobs)
         for it, job, threshold in zip(fields, jobs, thresholds, strict=True):

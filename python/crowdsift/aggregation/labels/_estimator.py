@@ -37,6 +37,9 @@ def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
     labels = with_sets(frame["label"], "the column 'label'")
     answers = Answers(tasks, workers.coded, labels, truths, "label")
     values, true_values = answers.values
+    if values.index.dtype.kind == "O" and ("" in values.index or " " in values.index):
+        message = "an empty text counts as a label: drop such rows if their label is missing"
+        warnings.warn(message, CrowdsiftWarning, stacklevel=4)
     if len(true_values) and true_values.min() > values.codes.max():
         true, given = values.index[[true_values[0], 0]].tolist()
         message = f"no worker gave any true label, such as {true!r}; they gave such as {given!r}"

@@ -92,7 +92,7 @@ class LabelConsensus(LabelEstimator, Learner):
         return None if self.worker_weights is None else weights, leaders
 
     def learn(self, crowd: Crowd, state: State) -> Model:
-        job, name = crowd.job, model_name(state, len(state.models))
+        job, name = crowd.job, model_name(state, len(state.models), crowd.job.history)
         past = past_counts(job.history, name, job.worker_names, state) if job.history else None
         fitted = ConfusionModel(crowd, past).fit()
         details = {"answers": crowd.worker_answers}

@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdsift._data.names import name_among, plain
 from crowdsift.aggregation._copying import named_groups
 from crowdsift.aggregation._history import History, all_groups, all_workers
 from crowdsift.aggregation.labels._confusion_model import Counts, accuracies_of, subtypes_for
 from crowdsift.aggregation.labels._label_method import State
 
 
-def model_name(state: State, number: int) -> str:
-    return f"{state.labels[number]}:" if state.has_sets else ":"
+def model_name(state: State, number: int, history: History | None = None) -> str:
+    """The name under which `history` has a model, or under which a new history stores it."""
+    known = history.labels if history else ()
+    return f"{name_among(known, state.labels[number])}:" if state.has_sets else ":"
 
 
 def stored_counts(history: History, name: str) -> Counts | None:
@@ -48,8 +51,8 @@ def recoded(
 def _label_codes(history: History, state: State) -> tuple[Any, int]:
     if state.has_sets:
         return np.arange(2), 2
-    names = pd.Index(list(map(str, state.labels)), dtype=object)
-    return names.get_indexer(pd.Index(list(map(str, history["labels"])), dtype=object)), len(names)
+    names = pd.Index([name_among(history.labels, it) for it in state.labels], dtype=object)
+    return names.get_indexer(history.labels), len(names)
 
 
 def past_counts(
@@ -81,13 +84,13 @@ def extended(history: History | None, workers: "pd.Index[Any]", state: State) ->
     for number, model in enumerate(state.models):
         name, labels = model_name(state, number), len(model.counts.confusions)
         counts = recoded(model.counts, places, len(known), np.arange(labels), labels)
-        if history and (past := stored_counts(history, name)):
+        if history and (past := stored_counts(history, model_name(state, number, history))):
             codes = np.arange(len(past.answers))
             counts = _added(counts, recoded(past, codes, len(known), *_label_codes(history, state)))
         found |= {name + field: it for field, it in counts._asdict().items()}
         # A standard error worse than the estimate, so that a lucky newcomer does not lead.
         accuracies.append(accuracies_of(counts) - 0.4 / np.sqrt(counts.answers + 1))
-    found |= {"kind": "label", "workers": known, "labels": state.labels.tolist()}
+    found |= {"kind": "label", "workers": known, "labels": list(map(plain, state.labels.tolist()))}
     found |= {
         "has_sets": state.has_sets,
         "skills": np.mean(accuracies or [np.zeros(len(known))], axis=0),

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, sorted_ids
+from crowdsift._data.names import name_among
 from crowdsift.aggregation._method import Decisions, Job, Method
 from crowdsift.aggregation._shard import Shard
 from crowdsift.aggregation.labels._checks import check_labels
@@ -136,7 +137,8 @@ class LabelMethod(Method):
                     "some answers have several labels, and the model has learned single ones"
                 )
             # A small batch may lack some of the labels. Those from files are always text.
-            given, past = set(map(str, labels)), job.history["labels"]
+            given = {name_among(job.history.labels, label) for label in labels}
+            past = job.history["labels"]
             past = [str(it) if job.is_from_files else it for it in past if str(it) not in given]
             labels = sorted_ids([*labels.tolist(), *past], "label") if past else labels
         if self._checks_labels:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from crowdsift._data.checks import whole_number
 from crowdsift._data.columns import Floats, Frame, Ids, align_by_id, factorize
+from crowdsift._data.lookalikes import warn_of_ids, warn_of_labels
+from crowdsift._data.names import label_places
 from crowdsift.aggregation.labels._label_sets import with_sets
 from crowdsift.aggregation.labels._tally import Coincidences
 from crowdsift.aggregation.labels._vote import MajorityVote
@@ -62,6 +64,9 @@ def alpha_krippendorff(answers: Any, distance: Callable[[Any, Any], float] | Non
             The default is 0 for equal labels and 1 otherwise.
     """
     tasks, labels = _ids(answers, "task", "label")
+    warn_of_ids(tasks.index, "task")
+    if distance is None:
+        warn_of_labels(labels.index)
     alpha = Coincidences.of(tasks.codes, labels.codes, labels.index).alpha(distance)
     if labels.count != 1 and np.isnan(alpha):
         raise InputError("alpha needs a task with at least two answers")
@@ -124,6 +129,8 @@ def uncertainty(
     from scipy.special import entr
 
     groups, labels = _ids(answers, compute_by, "label")
+    warn_of_ids(groups.index, compute_by)
+    warn_of_labels(labels.index)
     if workers_skills is None and aggregator is not None:
         workers_skills = _fitted(aggregator, answers).skills_
     own, other = _masses(answers, workers_skills, labels.count)
@@ -159,7 +166,8 @@ def accuracy_on_aggregates(
     aggregates = _fitted(aggregator, answers).labels_ if aggregates is None else aggregates
     codes, known = align_by_id(aggregates, tasks.index, "aggregates")
     reference = np.full(tasks.count, -2)
-    reference[codes] = labels.index.get_indexer(pd.Index(with_sets(known, "aggregates")))
+    given = factorize(with_sets(known, "aggregates"), "aggregates")
+    reference[codes] = label_places(labels.index, given.index)[given.codes]
     rows = pd.DataFrame({"task": tasks.codes, "worker": workers.codes, "label": labels.codes})
     kept = (reference[tasks.codes] > -2) & ~rows.duplicated(keep="last").to_numpy()
     weights = answers["weight"].to_numpy(np.float64) if "weight" in answers else np.ones(len(rows))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from crowdsift._data.columns import Floats
+from crowdsift._data.names import name_among
 from crowdsift._data.texts import is_null
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import known_workers
@@ -66,7 +67,7 @@ class OneTask:
             self._models.append(_FrozenModel(counts))
 
     def _place(self, label: Any) -> int:
-        if (place := self._places.get(str(label))) is None:
+        if (place := self._places.get(name_among(self._places, label))) is None:
             problem = "is missing" if is_null(label) else f"{label!r} is new: use partial_fit"
             raise InputError(f"the label {problem}")
         return place
@@ -75,7 +76,7 @@ class OneTask:
         pairs, new = list(answers.items()), len(self._weights) - 1
         if not pairs:
             raise InputError("a task needs at least one answer")
-        workers = [self._codes.get(str(worker), new) for worker, _ in pairs]
+        workers = [self._codes.get(name_among(self._codes, worker), new) for worker, _ in pairs]
         weights = [self._weights[it] / (1 if it == new else workers.count(it)) for it in workers]
         if not self._has_sets:
             labels = [self._place(label) for _, label in pairs]

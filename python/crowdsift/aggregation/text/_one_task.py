@@ -8,6 +8,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
+from crowdsift._data.names import name_among
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import known_workers
@@ -40,7 +41,7 @@ class OneTask:
 
     def __call__(self, answers: Mapping[Any, Any]) -> tuple[str, float]:
         pairs = list(answers.items())
-        codes = [self._codes.get(str(worker), -1) for worker, _ in pairs]
+        codes = [self._codes.get(name_among(self._codes, worker), -1) for worker, _ in pairs]
         # Members of a group have one code, and each new worker has one of their own.
         workers = [codes.index(code) if code >= 0 else row for row, code in enumerate(codes)]
         given = [text for _, text in pairs]

@@ -1,0 +1,35 @@
+"""Spells ids and labels as text, so that equal numbers match.
+
+pandas turns 7 into 7.0 in a column that has a gap, and a yes can be True or 1. The same worker or
+label can therefore have another type in the next batch, or in the gold.
+"""
+
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+
+
+def plain(value: Any) -> Any:
+    """A whole float as an integer, which is how files spell it."""
+    return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+
+
+def name_among(known: Container[str], value: Any) -> str:
+    """The spelling that `known` has for this value or an equal number, or else the plain one."""
+    name = str(value)
+    if name in known or not isinstance(value, _NUMBERS) or value % 1 != 0:
+        return name
+    whole = int(value)
+    spellings = [str(whole), f"{whole}.0", *([str(bool(whole))] if whole in (0, 1) else [])]
+    return next((it for it in spellings if it in known), str(plain(value)))
+
+
+def label_places(labels: "pd.Index[Any]", wanted: "pd.Index[Any]") -> NDArray[np.intp]:
+    """Each wanted label's place among `labels`, or -1. For pandas, True would not equal 1."""
+    places = {label: place for place, label in enumerate(labels.tolist())}
+    return np.array([places.get(it, -1) for it in wanted.tolist()], np.intp)
