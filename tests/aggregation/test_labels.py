@@ -286,6 +286,44 @@ def test_ids_that_differ_only_in_type_are_named(role):
         LabelConsensus().fit(data)
 
 
+@pytest.mark.parametrize(("odd", "named"), [("1 ", "'1 ' and '1'"), (1, "'1' and 1")])
+def test_gold_whose_id_nearly_matches_is_named(odd, named):
+    data, gold = frame("ab", "ab").astype(str), {"0": "a", odd: "b"}
+    with pytest.warns(CrowdsiftWarning, match=named):
+        LabelConsensus().fit(data, gold)
+    with pytest.warns(CrowdsiftWarning, match=named):
+        crowdsift.Consensus().fit(data.rename(columns={"label": "text"}), gold)
+
+
+@pytest.mark.parametrize(("kind", "first"), [("float64", 10**18), ("float32", 10**8)])
+def test_ids_that_floats_have_merged_give_a_warning(kind, first):
+    data = frame("ab", "ab").assign(task=lambda it: (it["task"] + first).astype(kind))
+    with pytest.warns(CrowdsiftWarning, match="task ids are floats too large to be exact"):
+        LabelConsensus().fit(data)
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+def test_rows_of_flags_are_pointed_out_in_both_jobs(kind):
+    rows = np.eye(3, dtype=kind).tolist()
+    with pytest.warns(CrowdsiftWarning, match="list the labels that apply"):
+        LabelConsensus().fit(frame(rows))
+    with pytest.warns(CrowdsiftWarning, match="list the labels that apply"):
+        crowdsift.audit(["a", "b", "c"], rows, tokenizer="words")
+
+
+@pytest.mark.filterwarnings("ignore:some .* differ only")
+@pytest.mark.parametrize("role", ["worker", "label"])
+def test_a_model_refuses_a_number_beside_its_own_spelling(role):
+    data = frame([0, 1], [0, 1])
+    with pytest.raises(InputError, match="give each of those columns one type"):
+        LabelConsensus().fit(data).partial_fit(pd.concat([data, data.astype({role: str})]))
+
+
+def test_aggregates_of_another_type_give_a_warning():
+    with pytest.warns(CrowdsiftWarning, match="1 and '1'"):
+        crowdsift.accuracy_on_aggregates(frame([1, 1]), aggregates={0: "1"})
+
+
 @pytest.mark.parametrize("measure", [crowdsift.alpha_krippendorff, crowdsift.uncertainty])
 def test_the_measures_name_labels_that_look_alike(measure):
     with pytest.warns(CrowdsiftWarning, match="'Spam' and 'spam'"):

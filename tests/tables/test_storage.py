@@ -116,6 +116,13 @@ def test_ids_that_floats_cannot_hold():
         read_answers(pa.table(COLUMNS | {"task": [1e18]}))
 
 
+@pytest.mark.parametrize("task", ["1.23457E+18", "1,2E+15", "1.2345678901234568e+18"])
+def test_ids_that_a_spreadsheet_has_rounded(task, tmp_path):
+    (tmp_path / "a.tsv").write_text(f"task\tworker\ttext\n{task}\tann\tyes\n")
+    with pytest.warns(CrowdsiftWarning, match="ids for --task look like rounded numbers"):
+        assert read_answers(tmp_path / "a.tsv")["task"].tolist() == [task]
+
+
 def test_128_bit_integers(tmp_path, rows):
     frame = pl.DataFrame(COLUMNS | {"task": pl.Series([-(2**100)], dtype=pl.Int128)})
     frame.write_parquet(tmp_path / "a.parquet")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
+from crowdsift._data.lookalikes import warn_of_ids
 from crowdsift._data.names import name_among
 from crowdsift._data.texts import by_position, text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
@@ -193,5 +194,7 @@ def align_by_id(
         one, other = keys[:1].tolist()[0], ids[:1].tolist()[0]
         message = f"no id of {name}, such as {one!r}, is among those of the data, such as {other!r}"
         warnings.warn(message, CrowdsiftWarning, stacklevel=2)
+    elif ids.name in ("task", "worker") and (positions < 0).any():
+        warn_of_ids(ids.to_flat_index().append(keys[positions < 0]), str(ids.name))
     wanted = (positions >= 0) & values.notna().to_numpy()
     return positions[wanted].astype(np.uint32), values[wanted]

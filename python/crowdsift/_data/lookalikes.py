@@ -77,10 +77,18 @@ def _lists(labels: list[str], separator: str) -> list[str]:
     return lists if 2 * len(lists) > len(split) else []
 
 
-def warn_of_labels(labels: Iterable[Any]) -> None:
-    """Names labels that look alike, and those that look like lists. `labels` are distinct."""
+def warn_of_labels(labels: Iterable[Any], have_several: bool = False) -> None:
+    """Names labels that look alike, and those that look like lists. `labels` are distinct, and
+    `have_several` says that some row has more than one."""
     labels = list(labels)
-    _warn(labels, map(_folded, labels), "some labels differ only in case, spacing or spelling")
+    keys = list(map(_folded, labels))
+    _warn(labels, keys, "some labels differ only in case, spacing or spelling")
+    if have_several and set(keys) in ({"0", "1"}, {"false", "true"}):
+        message = (
+            f"the only labels are {labels[0]!r} and {labels[1]!r}, and some rows have both. If "
+            "each row has a flag for every label, list the labels that apply instead"
+        )
+        warnings.warn(message, CrowdsiftWarning, stacklevel=3)
     texts = [it for it in labels if isinstance(it, str)]
     for separator in _LIST_SEPARATORS:
         if lists := _lists(texts, separator):
@@ -129,9 +137,15 @@ def _tidy(text: str) -> str:
 
 
 def warn_of_ids(ids: Any, name: str) -> None:
-    """Names ids that differ only by spaces or in type. `ids` are distinct, and of any type."""
+    """Warns of ids that differ only by spaces or in type, or that floats cannot tell apart. `ids`
+    are distinct, and of any type."""
     if isinstance(ids, pd.CategoricalIndex):
         ids = pd.Index(ids.to_numpy())
+    if isinstance(ids, pd.Index) and ids.dtype.kind == "f":
+        numbers = np.abs(ids.to_numpy())
+        if (np.spacing(numbers) > 1).any():
+            cause = f"the {name} ids are floats too large to be exact, so some may have merged"
+            warnings.warn(f"{cause}; read them as text", CrowdsiftWarning, stacklevel=3)
     if isinstance(ids, pd.Index) and ids.inferred_type in ("mixed", "mixed-integer"):
         # pandas gives such a column when it reads a large file in parts, or joins two frames.
         keys = (_tidy(str(plain(it))) for it in ids)

@@ -26,7 +26,7 @@ def checked(audit: Audit) -> Audit:
             raise InputError("a reference label needs data in which each text has one label")
     for message in _messages(audit):
         warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-    warn_of_labels(audit.labels.index)
+    warn_of_labels(audit.labels.index, audit.labels.sum() > audit.n_texts)
     return audit
 
 

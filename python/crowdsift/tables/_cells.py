@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
 from crowdsift.tables._sources import warn
 
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+
 
 def opens_structure(cells: Any) -> Any:
     """Mark the cells that start as JSON does, or a list or array that Python has printed."""
@@ -101,6 +103,10 @@ def _check_exact(chunk: Chunk, cells: Any, flag: str) -> None:
         if pc.greater_equal(pc.abs(cells.cast(pa.float64())), 2.0**digits).true_count:
             cause = f"the ids for {flag} are floats too large to be exact, so some may have merged"
             warn(chunk.source.error(f"{cause}; save them as text"))
+    # A spreadsheet rounds every long number, so the first rows show it.
+    elif cells.type == TEXT and pc.match_substring_regex(cells[:100], _ROUNDED).true_count:
+        cause = f"the ids for {flag} look like rounded numbers, so some may have merged"
+        warn(chunk.source.error(f"{cause}; export them again as text"))
 
 
 def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:

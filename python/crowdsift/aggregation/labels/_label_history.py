@@ -13,6 +13,7 @@ from crowdsift.aggregation._copying import named_groups
 from crowdsift.aggregation._history import History, all_groups, all_workers
 from crowdsift.aggregation.labels._confusion_model import Counts, accuracies_of, subtypes_for
 from crowdsift.aggregation.labels._label_method import State
+from crowdsift.errors import InputError
 
 
 def model_name(state: State, number: int, history: History | None = None) -> str:
@@ -61,6 +62,11 @@ def past_counts(
     """One model's counts, in the codes of a batch."""
     if (counts := stored_counts(history, name)) is None:
         return None
+    if workers.has_duplicates or len(set(map(str, state.labels))) < len(state.labels):
+        raise InputError(
+            "a model knows workers and labels by their spelling, so it cannot tell 7 from '7': "
+            "give each of those columns one type"
+        )
     codes = workers.get_indexer(history.workers)
     if state.leaders is not None:
         codes = np.where(codes >= 0, state.leaders[codes].astype(np.intp), -1)

@@ -167,7 +167,9 @@ def accuracy_on_aggregates(
     codes, known = align_by_id(aggregates, tasks.index, "aggregates")
     reference = np.full(tasks.count, -2)
     given = factorize(with_sets(known, "aggregates"), "aggregates")
-    reference[codes] = label_places(labels.index, given.index)[given.codes]
+    places = label_places(labels.index, given.index)
+    warn_of_labels([*labels.index, *given.index[places < 0]])
+    reference[codes] = places[given.codes]
     rows = pd.DataFrame({"task": tasks.codes, "worker": workers.codes, "label": labels.codes})
     kept = (reference[tasks.codes] > -2) & ~rows.duplicated(keep="last").to_numpy()
     weights = answers["weight"].to_numpy(np.float64) if "weight" in answers else np.ones(len(rows))
