@@ -347,6 +347,20 @@ def test_gold_matches_equal_labels_of_another_type(given, true):
     assert crowdsift.accuracy_on_aggregates(data, aggregates=gold) == 1 / 6
     only_ones = LabelConsensus().fit(data[2:], gold)
     assert (only_ones.labels_.tolist(), only_ones.agreeing_.tolist()) == ([1, 0], [1, 0])
+    assert fitted.labels_.dtype == only_ones.labels_.dtype == given
+
+
+@pytest.mark.parametrize("given", ["uint64", "Int64", "category"])
+def test_float_gold_that_no_worker_gave_leaves_the_labels_integers(given):
+    data = frame([0, 0, 1], [1, 1, 1]).astype({"label": given})
+    labels = LabelConsensus().fit(data, {0: 3.0, 1: 1.0}).labels_
+    assert list(map(repr, labels.tolist())) == ["3", "1"]
+
+
+@pytest.mark.parametrize(("given", "true"), [(bool, 2), (int, 0.5), (int, float("inf"))])
+def test_gold_that_the_type_of_the_answers_cannot_hold_keeps_its_value(given, true):
+    data = frame([0, 0, 1], [1, 1, 1]).astype({"label": given})
+    assert LabelConsensus().fit(data, {0: true, 1: 1}).labels_.tolist() == [true, 1]
 
 
 def test_gold_of_another_type_gives_a_warning():

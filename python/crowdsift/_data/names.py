@@ -22,7 +22,7 @@ def plain(value: Any) -> Any:
 def name_among(known: Container[str], value: Any) -> str:
     """The spelling that `known` has for this value or an equal number, or else the plain one."""
     name = str(value)
-    if name in known or not isinstance(value, _NUMBERS) or value % 1 != 0:
+    if name in known or not _is_whole(value):
         return name
     whole = int(value)
     spellings = [str(whole), f"{whole}.0", *([str(bool(whole))] if whole in (0, 1) else [])]
@@ -33,3 +33,19 @@ def label_places(labels: "pd.Index[Any]", wanted: "pd.Index[Any]") -> NDArray[np
     """Each wanted label's place among `labels`, or -1. For pandas, True would not equal 1."""
     places = {label: place for place, label in enumerate(labels.tolist())}
     return np.array([places.get(it, -1) for it in wanted.tolist()], np.intp)
+
+
+def with_new_labels(labels: "pd.Index[Any]", others: "pd.Index[Any]") -> Any:
+    """`labels`, followed by the `others` that they lack. A number takes the type of `labels` if
+    that leaves it equal, so that gold of 0.0 and 1.0 does not turn integer labels into floats."""
+    new = others[label_places(labels, others) < 0].tolist()
+    if not new:
+        return labels
+    known = labels.tolist()
+    if (kind := type(known[0])) in (bool, int, float):
+        new = [kind(it) if _is_whole(it) and kind(it) == it else it for it in new]
+    return pd.Index([*known, *new], tupleize_cols=False)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, _NUMBERS) and bool(value % 1 == 0)
