@@ -24,6 +24,14 @@ def data_dir():
     return folder
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored, and Python leaves it that way."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture(scope="session")
 def client():
     """Real worker processes. Dask's other defaults would listen beyond the loopback."""

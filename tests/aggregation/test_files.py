@@ -349,6 +349,7 @@ def test_a_truncated_file_leaves_nothing(dump, tight_memory):
     assert_nothing_left(dump, InputError, r"2\.parquet.*cut short")
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_leaves_nothing(dump, monkeypatch):
     monkeypatch.setattr(_aggregate, "working_memory", lambda limit: 2_000_000)
     calls = []

@@ -45,6 +45,7 @@ def test_a_child_forked_after_a_call():
     ("tokenizer", "alphabet"),
     [("bert-base-uncased", b"ab,"), ("FacebookAI/roberta-base", b"aeln"), ("words", b"ab,")],
 )
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_stops_long_texts_without_a_space(tokenizer, alphabet):
     letters = np.random.default_rng(0).integers(len(alphabet), size=50_000_000, dtype=np.uint8)
     text = np.frombuffer(alphabet, np.uint8)[letters].tobytes().decode()
