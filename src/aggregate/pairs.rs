@@ -101,11 +101,10 @@ impl Batch {
         let (mut total, mut previous_total) = ([0.0; LANES], [0.0; LANES]);
         for (k, (answer, slots)) in answers.iter_mut().zip(&self.slots).enumerate() {
             let both: [[f64; 2]; LANES] = from_fn(|lane| skills[slots[lane] as usize]);
-            (answer.weight, answer.change) = (both.map(|pair| pair[0]), both.map(|pair| pair[1]));
-            if let Some(&Line(local)) = self.local_skills.get(k) {
-                (answer.weight, answer.change) =
-                    (mul(answer.weight, local), mul(answer.change, local));
-            }
+            // RASA multiplies by one, because a branch here would keep the values out of registers.
+            let Line(local) = *self.local_skills.get(k).unwrap_or(&Line([1.0; LANES]));
+            answer.weight = mul(both.map(|pair| pair[0]), local);
+            answer.change = mul(both.map(|pair| pair[1]), local);
             (total, previous_total) =
                 (add(total, answer.weight), add(previous_total, answer.change));
         }
