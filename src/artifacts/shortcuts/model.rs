@@ -10,15 +10,16 @@ use super::features::{Entry, Features};
 use crate::artifacts::Ticker;
 use crate::artifacts::source::Labels;
 use crate::error::{Result, require};
-use crate::memory::zeros;
+use crate::memory::{collected, zeros};
 use crate::parallel::Pool;
-use crate::simd::{Arch, vectorised};
+use crate::simd::{Arch, prefetch, prefetch_all, vectorised};
 use crate::text::ngrams::mix;
 
 pub const FOLDS: u8 = 5;
 /// Each pass's share of the safe step. The last ones are short, so that the weights of frequent
 /// features do not depend on which rows came last.
 const PASSES: [f32; 4] = [1.0, 1.0, 0.6, 0.2];
+const ROWS_AHEAD: usize = 6;
 
 /// What the model that did not see a row says about it.
 #[derive(Clone, Copy, Default)]
@@ -37,8 +38,16 @@ pub fn cross_validate(
     pool: &Pool,
 ) -> Result<Vec<Prediction>> {
     require(folds.len() == order.len() && folds.iter().all(|&it| it < FOLDS), "a fold each")?;
-    let data = Data { features, labels, order, folds };
-    let parts = pool.map(0..FOLDS, |fold| match labels.names.len() {
+    let examples = collected(order.iter().enumerate().map(|(row, &place)| {
+        let (entries, place) = (features.row(row), place as usize);
+        // The loss curves by at most 1/2 in any direction, so this step never overshoots.
+        let length = entries.iter().map(|it| it.value * it.value).sum::<f32>();
+        let (labels, safe_step) =
+            (&labels.codes[labels.rows.get(place)], 1.0 / (1.0 + 0.5 * length));
+        Example { entries, labels, safe_step, fold: folds[place] }
+    }))?;
+    let data = Data { examples, features: features.columns(), classes: labels.names.len() };
+    let parts = pool.map(0..FOLDS, |fold| match data.classes {
         ..=4 => data.predict_fold::<4>(fold, 1, pool),
         classes => vectorised(
             Arch::new(),
@@ -47,21 +56,39 @@ pub fn cross_validate(
         ),
     })?;
     let mut predictions = vec![Prediction::default(); order.len()];
-    parts.into_iter().flatten().for_each(|(row, prediction)| predictions[row] = prediction);
+    for (row, prediction) in parts.into_iter().flatten() {
+        predictions[order[row] as usize] = prediction;
+    }
     Ok(predictions)
 }
 
+/// What a step needs to know of a row, in one place, because the rows are visited in random order.
+struct Example<'a> {
+    entries: &'a [Entry],
+    labels: &'a [u32],
+    safe_step: f32,
+    fold: u8,
+}
+
 struct Data<'a> {
-    features: &'a Features,
-    labels: Labels<'a>,
-    order: &'a [u32],
-    folds: &'a [u8],
+    examples: Vec<Example<'a>>,
+    features: usize,
+    classes: usize,
 }
 
 impl Data<'_> {
+    /// Starts to load the rows that come soon. Waiting for them would take most of the time.
     #[inline(always)]
-    fn own_labels(&self, row: usize) -> &[u32] {
-        &self.labels.codes[self.labels.rows.get(self.order[row] as usize)]
+    fn prefetch<T>(&self, upcoming: &[usize], duals: &[T], blocks: usize) {
+        if let Some(&[.., soon]) = upcoming.first_chunk::<ROWS_AHEAD>() {
+            prefetch_all(self.examples[soon].entries);
+            prefetch(self.examples[soon].labels.as_ptr());
+            prefetch_all(&duals[soon * blocks..][..blocks]);
+        }
+        if let Some(&later) = upcoming.get(2 * ROWS_AHEAD) {
+            prefetch(&self.examples[later].entries);
+            prefetch(&self.examples[later].safe_step);
+        }
     }
 
     /// The classes are laid out in `blocks` arrays of `N`, which become vector registers.
@@ -72,27 +99,24 @@ impl Data<'_> {
         blocks: usize,
         pool: &Pool,
     ) -> Result<Vec<(usize, Prediction)>> {
-        let (ticker, classes) = (Ticker::new(pool), self.labels.names.len());
+        let (ticker, classes, examples) = (Ticker::new(pool), self.classes, &self.examples);
         let (tested, mut trained): (Vec<usize>, Vec<usize>) =
-            (0..self.order.len()).partition(|&row| self.folds[self.order[row] as usize] == fold);
-        let mut weights = zeros::<[f32; N]>(self.features.columns() * blocks)?;
-        let mut duals = zeros::<[f32; N]>(self.order.len() * blocks)?;
+            (0..examples.len()).partition(|&row| examples[row].fold == fold);
+        let mut weights = zeros::<[f32; N]>(self.features * blocks)?;
+        let mut duals = zeros::<[f32; N]>(examples.len() * blocks)?;
         let mut start = vec![[0.0; N]; blocks];
         start.as_flattened_mut()[classes..].fill(f32::MIN);
-        let length = |row| self.features.row(row).iter().map(|it| it.value * it.value).sum::<f32>();
-        // The loss curves by at most 1/2 in any direction, so this step never overshoots.
-        let steps: Vec<f32> =
-            (0..self.order.len()).map(|row| 1.0 / (1.0 + 0.5 * length(row))).collect();
         let mut values = start.clone();
         for (pass, share) in PASSES.into_iter().enumerate() {
             shuffle(&mut trained, pass as u64);
-            for &row in &trained {
+            for (done, &row) in trained.iter().enumerate() {
                 ticker.tick()?;
-                let (entries, own) = (self.features.row(row), self.own_labels(row));
+                self.prefetch(&trained[done..], &duals, blocks);
+                let Example { entries, labels: own, safe_step, .. } = examples[row];
                 probabilities(entries, &weights, &start, &mut values);
                 let target = 1.0 / own.len() as f32;
                 own.iter().for_each(|&label| values.as_flattened_mut()[label as usize] -= target);
-                let step = share * steps[row];
+                let step = share * safe_step;
                 for block in 0..blocks {
                     let dual = &mut duals[row * blocks + block];
                     let mut change = [0.0; N];
@@ -110,11 +134,11 @@ impl Data<'_> {
         let mut predictions = Vec::with_capacity(tested.len());
         for row in tested {
             ticker.tick()?;
-            probabilities(self.features.row(row), &weights, &start, &mut values);
+            probabilities(examples[row].entries, &weights, &start, &mut values);
             let of = |label: u32| values.as_flattened()[label as usize];
             let label = (1..classes as u32).fold(0, |a, b| if of(b) > of(a) { b } else { a });
-            let probability = self.own_labels(row).iter().map(|&own| of(own)).sum::<f32>().min(1.0);
-            predictions.push((self.order[row] as usize, Prediction { probability, label }));
+            let probability = examples[row].labels.iter().map(|&own| of(own)).sum::<f32>().min(1.0);
+            predictions.push((row, Prediction { probability, label }));
         }
         Ok(predictions)
     }
