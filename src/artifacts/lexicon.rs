@@ -9,7 +9,7 @@ use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 
 use super::tokenizer::{Native, Token};
 use super::word_cache::WordCache;
-use super::work::lock;
+use super::work::{OwnLine, lock};
 use crate::ragged::TextsBuf;
 
 /// The number that every stop word gets. It also pads a gram's unused places. Its text is empty.
@@ -70,8 +70,8 @@ struct Shard {
 pub struct Lexicon {
     rules: Arc<TokenRules>,
     hasher: DefaultHashBuilder,
-    shards: [Mutex<Shard>; SHARDS],
-    next: AtomicU32,
+    shards: [OwnLine<Mutex<Shard>>; SHARDS],
+    next: OwnLine<AtomicU32>,
     /// By the tokenizer's id: the token's number plus one, or zero if it has not been seen.
     of_ids: OnceLock<Vec<AtomicU32>>,
     word_cache: Mutex<Arc<WordCache>>,
@@ -79,9 +79,9 @@ pub struct Lexicon {
 
 impl Lexicon {
     pub fn new(rules: Arc<TokenRules>) -> Self {
-        let shards = std::array::from_fn(|_| Mutex::default());
+        let shards = std::array::from_fn(|_| OwnLine::default());
         let (hasher, of_ids, word_cache) = Default::default();
-        Self { rules, hasher, shards, next: AtomicU32::new(GAP + 1), of_ids, word_cache }
+        Self { rules, hasher, shards, next: OwnLine(AtomicU32::new(GAP + 1)), of_ids, word_cache }
     }
 
     /// The current cache. If that is still the one that a reader found `full`, it is replaced.
@@ -124,14 +124,14 @@ impl Lexicon {
     pub fn number(&self, token: &str) -> u32 {
         let token = self.rules.name(token);
         let hash = self.hasher.hash_one(token);
-        let mut shard = lock(&self.shards[(hash >> 40) as usize % SHARDS]);
+        let mut shard = lock(&self.shards[(hash >> 40) as usize % SHARDS].0);
         let Shard { texts, bytes, entries } = &mut *shard;
         if let Some(entry) = entries.find(hash, |entry| texts.view().get(entry.0 as usize) == token)
         {
             return entry.1;
         }
         let number =
-            if self.rules.is_stopword(token) { GAP } else { self.next.fetch_add(1, Relaxed) };
+            if self.rules.is_stopword(token) { GAP } else { self.next.0.fetch_add(1, Relaxed) };
         let row = entries.len() as u32;
         texts.push(token);
         *bytes += token.len();
@@ -143,13 +143,13 @@ impl Lexicon {
     /// Estimates the memory that the tokens will take once they are sorted.
     pub fn size_in_bytes(&self) -> usize {
         let size = |shard: MutexGuard<Shard>| shard.bytes + 8 * shard.entries.len();
-        self.shards.iter().map(lock).map(size).sum()
+        self.shards.iter().map(|shard| size(lock(&shard.0))).sum()
     }
 
     /// Returns the tokens, indexed by their numbers.
     pub fn tokens(&mut self) -> Vec<&str> {
-        let mut tokens = vec![""; *self.next.get_mut() as usize];
-        for shard in &mut self.shards {
+        let mut tokens = vec![""; *self.next.0.get_mut() as usize];
+        for OwnLine(shard) in &mut self.shards {
             let shard = shard.get_mut().unwrap_or_else(PoisonError::into_inner);
             for &(row, number) in shard.entries.iter().filter(|entry| entry.1 != GAP) {
                 tokens[number as usize] = shard.texts.view().get(row as usize);

@@ -78,6 +78,8 @@ impl Numbers {
 pub struct Reader<'a> {
     lexicon: &'a Lexicon,
     cache: Arc<WordCache>,
+    /// The entries that this reader has reserved in `cache`.
+    room: usize,
     ahead: Vec<Chunk<'a>>,
     /// The text followed by spaces, so that [`BLOCK`] bytes can be read at any position.
     padded: Vec<u8>,
@@ -108,6 +110,7 @@ impl<'a> Reader<'a> {
         Self {
             lexicon,
             cache: lexicon.word_cache(None),
+            room: 0,
             ahead,
             padded,
             scratch,
@@ -235,7 +238,7 @@ impl<'a> Reader<'a> {
 
     #[inline(never)]
     fn learn(&mut self, native: &Native, chunk: &Chunk, ticker: &Ticker) -> Result<()> {
-        let Self { lexicon, cache, scratch, numbers: Numbers { all, .. }, .. } = self;
+        let Self { lexicon, cache, room, scratch, numbers: Numbers { all, .. }, .. } = self;
         let (before, text) = (all.len(), str::from_utf8(chunk.bytes).expect("cut at spaces"));
         let emit = &mut |token: Token| all.push(lexicon.number_of(native, &token));
         if native.chunks_hold_added_tokens() {
@@ -243,8 +246,8 @@ impl<'a> Reader<'a> {
         } else {
             native.split_plain(text, place_in(chunk.key), scratch, ticker, emit)?;
         }
-        if text.len() <= LONGEST_CACHED && !cache.insert(chunk.key, &all[before..]) {
-            *cache = lexicon.word_cache(Some(cache));
+        if text.len() <= LONGEST_CACHED && !cache.insert(chunk.key, &all[before..], room) {
+            (*cache, *room) = (lexicon.word_cache(Some(cache)), 0);
         }
         Ok(())
     }

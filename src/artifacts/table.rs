@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
+
 use super::Ticker;
 use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
 use super::work::{sort_by, sort_each_by};
 use crate::error::{Result, require};
-use crate::memory::{collected, make_room, with_room, zeros};
+use crate::memory::{make_room, with_room, zeros};
 use crate::parallel::Pool;
 use crate::ragged::TextsBuf;
 
@@ -26,7 +28,7 @@ pub struct Margins<'a> {
     pub reference: Option<u32>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Row {
     pub label: u32,
     pub cell: u32,
@@ -49,6 +51,7 @@ impl Margins<'_> {
         self.of_cell(&self.cells[row.cell as usize], row.token_texts)
     }
 
+    /// The rows without their statistics.
     fn rows(&self) -> impl Iterator<Item = Row> {
         by_gram(self.cells).flat_map(move |(first, cells, token_texts)| {
             let in_reference = self.reference.map(|reference| {
@@ -57,8 +60,7 @@ impl Margins<'_> {
             let cells = cells.iter().zip(first as u32..);
             cells.filter(|it| Some(it.0.label) != self.reference).map(move |(cell, position)| {
                 let token_texts = in_reference.map_or(token_texts, |count| count + cell.count);
-                let lmi = self.of_cell(cell, token_texts).lmi();
-                Row { label: cell.label, cell: position, token_texts, lmi, g2: 0.0, p_value: 1.0 }
+                Row { label: cell.label, cell: position, token_texts, ..Row::default() }
             })
         })
     }
@@ -70,9 +72,12 @@ impl Margins<'_> {
         let ticker = Ticker::new(pool);
         for row in self.rows() {
             ticker.tick()?;
-            ranking.offer(row)?;
+            ranking.offer(Row { lmi: self.contingency(&row).lmi(), ..row })?;
         }
-        ranking.finish(pool)
+        let by_label = ranking.finish(pool)?;
+        let mut ranked = with_room(by_label.iter().map(Vec::len).sum())?;
+        by_label.into_iter().for_each(|rows| ranked.extend(rows));
+        Ok(ranked)
     }
 }
 
@@ -107,13 +112,11 @@ impl<'a> Ranking<'a> {
         Ok(())
     }
 
-    fn finish(mut self, pool: &Pool) -> Result<Vec<Row>> {
+    /// Each label's rows, the best first.
+    fn finish(mut self, pool: &Pool) -> Result<Vec<Vec<Row>>> {
         sort_each_by(pool, self.by_label.iter_mut().map(Vec::as_mut_slice).collect(), best_first)?;
-        let mut ranked = with_room(self.by_label.iter().map(Vec::len).sum())?;
-        for rows in self.by_label {
-            ranked.extend(rows.iter().take(self.top));
-        }
-        Ok(ranked)
+        self.by_label.iter_mut().for_each(|rows| rows.truncate(self.top));
+        Ok(self.by_label)
     }
 }
 
@@ -191,19 +194,20 @@ impl Counts {
         let p_cutoff = self.cells.len() as f64 / tests;
         let mut ranking = Ranking::new(&margins, wanted.min_count, wanted.top);
         let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
-        let (mut waiting, mut small) = (margins.rows().peekable(), Vec::new());
+        let (mut waiting, mut rows, mut small) =
+            (margins.rows().peekable(), Vec::new(), Vec::new());
         while waiting.peek().is_some() {
-            let mut rows: Vec<Row> = waiting.by_ref().take(ROWS_PER_ROUND).collect();
+            rows.extend(waiting.by_ref().take(ROWS_PER_ROUND));
             pool.map(rows.chunks_mut(ROWS_PER_ITEM), |rows| {
                 for row in rows {
                     let pair = margins.contingency(row);
-                    row.g2 = pair.g2();
+                    (row.lmi, row.g2) = (pair.lmi(), pair.g2());
                     row.p_value = pair.p_value(row.g2);
                 }
                 Ok(())
             })?;
             make_room(&mut small, rows.len())?;
-            for row in rows {
+            for row in rows.drain(..) {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
                 small.extend((row.p_value < p_cutoff).then_some(row.p_value));
@@ -215,30 +219,26 @@ impl Counts {
         }
         (0..labels).filter(|&label| present[label] < grams).for_each(|l| scales[l].include(0.0));
         let discoveries = FalseDiscoveries::new(small, tests, pool)?;
-        let rows = ranking.finish(pool)?;
-        let measures = in_columns(&rows, pool, |row| {
+        let by_label = ranking.finish(pool)?;
+        let runs = Vec::from_iter(by_label.iter().flat_map(|rows| rows.chunks(ROWS_PER_ITEM)));
+        let measures = in_columns(&runs, pool, |row| {
             let Row { lmi, g2, p_value, .. } = *row;
             let (pair, score) = (margins.contingency(row), scales[row.label as usize].score(lmi));
             let (z, q_value) = (pair.log_odds_z(), discoveries.q_value(p_value));
             [score, pair.pmi(), pair.npmi(), lmi, z, g2, p_value, q_value]
         })?;
-        let parts = pool.map(rows.chunks(ROWS_PER_ITEM), |rows| {
-            let (mut tokens, mut counts) = (TextsBuf::default(), Vec::with_capacity(rows.len()));
-            for cell in rows.iter().map(|row| &self.cells[row.cell as usize]) {
-                self.spell(cell.gram, &mut tokens);
-                counts.push(cell.count as i64);
-            }
-            Ok((tokens, counts))
+        let cell = |row: &Row| &self.cells[row.cell as usize];
+        let labels = in_columns(&runs, pool, |row| [row.label])?;
+        let counts = in_columns(&runs, pool, |row| [cell(row).count as i64])?;
+        let token_counts = in_columns(&runs, pool, |row| [row.token_texts as i64])?;
+        let parts = pool.map(runs.into_iter(), |rows| {
+            let mut tokens = TextsBuf::default();
+            rows.iter().for_each(|row| self.spell(cell(row).gram, &mut tokens));
+            Ok(tokens)
         })?;
-        let bytes = parts.iter().map(|(tokens, _)| tokens.view().joined().len()).sum();
-        let (mut tokens, mut counts) =
-            (TextsBuf::with_room(rows.len(), bytes)?, with_room(rows.len())?);
-        for (more_tokens, more_counts) in parts {
-            tokens.append(&more_tokens);
-            counts.extend(more_counts);
-        }
-        let labels = collected(rows.iter().map(|row| row.label))?;
-        let token_counts = collected(rows.iter().map(|row| row.token_texts as i64))?;
+        let bytes = parts.iter().map(|tokens| tokens.view().joined().len()).sum();
+        let mut tokens = TextsBuf::with_room(labels.len(), bytes)?;
+        parts.into_iter().for_each(|part| tokens.append(&part));
         Ok(Table { labels, tokens, counts, token_counts, measures })
     }
 
@@ -263,17 +263,19 @@ impl Counts {
     }
 }
 
-fn in_columns(
-    rows: &[Row],
+/// Computes `N` values for each row of the `runs`, and returns their columns one after the other.
+fn in_columns<T: Zeroable + Send, const N: usize>(
+    runs: &[&[Row]],
     pool: &Pool,
-    measure: impl Fn(&Row) -> [f64; MEASURES.len()] + Sync,
-) -> Result<Vec<f64>> {
-    let mut values = zeros(rows.len() * MEASURES.len())?;
-    let columns = values.chunks_mut(rows.len().max(1));
-    let mut columns: Vec<_> = columns.map(|column| column.chunks_mut(ROWS_PER_ITEM)).collect();
-    let items = rows
-        .chunks(ROWS_PER_ITEM)
-        .map(move |rows| (rows, columns.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>()));
+    measure: impl Fn(&Row) -> [T; N] + Sync,
+) -> Result<Vec<T>> {
+    let height = runs.iter().map(|rows| rows.len()).sum::<usize>();
+    let mut values = zeros(height * N)?;
+    let mut rest = &mut values[..];
+    let mut columns = [(); N].map(|()| rest.split_off_mut(..height).expect("N columns"));
+    let items = runs.iter().map(move |rows| {
+        (rows, columns.each_mut().map(|it| it.split_off_mut(..rows.len()).expect("counted above")))
+    });
     pool.map(items, |(rows, mut parts)| {
         for (index, row) in rows.iter().enumerate() {
             parts.iter_mut().zip(measure(row)).for_each(|(part, value)| part[index] = value);

@@ -17,6 +17,8 @@ use crate::simd::prefetch;
 const PARTITIONS: usize = 64;
 /// Cells are added to a partition in bulk, which saves both locks and processor cache misses.
 const CELLS_PER_LOCK: usize = 8192;
+/// How many cells before its turn a cell's place in the table starts to load.
+const CELLS_AHEAD: usize = 12;
 /// The limit on a thread's own counters. The first tokens that were seen have those, and they are
 /// mostly the frequent ones. Other tokens go to the shared hash table.
 const MOST_DENSE: usize = 1 << 20;
@@ -47,13 +49,19 @@ impl SharedTable {
         if table.try_reserve(cells.len(), |cell| self.hash(cell)).is_err() {
             return cells.clear();
         }
-        for cell in cells.drain(..) {
+        for (done, &cell) in cells.iter().enumerate() {
+            if let Some(later) = cells.get(done + CELLS_AHEAD)
+                && let Some(known) = table.iter_hash(self.hash(later)).next()
+            {
+                prefetch(known);
+            }
             let hash = self.hash(&cell);
             match table.find_mut(hash, |known| known.key() == cell.key()) {
                 Some(known) => known.count += cell.count,
                 None => drop(table.insert_unique(hash, cell, |cell| self.hash(cell))),
             }
         }
+        cells.clear();
     }
 
     pub fn cell_count(&self) -> usize {

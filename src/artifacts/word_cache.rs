@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use bytemuck::cast;
 use hashbrown::DefaultHashBuilder;
 
+use super::work::OwnLine;
 use crate::simd::prefetch;
 
 const INLINE: usize = 7;
@@ -18,6 +19,8 @@ const FEWEST_SLOTS: usize = 1 << 9;
 const MOST_SLOTS: usize = 1 << 19;
 const SPILLED_PER_SLOT: usize = 4;
 const BYTES_PER_SLOT: usize = 32;
+/// A thread reserves room for this many entries at a time, because the count is shared by all.
+const SLOTS_RESERVED: usize = 16;
 /// In place of a key's second half: the slot is free, or a thread is writing to it.
 const FREE: u64 = 0;
 const CLAIMED: u64 = 1;
@@ -35,20 +38,18 @@ struct Slot {
     value: [AtomicU64; 2],
 }
 
-/// It has a cache line of its own, so that a change does not slow the threads that only read.
 #[derive(Default)]
-#[repr(align(64))]
 struct Used {
     slots: AtomicUsize,
     spilled: AtomicUsize,
 }
 
 pub struct WordCache {
-    /// Their number is a power of two, and at most two thirds of them are filled.
+    /// Their number is a power of two, and at most about two thirds of them are filled.
     slots: Vec<Slot>,
     spilled: Vec<AtomicU32>,
     hasher: DefaultHashBuilder,
-    used: Used,
+    used: OwnLine<Used>,
 }
 
 impl Default for WordCache {
@@ -65,7 +66,7 @@ impl WordCache {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.used.slots.load(Relaxed) == 0
+        self.used.0.slots.load(Relaxed) == 0
     }
 
     fn new(slots: usize, hasher: DefaultHashBuilder) -> Self {
@@ -73,7 +74,7 @@ impl WordCache {
             slots: (0..slots).map(|_| Slot::default()).collect(),
             spilled: (0..slots * SPILLED_PER_SLOT).map(|_| AtomicU32::new(0)).collect(),
             hasher,
-            used: Used::default(),
+            used: OwnLine::default(),
         }
     }
 
@@ -81,12 +82,12 @@ impl WordCache {
     /// empty one. Both give a key the same hash.
     pub fn successor(&self) -> Self {
         let next = Self::new(MOST_SLOTS.min(4 * self.slots.len()), self.hasher.clone());
-        let mut numbers = Vec::new();
+        let (mut numbers, mut room) = (Vec::new(), 0);
         for slot in if self.slots.len() < MOST_SLOTS { &self.slots[..] } else { &[] } {
             if let second @ 2.. = slot.key[1].load(Acquire) {
                 numbers.clear();
                 self.append(slot, &mut numbers);
-                next.insert([slot.key[0].load(Relaxed), second], &numbers);
+                next.insert([slot.key[0].load(Relaxed), second], &numbers, &mut room);
             }
         }
         next
@@ -134,14 +135,19 @@ impl WordCache {
     }
 
     /// Returns false if the table is full. Two threads may insert one key, which does no harm.
-    pub fn insert(&self, key: Key, numbers: &[u32]) -> bool {
+    /// `room` is how many entries the caller has reserved in this table, and starts at zero.
+    pub fn insert(&self, key: Key, numbers: &[u32], room: &mut usize) -> bool {
         let fits = numbers.len() <= INLINE && numbers.iter().all(|&it| it <= u16::MAX.into());
         let spills = if fits { 0 } else { numbers.len() };
-        let start = if spills > 0 { self.used.spilled.fetch_add(spills, Relaxed) } else { 0 };
-        let has_room = 3 * self.used.slots.fetch_add(1, Relaxed) < 2 * self.slots.len();
-        let Some(spilled) = self.spilled.get(start..start + spills).filter(|_| has_room) else {
-            return false;
-        };
+        let start = if spills > 0 { self.used.0.spilled.fetch_add(spills, Relaxed) } else { 0 };
+        let Some(spilled) = self.spilled.get(start..start + spills) else { return false };
+        if *room == 0 {
+            if 3 * self.used.0.slots.fetch_add(SLOTS_RESERVED, Relaxed) >= 2 * self.slots.len() {
+                return false;
+            }
+            *room = SLOTS_RESERVED;
+        }
+        *room -= 1;
         let mut hash = self.prefetch_slot(key);
         let slot = loop {
             let slot = &self.slots[hash & (self.slots.len() - 1)];
@@ -183,12 +189,13 @@ mod tests {
     fn threads_that_fill_one_table_never_read_a_wrong_entry() {
         let cache = WordCache::new(1 << 16, DefaultHashBuilder::default());
         let fill = || {
+            let mut room = 0;
             (0..).find(|&key| match found(&cache, key) {
                 Some(numbers) => {
                     assert_eq!(numbers, numbers_of(key));
                     false
                 }
-                None => !cache.insert([key / 7, key + 2], &numbers_of(key)),
+                None => !cache.insert([key / 7, key + 2], &numbers_of(key), &mut room),
             })
         };
         let ends =
@@ -201,7 +208,7 @@ mod tests {
     #[test]
     fn the_largest_table_is_followed_by_an_empty_one() {
         let cache = WordCache::new(MOST_SLOTS, DefaultHashBuilder::default());
-        assert!(cache.insert([0, 3], &[1]) && found(&cache, 1).is_some());
+        assert!(cache.insert([0, 3], &[1], &mut 0) && found(&cache, 1).is_some());
         assert_eq!(found(&cache.successor(), 1), None);
     }
 }

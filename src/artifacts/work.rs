@@ -1,4 +1,4 @@
-//! Lets Ctrl-C interrupt long loops and large sorts.
+//! Helps threads to share work: long loops and large sorts that Ctrl-C can interrupt, and locks.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -65,6 +65,12 @@ pub fn sort_each_by<T: Send>(
     })?;
     Ok(())
 }
+
+/// Gives a value a cache line of its own, so that changing it does not slow the threads that only
+/// read its neighbours.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct OwnLine<T>(pub T);
 
 /// A panic under a lock ends the whole call, so a poisoned lock needs no handling of its own.
 pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
