@@ -350,6 +350,17 @@ def test_gold_matches_equal_labels_of_another_type(given, true):
     assert fitted.labels_.dtype == only_ones.labels_.dtype == given
 
 
+@pytest.mark.parametrize(
+    ("given", "true"), [("float32", float), (float, "float32"), ("Float32", float)]
+)
+def test_gold_matches_grades_of_another_precision(given, true):
+    data = frame([0.1, 0.1, 0.5], [0.5, 0.5, 0.7]).astype({"label": given})
+    gold = pd.Series([0.1, 0.5]).astype(true)
+    fitted = LabelConsensus().fit(data, gold)
+    assert (fitted.agreeing_.tolist(), len(fitted.probas_.columns)) == ([2, 2], 3)
+    assert crowdsift.accuracy_on_aggregates(data, aggregates=gold) == 4 / 6
+
+
 @pytest.mark.parametrize("given", ["uint64", "Int64", "category"])
 def test_float_gold_that_no_worker_gave_leaves_the_labels_integers(given):
     data = frame([0, 0, 1], [1, 1, 1]).astype({"label": given})

@@ -31,8 +31,12 @@ def name_among(known: Container[str], value: Any) -> str:
 
 def label_places(labels: "pd.Index[Any]", wanted: "pd.Index[Any]") -> NDArray[np.intp]:
     """Each wanted label's place among `labels`, or -1. For pandas, True would not equal 1."""
-    places = {label: place for place, label in enumerate(labels.tolist())}
-    return np.array([places.get(it, -1) for it in wanted.tolist()], np.intp)
+    keys = [labels.tolist(), wanted.tolist()]
+    if any(np.asarray(it[:1]).dtype == np.float32 for it in (labels, wanted)):
+        # A grade such as 0.1 is another number in float32 than in float64.
+        keys = [[np.float32(it) if isinstance(it, float) else it for it in own] for own in keys]
+    places = {label: place for place, label in enumerate(keys[0])}
+    return np.array([places.get(it, -1) for it in keys[1]], np.intp)
 
 
 def with_new_labels(labels: "pd.Index[Any]", others: "pd.Index[Any]") -> Any:
