@@ -137,6 +137,12 @@ def test_one_label_warns_and_gives_no_nan():
     assert table.loc[:, "score":].values.tolist() == [[0] * 6 + [1, 1]] * 2
 
 
+@pytest.mark.parametrize("empty", ["", " \t"])
+def test_an_empty_label_warns(empty):
+    with pytest.warns(CrowdsiftWarning, match="an empty text counts as a label"):
+        assert audit(["a b", "a"], ["x", empty]).labels.to_dict() == {empty: 1, "x": 1}
+
+
 def test_stop_words_are_blind_to_case_and_word_marks():
     found = crowdsift.audit(
         ["ĠThe ▁UND Haus", "und Boot"], [1, 2], tokenizer=str.split, stopwords={"THE", "und"}

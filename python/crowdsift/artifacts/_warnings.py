@@ -33,6 +33,8 @@ def checked(audit: Audit) -> Audit:
 def _messages(audit: Audit) -> Iterator[str]:
     if len(audit.labels) == 1:
         yield "all texts have the same label, so no token can tell labels apart"
+    if any(not label.strip() for label in audit.labels.index):
+        yield "an empty text counts as a label: drop such rows if their label is missing"
     unknown = max(counts.token_share(it) for counts in audit._counts for it in _UNKNOWN_TOKENS)
     if unknown > _MOST_UNKNOWN:
         yield (
