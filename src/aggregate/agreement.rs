@@ -5,9 +5,10 @@ use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
 use crate::text::spelling::without_case_and_spacing;
 
-/// Case and spacing do not change this for ASCII, so it quickly rules out most other answers.
-fn visible_bytes(text: &str) -> usize {
-    text.bytes().filter(|&byte| byte > b' ').count()
+/// Case and spacing do not change this count for ASCII, so it quickly rules out most other answers.
+/// It wraps around at 256, which lets one instruction count many bytes.
+fn visible_bytes(text: &str) -> u8 {
+    text.bytes().fold(0, |count, byte| count.wrapping_add(u8::from(byte > b' ')))
 }
 
 /// One count for each task. An empty answer agrees with an empty result only if `counts_blanks`.

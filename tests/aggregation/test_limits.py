@@ -17,7 +17,7 @@ from crowdsift import InputError, NgramEncoder, aggregate_files
 from crowdsift._engine import memory
 from crowdsift.aggregation import _report_views
 from crowdsift.aggregation._excerpts import excerpts
-from crowdsift.aggregation.files import _aggregate, _merge, _partition, _runs
+from crowdsift.aggregation.files import _aggregate, _merge, _partition, _runs, _table_shard
 from crowdsift.tables import Scan
 from tests.reference.crowds import invented_answers
 
@@ -87,7 +87,15 @@ def test_many_runs_are_merged_so_that_each_shard_opens_few(monkeypatch):
     assert len(list(Path("run").glob("answers-*.workers"))) > 9
     assert not list(Path("run").glob("answers-[0-9]*.arrow"))
     runs = len(list(Path("run").glob("answers-*.arrow")))
-    assert sum(len(rows._answers.runs) for rows, *_ in shards) <= 3 * len(shards) + 2 * runs
+    assert sum(len(rows._answers) for rows, *_ in shards) <= 3 * len(shards) + 2 * runs
+
+
+def test_a_spilled_shard_numbers_its_ids_once_for_all_passes(monkeypatch):
+    expected = aggregate_files("in.csv")
+    shards = spy(monkeypatch, _aggregate, "TableShard")
+    numbered = spy(monkeypatch, _table_shard, "_id_codes")
+    assert aggregate_files("in.csv", memory_limit=100_000).results.equals(expected.results)
+    assert len(numbered) == len(shards) > 1
 
 
 def test_results_are_merged_in_order_with_few_opens(tmp_path, monkeypatch):

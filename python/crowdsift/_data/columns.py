@@ -100,16 +100,7 @@ def factorize(column: Column, name: str) -> Ids:
         with naming(lambda row: f"the column {name!r}, row {row}"):
             found = _core.factorize(texts, True)
     if found is not None:
-        codes, first_rows = found
-        if isinstance(column, pa.ChunkedArray):
-
-            def strings() -> pa.ChunkedArray:
-                return text_column(column, name).take(first_rows)
-
-            return Ids(codes, len(first_rows), lambda: _index(_to_pandas(strings()), name), strings)
-        # Copy the ids now, because the caller may change the Series before the index is built.
-        distinct = take(column, first_rows)
-        return Ids(codes, len(first_rows), lambda: _index(distinct, name))
+        return string_ids(column, name, *found)
     try:
         positions, ids = _factorize_objects(column)
     except TypeError:
@@ -119,6 +110,19 @@ def factorize(column: Column, name: str) -> Ids:
     if (positions < 0).any():
         raise InputError(f"the column {name!r}, row {int(np.argmax(positions < 0))} is null")
     return Ids(positions.astype(np.uint32), len(ids), lambda: ids.rename(name))
+
+
+def string_ids(column: Column, name: str, codes: Codes, rows: Codes) -> Ids:
+    """The ids of a column of strings whose codes are known. `rows` has a row for each code."""
+    if isinstance(column, pa.ChunkedArray):
+
+        def strings() -> pa.ChunkedArray:
+            return text_column(column, name).take(rows)
+
+        return Ids(codes, len(rows), lambda: _index(_to_pandas(strings()), name), strings)
+    # Copy the ids now, because the caller may change the Series before the index is built.
+    distinct = take(column, rows)
+    return Ids(codes, len(rows), lambda: _index(distinct, name))
 
 
 def sorted_ids(ids: Any, name: str) -> "pd.Index[Any]":

@@ -69,13 +69,18 @@ def _partners(shard: Shard, is_text: bool, least: int, wanted: Any, *, threads: 
 
 def _added(parts: Iterable[Any]) -> tuple[NDArray[np.int64], Any]:
     """Each pair's workers, tasks in common and equal answers, and those counts for all pairs."""
-    pairs, totals = np.zeros((0, 4), np.int64), 0
-    for more, more_totals in parts:
-        if len(pairs):
-            both: Any = pd.DataFrame(np.concatenate([pairs, more])).groupby([0, 1]).sum()
-            more = both.nlargest(_MOST_PAIRS, 3).reset_index().to_numpy()
-        pairs, totals = more, totals + more_totals
-    return pairs, totals
+    held, totals = list[NDArray[np.int64]](), 0
+    for pairs, more_totals in parts:
+        held, totals = [*held, pairs], totals + more_totals
+        # Adding up after every shard would go through the same pairs again and again.
+        if sum(map(len, held[1:])) > _MOST_PAIRS // 4:
+            held = [_summed(held)]
+    return held[0] if len(held) == 1 else _summed(held), totals
+
+
+def _summed(parts: Sequence[NDArray[np.int64]]) -> Any:
+    sums: Any = pd.DataFrame(np.concatenate(parts)).groupby([0, 1]).sum()
+    return sums.nlargest(_MOST_PAIRS, 3).reset_index().to_numpy()
 
 
 def _close_pairs(job: Job, is_text: bool) -> NDArray[np.int64]:

@@ -30,10 +30,11 @@ from crowdsift.aggregation.files._runs import (
     Layer,
     Merger,
     Run,
-    Slices,
+    Slice,
     bucket_sizes,
     cut,
     read_mapped,
+    read_slices,
     slices,
     write_run,
     write_table,
@@ -133,14 +134,16 @@ def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partitio
 class SpilledRows:
     folder: Path
     schema: pa.Schema
-    _answers: Slices
-    _gold: Slices
+    _answers: list[Slice]
+    _gold: list[Slice]
 
     def answers(self) -> pa.Table:
-        return pa.concat_tables([self.schema.empty_table(), *self._answers.tables(self.folder)])
+        return pa.concat_tables(
+            [self.schema.empty_table(), *read_slices(self.folder, self._answers)]
+        )
 
     def gold(self) -> pa.Table | None:
-        return pa.concat_tables(self._gold.tables(self.folder)) if self._gold.runs else None
+        return pa.concat_tables(read_slices(self.folder, self._gold)) if self._gold else None
 
     def roster(self) -> pa.Array:
         return read_mapped(self.folder / "roster.arrow")["worker"].combine_chunks()
@@ -279,7 +282,7 @@ def partition(
     gold_layers = merger.merge(gold_layers, "gold", sum(it["text_bytes"] for it in truths), shards)
 
     def rows_between(cuts: Sequence[int]) -> list[SpilledRows]:
-        pairs = zip(slices(layers, cuts), slices(gold_layers, cuts), strict=True)
+        pairs = zip(slices(folder, layers, cuts), slices(folder, gold_layers, cuts), strict=True)
         return [SpilledRows(folder, scan.schema, *both) for both in pairs]
 
     sizes = bucket_sizes(folder, layers, buckets)

@@ -1,7 +1,7 @@
 """Keeps rows on disk in runs, which are files that are sorted by the bucket of each row's task."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -100,32 +100,32 @@ def cut(costs: NDArray[np.int64], target: int) -> list[int]:
     return [*cuts, len(costs)]
 
 
-class Slices(NamedTuple):
-    """The rows of the buckets from `first` up to `stop`, which lie in these runs."""
+class Slice(NamedTuple):
+    """The rows from `start` up to `stop` in the run `name`."""
 
-    runs: Sequence[Run]
-    first: int
+    name: str
+    start: int
     stop: int
 
-    def tables(self, folder: Path) -> Iterator[pa.Table]:
-        for run in self.runs:
-            starts = read_mapped(folder / f"{run.name}.buckets")["start"]
-            ends = (max(self.first, run.first), min(self.stop, run.stop))
-            start, stop = (starts[bucket - run.first].as_py() for bucket in ends)
-            yield read_mapped(folder / f"{run.name}.arrow")[start:stop]
 
-
-def slices(layers: Sequence[Layer], cuts: Sequence[int]) -> list[Slices]:
-    """One for each range between `cuts`."""
-    runs: list[list[Run]] = [[] for _ in cuts[1:]]
+def slices(folder: Path, layers: Sequence[Layer], cuts: Sequence[int]) -> list[list[Slice]]:
+    """For each range of buckets between `cuts`, where its rows lie."""
+    found: list[list[Slice]] = [[] for _ in cuts[1:]]
     for run in (run for layer in layers for run in layer):
-        for own in runs[bisect_right(cuts, run.first) - 1 : bisect_left(cuts, run.stop)]:
-            own.append(run)
-    return [Slices(own, *ends) for own, ends in zip(runs, pairwise(cuts), strict=True)]
+        first, stop = bisect_right(cuts, run.first) - 1, bisect_left(cuts, run.stop)
+        buckets = np.clip(cuts[first : stop + 1], run.first, run.stop) - run.first
+        rows = read_mapped(folder / f"{run.name}.buckets")["start"].take(buckets).to_pylist()
+        for own, ends in zip(found[first:stop], pairwise(rows), strict=True):
+            own.append(Slice(run.name, *ends))
+    return found
 
 
-def _merge_range(folder: Path, rows: Slices, run: Run, buckets: int, *, threads: int) -> None:
-    write_run(folder, run, pa.concat_tables(rows.tables(folder)), buckets)
+def read_slices(folder: Path, parts: Sequence[Slice]) -> list[pa.Table]:
+    return [read_mapped(folder / f"{name}.arrow")[start:stop] for name, start, stop in parts]
+
+
+def _merge_range(folder: Path, rows: list[Slice], run: Run, buckets: int, *, threads: int) -> None:
+    write_run(folder, run, pa.concat_tables(read_slices(folder, rows)), buckets)
 
 
 class Merger(NamedTuple):
@@ -153,7 +153,7 @@ class Merger(NamedTuple):
         def merge() -> Layer:
             cuts = cut(bucket_sizes(self.folder, layers, self.buckets)[1], self.run_bytes)
             runs = [Run(f"{name}-{first}-{stop}", first, stop) for first, stop in pairwise(cuts)]
-            pairs = zip(slices(layers, cuts), runs, strict=True)
+            pairs = zip(slices(self.folder, layers, cuts), runs, strict=True)
             calls = [(self.folder, *pair, self.buckets) for pair in pairs]
             list(self.runner.map(_merge_range, calls, title="Sorting"))
             return runs

@@ -13,14 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _core
-from crowdsift._data.columns import Codes, Floats, Ids, factorize
+from crowdsift._data.columns import Codes, Floats, Ids, factorize, string_ids
 from crowdsift._data.texts import to_buffers
+from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation._method import WEIGHT_RANGE
 from crowdsift.aggregation._shard import Answers, Given, Shard, Storage, Truths, Value, row_of_task
 from crowdsift.aggregation.embedding._encoders import encode_answers
 from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
 from crowdsift.tables import one_text_each
+
+# Numbering a shard's ids takes longer than loading it, and most methods load it several times.
+_ID_CODES = Storage[Codes](".ids", save_array, lambda path: (np.load(path), path.stat().st_size))
 
 
 class Rows(Protocol):
@@ -81,11 +85,10 @@ class TableShard(Shard):
         wanted = ("task", "worker", "weight", self.key)
         table = table.select([name for name in table.column_names if name in wanted])
         table = table.filter(is_given) if len(blank_tasks) else table
-        tasks = factorize(table["task"], "task")
-        if "worker" in table.column_names:
-            codes = _places(table["worker"], roster)
-        else:
-            codes = np.zeros(len(table), np.uint32)
+        task_codes, codes = self.cached(_ID_CODES, lambda: _id_codes(table, roster))
+        one_each = np.zeros(task_codes.max() + 1 if len(table) else 0, np.uint32)
+        one_each[task_codes] = np.arange(len(table), dtype=np.uint32)
+        tasks = string_ids(table["task"], "task", task_codes, one_each)
         truths, gold = Truths(), self._gold()
         if gold is not None:
             truths = Truths.read(gold, tasks, is_whole_job=False)
@@ -148,6 +151,15 @@ class TableShard(Shard):
         else:
             self._kept.pop(storage.suffix, None)
             storage.save(value, self.stem.with_suffix(storage.suffix))
+
+
+def _id_codes(table: pa.Table, roster: pa.Array) -> Codes:
+    """Two rows, with each answer's task and its worker."""
+    codes = np.zeros((2, len(table)), np.uint32)
+    codes[0] = factorize(table["task"], "task").codes
+    if "worker" in table.column_names:
+        codes[1] = _places(table["worker"], roster)
+    return codes
 
 
 def _places(workers: pa.ChunkedArray, roster: pa.Array) -> Codes:
