@@ -284,6 +284,15 @@ def test_ctrl_c_during_the_imports(is_command):
     assert ("KeyboardInterrupt" in done.stderr) != is_command
 
 
+@pytest.mark.parametrize("program", ["crowdsift", "another"])
+@pytest.mark.parametrize("collects", [True, False])
+def test_the_import_leaves_the_garbage_collector_as_it_was(program, collects):
+    code = f"import gc\n{'' if collects else 'gc.disable()'}\nfrom crowdsift import cli\n"
+    Path(program).write_text(code + "print(gc.isenabled(), gc.get_freeze_count() > 10_000)")
+    printed = subprocess.check_output([sys.executable, program], text=True)
+    assert printed.split() == [str(collects), str(collects and program == "crowdsift")]
+
+
 @pytest.mark.extras
 def test_a_report_aligns_only_the_disputed_part_of_long_answers(monkeypatch):
     words = [f"w{n}" for n in range(2000)]

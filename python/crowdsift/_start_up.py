@@ -1,9 +1,11 @@
-"""Makes Ctrl-C end the `crowdsift` command quietly while the package is still being imported.
+"""Looks after the `crowdsift` command while the package is still being imported.
 
-Python imports the whole package before any code of the command runs, and that takes a while. A
-program that only imports crowdsift keeps its own handling of Ctrl-C.
+Python imports the whole package before any code of the command runs, and that takes a while. In
+that time, Ctrl-C ends the command quietly, and the garbage collector is paused. A program that only
+imports crowdsift is not affected.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -27,5 +29,14 @@ def hand_over() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def resume_collector() -> None:
+    if _pauses_collector:
+        # The modules stay until the end, so no later collection needs to search them.
+        gc.freeze()
+        gc.enable()
+
+
+if _pauses_collector := _is_command() and gc.isenabled():
+    gc.disable()
 if _is_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, _stop)
