@@ -112,11 +112,10 @@ class SpacedIds:
         self._name = name
         self._found: list[str] = []
         self._tidy: set[str] = set()
-        self._last = pa.array([], pa.large_string())
+        self._last: list[str] = []
 
     def add(self, ids: Any) -> None:
-        ids = pa.chunked_array([self._last, *text_column(ids, self._name).chunks])
-        self._last = ids[-1:].combine_chunks()
+        ids = text_column(ids, self._name)
         offsets, data = to_buffers(ids)
         # Nearly all ids are plain ASCII without a space, which is much quicker to see.
         if (data[offsets[0] : offsets[-1]].view(np.int8) <= ord(" ")).any():
@@ -125,7 +124,9 @@ class SpacedIds:
             self._tidy.update(map(_tidy, self._found))
         if self._tidy:
             tidy = pa.array(self._tidy, ids.type)
+            self._found += [it for it in self._last if it in self._tidy]
             self._found += ids.filter(pc.is_in(ids, tidy)).to_pylist()
+        self._last = [ids[-1].as_py()] if len(ids) else self._last
 
     def warn(self) -> None:
         found = list(dict.fromkeys(self._found))
