@@ -29,11 +29,16 @@ def whole_processes(quick: bool) -> None:
     OVERHEAD.compare(work, whole, "`import pandas`", pandas)
 
 
+def write_corpora(folder: str) -> str:
+    """Writes the corpora with four labels into a CSV file, and gives its path."""
+    texts, labels = map(pd.Series, all_corpora(DATA))
+    labels = labels.where(labels.isin(["positive", "negative", "neutral"]), "other")
+    pd.DataFrame({"text": texts, "label": labels}).to_csv(path := f"{folder}/in.csv", index=False)
+    return path
+
+
 def whole_audits(quick: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        texts, labels = map(pd.Series, all_corpora(DATA))
-        labels = labels.where(labels.isin(["positive", "negative", "neutral"]), "other")
-        pd.DataFrame({"text": texts, "label": labels}).to_csv(f"{folder}/in.csv", index=False)
 
         def run(*arguments: str, is_first: bool = False) -> None:
             cache = tempfile.mkdtemp(dir=folder) if is_first else folder
@@ -41,7 +46,7 @@ def whole_audits(quick: bool) -> None:
             command = [sys.executable, *arguments]
             subprocess.run(command, check=True, capture_output=True, env=environment)
 
-        audit = partial(run, "-m", "crowdsift", "audit", f"{folder}/in.csv")
+        audit = partial(run, "-m", "crowdsift", "audit", write_corpora(folder))
         runs = {
             "`crowdsift audit --quiet` on the corpora, the whole process": partial(audit, "-q"),
             "The same, the first time that its tokenizer is used": partial(
