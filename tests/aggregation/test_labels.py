@@ -12,6 +12,7 @@ import pytest
 
 import crowdsift
 from crowdsift import CrowdsiftWarning, InputError, LabelConsensus, MajorityVote
+from crowdsift._data.lookalikes import SpacedIds
 from crowdsift.compat import crowdkit
 from tests.reference.labels import (
     REAL_SETS,
@@ -275,6 +276,15 @@ def test_ids_that_differ_only_by_spaces_are_named(method, role, kind):
     data = pl.from_pandas(data) if kind == "polars" else data.astype({role: kind})
     with pytest.warns(CrowdsiftWarning, match=f"{role} ids differ only by spaces.*'0 '"):
         method.fit(data)
+
+
+@pytest.mark.parametrize("cut", range(6))
+def test_spaced_ids_are_found_across_the_parts_of_a_result(cut):
+    ids, spaced = [" a", "a", "b", "c", "c "], SpacedIds("task")
+    for part in (ids[:cut], [], ids[cut:]):
+        spaced.add(part)
+    with pytest.warns(CrowdsiftWarning, match="' a' and 'a'; 'c ' and 'c'$"):
+        spaced.warn()
 
 
 @pytest.mark.parametrize("role", ["task", "worker"])
