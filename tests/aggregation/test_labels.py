@@ -371,6 +371,13 @@ def test_gold_matches_grades_of_another_precision(given, true):
     assert crowdsift.accuracy_on_aggregates(data, aggregates=gold) == 4 / 6
 
 
+def test_float32_grades_match_gold_that_also_has_a_new_grade():
+    data = frame([0.1, 0.5, 0.5], [0.5, 0.5, 0.5]).astype({"label": "float32"})
+    fitted = LabelConsensus().fit(data, {0: 0.1, 1: 0.9})
+    assert fitted.labels_.tolist() == [float(np.float32(0.1)), 0.9]
+    assert (fitted.agreeing_.tolist(), fitted.confidence_.tolist()) == ([1, 0], [1, 1])
+
+
 @pytest.mark.parametrize("given", ["uint64", "Int64", "category"])
 def test_float_gold_that_no_worker_gave_leaves_the_labels_integers(given):
     data = frame([0, 0, 1], [1, 1, 1]).astype({"label": given})

@@ -39,16 +39,23 @@ def label_places(labels: "pd.Index[Any]", wanted: "pd.Index[Any]") -> NDArray[np
     return np.array([places.get(it, -1) for it in keys[1]], np.intp)
 
 
-def with_new_labels(labels: "pd.Index[Any]", others: "pd.Index[Any]") -> Any:
-    """`labels`, followed by the `others` that they lack. A number takes the type of `labels` if
-    that leaves it equal, so that gold of 0.0 and 1.0 does not turn integer labels into floats."""
-    new = others[label_places(labels, others) < 0].tolist()
+def with_new_labels(
+    labels: "pd.Index[Any]", others: "pd.Index[Any]"
+) -> tuple[Any, NDArray[np.intp]]:
+    """`labels` followed by the `others` that they lack, and the place of each of `others` there.
+
+    A number takes the type of `labels` if that leaves it equal, so that gold of 0.0 and 1.0 does
+    not turn integer labels into floats.
+    """
+    places = label_places(labels, others)
+    new = others[places < 0].tolist()
     if not new:
-        return labels
+        return labels, places
+    places[places < 0] = len(labels) + np.arange(len(new))
     known = labels.tolist()
     if (kind := type(known[0])) in (bool, int, float):
         new = [kind(it) if _is_whole(it) and kind(it) == it else it for it in new]
-    return pd.Index([*known, *new], tupleize_cols=False)
+    return pd.Index([*known, *new], tupleize_cols=False), places
 
 
 def _is_whole(value: Any) -> bool:

@@ -16,7 +16,7 @@ from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
 from crowdsift._data.lookalikes import warn_of_ids
-from crowdsift._data.names import label_places, with_new_labels
+from crowdsift._data.names import with_new_labels
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
@@ -70,8 +70,8 @@ class Answers:
             if len(self.truths.tasks) == 0:
                 return given, self.truths.tasks
             true = factorize(self.truths.texts, "label")
-            index = with_new_labels(given.index, true.index)
-            codes = label_places(index, true.index).astype(np.uint32)[true.codes]
+            index, places = with_new_labels(given.index, true.index)
+            codes = places.astype(np.uint32)[true.codes]
             return Ids(given.codes, len(index), lambda: index), codes
         row = int(np.argmax(pd.isna(np.asarray(self.outputs))))
         task = self.task_name(self.tasks.codes[row])
