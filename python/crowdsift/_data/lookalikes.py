@@ -15,6 +15,7 @@ from crowdsift._data.names import plain
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning
 
+EMPTY_LABEL = "an empty text counts as a label: drop such rows if their label is missing"
 _MOST_NAMED = 5
 _MOST_KEPT = 10_000
 _MOST_SPLIT = 10_000

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crowdsift._data.lookalikes import warn_of_labels
+from crowdsift._data.lookalikes import EMPTY_LABEL, warn_of_labels
 from crowdsift.artifacts import _words
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._counted import unknown_label
@@ -34,7 +34,7 @@ def _messages(audit: Audit) -> Iterator[str]:
     if len(audit.labels) == 1:
         yield "all texts have the same label, so no token can tell labels apart"
     if any(not label.strip() for label in audit.labels.index):
-        yield "an empty text counts as a label: drop such rows if their label is missing"
+        yield EMPTY_LABEL
     unknown = max(counts.token_share(it) for counts in audit._counts for it in _UNKNOWN_TOKENS)
     if unknown > _MOST_UNKNOWN:
         yield (

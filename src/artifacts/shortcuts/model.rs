@@ -77,7 +77,7 @@ struct Data<'a> {
 }
 
 impl Data<'_> {
-    /// Starts to load the rows that come soon. Waiting for them would take most of the time.
+    /// Starts to load the rows that come soon, because the processor cannot foresee their order.
     #[inline(always)]
     fn prefetch<T>(&self, upcoming: &[usize], duals: &[T], blocks: usize) {
         if let Some(&[.., soon]) = upcoming.first_chunk::<ROWS_AHEAD>() {

@@ -6,14 +6,13 @@ import numpy as np
 
 from crowdsift import _core
 from crowdsift._data.columns import take
-from crowdsift.aggregation._shard import Answers
+from crowdsift.aggregation._shard import Answers, row_of_task
 from crowdsift.errors import CrowdsiftWarning
 
 
 def warn_of_zeros(answers: Answers, vectors: _core.Vectors) -> None:
     tasks = answers.tasks
-    one_each = np.zeros(tasks.count, np.uint32)
-    one_each[tasks.codes] = np.arange(len(tasks.codes), dtype=np.uint32)
+    one_each = row_of_task(tasks.codes, tasks.count)
     usable = np.bincount(tasks.codes, ~vectors.are_zero(), tasks.count)
     usable[answers.truths.tasks] = 1
     rows = np.flatnonzero(usable[tasks.codes] == 0).astype(np.uint32)

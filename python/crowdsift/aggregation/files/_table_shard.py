@@ -86,8 +86,7 @@ class TableShard(Shard):
         table = table.select([name for name in table.column_names if name in wanted])
         table = table.filter(is_given) if len(blank_tasks) else table
         task_codes, codes = self.cached(_ID_CODES, lambda: _id_codes(table, roster))
-        one_each = np.zeros(task_codes.max() + 1 if len(table) else 0, np.uint32)
-        one_each[task_codes] = np.arange(len(table), dtype=np.uint32)
+        one_each = row_of_task(task_codes, int(task_codes.max(initial=0)) + 1)
         tasks = string_ids(table["task"], "task", task_codes, one_each)
         truths, gold = Truths(), self._gold()
         if gold is not None:

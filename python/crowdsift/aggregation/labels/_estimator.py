@@ -11,6 +11,7 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
+from crowdsift._data.lookalikes import EMPTY_LABEL
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Job, run
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
@@ -38,8 +39,7 @@ def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
     answers = Answers(tasks, workers.coded, labels, truths, "label")
     values, true_values = answers.values
     if values.index.dtype.kind == "O" and ("" in values.index or " " in values.index):
-        message = "an empty text counts as a label: drop such rows if their label is missing"
-        warnings.warn(message, CrowdsiftWarning, stacklevel=4)
+        warnings.warn(EMPTY_LABEL, CrowdsiftWarning, stacklevel=4)
     if len(true_values) and true_values.min() > values.codes.max():
         true, given = values.index[[true_values[0], 0]].tolist()
         message = f"no worker gave any true label, such as {true!r}; they gave such as {given!r}"
