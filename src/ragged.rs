@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
 use crate::memory::{collected, filled, with_room};
-use crate::simd::{Arch, vectorised};
+use crate::simd::{Arch, prefetch_all, vectorised};
 
 /// A borrowed Arrow `large_string` column that has been checked to be well formed.
 #[derive(Clone, Copy)]
@@ -75,6 +75,13 @@ impl<'a> Texts<'a> {
 
     pub fn offsets(&self) -> &'a [i64] {
         self.offsets
+    }
+
+    /// Starts to load the first bytes of a row.
+    #[inline]
+    pub fn prefetch(&self, row: usize) {
+        let start = (self.offsets[row] - self.offsets[0]) as usize;
+        prefetch_all(&self.joined.as_bytes()[start..][..self.size(row).min(256)]);
     }
 
     /// The text of all rows as one string.

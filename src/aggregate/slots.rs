@@ -72,6 +72,13 @@ impl Slots {
         }
     }
 
+    /// The position of the slot that holds `word`, if there is exactly one.
+    #[inline]
+    pub fn only_position(&self, word: u32) -> Option<usize> {
+        let entry = self.entries.get(self.first_entry[word as usize] as usize)?;
+        (entry.next == NONE).then(|| self.slots[entry.slot as usize].position as usize)
+    }
+
     /// Adds an answer, aligned as `path` says, and calls `placed` with each word's entry.
     #[inline]
     pub fn add(&mut self, words: &[u32], path: &[Step], weight: f64, mut placed: impl FnMut(u32)) {

@@ -38,6 +38,12 @@ pub fn mask(block: &[u8; BLOCK], test: impl Fn(u8) -> bool) -> u64 {
     mask
 }
 
+/// Whether a byte passes the test. It does not stop at the first one, and so can use SIMD.
+#[inline(always)]
+pub fn any_byte(text: &str, test: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(false, |any, byte| any | test(byte))
+}
+
 /// The positions of the bits that are set, in rising order.
 #[inline(always)]
 pub fn positions(mut mask: u64) -> impl Iterator<Item = usize> {

@@ -274,13 +274,18 @@ fn is_caseless(character: char) -> bool {
     })
 }
 
+/// Whether the character is a letter, a digit or an accent, and so no punctuation or symbol.
+#[inline]
+pub fn is_letter(character: char) -> bool {
+    static MEMO: ClassMemo = ClassMemo::new();
+    MEMO.holds(character, |it| {
+        it.is_alphanumeric() || it.general_category_group() == GeneralCategoryGroup::Mark
+    })
+}
+
 /// The letters and digits of a key, without its punctuation and symbols.
 pub fn letters(key: &str) -> impl Iterator<Item = char> + Clone {
-    static MEMO: ClassMemo = ClassMemo::new();
-    let is_letter = |it: char| {
-        it.is_alphanumeric() || it.general_category_group() == GeneralCategoryGroup::Mark
-    };
-    key.chars().filter(move |&character| MEMO.holds(character, is_letter))
+    key.chars().filter(|&character| is_letter(character))
 }
 
 pub fn is_line_break(character: char) -> bool {

@@ -6,6 +6,24 @@ pub fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
+/// The text without the white space at its start. Most texts need no character decoded for that.
+#[inline(always)]
+pub fn trim_start(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..0x80, ..] => text,
+        _ => text.trim_start_matches(is_space),
+    }
+}
+
+/// The same for the text's end, where a word of a sentence has one space.
+#[inline(always)]
+pub fn trim_end(text: &str) -> &str {
+    match text.as_bytes() {
+        [.., b'!'..0x80, b' '] => &text[..text.len() - 1],
+        _ => text.trim_end_matches(is_space),
+    }
+}
+
 /// Calls `each` for every word.
 #[inline]
 pub fn for_each<'a>(text: &'a str, mut each: impl FnMut(&'a str)) {

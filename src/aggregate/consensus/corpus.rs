@@ -27,11 +27,31 @@ pub struct Counts {
     pub agreed: u32,
 }
 
+/// How many of a task's answers have some word or pair of words.
+#[derive(Clone, Copy, Default)]
+struct Support {
+    answers: u32,
+    /// The value of `passed` for the latest answer that was counted.
+    latest: u32,
+}
+
+impl Support {
+    /// Counts `copies` of an answer, unless it had the term before. With them, `passed` answers
+    /// have been read.
+    #[inline(always)]
+    fn add(&mut self, copies: u32, passed: u32) {
+        self.answers += copies * u32::from(self.latest != passed);
+        self.latest = passed;
+    }
+}
+
 /// What one task adds to the corpus.
 #[derive(Default)]
 pub struct TaskTerms {
-    /// For each key, the last answer that had it and how many did.
-    answers_with: HashMap<u64, (u32, u32)>,
+    /// By word.
+    words: Vec<Support>,
+    /// By key: the pairs of words, and `ANY_TASK`.
+    pairs: HashMap<u64, Support>,
     answers: u32,
     /// By word, after [`TaskTerms::look_up`]: its counts in the other tasks.
     pub elsewhere: Vec<Counts>,
@@ -40,24 +60,24 @@ pub struct TaskTerms {
 impl TaskTerms {
     /// A large job counts a `share` of its tasks, chosen by their words, so the table is bounded.
     pub fn load(&mut self, task: &Task, share: f64) {
-        self.answers_with.clear();
-        self.answers_with.shrink_to(1024);
+        self.words.clear();
+        self.words.resize(task.vocabulary.words.len(), Support::default());
+        self.pairs.clear();
+        self.pairs.shrink_to(1024);
         self.answers = task.answers.len() as u32;
         let Some(first) = task.answers.first() else { return };
         if xxh3_64_with_seed(first.text.as_bytes(), 1) as f64 > share * u64::MAX as f64 {
             return;
         }
-        for (index, same) in (0..).zip(task.answers.chunk_by(|a, b| a.tokens == b.tokens)) {
-            let mut add = |key: u64| {
-                let (last, count) = self.answers_with.entry(key).or_insert((u32::MAX, 0));
-                *count += if *last == index { 0 } else { same.len() as u32 };
-                *last = index;
-            };
-            let edge = task.vocabulary.words[0].hash;
+        let mut passed = 0;
+        for same in task.answers.chunk_by(|a, b| a.tokens == b.tokens) {
+            let (copies, edge) = (same.len() as u32, task.vocabulary.words[0].hash);
+            passed += copies;
+            let mut add = |key: u64| self.pairs.entry(key).or_default().add(copies, passed);
             let mut previous = edge;
             for &word in &task.words[same[0].tokens.clone()] {
                 let hash = task.vocabulary.words[word as usize].hash;
-                add(hash);
+                self.words[word as usize].add(copies, passed);
                 add(pair_key(previous, hash));
                 previous = hash;
             }
@@ -66,32 +86,36 @@ impl TaskTerms {
         }
     }
 
+    /// The key of each word and pair that the task adds, and what it adds to that key's counts.
+    fn terms<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = (u64, Counts)> {
+        let words = task.vocabulary.words.iter().map(|word| &word.hash).zip(&self.words);
+        let terms = words.filter(|(_, support)| support.answers > 0).chain(&self.pairs);
+        terms.map(|(&key, support)| (key, self.own(support)))
+    }
+
     /// Looks up all the task's words. Their cells, and those of its pairs of words, are loaded
     /// first, so that the cache misses overlap.
     pub fn look_up(&mut self, task: &Task, corpus: Corpus) {
         for cells in [corpus.job, corpus.past].into_iter().filter(|cells| cells.len() > 1) {
-            self.answers_with.keys().for_each(|&key| prefetch(&cells[home(key, cells.len())]));
+            self.terms(task).for_each(|(key, _)| prefetch(&cells[home(key, cells.len())]));
         }
-        let words = task.vocabulary.words.iter();
-        self.elsewhere = words.map(|word| corpus.elsewhere(word.hash, self)).collect();
-    }
-
-    fn is_agreed(&self, answers_with: u32) -> bool {
-        2 * answers_with > self.answers
+        let mut elsewhere = std::mem::take(&mut self.elsewhere);
+        let words = task.vocabulary.words.iter().zip(&self.words);
+        elsewhere.clear();
+        elsewhere.extend(words.map(|(word, support)| corpus.without(word.hash, self.own(support))));
+        self.elsewhere = elsewhere;
     }
 
     /// Each key, with its lowest bit set if most answers have it.
-    pub fn occurrences(&self) -> impl Iterator<Item = u64> {
-        let flagged = |(key, &(_, count)): (&u64, _)| key & !1 | u64::from(self.is_agreed(count));
-        self.answers_with.iter().map(flagged)
+    pub fn occurrences<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = u64> {
+        self.terms(task).map(|(key, own)| key & !1 | u64::from(own.agreed))
     }
 
-    /// The share of this task's answers that have the key, if the task is counted.
-    fn own(&self, key: u64) -> Counts {
-        self.answers_with.get(&key).map_or_else(Counts::default, |&(_, count)| Counts {
-            seen: 1,
-            agreed: self.is_agreed(count).into(),
-        })
+    fn own(&self, support: &Support) -> Counts {
+        Counts {
+            seen: (support.answers > 0).into(),
+            agreed: (2 * support.answers > self.answers).into(),
+        }
     }
 }
 
@@ -148,10 +172,14 @@ impl<'a> Corpus<'a> {
         Ok(Self { job, past })
     }
 
-    /// The counts over all tasks but the one that `own` describes.
-    pub fn elsewhere(&self, key: u64, own: &TaskTerms) -> Counts {
+    /// The counts of a pair of words, over all tasks but the one that `terms` describes.
+    pub fn elsewhere(&self, key: u64, terms: &TaskTerms) -> Counts {
+        self.without(key, terms.pairs.get(&key).map(|it| terms.own(it)).unwrap_or_default())
+    }
+
+    #[inline]
+    fn without(&self, key: u64, own: Counts) -> Counts {
         let (job, past) = (counts(self.job, key), counts(self.past, key));
-        let own = if job.seen == 0 { job } else { own.own(key) };
         Counts {
             seen: job.seen.saturating_sub(own.seen) + past.seen,
             agreed: job.agreed.saturating_sub(own.agreed) + past.agreed,

@@ -8,17 +8,17 @@ use super::corpus::{Corpus, TaskTerms, pair_key};
 use super::network::Network;
 use super::task::Task;
 use super::weights::{Weighting, WorkerProfile};
+use super::window::Window;
 use crate::aggregate::slots::GAP;
 use crate::error::Result;
 use crate::parallel::Pool;
+use crate::text::bytes::any_byte;
 use crate::text::edit::Likeness;
 
 /// A slot's lighter candidates cannot win, and would make a huge task quadratic.
 const MOST_CANDIDATES: usize = 10;
 /// A candidate with more of the weight is hardly ever overruled, so its slot is not worth scoring.
 const SETTLED_WEIGHT: f32 = 0.85;
-/// How many slots on each side show how accurate an answer is at this point.
-const WINDOW: usize = 3;
 
 /// A struct of `f32` that can be read as a row, and the `NAMES` of its columns.
 macro_rules! features {
@@ -87,9 +87,9 @@ impl AlignedTask<'_> {
 pub struct FeatureBuilder {
     /// One for each scored candidate, slot by slot.
     pub rows: Vec<Features>,
-    /// By answer: its candidate in the slot in hand, and the next of its tokens.
+    /// By answer: its candidate in the slot in hand.
     choices: Vec<usize>,
-    cursors: Vec<usize>,
+    window: Window,
     /// By word: the weight behind it anywhere in the task.
     word_weights: Vec<f32>,
     /// By answer: 1 for a capital at its start, and 1 more for punctuation.
@@ -111,8 +111,7 @@ impl FeatureBuilder {
     pub fn describe(&mut self, pool: &Pool, aligned: &AlignedTask) -> Result<()> {
         let AlignedTask { task, weighting, network, .. } = *aligned;
         self.rows.clear();
-        self.cursors.clear();
-        self.cursors.resize(task.answers.len(), 0);
+        self.window.reset(task.answers.len());
         self.word_weights.clear();
         self.word_weights.resize(task.vocabulary.words.len(), 0.0);
         network.candidates.iter().for_each(|it| self.word_weights[it.word as usize] += it.weight);
@@ -135,7 +134,7 @@ impl FeatureBuilder {
         self.skills.extend(log_errors.map(|log_error| libm::expf(-2.0 * log_error)));
         self.styles.clear();
         self.styles.extend(task.answers.iter().map(|answer| {
-            let is_punctuated = answer.text.contains(',') || answer.text.contains('.');
+            let is_punctuated = any_byte(answer.text, |it| matches!(it, b',' | b'.'));
             f32::from(answer.text.starts_with(char::is_uppercase)) + f32::from(is_punctuated)
         }));
         let worded: Vec<usize> =
@@ -186,37 +185,16 @@ impl FeatureBuilder {
         for vote in network.votes_of(slot) {
             self.choices[vote.answer as usize] = vote.candidate as usize - range.start;
         }
-        let window = slot.saturating_sub(WINDOW)..network.len().min(slot + WINDOW + 1);
+        self.window.move_to(network, slot);
         let heaviest = weighting.weights.iter().fold(0.0, |most: f32, &weight| most.max(weight));
         let mut totals = [0.0; 5];
         for (index, answer) in task.answers.iter().enumerate() {
-            let (positions, words) = (network.positions_of(index), task.words_of(index));
-            let cursor = &mut self.cursors[index];
-            *cursor +=
-                positions[*cursor..].iter().take_while(|&&at| (at as usize) < window.start).count();
-            let mut nearby = [GAP; 2 * WINDOW + 1];
-            for (&at, &word) in positions[*cursor..].iter().zip(&words[*cursor..]) {
-                if at as usize >= window.end {
-                    break;
-                }
-                nearby[at as usize - window.start] = word;
-            }
-            let agrees = |at: usize| {
-                !window.contains(&at) || nearby[at - window.start] == network.winner(at)
-            };
-            let others = || window.clone().filter(|&at| at != slot);
-            let local_accuracy = (others().filter(|&at| agrees(at)).count() as f32 + 0.5)
-                / (window.len() as f32 - 0.5);
-            // An answer that stops early, or leaves out a passage, says nothing about this word.
-            let left_out =
-                others().filter(|&at| nearby[at - window.start] == GAP && !agrees(at)).count();
-            let is_absent = nearby[slot - window.start] == GAP && left_out >= 2;
-            let weight = weighting.weights[index];
+            let (nearby, weight) = (self.window.of(index), weighting.weights[index]);
             let shares = [
                 answer.vote,
-                weight * local_accuracy * local_accuracy,
+                weight * nearby.accuracy * nearby.accuracy,
                 weight / weighting.copies[index],
-                if is_absent { 0.1 * weight } else { weight },
+                if nearby.is_absent { 0.1 * weight } else { weight },
                 weight * (1.0 - profiles[answer.worker as usize].copying).powi(4),
             ];
             totals = std::array::from_fn(|kind| totals[kind] + shares[kind]);
@@ -235,7 +213,7 @@ impl FeatureBuilder {
             row.best_weight = row.best_weight.max(weight / heaviest);
             row.weight += weight;
             row.styled += weight * self.styles[index];
-            row.answer_length += weight * words.len() as f32 / network.len() as f32;
+            row.answer_length += weight * answer.tokens.len() as f32 / network.len() as f32;
             row.total_skill += self.skills[index];
             row.echoing += weight * worker.echoing;
             row.mean_worker += weight * worker.log_error;
@@ -244,14 +222,14 @@ impl FeatureBuilder {
             row.dropping += weight * worker.dropping;
             row.lone_words += weight * worker.lone_words;
             row.copying += weight * worker.copying;
-            row.agrees_left += weight * f32::from(agrees(slot.wrapping_sub(1)));
-            row.agrees_right += weight * f32::from(agrees(slot + 1));
-            row.agrees_nearby += weight * local_accuracy;
-            for (&other, &distance) in weighting.sample.iter().zip(weighting.distances(index)) {
-                if self.choices[other] == self.choices[index] {
-                    row.diversity = row.diversity.max(distance);
-                }
-            }
+            row.agrees_left += weight * f32::from(nearby.agrees_left);
+            row.agrees_right += weight * f32::from(nearby.agrees_right);
+            row.agrees_nearby += weight * nearby.accuracy;
+            let others = weighting.sample.iter().zip(weighting.distances(index));
+            row.diversity = others.fold(row.diversity, |most, (&other, &distance)| {
+                let distance = distance * f32::from(self.choices[other] == self.choices[index]);
+                if distance > most { distance } else { most }
+            });
         }
         for row in rows {
             row.votes = row.supporters / totals[0];
@@ -370,27 +348,29 @@ impl FeatureBuilder {
     fn describe_joins(&mut self, aligned: &AlignedTask, slot: usize, first: usize) {
         let AlignedTask { task, weighting, network, .. } = *aligned;
         let (range, key) = (scored(network, slot), |word: u32| task.vocabulary.key(word));
-        for vote in
-            network.votes_of(slot).iter().filter(|vote| range.contains(&(vote.candidate as usize)))
-        {
-            let (token, tokens) = (vote.token as usize, &task.answers[vote.answer as usize].tokens);
-            let own = key(task.words[token]);
-            let beside = |token: usize| tokens.contains(&token).then(|| key(task.words[token]));
-            for (index, whole) in network.candidates[range.clone()].iter().enumerate() {
+        let candidates = &network.candidates[range.clone()];
+        for (part_index, part) in candidates.iter().enumerate().filter(|it| it.1.word != GAP) {
+            let own = key(part.word);
+            for (index, whole) in candidates.iter().enumerate() {
                 let longer = key(whole.word);
                 if longer.len() <= own.len() {
                     continue;
                 }
-                let is_split =
-                    longer.strip_prefix(own).is_some_and(|rest| Some(rest) == beside(token + 1))
-                        || longer
-                            .strip_suffix(own)
-                            .is_some_and(|rest| Some(rest) == beside(token.wrapping_sub(1)));
-                if is_split {
-                    self.rows[first + index].joined_weight +=
-                        weighting.weights[vote.answer as usize];
-                    self.rows[first + vote.candidate as usize - range.start].part_weight =
-                        whole.weight;
+                let (after, before) = (longer.strip_prefix(own), longer.strip_suffix(own));
+                if after.or(before).is_none() {
+                    continue;
+                }
+                let votes = network.votes_of(slot).iter();
+                for vote in votes.filter(|it| it.candidate as usize == range.start + part_index) {
+                    let (token, answer) = (vote.token as usize, vote.answer as usize);
+                    let is_at = |token: usize, rest: Option<&str>| {
+                        task.answers[answer].tokens.contains(&token)
+                            && rest == Some(key(task.words[token]))
+                    };
+                    if is_at(token + 1, after) || is_at(token.wrapping_sub(1), before) {
+                        self.rows[first + index].joined_weight += weighting.weights[answer];
+                        self.rows[first + part_index].part_weight = whole.weight;
+                    }
                 }
             }
         }

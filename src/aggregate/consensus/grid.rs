@@ -94,7 +94,7 @@ impl Grid {
     /// The share of the rows that have `candidate` in `slot`.
     pub fn share(&self, slot: usize, candidate: usize) -> f32 {
         let cells = self.column(slot).iter().zip(&self.shares);
-        cells.filter(|(cell, _)| cell.candidate as usize == candidate).map(|(_, it)| it).sum()
+        cells.map(|(cell, share)| share * f32::from(cell.candidate as usize == candidate)).sum()
     }
 }
 

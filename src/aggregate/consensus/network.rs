@@ -3,26 +3,12 @@
 
 use std::ops::Range;
 
+use super::placement::Placement;
 use super::task::Task;
-use crate::aggregate::align::{Aligner, Costs, LANES, Step};
 use crate::aggregate::slots::{Entry, GAP, Slots};
 use crate::error::Result;
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
-
-/// The cost of a word against a gap, and against an unlike word.
-const GAP_COST: f32 = 700.0;
-const WORD_COST: f32 = 1000.0;
-/// The overlap of signatures that unrelated words reach by chance.
-const CHANCE_OVERLAP: f32 = 0.25;
-
-/// `cost as u32`, in a form that the compiler can vectorise.
-#[inline(always)]
-fn whole_part(cost: f32) -> u32 {
-    let cost = if cost > 0.0 { cost } else { 0.0 };
-    // SAFETY: the value is no NaN, and lies from 0 to a million.
-    unsafe { (if cost < 1e6 { cost } else { 1e6 }).to_int_unchecked::<i32>() as u32 }
-}
 
 #[derive(Clone, Copy)]
 pub struct Candidate {
@@ -46,21 +32,7 @@ pub struct Network {
     positions: Vec<u32>,
     position_starts: Vec<usize>,
     pub slots: Slots,
-    aligner: Aligner,
-    path: Vec<Step>,
-    /// For the answer in hand: the slots that it is aligned with, and the cost of skipping each.
-    columns: Vec<Columns>,
-    skip: Vec<u32>,
-}
-
-/// What the cost of a word depends on, for several slots side by side.
-#[derive(Clone, Copy, Default)]
-struct Columns {
-    /// The share of the weight that is not a gap's.
-    filled: [f32; LANES],
-    /// The leading word's signature in two halves, and how many bits it has.
-    signatures: [[u32; LANES]; 2],
-    bits: [i32; LANES],
+    placement: Placement,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -94,7 +66,9 @@ impl Network {
     }
 
     pub fn winning_words(&self) -> Vec<u32> {
-        (0..self.len()).map(|slot| self.winner(slot)).filter(|&word| word != GAP).collect()
+        let mut words: Vec<u32> = (0..self.len()).map(|slot| self.winner(slot)).collect();
+        words.retain(|&word| word != GAP);
+        words
     }
 
     /// The candidate that an answer chose in a slot.
@@ -155,84 +129,27 @@ impl Network {
             vectorised(
                 arch,
                 #[inline(always)]
-                || self.find_path(pool, task, task.words_of(answer)),
+                || {
+                    self.placement.find(
+                        pool,
+                        &self.slots,
+                        &task.vocabulary.words,
+                        task.words_of(answer),
+                    )
+                },
             )?;
             let mut next = self.position_starts[answer];
-            self.slots.add(task.words_of(answer), &self.path, weights[answer].into(), |entry| {
-                self.positions[next] = entry;
-                next += 1;
-            });
+            self.slots.add(
+                task.words_of(answer),
+                &self.placement.path,
+                weights[answer].into(),
+                |entry| {
+                    self.positions[next] = entry;
+                    next += 1;
+                },
+            );
         }
         self.tally(task);
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn find_path(&mut self, pool: &Pool, task: &Task, words: &[u32]) -> Result<()> {
-        let (slots, vocabulary) = (&self.slots, &task.vocabulary.words);
-        let total = slots.total_weight;
-        // Where the answer starts or ends as most others do, there is nothing to search.
-        let leads = |position: usize, word: u32| {
-            slots
-                .leader(position)
-                .is_some_and(|leader| leader.word == word && 2.0 * leader.weight > total)
-        };
-        let (count, most) = (slots.order.len(), slots.order.len().min(words.len()));
-        let head = (0..most).take_while(|&k| leads(k, words[k])).count();
-        let tail =
-            (1..=most - head).take_while(|&k| leads(count - k, words[words.len() - k])).count();
-        let words = &words[head..words.len() - tail];
-
-        self.columns.clear();
-        self.columns.resize((count - tail - head).div_ceil(LANES), Columns::default());
-        self.skip.clear();
-        for (at, position) in (head..count - tail).enumerate() {
-            let (columns, lane) = (&mut self.columns[at / LANES], at % LANES);
-            let leader = slots.leader(position).map_or(GAP, |leader| leader.word);
-            let signature = vocabulary[leader as usize].signature;
-            columns.filled[lane] = (1.0 - slots.at(position).gap_weight / total).max(0.0) as f32;
-            [columns.signatures[0][lane], columns.signatures[1][lane]] = bytemuck::cast(signature);
-            columns.bits[lane] = signature.count_ones() as i32;
-            self.skip.push(whole_part(GAP_COST * columns.filled[lane]));
-        }
-        let (columns, skip) = (&self.columns[..], &self.skip[..]);
-        let cost = |filled: f32, likeness: f32| {
-            let against_gaps = GAP_COST * (1.0 - filled) * (0.95 - 0.35 * likeness);
-            whole_part(against_gaps + WORD_COST * filled * (1.0 - likeness))
-        };
-        self.path.clear();
-        self.path.resize(head, Step::Place);
-        // A closure takes an attribute only as an argument, and must be inlined to use SIMD.
-        let place = std::convert::identity(
-            #[inline(always)]
-            |word: usize, out: &mut [u32]| {
-                let own = vocabulary[words[word] as usize].signature;
-                let ([low, high], bits) = (bytemuck::cast::<_, [u32; 2]>(own), own.count_ones());
-                for (out, it) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(columns) {
-                    let mut costs = [0; LANES];
-                    for (lane, found) in costs.iter_mut().enumerate() {
-                        let shared = ((low & it.signatures[0][lane]).count_ones()
-                            + (high & it.signatures[1][lane]).count_ones())
-                            as i32;
-                        let overlap = shared as f32 / (bits as i32 + it.bits[lane] - shared) as f32;
-                        *found = cost(it.filled[lane], (overlap - CHANCE_OVERLAP).max(0.0));
-                    }
-                    *out = costs;
-                }
-                slots.for_each_holding(words[word], |position, weight| {
-                    let at = position.wrapping_sub(head);
-                    if at < skip.len() {
-                        let filled = columns[at / LANES].filled[at % LANES];
-                        let share = ((weight / total) as f32 / filled).min(1.0);
-                        out[at] = cost(filled, 0.6 + 0.4 * share).min(out[at]);
-                    }
-                });
-            },
-        );
-        let insert = GAP_COST as u32;
-        let costs = Costs { words: words.len(), skip, insert, place };
-        self.aligner.align(pool, &costs, &mut self.path)?;
-        self.path.resize(self.path.len() + tail, Step::Place);
         Ok(())
     }
 

@@ -38,6 +38,7 @@ pub(super) fn map_tasks<'a, T: Default + Send>(
     pool.map_with(runs, TaskSolver::default, |solver, tasks| {
         let mut found = T::default();
         for task in tasks {
+            shard.prefetch(task + 1);
             solver.load(pool, shard, task)?;
             each(solver, task, &mut found)?;
         }
@@ -49,7 +50,7 @@ pub fn compare_answers(pool: &Pool, shard: &Shard) -> Result<Vec<PassOutput>> {
     map_tasks(pool, shard, |solver, _, found: &mut PassOutput| {
         if !shard.selects {
             solver.terms.load(&solver.task, shard.corpus_share);
-            found.occurrences.extend(solver.terms.occurrences());
+            solver.terms.occurrences(&solver.task).for_each(|it| found.occurrences.push(it));
         }
         solver.measure_workers(pool, None, false, &mut found.evidence)
     })

@@ -4,6 +4,7 @@ use super::weights::WorkerProfile;
 use crate::aggregate::align::{self, MAX_WORDS};
 use crate::error::{Result, require};
 use crate::ragged::{Groups, Texts, require_codes};
+use crate::simd::prefetch;
 use crate::text::spelling::Splitter;
 
 pub struct Shard<'a> {
@@ -34,13 +35,25 @@ impl<'a> Shard<'a> {
         (row < self.truths.len()).then(|| self.truths.get(row))
     }
 
+    /// Starts to load a task's texts, because its rows may lie anywhere in the shard.
+    pub fn prefetch(&self, task: usize) {
+        for &row in
+            if task < self.groups.len() { self.groups.rows(task) } else { &[] }.iter().take(32)
+        {
+            self.texts.prefetch(row as usize);
+            prefetch(&self.workers[row as usize]);
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         let rows = self.groups.row_count();
         require(self.texts.len() == rows && self.workers.len() == rows, "equal columns")?;
         require([0, rows].contains(&self.weights.len()), "no weights, or one for each row")?;
         require_codes(self.workers, self.profiles.len())?;
         for task in 0..self.groups.len() {
-            let answers = self.groups.rows(task).iter().map(|&row| self.texts.get(row as usize));
+            let rows = self.groups.rows(task).iter().map(|&row| row as usize);
+            let answers =
+                rows.filter(|&row| self.texts.size(row) > MAX_WORDS).map(|row| self.texts.get(row));
             for text in answers.chain(self.truth(task)).filter(|text| text.len() > MAX_WORDS) {
                 let mut words = 0;
                 Splitter::default().for_each(text, |_, _| words += 1);

@@ -47,6 +47,7 @@ impl<'a> TaskSolver<'a> {
             Answer { row, worker, text, weight, share, ..Answer::default() }
         });
         let abstains = |answer: &Answer| !shard.blanks_vote && answer.trimmed().is_empty();
+        self.task.column = shard.texts.joined();
         self.task.load(answers.filter(|it| it.share > 0.0 || abstains(it)), shard.blanks_vote);
         self.blanks_vote = shard.blanks_vote;
         self.wording.as_sentence = shard.as_sentence;

@@ -14,19 +14,24 @@ use crate::text::spelling::letters;
 const MOST_SLOTS: usize = 40;
 
 pub fn unify(grid: &mut Grid, task: &Task, network: &Network, weights: &[f32]) {
-    let (mut group, mut initials) = (Vec::new(), Vec::new());
+    let (mut group, mut next_words) = (Vec::new(), Vec::new());
     for start in (0..grid.slots).filter(|&slot| network.candidates_of(slot).len() > 1) {
         let slots = start..grid.slots.min(start + MOST_SLOTS);
-        // Nearly all rows that differ here already differ in their next letter.
-        initials.clear();
-        initials.extend(grid.rows().map(|row| {
-            let mut words = slots.clone().map(|slot| grid.at(row, slot).word as usize);
-            words.find_map(|word| task.vocabulary.words[word].initial)
-        }));
+        let next_word = |grid: &Grid, row: usize| {
+            let mut words =
+                slots.clone().map(|it| &task.vocabulary.words[grid.at(row, it).word as usize]);
+            words.find(|word| word.letters > 0)
+        };
+        next_words.clear();
         for row in grid.rows() {
+            next_words.push(next_word(grid, row));
             for other in 0..row {
-                if initials[row] != initials[other]
-                    || grid.at(row, start).word == grid.at(other, start).word
+                // Nearly all rows that differ here already differ within their next word.
+                let (Some(own), Some(theirs)) = (next_words[row], next_words[other]) else {
+                    continue;
+                };
+                if !own.may_start_like(theirs)
+                    | (grid.at(row, start).word == grid.at(other, start).word)
                 {
                     continue;
                 }
@@ -35,6 +40,7 @@ pub fn unify(grid: &mut Grid, task: &Task, network: &Network, weights: &[f32]) {
                     let is_member = |&it: &usize| same_letters(grid, task, [row, it], start..end);
                     group.extend(grid.rows().filter(is_member));
                     vote_together(grid, network, weights, &group, start..end);
+                    (0..=row).for_each(|row| next_words[row] = next_word(grid, row));
                 }
             }
         }

@@ -1,79 +1,12 @@
 //! One task's answers as word ids, in an order that the rows' order does not affect.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use xxhash_rust::xxh3::xxh3_64;
-
-use crate::ragged::TextsBuf;
+use super::vocabulary::Vocabulary;
+use crate::text::bytes::any_byte;
 use crate::text::intern::Interner;
-use crate::text::spelling::{Splitter, for_each_chunk, is_line_break, letters};
+use crate::text::spelling::{Splitter, for_each_chunk, is_line_break};
 use crate::text::words;
-
-#[derive(Clone, Copy, Default)]
-pub struct Word {
-    /// The hash of the word's key, which identifies it in the corpus counts.
-    pub hash: u64,
-    /// One bit for each of its characters and each pair of them. Similar words share many bits.
-    pub signature: u64,
-    /// Its first letter or digit, and how many it has.
-    pub initial: Option<char>,
-    pub letters: u32,
-}
-
-/// The task's distinct words. Id 0 is the gap.
-#[derive(Default)]
-pub struct Vocabulary {
-    pub words: Vec<Word>,
-    keys: TextsBuf,
-    ids: HashTable<u32>,
-    hasher: RandomState,
-}
-
-impl Vocabulary {
-    fn reset(&mut self) {
-        if self.ids.capacity() > 1024 {
-            self.ids = HashTable::new();
-        }
-        self.ids.clear();
-        self.words.clear();
-        self.keys.clear();
-        self.id("");
-    }
-
-    #[inline]
-    fn id(&mut self, key: &str) -> u32 {
-        let Self { words, keys, ids, hasher } = self;
-        let hash = xxh3_64(key.as_bytes());
-        let place = |id: &u32| hasher.hash_one(words[*id as usize].hash);
-        if let Some(&id) = ids.find(hasher.hash_one(hash), |&id| words[id as usize].hash == hash) {
-            return id;
-        }
-        ids.insert_unique(hasher.hash_one(hash), words.len() as u32, place);
-        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        let count = if is_plain { key.len() } else { letters(key).count() };
-        let (signature, initial) = (signature(key), letters(key).next());
-        words.push(Word { hash, signature, initial, letters: count as u32 });
-        keys.push(key);
-        words.len() as u32 - 1
-    }
-
-    pub fn key(&self, word: u32) -> &str {
-        self.keys.view().get(word as usize)
-    }
-}
-
-fn signature(key: &str) -> u64 {
-    let (mut bits, mut previous) = (0, 0u32);
-    for character in key.chars().map(u32::from).chain([0]) {
-        let pair = (previous.wrapping_mul(131) ^ character).wrapping_mul(0x9e37_79b1) >> 16;
-        bits |= 1 << (26 + ((pair * 38) >> 16)) | u64::from(character != 0) << (character % 26);
-        previous = character;
-    }
-    bits
-}
 
 /// The key of an empty answer that votes. No real word has a space.
 const BLANK: &str = " ";
@@ -94,7 +27,7 @@ pub struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     pub fn trimmed(&self) -> &'a str {
-        self.text.trim_matches(words::is_space)
+        words::trim_start(words::trim_end(self.text))
     }
 
     /// How much it reads as a sentence: two points each for a capital at its start and a mark at
@@ -126,6 +59,8 @@ pub struct Task<'a> {
     /// Each token's word, and where its spelling starts in its answer.
     pub words: Vec<u32>,
     starts: Vec<usize>,
+    /// The column that the answers are slices of, for [`Interner::id_within`].
+    pub column: &'a str,
     splitter: Splitter,
     /// The answers share most of their chunks, so each distinct one is split only once. These are
     /// the chunks, the range of each in `parts`, and there, its words and where they start in it.
@@ -177,7 +112,7 @@ impl<'a> Task<'a> {
         let Self { vocabulary, words, starts, splitter, chunks, chunk_parts, parts, .. } = self;
         let first = words.len();
         for_each_chunk(text, |chunk, start| {
-            let id = chunks.id_within(text, chunk) as usize;
+            let id = chunks.id_within(self.column, chunk) as usize;
             if id == chunk_parts.len() {
                 let before = parts.len();
                 splitter.split(chunk, |key, at| parts.push((vocabulary.id(key), at)));
@@ -261,9 +196,8 @@ impl<'a> Task<'a> {
     pub fn attach_line_starts(&mut self) -> bool {
         let mut has_lines = false;
         for answer in &self.answers {
-            let is_printable = |all, byte| all & (b' '..0x80).contains(&byte);
             let text = answer.trimmed();
-            if text.bytes().fold(true, is_printable) || !text.contains(is_line_break) {
+            if !any_byte(text, |it| !(b' '..0x80).contains(&it)) || !text.contains(is_line_break) {
                 continue;
             }
             has_lines = true;
@@ -281,10 +215,10 @@ impl<'a> Task<'a> {
     }
 
     /// How an answer wrote one of its tokens, and the white space after it.
-    #[inline]
+    #[inline(always)]
     pub fn spelling(&self, answer: usize, token: usize) -> (&'a str, &'a str) {
         let text = &self.answers[answer].text[self.starts[token]..self.start(answer, token + 1)];
-        let (written, space) = text.split_at(text.trim_end_matches(words::is_space).len());
-        (written.trim_start_matches(words::is_space), space)
+        let (written, space) = text.split_at(words::trim_end(text).len());
+        (words::trim_start(written), space)
     }
 }

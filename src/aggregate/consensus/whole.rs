@@ -5,6 +5,7 @@ use super::network::Network;
 use super::task::{Answer, Task, is_majority};
 use super::weights::WorkerProfile;
 use crate::aggregate::slots::GAP;
+use crate::text::bytes::any_byte;
 use crate::text::spelling::letters;
 
 /// The share of the result's words that may lack a majority. Reordering lowers it, and it starts
@@ -64,9 +65,10 @@ pub fn are_unrelated(
     profiles: &[WorkerProfile],
 ) -> bool {
     let worded = (0..grid.slots).filter(|&slot| network.winner(slot) != GAP);
-    let weak = worded.clone().filter(|&slot| !is_majority(grid.share(slot, network.winners[slot])));
+    let is_weak = |&slot: &usize| !is_majority(grid.share(slot, network.winners[slot]));
+    let weak: Vec<usize> = worded.clone().filter(is_weak).collect();
     let words = worded.count() as f32;
-    let weak_share = weak.clone().count() as f32 / words;
+    let weak_share = weak.len() as f32 / words;
     let habit = |answer: &Answer| answer.share * profiles[answer.worker as usize].reordering;
     let reordering: f32 = task.answers.iter().map(habit).sum();
     if weak_share > MOST_WEAK_WORDS * (1.0 - reordering / MOST_REORDERING) {
@@ -78,7 +80,7 @@ pub fn are_unrelated(
         let words = |row: usize| task.words_of(grid.answers[row]);
         rows.next().is_none_or(|first| rows.all(|row| words(row) == words(first)))
     };
-    weak.filter(is_unshared).count() as f32 > MOST_UNSHARED_WORDS * words
+    weak.into_iter().filter(is_unshared).count() as f32 > MOST_UNSHARED_WORDS * words
 }
 
 /// The rows that have a majority for their words, whatever their case and punctuation, if those
@@ -88,7 +90,7 @@ pub fn word_majority(task: &Task, grid: &Grid) -> Option<impl Iterator<Item = us
     let words = |row: usize| task.words_of(grid.answers[row]);
     let same_as = move |row| grid.rows().filter(move |&other| words(other) == words(row));
     let has_digit =
-        |row: usize| task.answers[grid.answers[row]].text.bytes().any(|it| it.is_ascii_digit());
+        |row: usize| any_byte(task.answers[grid.answers[row]].text, |it| it.is_ascii_digit());
     let short = grid.rows().filter(|&row| words(row).len() <= MOST_SHORT_WORDS || has_digit(row));
     short.map(same_as).find(|same| is_majority(same.clone().map(|row| grid.shares[row]).sum()))
 }

@@ -6,6 +6,7 @@ use super::grid::{Grid, best_by};
 use super::network::{Network, Vote};
 use super::task::{Task, is_majority};
 use crate::aggregate::slots::GAP;
+use crate::text::bytes::positions;
 use crate::text::spelling::{is_line_break, is_unspaced};
 
 #[derive(Default)]
@@ -85,9 +86,8 @@ impl Wording {
             }
             let same = written[first..].iter().filter(|other| other.1 == spelling);
             let rows = same.fold(0u32, |rows, other| rows | 1 << other.0);
-            let members = grid.rows().filter(|&row| rows >> row & 1 == 1);
-            let share: f32 = members.clone().map(|row| grid.shares[row]).sum();
-            members.for_each(|row| self.support[row] += share);
+            let share: f32 = positions(rows.into()).map(|row| grid.shares[row]).sum();
+            positions(rows.into()).for_each(|row| self.support[row] += share);
             if share > most {
                 (most, self.best_rows[slot]) = (share, (row, rows));
             }

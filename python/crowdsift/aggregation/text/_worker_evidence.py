@@ -48,8 +48,8 @@ class Evidence:
         return (self._sums[name] + start) / (self._sums[over] + strength)
 
     def _trusting_truth(self, name: str, start: float, more: Any = (0, 0)) -> Floats:
-        """`more` is another estimate, and how many answers it is worth."""
-        """Each worker's mean of `name`, in which answers to gold tasks count for more."""
+        """Each worker's mean of `name`, in which answers to gold tasks count for more. `more` is
+        another estimate, and how many answers it is worth."""
         known, known_sum = self._sums["known"], self._sums[f"known_{name}"]
         unchecked = self._sums["judged"] - known
         most = np.where(known > 0, _MOST_UNCHECKED, np.inf)
