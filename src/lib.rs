@@ -7,6 +7,7 @@ pub mod integers;
 pub mod memory;
 pub mod parallel;
 pub mod ragged;
+mod rounds;
 pub mod simd;
 pub mod text;
 

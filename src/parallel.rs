@@ -1,4 +1,4 @@
-//! All of the crate's threading. Threads live for one call only, so a forked process never inherits
+//! Shares one pass over some items among threads. Threads live for one call only, so a forked process never inherits
 //! a pool whose threads are gone.
 
 use std::ops::Range;

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias, final
 
 import numpy as np
@@ -19,6 +19,9 @@ _Given: TypeAlias = tuple[_Codes, _Floats]
 _Counts: TypeAlias = NDArray[np.int64]
 _Matrix: TypeAlias = NDArray[np.floating[Any]]
 _Table: TypeAlias = NDArray[np.uint64]
+# RASA's priors, most iterations and tolerance; its last two arrays of skills, and its losses.
+_Iteration: TypeAlias = tuple[_Floats, int, float]
+_Iterated: TypeAlias = tuple[list[_Floats], list[float]]
 
 def join_strings(values: object) -> _Texts | None: ...
 def factorize(texts: _Texts, sorted: bool) -> tuple[_Codes, _Codes]: ...
@@ -58,6 +61,9 @@ def closest_scores(
     vectors: Vectors, tasks: _Coded, given: _Given, distance: str, threads: int
 ) -> tuple[_Matrix, _Floats, bool]: ...
 def winners(tasks: _Coded, scores: _Floats) -> _Codes: ...
+def iterate_skills(
+    iteration: _Iteration, step: Callable[[_Floats, _Floats], tuple[_Floats, float, float]]
+) -> _Iterated: ...
 def check_pair_limit(tasks: _Coded) -> None: ...
 def mean_gleu(
     texts: _Texts, tasks: _Coded, workers: _Coded, against_characters: bool, threads: int
@@ -83,6 +89,7 @@ class Rasa:
     def step(
         self, direct: Vectors, skills: _Floats, previous: _Floats, threads: int
     ) -> tuple[_Floats, float, float]: ...
+    def iterate(self, direct: Vectors, iteration: _Iteration, threads: int) -> _Iterated: ...
     def finish(
         self, direct: Vectors, skills: _Floats, with_closeness: bool, threads: int
     ) -> tuple[_Codes, _Floats, _Floats]: ...

@@ -1,6 +1,6 @@
 //! Closest to average, RASA and HRRASA.
 
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -8,6 +8,8 @@ use super::convert::{Array, ArrayIn, CodesIn, TextsIn, run};
 use super::vectors::{Vectors, new_array, with_rows};
 use crate::aggregate::centre::{self, Given};
 use crate::aggregate::local_skill::{self, LocalSkill};
+use crate::aggregate::pairs::Sums;
+use crate::aggregate::rasa::skills::{Iteration, Skills};
 use crate::aggregate::{closest, rasa};
 use crate::text::gleu::Reference;
 
@@ -17,6 +19,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Vectors>()?;
     module.add_class::<Rasa>()?;
     module.add_function(wrap_pyfunction!(closest_scores, module)?)?;
+    module.add_function(wrap_pyfunction!(iterate_skills, module)?)?;
     module.add_function(wrap_pyfunction!(winners, module)?)?;
     module.add_function(wrap_pyfunction!(check_pair_limit, module)?)?;
     module.add_function(wrap_pyfunction!(mean_gleu, module)?)
@@ -76,6 +79,37 @@ fn mean_gleu<'py>(
     let means =
         run(py, threads, |pool| local_skill::mean_gleu(pool, texts, &groups, workers, reference))?;
     Ok(means.into_pyarray(py))
+}
+
+#[derive(FromPyObject)]
+struct IterationIn<'py>(Floats<'py>, usize, f64);
+
+impl IterationIn<'_> {
+    fn view(&self) -> PyResult<Iteration<'_>> {
+        Ok(Iteration { prior: self.0.as_slice()?, most_steps: self.1, tolerance: self.2 })
+    }
+}
+
+/// The last skills, those before them, and the losses.
+type SkillsOut<'py> = ([Array<'py, f64>; 2], Vec<f64>);
+
+fn skills_out(py: Python<'_>, (skills, losses): (Skills, Vec<f64>)) -> SkillsOut<'_> {
+    (skills.map(|it| it.to_pyarray(py)), losses)
+}
+
+/// Runs RASA's loop. `step(skills, previous)` gives the sum of [`Rasa::step`] over all shards.
+#[pyfunction]
+fn iterate_skills<'py>(
+    iteration: IterationIn<'py>,
+    step: &Bound<'py, PyAny>,
+) -> PyResult<SkillsOut<'py>> {
+    let py = step.py();
+    let found = iteration.view()?.run(|[skills, previous]| -> PyResult<Sums> {
+        let sums = step.call1((skills.to_pyarray(py), previous.to_pyarray(py)))?;
+        let (distances, moved, size): (Floats, _, _) = sums.extract()?;
+        Ok(Sums { distances: distances.as_slice()?.to_vec(), moved, size })
+    })?;
+    Ok(skills_out(py, found))
 }
 
 #[pyclass(frozen, module = "crowdsift._core")]
@@ -139,11 +173,26 @@ impl Rasa {
         previous: Floats<'py>,
         threads: usize,
     ) -> PyResult<(Array<'py, f64>, f64, f64)> {
-        let (skills, previous) = (skills.as_slice()?, previous.as_slice()?);
+        let skills = [skills.as_slice()?.into(), previous.as_slice()?.into()];
         let sums = with_rows!(py, direct, |rows| {
-            run(py, threads, |pool| self.0.step(pool, rows, skills, previous))
+            run(py, threads, |pool| self.0.with_steps(pool, rows, |step| step(skills)))
         })?;
         Ok((sums.distances.into_pyarray(py), sums.moved, sums.size))
+    }
+
+    /// [`iterate_skills`] for a job that has this one shard.
+    fn iterate<'py>(
+        &self,
+        py: Python<'py>,
+        direct: &Vectors,
+        iteration: IterationIn<'py>,
+        threads: usize,
+    ) -> PyResult<SkillsOut<'py>> {
+        let iteration = iteration.view()?;
+        let found = with_rows!(py, direct, |rows| {
+            run(py, threads, |pool| self.0.with_steps(pool, rows, |step| iteration.run(step)))
+        })?;
+        Ok(skills_out(py, found))
     }
 
     /// Each task's winning row, and each row's score and closeness to its centre.

@@ -1,15 +1,18 @@
-//! RASA and HRRASA on one shard. The caller prepares the shard once, calls `step` until the skills
+//! RASA and HRRASA on one shard. The caller prepares the shard once, runs steps until the skills
 //! converge, and then calls `finish`.
 //!
 //! RASA is the special case of HRRASA where every local skill is one and no task is left out.
 
 mod prepare;
+pub mod skills;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::prepare::Answers;
+use self::prepare::MOST_IN_A_BLOCK;
+use self::skills::Skills;
 use super::centre::{self, Centre, Given, Measure, VALUES_PER_ITEM};
 use super::local_skill::closeness;
 use super::pairs::{Block, Sums};
@@ -82,7 +85,7 @@ impl Rasa {
         self.groups.rows(task as usize)
     }
 
-    /// The rows whose vectors [`Rasa::step`] and [`Rasa::finish`] need, in this order.
+    /// The rows whose vectors [`Rasa::with_steps`] and [`Rasa::finish`] need, in this order.
     pub fn direct_rows(&self) -> Vec<u32> {
         self.direct.iter().flat_map(|&task| self.rows(task)).copied().collect()
     }
@@ -98,16 +101,37 @@ impl Rasa {
         counts
     }
 
-    /// Runs one iteration. It finds the centres that `skills` give, and measures how far they lie
-    /// from the answers and from the centres that the `previous` skills gave.
-    pub fn step<T: Float>(
+    /// Calls `iterate` with a function that runs one step. A step finds the centres that the skills
+    /// give, and measures how far they lie from the answers and from the centres of the step before.
+    pub fn with_steps<T: Float, R>(
         &self,
         pool: &Pool,
         direct_vectors: &[&[T]],
-        skills: &[f64],
-        previous: &[f64],
+        iterate: impl FnOnce(&dyn Fn(Skills) -> Result<Sums>) -> R,
+    ) -> R {
+        let (arch, is_large) = (Arch::new(), self.workers.len() > MOST_IN_A_BLOCK);
+        let of_block = |[skills, previous]: &Skills, block: &Block| {
+            block.step(arch, skills, previous, is_large)
+        };
+        pool.with_rounds(&self.blocks, of_block, |of_blocks| {
+            iterate(&|skills| {
+                require(
+                    skills.iter().all(|it| it.len() == self.worker_count),
+                    "one skill a worker",
+                )?;
+                self.total(pool, direct_vectors, &skills, &of_blocks(skills.clone())?)
+            })
+        })
+    }
+
+    /// Adds up one step: the sums of the `blocks`, and those of all other tasks.
+    fn total<T: Float>(
+        &self,
+        pool: &Pool,
+        direct_vectors: &[&[T]],
+        [skills, previous]: &Skills,
+        blocks: &[Sums],
     ) -> Result<Sums> {
-        require(previous.len() == skills.len(), "one previous skill a worker")?;
         let direct = self.map_direct(pool, direct_vectors, skills, |centre, rows, vectors| {
             let distances = vectors.iter().map(|vector| centre.squared_distance(vector)).collect();
             let size = centre.squared_norm;
@@ -119,16 +143,12 @@ impl Rasa {
             centre.combine(rows.len(), |k| vectors[k], change, 1.0);
             Sums { distances, moved: centre.squared_norm, size }
         })?;
-        let (arch, is_large) = (Arch::new(), self.blocks.len() > 1);
-        let blocks =
-            pool.map(self.blocks.iter(), |block| Ok(block.step(arch, skills, previous, is_large)))?;
-
         let mut sums = Sums { distances: filled(0.0, self.worker_count)?, ..Sums::default() };
         for part in blocks.iter().chain(&direct) {
             sums.moved += part.moved;
             sums.size += part.size;
         }
-        for (block, part) in self.blocks.iter().zip(&blocks) {
+        for (block, part) in self.blocks.iter().zip(blocks) {
             for (&worker, distance) in block.workers.iter().zip(&part.distances[1..]) {
                 sums.distances[worker as usize] += distance;
             }

@@ -11,7 +11,9 @@ use crate::ragged::{Groups, require_codes};
 use crate::simd::{self, Arch, Float};
 
 /// Large enough that adding up the blocks' sums is cheap, and small enough to share among threads.
-const ANSWERS_PER_BLOCK: usize = 1 << 16;
+pub const MOST_IN_A_BLOCK: usize = 1 << 16;
+/// A smaller shard is cut into up to four equal blocks, of at least this many answers.
+const FEWEST_IN_A_BLOCK: usize = 1 << 13;
 
 /// A task with more answers than this keeps its vectors. Pair distances take 4 bytes for each
 /// answer and each other answer, so they cost more than they save once a task has about as many
@@ -76,7 +78,9 @@ impl Rasa {
             part.local_skills.iter().for_each(|&(row, skill)| local_skills[row as usize] = skill);
         }
         let cost = |batch: usize| LANES * batches[batch].answers();
-        let runs = ranges_by_cost(batches.len(), ANSWERS_PER_BLOCK, cost);
+        let total: usize = (0..batches.len()).map(cost).sum();
+        let even = total.div_ceil((total / FEWEST_IN_A_BLOCK).clamp(1, 4));
+        let runs = ranges_by_cost(batches.len(), even.min(MOST_IN_A_BLOCK), cost);
         let mut batches = batches.into_iter();
         let runs = runs.into_iter().map(|run| batches.by_ref().take(run.len()).collect());
         let slots = || vec![0; worker_count + 1];

@@ -1,10 +1,12 @@
 """The algorithm of RASA and HRRASA: the steps for one shard, and the loop over all shards."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +21,8 @@ from crowdsift.aggregation.embedding._vectors import from_matrices
 from crowdsift.aggregation.embedding._zeros import warn_of_zeros
 from crowdsift.errors import InputError
 
-# A worker's summed distances are raised to at least this, so that every skill is finite.
-_LEAST_DISTANCE = 1e-5
+# Each worker's prior, the most iterations, and the loss below which they stop.
+Iteration: TypeAlias = tuple[Floats, int, float]
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ class Prepared(NamedTuple):
 
     def save(self, path: Path) -> None:
         save_array(self.direct.to_matrix(), path.with_suffix(".npy"))
-        with publishing(path) as partial:
-            partial.write_bytes(self.rasa.to_bytes())
+        with publishing(path) as unfinished:
+            unfinished.write_bytes(self.rasa.to_bytes())
 
 
 def _load(path: Path) -> tuple[Prepared, int]:
@@ -128,6 +130,22 @@ def step(
     return rasa.step(direct, skills, previous, threads)
 
 
+def _step_all(job: Job, skills: Floats, previous: Floats) -> tuple[Floats, float, float]:
+    parts = job.map(step, skills, previous)
+    distances, moved, size = next(parts)
+    for more in parts:
+        distances, moved, size = distances + more[0], moved + more[1], size + more[2]
+    return distances, moved, size
+
+
+def _iterate(
+    shard: Shard, iteration: Iteration, *, threads: int
+) -> tuple[list[Floats], list[float]]:
+    """All steps of a job with one shard, which need not return to Python between them."""
+    rasa, direct = shard.cached(PREPARED)
+    return rasa.iterate(direct, iteration, threads)
+
+
 def _prior(counts: NDArray[np.int64], alpha: float) -> Floats:
     # This equals scipy.stats.chi2.isf, and its module is three times faster to import.
     from scipy.special import chdtri
@@ -155,21 +173,13 @@ class RasaMethod(Method):
 
     def fit_job(self, job: Job) -> Skills:
         counts = np.asarray(sum(job.map(prepare, self.local_skill, title="Measuring")))
-        prior, unheard = _prior(counts, self.alpha), np.flatnonzero(counts == 0)
-        used = skills = np.ones(len(counts))
-        losses: list[float] = []
-        iterations = 0
-        while iterations < self.n_iter and not (losses and losses[-1] < self.tol):
-            parts = job.map(step, skills, used)
-            distances, moved, size = next(parts)
-            for more in parts:
-                distances, moved, size = distances + more[0], moved + more[1], size + more[2]
-            used, skills = skills, prior / np.maximum(distances, _LEAST_DISTANCE)
-            skills[unheard] = 1
-            if iterations:
-                losses.append(moved / size if size > 0 else 0.0)
-            iterations += 1
-        return Skills(counts, prior, used, skills, losses, iterations)
+        prior = _prior(counts, self.alpha)
+        iteration = prior, min(self.n_iter, sys.maxsize), self.tol
+        if len(job.shards) == 1:
+            (((skills, used), losses),) = job.map(_iterate, iteration)
+        else:
+            (skills, used), losses = _core.iterate_skills(iteration, partial(_step_all, job))
+        return Skills(counts, prior, used, skills, losses, min(self.n_iter, len(losses) + 1))
 
     def decide(self, shard: Shard, state: Skills, *, threads: int) -> Decisions:
         rasa, direct = shard.cached(PREPARED)
