@@ -95,7 +95,7 @@ impl Counter {
                 }
                 state.tally.add(row as u32, numbers, &increments, &ticker)?;
             }
-            lock(&self.sample).offer(held_out);
+            Sample::offer(&self.sample, held_out);
             lock(&idle).push(state);
             Ok(prints)
         })?;
@@ -132,7 +132,7 @@ impl Counter {
             labels,
             label_texts: self.label_texts,
             texts: self.texts,
-            cells: self.table.into_cells()?,
+            cells: self.table.into_cells(pool)?,
             sample: std::mem::take(&mut *lock(&self.sample)),
         };
         unsorted.sorted(pool)

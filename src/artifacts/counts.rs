@@ -23,7 +23,7 @@ pub const SURPLUS: u32 = u32::MAX;
 const CELLS_PER_ITEM: usize = 1 << 16;
 
 /// The number of texts that have both a gram and a label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
 pub struct Cell {
     pub gram: Gram,
     pub label: u32,

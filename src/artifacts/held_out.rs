@@ -4,12 +4,14 @@
 //! its size budget. Copies of a text are therefore held out together, and merging the samples of
 //! several batches gives exactly the sample of the whole.
 
+use std::sync::Mutex;
+
 use super::Ticker;
 use super::counts::{Cell, Counts, Gram, SURPLUS, by_gram, phrases};
 use super::guesser::Guesser;
 use super::lexicon::GAP;
 use super::table::Margins;
-use super::work::sort_by;
+use super::work::{lock, sort_by};
 use crate::error::Result;
 use crate::memory::{make_room, with_room};
 use crate::parallel::Pool;
@@ -69,17 +71,28 @@ impl Sample {
         Self { limit, texts: Vec::new(), tokens: 0 }
     }
 
-    pub fn offer(&mut self, texts: Vec<HeldOut>) {
-        self.tokens += texts.iter().map(|text| text.tokens.len()).sum::<usize>();
-        self.texts.extend(texts);
-        if self.texts.len() > 2 * MOST_TEXTS || self.tokens > 2 * MOST_TOKENS {
-            self.shrink_to_budget();
+    /// Adds texts to a sample that threads share. If it has then grown far past its budget, this
+    /// thread shrinks it without the lock, so that the others can go on.
+    pub fn offer(shared: &Mutex<Self>, texts: Vec<HeldOut>) {
+        let mut sample = lock(shared);
+        sample.add(texts, u64::MAX);
+        if sample.texts.len() > 2 * MOST_TEXTS || sample.tokens > 2 * MOST_TOKENS {
+            let empty = Self::below(sample.limit);
+            let mut taken = std::mem::replace(&mut *sample, empty);
+            drop(sample);
+            taken.shrink_to_budget();
+            lock(shared).add(taken.texts, taken.limit);
         }
     }
 
+    fn add(&mut self, texts: Vec<HeldOut>, limit: u64) {
+        self.limit = self.limit.min(limit);
+        self.tokens += texts.iter().map(|text| text.tokens.len()).sum::<usize>();
+        self.texts.extend(texts);
+    }
+
     pub fn absorb(&mut self, other: Self) {
-        self.limit = self.limit.min(other.limit);
-        self.texts.extend(other.texts);
+        self.add(other.texts, other.limit);
         self.shrink_to_budget();
     }
 

@@ -1,20 +1,20 @@
 //! Turns counts into the audit's table: ranked rows with all their statistics.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use bytemuck::Zeroable;
 
 use super::Ticker;
 use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
-use super::work::{sort_by, sort_each_by};
+use super::work::{lock, sort_by, sort_each_by};
 use crate::error::{Result, require};
 use crate::memory::{make_room, with_room, zeros};
-use crate::parallel::Pool;
+use crate::parallel::{Pool, ranges};
 use crate::ragged::TextsBuf;
 
 const ROWS_PER_ITEM: usize = 1 << 12;
-const ROWS_PER_ROUND: usize = 1 << 18;
 /// The names of the statistics, in the order of [`Table::measures`].
 pub const MEASURES: [&str; 8] =
     ["score", "pmi", "npmi", "lmi", "log_odds_z", "g2", "p_value", "q_value"];
@@ -51,16 +51,29 @@ impl Margins<'_> {
         self.of_cell(&self.cells[row.cell as usize], row.token_texts)
     }
 
-    /// The rows without their statistics.
-    fn rows(&self) -> impl Iterator<Item = Row> {
-        by_gram(self.cells).flat_map(move |(first, cells, token_texts)| {
+    /// Splits the cells into short runs of whole grams.
+    fn runs(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+        let next_gram = |at: usize| match at.checked_sub(1) {
+            Some(last) => {
+                at + self.cells[at..].partition_point(|it| it.gram == self.cells[last].gram)
+            }
+            None => 0,
+        };
+        ranges(self.cells.len(), ROWS_PER_ITEM)
+            .map(move |run| next_gram(run.start)..next_gram(run.end))
+    }
+
+    /// The rows of one of the runs, with their local mutual information and no other statistic.
+    fn rows(&self, run: Range<usize>) -> impl Iterator<Item = Row> {
+        by_gram(&self.cells[run.clone()]).flat_map(move |(first, cells, token_texts)| {
             let in_reference = self.reference.map(|reference| {
                 cells.iter().find(|cell| cell.label == reference).map_or(0, |cell| cell.count)
             });
-            let cells = cells.iter().zip(first as u32..);
+            let cells = cells.iter().zip((run.start + first) as u32..);
             cells.filter(|it| Some(it.0.label) != self.reference).map(move |(cell, position)| {
                 let token_texts = in_reference.map_or(token_texts, |count| count + cell.count);
-                Row { label: cell.label, cell: position, token_texts, ..Row::default() }
+                let lmi = self.of_cell(cell, token_texts).lmi();
+                Row { label: cell.label, cell: position, token_texts, lmi, ..Row::default() }
             })
         })
     }
@@ -68,13 +81,13 @@ impl Margins<'_> {
     /// Returns at most `top` rows for each label, sorted by label, then by local mutual information
     /// (highest first), then by token.
     pub fn ranked(&self, min_count: u64, top: Option<usize>, pool: &Pool) -> Result<Vec<Row>> {
-        let mut ranking = Ranking::new(self, min_count, top);
-        let ticker = Ticker::new(pool);
-        for row in self.rows() {
-            ticker.tick()?;
-            ranking.offer(Row { lmi: self.contingency(&row).lmi(), ..row })?;
-        }
-        let by_label = ranking.finish(pool)?;
+        let ranking = Mutex::new(Ranking::new(self, min_count, top));
+        pool.map(self.runs(), |run| {
+            let rows = Vec::from_iter(self.rows(run));
+            let mut ranking = lock(&ranking);
+            rows.into_iter().try_for_each(|row| ranking.offer(row))
+        })?;
+        let by_label = lock(&ranking).finish(pool)?;
         let mut ranked = with_room(by_label.iter().map(Vec::len).sum())?;
         by_label.into_iter().for_each(|rows| ranked.extend(rows));
         Ok(ranked)
@@ -113,10 +126,10 @@ impl<'a> Ranking<'a> {
     }
 
     /// Each label's rows, the best first.
-    fn finish(mut self, pool: &Pool) -> Result<Vec<Vec<Row>>> {
+    fn finish(&mut self, pool: &Pool) -> Result<Vec<Vec<Row>>> {
         sort_each_by(pool, self.by_label.iter_mut().map(Vec::as_mut_slice).collect(), best_first)?;
         self.by_label.iter_mut().for_each(|rows| rows.truncate(self.top));
-        Ok(self.by_label)
+        Ok(std::mem::take(&mut self.by_label))
     }
 }
 
@@ -188,26 +201,25 @@ impl Counts {
     pub fn table(&self, wanted: &Wanted, reference: Option<u32>, pool: &Pool) -> Result<Table> {
         let (margins, labels) = (Margins { reference, ..self.margins() }, self.label_texts.len());
         require(reference.is_none_or(|label| (label as usize) < labels), "a known reference")?;
-        let grams = by_gram(&self.cells).count();
+        let count_grams = |run: Range<usize>| Ok(by_gram(&self.cells[run]).count());
+        let grams: usize = pool.map(margins.runs(), count_grams)?.iter().sum();
         let tests = grams as f64 * (labels - usize::from(reference.is_some())) as f64;
         // Pairs that never occur have p = 1, so a p-value at or above this has a q-value of 1.
         let p_cutoff = self.cells.len() as f64 / tests;
-        let mut ranking = Ranking::new(&margins, wanted.min_count, wanted.top);
-        let (mut scales, mut present) = (vec![Scale::default(); labels], vec![0; labels]);
-        let (mut waiting, mut rows, mut small) =
-            (margins.rows().peekable(), Vec::new(), Vec::new());
-        while waiting.peek().is_some() {
-            rows.extend(waiting.by_ref().take(ROWS_PER_ROUND));
-            pool.map(rows.chunks_mut(ROWS_PER_ITEM), |rows| {
-                for row in rows {
-                    let pair = margins.contingency(row);
-                    (row.lmi, row.g2) = (pair.lmi(), pair.g2());
-                    row.p_value = pair.p_value(row.g2);
-                }
-                Ok(())
-            })?;
-            make_room(&mut small, rows.len())?;
-            for row in rows.drain(..) {
+        let ranking = Ranking::new(&margins, wanted.min_count, wanted.top);
+        // None of these depends on the order in which the threads add their rows.
+        let mut found = (ranking, vec![Scale::default(); labels], vec![0; labels], Vec::new());
+        let shared = Mutex::new(&mut found);
+        pool.map(margins.runs(), |run| {
+            let mut rows = Vec::from_iter(margins.rows(run));
+            for row in &mut rows {
+                let pair = margins.contingency(row);
+                row.g2 = pair.g2();
+                row.p_value = pair.p_value(row.g2);
+            }
+            let (ranking, scales, present, small) = &mut **lock(&shared);
+            make_room(small, rows.len())?;
+            for row in rows {
                 scales[row.label as usize].include(row.lmi);
                 present[row.label as usize] += 1;
                 small.extend((row.p_value < p_cutoff).then_some(row.p_value));
@@ -216,7 +228,9 @@ impl Counts {
                     ranking.offer(row)?;
                 }
             }
-        }
+            Ok(())
+        })?;
+        let (mut ranking, mut scales, present, small) = found;
         (0..labels).filter(|&label| present[label] < grams).for_each(|l| scales[l].include(0.0));
         let discoveries = FalseDiscoveries::new(small, tests, pool)?;
         let by_label = ranking.finish(pool)?;

@@ -12,6 +12,8 @@ use super::counts::{Cell, Gram, phrases};
 use super::lexicon::GAP;
 use super::work::lock;
 use crate::error::Result;
+use crate::memory::zeros;
+use crate::parallel::Pool;
 use crate::simd::prefetch;
 
 const PARTITIONS: usize = 64;
@@ -68,11 +70,18 @@ impl SharedTable {
         self.partitions.iter().map(|table| lock(table).len()).sum()
     }
 
-    pub fn into_cells(self) -> Result<Vec<Cell>> {
+    pub fn into_cells(self, pool: &Pool) -> Result<Vec<Cell>> {
         let tables =
             self.partitions.map(|t| t.into_inner().unwrap_or_else(PoisonError::into_inner));
-        let mut cells = crate::memory::with_room(tables.iter().map(HashTable::len).sum())?;
-        tables.into_iter().for_each(|table| cells.extend(table));
+        let mut cells = zeros(tables.iter().map(HashTable::len).sum())?;
+        let mut rest = &mut cells[..];
+        let parts = tables
+            .into_iter()
+            .map(|table| (rest.split_off_mut(..table.len()).expect("counted above"), table));
+        pool.map(parts, |(part, table)| {
+            part.iter_mut().zip(table).for_each(|(place, cell)| *place = cell);
+            Ok(())
+        })?;
         Ok(cells)
     }
 }
