@@ -11,15 +11,16 @@ use std::time::{Duration, Instant};
 use crate::error::Result;
 use crate::parallel::Pool;
 
-/// About as long as it takes to wake a thread.
-const STAYS_AWAKE: Duration = Duration::from_micros(100);
+/// About as long as it takes to wake a thread. It spins for that long, because on a busy machine,
+/// yielding would give the core away for milliseconds.
+const STAYS_AWAKE: Duration = Duration::from_micros(50);
 
 /// The next message, or `None` once all senders are gone.
 fn receive<T>(messages: &Receiver<T>) -> Option<T> {
     let start = Instant::now();
     loop {
         match messages.try_recv() {
-            Err(TryRecvError::Empty) if start.elapsed() < STAYS_AWAKE => thread::yield_now(),
+            Err(TryRecvError::Empty) if start.elapsed() < STAYS_AWAKE => std::hint::spin_loop(),
             Err(TryRecvError::Empty) => return messages.recv().ok(),
             received => return received.ok(),
         }
