@@ -94,17 +94,36 @@ impl Placement {
         Ok(())
     }
 
-    /// An anchor is a run of the majority's words that starts with a word of one slot alone. It must
-    /// be longer than the shift that it needs, or a moved phrase could pull the answer out of line.
+    /// An anchor is a run of the majority's words that starts with a word of one slot alone. With
+    /// the runs after it, it must have more words than the answer is shifted by to match them.
+    /// Otherwise a moved phrase could pull the whole answer out of line.
     #[inline(always)]
     fn up_to_anchor(&self, slots: &Slots, words: &[u32], position: usize) -> Option<Passage> {
         let majority = &self.majority[position..];
-        words.iter().enumerate().find_map(|(before, &word)| {
-            let passed = slots.only_position(word)?.checked_sub(position)?;
-            let run = common_start(&words[before..], majority.get(passed..)?);
-            let is_anchor = run >= SHORTEST_ANCHOR + before.abs_diff(passed);
-            is_anchor.then(|| Passage { words: before + 1, slots: passed + 1, run: run - 2 })
-        })
+        // The first of the runs so far, where the last one ends, and their words less their shifts.
+        let (mut first, mut end, mut gain) = (None, (0, 0), 0);
+        for (before, &word) in words.iter().enumerate() {
+            let passed = slots.only_position(word).and_then(|it| it.checked_sub(position));
+            let Some(passed) = passed.filter(|&it| it < majority.len() && before >= end.0) else {
+                continue;
+            };
+            let run = common_start(&words[before..], &majority[passed..]);
+            if run < SHORTEST_ANCHOR {
+                continue;
+            }
+            let gain_after = |(word, slot): (usize, usize)| {
+                Some(run as isize - (before - word).abs_diff(passed.checked_sub(slot)?) as isize)
+            };
+            let (alone, joined) = (gain_after((0, 0))?, gain_after(end).map(|it| gain + it));
+            if joined <= Some(alone) {
+                first = Some(Passage { words: before + 1, slots: passed + 1, run: run - 2 });
+            }
+            (end, gain) = ((before + run, passed + run), alone.max(joined.unwrap_or(alone)));
+            if gain >= SHORTEST_ANCHOR as isize {
+                return first;
+            }
+        }
+        None
     }
 
     /// Appends the cheapest alignment of `words` with the slots at `positions`.
@@ -151,6 +170,8 @@ impl Placement {
                         *found = cost(it.filled[lane], (overlap - CHANCE_OVERLAP).max(0.0));
                     }
                     *out = costs;
+                    // Otherwise the compiler also vectorises this outer loop, which is far slower.
+                    std::hint::black_box(());
                 }
                 slots.for_each_holding(words[word], |position, weight| {
                     let at = position.wrapping_sub(positions.start);
@@ -206,6 +227,21 @@ mod tests {
             let [quick, whole] = both_paths(&first, &words);
             assert_eq!(quick, whole);
         }
+    }
+
+    #[test]
+    fn short_runs_together_anchor_an_answer_that_skips_a_passage() {
+        let first = Vec::from_iter(1..=200);
+        let words =
+            Vec::from_iter((41..=200).map(|word| if word % 8 == 0 { word + 200 } else { word }));
+        let [quick, whole] = both_paths(&first, &words);
+        assert_eq!(quick, whole);
+        let mut slots = Slots::default();
+        slots.reset(500);
+        slots.add(&first, &[Step::Insert; 200], 1.0, |_| ());
+        let placement = Placement { majority: first, ..Placement::default() };
+        let passage = placement.up_to_anchor(&slots, &words, 0).unwrap();
+        assert_eq!((passage.words, passage.slots, passage.run), (1, 41, 5));
     }
 
     #[test]
