@@ -151,6 +151,31 @@ def test_the_shipped_model_has_not_regressed_on_its_training_data(data_dir, name
     assert rates.corr(-fitted.confidence_, "spearman") >= 0.6
 
 
+def joined_tasks(data, truth, sentences, answers):
+    """Long tasks of several sentences each. An answer is one real answer to each sentence."""
+    data = data.assign(worker=data.groupby("task").cumcount()).sort_values("task", kind="stable")
+    number = pd.Series(np.arange(len(truth)) // sentences, truth.index.sort_values())
+    data = data[data["worker"] < answers].assign(task=lambda it: it["task"].map(number))
+    joined = data.groupby(["task", "worker"])["text"].agg(" ".join).reset_index()
+    return joined, truth.sort_index().groupby(number).agg(" ".join)
+
+
+@pytest.mark.parametrize(("sentences", "answers"), [(30, 7), (300, 7), (100, 3)])
+def test_long_transcripts_come_out_better_than_by_an_equal_vote(data_dir, sentences, answers):
+    data, truth = joined_tasks(*read_real(data_dir, "dev-other"), sentences, answers)
+    equal = ROVER(str.split, " ".join).fit_predict(data.assign(text=data["text"].map(normalised)))
+    texts = Consensus().fit_predict(data)
+    errors = [word_error_rate(truth, it, normalize=True) for it in (texts, equal)]
+    assert errors[0] < errors[1]
+    assert not texts.isin(data["text"]).any()
+
+
+@pytest.mark.parametrize("name", ["T1", "T2"])
+def test_long_translations_are_not_mixed(data_dir, name):
+    data, _ = joined_tasks(*read_real(data_dir, name), sentences=20, answers=9)
+    assert Consensus().fit_predict(data).isin(data["text"]).all()
+
+
 def test_selecting_matches_rasa_with_a_neural_encoder_on_translations(data_dir):
     scores = []
     for data, truth in (read_real(data_dir, name) for name in ("T1", "T2")):

@@ -189,11 +189,13 @@ def test_one_of_the_rival_phrases_wins_whole():
         assert re.sub("[a-z]", "", text).strip() in phrases[number], tasks[number]
 
 
-def test_a_phrase_in_two_places_is_neither_doubled_nor_lost():
+@pytest.mark.parametrize(("fewest", "most"), [(8, 14), (100, 200)])
+@pytest.mark.parametrize("length", [1, 2])
+def test_a_phrase_in_two_places_is_neither_doubled_nor_lost(fewest, most, length):
     draw, tasks = random.Random(6), []
     for _ in range(200):
-        found = words(draw, draw.randint(8, 14))
-        phrase, rest = found[:2], found[2:]
+        found = words(draw, draw.randint(fewest, most))
+        phrase, rest = found[:length], found[length:]
         places = draw.sample(range(len(rest) + 1), draw.randint(2, 4))
         tasks.append([" ".join([*rest[:place], *phrase, *rest[place:]]) for place in places])
     for number, text, _ in outcomes(tasks):

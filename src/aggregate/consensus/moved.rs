@@ -6,19 +6,31 @@
 use std::ops::Range;
 
 use super::grid::{Grid, best_by};
-use super::network::Network;
+use super::network::{FARTHEST_MOVE, Network};
 use super::task::Task;
 use crate::aggregate::slots::GAP;
 
+/// Two words of one phrase are at most this many slots apart.
+const MOST_APART: usize = 5;
+/// Mending one word can damage another, so the passages may grow this many times.
+const MOST_ROUNDS: usize = 3;
+
 /// Mends the winners. Gives false if a word is still doubled or lost after that.
 pub fn mend(task: &Task, grid: &Grid, network: &mut Network) -> bool {
-    let passages = damaged_passages(task, grid, network);
-    if passages.is_empty() {
-        return true;
-    }
-    for slots in join_overlapping(passages) {
-        let row = best_by(grid.rows(), |&row| grid.score(row, slots.clone())).unwrap_or_default();
-        slots.for_each(|slot| network.winners[slot] = grid.at(row, slot).candidate as usize);
+    let mut passages = Vec::new();
+    for _ in 0..MOST_ROUNDS {
+        let damaged = damaged_passages(task, grid, network);
+        if damaged.is_empty() {
+            return true;
+        }
+        passages = join_overlapping([passages, damaged].concat());
+        for slots in &passages {
+            let row =
+                best_by(grid.rows(), |&row| grid.score(row, slots.clone())).unwrap_or_default();
+            for slot in slots.clone() {
+                network.winners[slot] = grid.at(row, slot).candidate as usize;
+            }
+        }
     }
     damaged_passages(task, grid, network).is_empty()
 }
@@ -62,9 +74,24 @@ fn damaged_passages(task: &Task, grid: &Grid, network: &Network) -> Vec<Range<us
         let is_lost = word.wins == 0 && word.rows.count_ones() as usize == grid.answers.len();
         !word.is_repeated && (word.wins > 1 || is_lost) && !is_short(task.vocabulary.key(*id))
     });
-    let passage = |(_, Occurrences { slots, .. })| {
+    let mut spans = Vec::from_iter(damaged.map(|(_, word)| word.slots));
+    spans.sort_unstable_by_key(|slots| slots.start);
+    // In a long text, a word is misheard in two far places by chance. A real move that far shows
+    // as two words with nearly the same places, or as a word that stands against gaps alone.
+    let is_inserted =
+        |slot: usize| network.candidates_of(slot).len() == 2 && network.gap_of(slot).is_some();
+    let is_move = |slots: &&Range<usize>| {
+        slots.len() <= FARTHEST_MOVE || (is_inserted(slots.start) && is_inserted(slots.end - 1))
+    };
+    let are_one_phrase = |pair: &[Range<usize>]| {
+        pair[1].start - pair[0].start <= MOST_APART
+            && pair[1].end.abs_diff(pair[0].end) <= MOST_APART
+    };
+    let phrases = spans.windows(2).filter(|pair| are_one_phrase(pair)).flatten();
+    let moves = spans.iter().filter(is_move).chain(phrases);
+    let passage = |slots: &Range<usize>| {
         let start = (0..slots.start).rfind(is_agreed).map_or(0, |slot| slot + 1);
         start..(slots.end..grid.slots).find(is_agreed).unwrap_or(grid.slots)
     };
-    damaged.map(passage).collect()
+    moves.map(passage).collect()
 }

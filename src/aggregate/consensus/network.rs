@@ -10,6 +10,10 @@ use crate::error::Result;
 use crate::parallel::Pool;
 use crate::simd::{Arch, vectorised};
 
+/// How many slots a word can be moved by, which is about a long sentence. In a long text, a common
+/// word that lost in one place has nearly always won somewhere, and that shows no reordering.
+pub const FARTHEST_MOVE: usize = 30;
+
 #[derive(Clone, Copy)]
 pub struct Candidate {
     pub word: u32,
@@ -84,26 +88,25 @@ impl Network {
         self.candidates_of(slot).find(|&candidate| self.candidates[candidate].word == GAP)
     }
 
-    /// For each answer, the share of its words that lost where it put them, and won in a slot
-    /// where it lacks them.
+    /// For each answer, the share of its words that lost where it put them, and won in a nearby
+    /// slot where it lacks them.
     pub fn moved_words(&self, task: &Task) -> Vec<f32> {
-        let mut unmatched = vec![0; task.vocabulary.words.len()];
-        (0..self.len()).for_each(|slot| unmatched[self.winner(slot) as usize] += 1);
-        let mut matched = Vec::new();
+        let winners = Vec::from_iter((0..self.len()).map(|slot| self.winner(slot)));
+        // By slot: the latest answer that has a word for its winner.
+        let mut matched_by = vec![usize::MAX; self.len()];
         let share_of = |answer: usize| {
             let placed = task.words_of(answer).iter().zip(self.positions_of(answer));
-            let mut moved = 0;
-            for won in [true, false] {
-                for (&word, &slot) in placed.clone() {
-                    if won == (self.winner(slot as usize) == word) && unmatched[word as usize] > 0 {
-                        unmatched[word as usize] -= 1;
-                        matched.push(word);
-                        moved += usize::from(!won);
-                    }
-                }
-            }
-            matched.drain(..).for_each(|word| unmatched[word as usize] += 1);
-            moved as f32 / placed.len() as f32
+            let placed = placed.map(|(&word, &slot)| (word, slot as usize));
+            let won = |&(word, slot): &(u32, usize)| winners[slot] == word;
+            placed.clone().filter(won).for_each(|(_, slot)| matched_by[slot] = answer);
+            let moved = placed.filter(|it| !won(it)).filter_map(|(word, slot)| {
+                let mut nearby =
+                    slot.saturating_sub(FARTHEST_MOVE)..self.len().min(slot + FARTHEST_MOVE + 1);
+                let place = nearby.find(|&it| winners[it] == word && matched_by[it] != answer)?;
+                matched_by[place] = answer;
+                Some(())
+            });
+            moved.count() as f32 / task.words_of(answer).len() as f32
         };
         (0..task.answers.len()).map(share_of).collect()
     }
