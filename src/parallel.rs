@@ -1,5 +1,5 @@
-//! Shares one pass over some items among threads. Threads live for one call only, so a forked process never inherits
-//! a pool whose threads are gone.
+//! Shares one pass over some items among threads. Threads live for one call only, so a forked
+//! process never inherits a pool whose threads are gone.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

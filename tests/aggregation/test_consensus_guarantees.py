@@ -202,6 +202,20 @@ def test_a_phrase_in_two_places_is_neither_doubled_nor_lost(fewest, most, length
         assert sorted(text.split()) == sorted(tasks[number][0].split())
 
 
+def test_two_phrases_that_moved_far_from_one_place_are_both_kept():
+    found = words(random.Random(7), 254, ALPHABETS[0])
+    first, second, rest = found[:2], found[2:4], found[4:]
+    places = [(10, 200), (100, 10), (40, 130), (60, 160), (80, 180)]
+    answers = []
+    for one, other in places:
+        own = list(rest)
+        for place, phrase in sorted([(one, first), (other, second)], reverse=True):
+            own[place:place] = phrase
+        answers.append(" ".join(own))
+    for _, text, _ in outcomes([answers]):
+        assert sorted(text.split()) == sorted(found)
+
+
 @pytest.mark.parametrize(
     "rivals", [["North Dakota", "South Carolina"], ["United States", "Canada"]]
 )

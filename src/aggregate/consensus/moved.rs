@@ -15,7 +15,7 @@ const MOST_APART: usize = 5;
 /// Mending one word can damage another, so the passages may grow this many times.
 const MOST_ROUNDS: usize = 3;
 
-/// Mends the winners. Gives false if a word is still doubled or lost after that.
+/// Mends the winners. Gives false if a moved word is still doubled or lost after that.
 pub fn mend(task: &Task, grid: &Grid, network: &mut Network) -> bool {
     let mut passages = Vec::new();
     for _ in 0..MOST_ROUNDS {
@@ -54,8 +54,8 @@ struct Occurrences {
     slots: Range<usize>,
 }
 
-/// The slots around each word that no answer repeats and the winners do, or that every answer
-/// has and the winners lack. A passage ends where all answers agree.
+/// The slots around each moved word that no answer repeats and the winners do, or that every
+/// answer has and the winners lack. A passage ends where all answers agree.
 fn damaged_passages(task: &Task, grid: &Grid, network: &Network) -> Vec<Range<usize>> {
     let mut words = vec![Occurrences::default(); task.vocabulary.words.len()];
     for slot in 0..grid.slots {
@@ -76,22 +76,23 @@ fn damaged_passages(task: &Task, grid: &Grid, network: &Network) -> Vec<Range<us
     });
     let mut spans = Vec::from_iter(damaged.map(|(_, word)| word.slots));
     spans.sort_unstable_by_key(|slots| slots.start);
-    // In a long text, a word is misheard in two far places by chance. A real move that far shows
-    // as two words with nearly the same places, or as a word that stands against gaps alone.
-    let is_inserted =
-        |slot: usize| network.candidates_of(slot).len() == 2 && network.gap_of(slot).is_some();
-    let is_move = |slots: &&Range<usize>| {
-        slots.len() <= FARTHEST_MOVE || (is_inserted(slots.start) && is_inserted(slots.end - 1))
-    };
-    let are_one_phrase = |pair: &[Range<usize>]| {
-        pair[1].start - pair[0].start <= MOST_APART
-            && pair[1].end.abs_diff(pair[0].end) <= MOST_APART
-    };
-    let phrases = spans.windows(2).filter(|pair| are_one_phrase(pair)).flatten();
-    let moves = spans.iter().filter(is_move).chain(phrases);
     let passage = |slots: &Range<usize>| {
         let start = (0..slots.start).rfind(is_agreed).map_or(0, |slot| slot + 1);
         start..(slots.end..grid.slots).find(is_agreed).unwrap_or(grid.slots)
     };
-    moves.map(passage).collect()
+    spans.iter().filter(|slots| is_move(network, slots, &spans)).map(passage).collect()
+}
+
+/// Whether the word with its first and last place at the ends of `slots` was really moved. In a long
+/// text, workers also mishear a word in two far places by chance. A real move that far shows as a
+/// word that stands against gaps alone, or as two of the sorted `spans` with nearly the same ends.
+fn is_move(network: &Network, slots: &Range<usize>, spans: &[Range<usize>]) -> bool {
+    let (first, last) = (slots.start, slots.end - 1);
+    let is_inserted =
+        |slot| network.candidates_of(slot).len() == 2 && network.gap_of(slot).is_some();
+    let later = spans[spans.partition_point(|it| it.start + MOST_APART < first)..].iter();
+    let nearby = later.take_while(|it| it.start <= first + MOST_APART);
+    last - first <= FARTHEST_MOVE
+        || (is_inserted(first) && is_inserted(last))
+        || nearby.filter(|it| it.end.abs_diff(slots.end) <= MOST_APART).count() > 1
 }

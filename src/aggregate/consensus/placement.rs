@@ -1,7 +1,8 @@
 //! Finds the slots for the words of one more answer.
 //!
 //! Most of an answer reads as the majority does, and those words are placed without a search.
-//! Only the passages between them go to the aligner, whose time grows with the square of their length.
+//! Only the passages between them go to the aligner, whose time grows with the square of their
+//! length.
 
 use std::ops::Range;
 

@@ -102,7 +102,7 @@ impl Rasa {
     }
 
     /// Calls `iterate` with a function that runs one step. A step finds the centres that the skills
-    /// give, and measures how far they lie from the answers and from the centres of the step before.
+    /// give, and measures how far they lie from the answers and from the previous centres.
     pub fn with_steps<T: Float, R>(
         &self,
         pool: &Pool,

@@ -1,4 +1,4 @@
-//! RASA's loop: the centres follow from the skills, and the skills from the distances to the centres.
+//! RASA's loop: the skills give the centres, and the distances to those give the next skills.
 
 use std::sync::Arc;
 
