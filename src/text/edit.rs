@@ -11,6 +11,18 @@ pub struct EditDistance {
     slopes: Vec<u8>,
 }
 
+/// How many ids both sequences start with.
+#[inline]
+pub fn common_start(a: &[u32], b: &[u32]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+/// How many ids both sequences end with.
+#[inline]
+pub fn common_end(a: &[u32], b: &[u32]) -> usize {
+    a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count()
+}
+
 /// Moves to the next column. A column's bits say where the distance rises and falls down its
 /// rows. Gives where the distance rises and falls from the old column to the new one.
 #[inline(always)]
@@ -28,9 +40,9 @@ fn advance(column: &mut (u64, u64), equal: u64, slope_above: u8) -> (u64, u64) {
 impl EditDistance {
     /// Every id is below `ids`.
     pub fn between(&mut self, pool: &Pool, a: &[u32], b: &[u32], ids: usize) -> Result<usize> {
-        let start = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+        let start = common_start(a, b);
         let (a, b) = (&a[start..], &b[start..]);
-        let end = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
+        let end = common_end(a, b);
         let (a, b) = (&a[..a.len() - end], &b[..b.len() - end]);
         if a.is_empty() || b.is_empty() {
             return Ok(a.len() + b.len());

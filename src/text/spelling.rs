@@ -166,7 +166,7 @@ impl Splitter {
             return each(self.fold(), 0);
         }
         let after_sign = chunk.strip_prefix(is_minus).filter(|it| it.starts_with(words::is_space));
-        let rest = after_sign.map_or(chunk, |it| it.trim_start_matches(words::is_space));
+        let rest = after_sign.map_or(chunk, words::trim_start);
         let mut is_signed = after_sign.is_some();
         let mut each = |key: &str, offset| match std::mem::take(&mut is_signed) {
             true => each(&format!("-{key}"), 0),

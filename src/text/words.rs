@@ -24,6 +24,11 @@ pub fn trim_end(text: &str) -> &str {
     }
 }
 
+#[inline]
+pub fn trim(text: &str) -> &str {
+    trim_start(trim_end(text))
+}
+
 /// Calls `each` for every word.
 #[inline]
 pub fn for_each<'a>(text: &'a str, mut each: impl FnMut(&'a str)) {

@@ -11,7 +11,7 @@ use crate::aggregate::align::{Aligner, Costs, Step};
 use crate::aggregate::slots::GAP;
 use crate::error::Result;
 use crate::parallel::Pool;
-use crate::text::words::is_space;
+use crate::text::words::trim;
 
 /// A longer text is running prose, where the vote by word is better and invents no word.
 const MOST_CHARACTERS: usize = 48;
@@ -30,7 +30,7 @@ pub fn applies(grid: &Grid, network: &Network, text: &str) -> bool {
 /// Changes `text` wherever a majority of the answers has the same other letter or digit, lacks
 /// one that it has, or has one more.
 pub fn vote(pool: &Pool, task: &Task, grid: &Grid, text: &mut String) -> Result<()> {
-    let own: Vec<&str> = text.trim_matches(is_space).graphemes(true).collect();
+    let own: Vec<&str> = trim(text).graphemes(true).collect();
     // Even places lie between the characters of `text`, and odd places are those characters.
     let places = 2 * own.len() + 1;
     let mut rows: Vec<(Vec<String>, f32)> = Vec::new();

@@ -99,11 +99,9 @@ impl TaskTerms {
         for cells in [corpus.job, corpus.past].into_iter().filter(|cells| cells.len() > 1) {
             self.terms(task).for_each(|(key, _)| prefetch(&cells[home(key, cells.len())]));
         }
-        let mut elsewhere = std::mem::take(&mut self.elsewhere);
         let words = task.vocabulary.words.iter().zip(&self.words);
-        elsewhere.clear();
-        elsewhere.extend(words.map(|(word, support)| corpus.without(word.hash, self.own(support))));
-        self.elsewhere = elsewhere;
+        self.elsewhere =
+            words.map(|(word, support)| corpus.without(word.hash, self.own(support))).collect();
     }
 
     /// Each key, with its lowest bit set if most answers have it.

@@ -3,7 +3,7 @@
 use super::network::Network;
 use crate::aggregate::slots::GAP;
 use crate::text::spelling::Splitter;
-use crate::text::words::is_space;
+use crate::text::words::trim_end;
 
 const DOUBTFUL_BELOW: f32 = 0.9;
 
@@ -24,7 +24,7 @@ pub fn write_marked(text: &str, network: &Network, most: f32, out: &mut String) 
     let mut first = 0;
     for run in doubts.chunk_by(|a, b| a == b) {
         let written = &text[starts[first]..starts[first + run.len()]];
-        let (words, space) = written.split_at(written.trim_end_matches(is_space).len());
+        let (words, space) = written.split_at(trim_end(written).len());
         let marks = if run[0] && !words.is_empty() { ["[[", "]]"] } else { [""; 2] };
         out.extend([marks[0], words, marks[1], space]);
         first += run.len();

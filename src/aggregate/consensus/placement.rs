@@ -11,6 +11,7 @@ use crate::aggregate::align::{Aligner, Costs, LANES, Step};
 use crate::aggregate::slots::{GAP, Slots};
 use crate::error::Result;
 use crate::parallel::Pool;
+use crate::text::edit::{common_end, common_start};
 
 /// The cost of a word against a gap, and against an unlike word.
 const GAP_COST: f32 = 700.0;
@@ -58,10 +59,6 @@ struct Passage {
     run: usize,
 }
 
-fn common_start(a: &[u32], b: &[u32]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
-}
-
 impl Placement {
     /// Sets `path` to the alignment of `words` with the slots.
     #[inline(always)]
@@ -78,8 +75,7 @@ impl Placement {
             _ => GAP,
         }));
         let head = common_start(words, &self.majority);
-        let ends = words[head..].iter().rev().zip(self.majority[head..].iter().rev());
-        let tail = ends.take_while(|(a, b)| a == b).count();
+        let tail = common_end(&words[head..], &self.majority[head..]);
         self.majority.truncate(slots.order.len() - tail);
         let (mut words, mut position) = (&words[head..words.len() - tail], head);
         self.path.clear();

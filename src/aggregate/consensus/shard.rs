@@ -7,6 +7,9 @@ use crate::ragged::{Groups, Texts, require_codes};
 use crate::simd::prefetch;
 use crate::text::spelling::Splitter;
 
+/// More of a task's texts would leave the processor's cache before they are read.
+const MOST_PREFETCHED: usize = 32;
+
 pub struct Shard<'a> {
     pub texts: Texts<'a>,
     pub groups: &'a Groups,
@@ -37,9 +40,8 @@ impl<'a> Shard<'a> {
 
     /// Starts to load a task's texts, because its rows may lie anywhere in the shard.
     pub fn prefetch(&self, task: usize) {
-        for &row in
-            if task < self.groups.len() { self.groups.rows(task) } else { &[] }.iter().take(32)
-        {
+        let rows = if task < self.groups.len() { self.groups.rows(task) } else { &[] };
+        for &row in rows.iter().take(MOST_PREFETCHED) {
             self.texts.prefetch(row as usize);
             prefetch(&self.workers[row as usize]);
         }
@@ -54,7 +56,7 @@ impl<'a> Shard<'a> {
             let rows = self.groups.rows(task).iter().map(|&row| row as usize);
             let answers =
                 rows.filter(|&row| self.texts.size(row) > MAX_WORDS).map(|row| self.texts.get(row));
-            for text in answers.chain(self.truth(task)).filter(|text| text.len() > MAX_WORDS) {
+            for text in answers.chain(self.truth(task).filter(|text| text.len() > MAX_WORDS)) {
                 let mut words = 0;
                 Splitter::default().for_each(text, |_, _| words += 1);
                 align::check_length(task, words)?;

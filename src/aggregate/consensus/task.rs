@@ -27,7 +27,7 @@ pub struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     pub fn trimmed(&self) -> &'a str {
-        words::trim_start(words::trim_end(self.text))
+        words::trim(self.text)
     }
 
     /// How much it reads as a sentence: two points each for a capital at its start and a mark at
@@ -132,7 +132,7 @@ impl<'a> Task<'a> {
 
     /// Adds the one token of a text without a word, such as "?" or an empty text.
     pub fn read_as_one_word(&mut self, text: &str) -> Range<usize> {
-        let text = text.trim_matches(words::is_space);
+        let text = words::trim(text);
         self.words.push(self.vocabulary.id(if text.is_empty() { BLANK } else { text }));
         self.starts.push(0);
         self.words.len() - 1..self.words.len()
@@ -203,11 +203,11 @@ impl<'a> Task<'a> {
             has_lines = true;
             for token in answer.tokens.clone().skip(1) {
                 let before = &answer.text[self.starts[token - 1]..self.starts[token]];
-                let mut lines = before.trim_start_matches(words::is_space).rsplit(is_line_break);
+                let mut lines = words::trim_start(before).rsplit(is_line_break);
                 if let (Some(line), Some(_)) = (lines.next(), lines.next())
                     && !line.contains(char::is_alphanumeric)
                 {
-                    self.starts[token] -= line.trim_start_matches(words::is_space).len();
+                    self.starts[token] -= words::trim_start(line).len();
                 }
             }
         }

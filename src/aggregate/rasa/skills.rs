@@ -30,17 +30,16 @@ impl Iteration<'_> {
             let Sums { distances, moved, size } = step(skills.clone())?;
             let skill = |(&prior, distance): (&f64, f64)| {
                 if prior > 0.0 {
+                    // Unlike `max`, this keeps a NaN visible.
                     prior / distance.clamp(LEAST_DISTANCE, f64::INFINITY)
                 } else {
                     1.0
                 }
             };
             skills = [self.prior.iter().zip(distances).map(skill).collect(), skills[0].clone()];
-            losses.extend((steps_before > 0).then_some(if size > 0.0 {
-                moved / size
-            } else {
-                0.0
-            }));
+            if steps_before > 0 {
+                losses.push(if size > 0.0 { moved / size } else { 0.0 });
+            }
             if losses.last().is_some_and(|&loss| loss < self.tolerance) {
                 break;
             }
