@@ -1,6 +1,5 @@
 """What version 1 of each format stored still opens. The archive must never be made again."""
 
-import json
 import pickle
 import shutil
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 import crowdsift
 from tests.reference.audits import assert_same_audit
 from tests.reference.crowds import with_embeddings
+from tests.reference.stored import resumable
 
 OPTIONS = {"tokenizer": "words", "ngrams": 2, "emojis": "plain"}
 
@@ -20,16 +20,6 @@ OPTIONS = {"tokenizer": "words", "ngrams": 2, "emojis": "plain"}
 def unpacked(tmp_path, monkeypatch):
     shutil.unpack_archive(Path(__file__).with_name("version-1.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
-
-
-def resumable(checkpoint, name):
-    """Points a checkpoint at a file with one row, so that all others must come from it."""
-    stub = Path(f"stub-{name}").resolve()
-    stub.write_text("".join(Path(name).read_text().splitlines(keepends=True)[:2]))
-    manifest = Path(checkpoint, "crowdsift-checkpoint.json")
-    inputs = [[str(stub), stub.stat().st_size, stub.stat().st_mtime_ns]]
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"inputs": inputs}))
-    return stub
 
 
 def test_pickled_aggregators():
@@ -50,7 +40,7 @@ def test_audits():
     expected = crowdsift.audit_files("reviews.csv", **OPTIONS)
     pickled = pickle.loads(Path("audit.pickle").read_bytes())
     resumed = crowdsift.audit_files(
-        resumable("audit", "reviews.csv"), checkpoint="audit", **OPTIONS
+        *resumable("audit", "reviews.csv"), checkpoint="audit", **OPTIONS
     )
     for found in (crowdsift.Audit.load("audit.parquet"), pickled, resumed):
         assert_same_audit(found, expected)
@@ -61,7 +51,7 @@ def test_audits():
 @pytest.mark.parametrize("method", ["hrrasa", "closest", "consensus"])
 def test_checkpoints(method):
     expected = crowdsift.aggregate_files("transcripts.csv", method=method)
-    stub = resumable(method, "transcripts.csv")
+    (stub,) = resumable(method, "transcripts.csv")
     found = crowdsift.aggregate_files(stub, method=method, checkpoint=method)
     pd.testing.assert_frame_equal(found.results, expected.results)
     pd.testing.assert_frame_equal(found.workers, expected.workers, rtol=1e-4)

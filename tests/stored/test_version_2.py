@@ -1,0 +1,97 @@
+"""What release 0.1.0 stored still opens. The archive must never be made again."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdsift
+from tests.reference.audits import assert_same_audit
+from tests.reference.stored import resumable
+
+
+@pytest.fixture(autouse=True)
+def unpacked(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("version-2.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def stored_job(name):
+    return json.loads(Path("jobs.json").read_text())[name]
+
+
+def test_pickled_aggregators():
+    stored, labels = (
+        pickle.loads(Path("aggregators.pickle").read_bytes()),
+        pd.read_csv("labels.csv"),
+    )
+    assert len(stored) == 20
+    for name in ("Consensus", "ROVER", "TextRASA", "TextHRRASA"):
+        assert stored[name].texts_.str.match("Mr. |[Mm]ister ").sum() == 40
+    for name in ("RASA", "HRRASA", "compat.HRRASA", "ClosestToAverage"):
+        assert len(stored[name].embeddings_and_outputs_) == 40
+    for name in ("MajorityVote", "Wawa", "DawidSkene", "compat.DawidSkene", "GLAD", "MACE"):
+        before = stored[name].probas_
+        pd.testing.assert_frame_equal(stored[name].fit(labels).probas_, before)
+    assert stored["BinaryRelevance"].labels_.map(len).max() == 2
+    assert stored["Consensus"].alignment("t0020").answers.shape[0] == 4
+
+
+@pytest.mark.parametrize("source", ["pickle", "python.model", "text.model"])
+def test_a_model_of_text_predicts_as_it_did(source):
+    answers, (text, confidence) = json.loads(Path("predicted.json").read_text())["text"]
+    if source == "pickle":
+        fitted = pickle.loads(Path("aggregators.pickle").read_bytes())["Consensus"]
+    else:
+        fitted = crowdsift.Consensus(respell=True).load_model(source)
+    fitted.save_model("saved-again")
+    for it in (fitted, crowdsift.Consensus(respell=True).load_model("saved-again")):
+        assert it.predict_one(answers) == (text, pytest.approx(confidence))
+
+
+@pytest.mark.parametrize("source", ["pickle", "labels.model"])
+def test_a_model_of_labels_predicts_as_it_did(source):
+    answers, (label, confidence) = json.loads(Path("predicted.json").read_text())["label"]
+    if source == "pickle":
+        fitted = pickle.loads(Path("aggregators.pickle").read_bytes())["LabelConsensus"]
+    else:
+        fitted = crowdsift.LabelConsensus().load_model(source)
+    assert fitted.predict_one(answers) == (label, pytest.approx(confidence))
+
+
+@pytest.mark.parametrize("name", ["text", "labels", "sets", "form"])
+def test_a_model_takes_another_batch_and_keeps_its_workers(name):
+    file, options = stored_job(name)
+    batch = pd.read_csv(file)
+    batch["worker"] += "-new"
+    crowdsift.aggregate_files(batch, model=f"{name}.model", save_model=f"{name}.model", **options)
+    with np.load(f"{name}.model") as stored:
+        fields = json.loads(stored["header"].tobytes())["fields"]
+    assert [len(it["workers"]) for it in fields.values()] == [16] * (3 if name == "form" else 1)
+
+
+@pytest.mark.parametrize("name", ["text", "hrrasa", "labels", "sets", "form"])
+def test_checkpoints(name):
+    file, options = stored_job(name)
+    expected = crowdsift.aggregate_files(file, **options)
+    stubs = resumable(name, file, *([options["gold"]] if "gold" in options else []))
+    options |= {"gold": stubs[1]} if "gold" in options else {}
+    found = crowdsift.aggregate_files(stubs[0], checkpoint=name, **options)
+    pd.testing.assert_frame_equal(found.results, expected.results)
+    pd.testing.assert_frame_equal(found.workers, expected.workers, rtol=1e-4)
+    assert found.results["task"].equals(pd.read_parquet(f"{name}-results.parquet")["task"])
+
+
+def test_audits():
+    options = {"text": ["text", "title"], "metadata": "shop", "reference": "positive"}
+    options |= {"tokenizer": "words", "ngrams": 2, "emojis": "plain"}
+    expected = crowdsift.audit_files("reviews.csv", **options)
+    (stub,) = resumable("audit", "reviews.csv")
+    resumed = crowdsift.audit_files(stub, checkpoint="audit", **options)
+    pickled = pickle.loads(Path("audit.pickle").read_bytes())
+    for found in (crowdsift.Audit.load("audit.parquet"), pickled, resumed):
+        assert_same_audit(found, expected)
