@@ -12,5 +12,6 @@ pub mod partners;
 pub mod rasa;
 pub mod respelling;
 pub mod rover;
+pub mod slips;
 pub mod slots;
 pub mod unit_align;

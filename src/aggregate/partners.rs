@@ -76,6 +76,14 @@ pub fn partners(
     let (starts, rows) = Groups::new(tasks, task_count)?.into_parts();
     let answers: Vec<_> =
         rows.into_iter().map(|it| (workers[it as usize], values[it as usize])).collect();
+    // A task's code depends on its shard, so its answers decide whether it is in the sample.
+    let is_left_out = Vec::from_iter(starts.windows(2).map(|ends| {
+        let own = &answers[ends[0] as usize..ends[1] as usize];
+        let keys =
+            own.iter().map(|&(worker, value)| mix(u64::from(worker) << 32 | u64::from(value)));
+        own.len() > MOST_ANSWERS
+            && keys.fold(0, u64::wrapping_add) as usize % own.len() >= MOST_ANSWERS
+    }));
     let by_worker = Groups::new(workers, worker_count)?;
     let scratch = || (vec![[0u32; 2]; worker_count], Vec::new());
     let parts = pool.map_with(ranges(worker_count, 256), scratch, |(counts, met), run| {
@@ -84,9 +92,7 @@ pub fn partners(
             for &row in by_worker.rows(worker) {
                 let (task, own) = (tasks[row as usize] as usize, values[row as usize]);
                 let others = &answers[starts[task] as usize..starts[task + 1] as usize];
-                let is_left_out = others.len() > MOST_ANSWERS
-                    && mix(task as u64 + 1) as usize % others.len() >= MOST_ANSWERS;
-                if own == NOTHING || is_left_out {
+                if own == NOTHING || is_left_out[task] {
                     continue;
                 }
                 for &(other, value) in others {
@@ -124,10 +130,14 @@ pub fn partners(
 
 /// An answer's side: its worker is a member of the group in question, or an outsider who is above
 /// suspicion. Any other side is a group of outsiders, whose agreement with each other is ignored.
-const MEMBER: i64 = -1;
+pub const MEMBER: i64 = -1;
 const OUTSIDER: i64 = -2;
 const MOST_OF_A_SIDE: usize = 5;
 const MOST_WORDS: usize = 400;
+
+pub fn require_runs(starts: &[i64], rows: usize) -> Result<()> {
+    require(starts.is_sorted() && starts.iter().all(|&it| it as usize <= rows), "runs of rows")
+}
 
 /// For each run of answers to one task: the mean agreement of its pairs with 0, 1 and 2 members,
 /// or NaN if it has no such pair. Texts agree by their share of equal words, and labels by value.
@@ -140,7 +150,7 @@ pub fn group_agreement(
 ) -> Result<Vec<[f64; 3]>> {
     let rows = sides.len();
     require(values.len() == rows && texts.is_none_or(|it| it.len() == rows), "equal columns")?;
-    require(starts.is_sorted() && starts.iter().all(|&it| it as usize <= rows), "runs of rows")?;
+    require_runs(starts, rows)?;
     pool.map_with(
         starts.windows(2),
         <(EditDistance, Splitter)>::default,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::align::{Aligner, Costs, MAX_WORDS, Step};
 use crate::error::{Result, require};
@@ -85,14 +86,16 @@ fn differences(pool: &Pool, a: &[String], b: &[String]) -> Result<Vec<[Range<usi
     Ok(found.into_iter().filter(is_short).flat_map(apart).collect())
 }
 
-/// What workers write, how the gold spells it, in how many tasks it does, and how many have it.
-pub type Rule = (String, String, u32, u32);
+/// A change that the gold makes: what workers write, how the gold spells it, the terms under which
+/// those words and this change are counted, and the fewest tasks that make it a rule.
+pub type Change = (String, String, u64, u64, u32);
 
-/// The replacements that the gold makes in clearly more than half of their cases.
-pub fn learn(pool: &Pool, results: Texts, truths: Texts) -> Result<Vec<Rule>> {
+/// The changes, and a term for each task that has a word or makes a change. Terms are hashes, so
+/// their counts can be kept without the gold's texts.
+pub fn compare(pool: &Pool, results: Texts, truths: Texts) -> Result<(Vec<Change>, Vec<u64>)> {
     require(results.len() == truths.len(), "equal columns")?;
-    let mut seen: HashMap<String, u32> = HashMap::default();
-    let mut changes = Vec::new();
+    let (mut terms, mut changes) = (Vec::new(), Vec::new());
+    let term = |key: &str| xxh3_64(key.as_bytes());
     for (result, truth) in results.iter().zip(truths.iter()) {
         pool.check()?;
         let (result, truth) = (Words::of(result), Words::of(truth));
@@ -104,7 +107,7 @@ pub fn learn(pool: &Pool, results: Texts, truths: Texts) -> Result<Vec<Rule>> {
             (0..result.keys.len()).flat_map(lengths).filter_map(|it| result.key(it)).collect();
         keys.sort_unstable();
         keys.dedup();
-        keys.into_iter().for_each(|key| *seen.entry(key).or_default() += 1);
+        terms.extend(keys.iter().map(|key| term(key)));
         let mut own: Vec<_> = (differences(pool, &result.keys, &truth.keys)?.into_iter())
             .filter_map(|[a, b]| {
                 Some((result.key(a)?, truth.key(b.clone())?, truth.text[truth.place(b)].to_owned()))
@@ -116,16 +119,17 @@ pub fn learn(pool: &Pool, results: Texts, truths: Texts) -> Result<Vec<Rule>> {
     }
     changes.sort_unstable();
     let has_digit = |key: &str| key.contains(char::is_numeric);
-    let rules = changes.chunk_by(|a, b| (&a.0, &a.1) == (&b.0, &b.1)).filter_map(|same| {
-        let ((from, to, _), tasks) = (&same[0], same.len() as u32);
+    // One number for another is a misreading in those tasks, and never a spelling.
+    changes.retain(|(from, to, _)| !(has_digit(from) && has_digit(to)));
+    let distinct = changes.chunk_by(|a, b| (&a.0, &a.1) == (&b.0, &b.1)).filter_map(|same| {
+        let (from, to, _) = &same[0];
         let usual = same.chunk_by(|a, b| a.2 == b.2).max_by_key(|it| it.len())?;
-        // One number for another is a misreading in those tasks, and never a spelling.
-        let holds = tasks + u32::from(letters(from).eq(letters(to))) >= LEAST_TASKS
-            && 2 * tasks > seen[from] + 1
-            && !(has_digit(from) && has_digit(to));
-        holds.then(|| (from.clone(), usual[0].2.clone(), tasks, seen[from]))
+        let (change, is_spacing) = (term(&format!("{from}\n{to}")), letters(from).eq(letters(to)));
+        terms.extend(same.iter().map(|_| change));
+        let least = LEAST_TASKS - u32::from(is_spacing);
+        Some((from.clone(), usual[0].2.clone(), term(from), change, least))
     });
-    Ok(rules.collect())
+    Ok((distinct.collect(), terms))
 }
 
 /// Applies `rules` to all texts.

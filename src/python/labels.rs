@@ -97,6 +97,16 @@ impl Judgments {
         Vec::from_iter((0..self.0.tasks()).map(|task| self.0.task_weight(task))).into_pyarray(py)
     }
 
+    fn given<'py>(
+        &self,
+        py: Python<'py>,
+        of_values: CodesIn<'py>,
+        tasks: (usize, usize),
+    ) -> PyResult<Array<'py, bool>> {
+        let labels = labels(&of_values)?;
+        Ok(run(py, 1, |_| self.0.given(labels, tasks.0..tasks.1))?.into_pyarray(py))
+    }
+
     /// Compares the answers with the likeliest labels by `scores`, or else with the gold.
     fn agreement<'py>(
         &self,

@@ -5,11 +5,14 @@ use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
-use crate::aggregate::{partners, respelling};
+use crate::aggregate::{partners, respelling, slips};
+use crate::ragged::Groups;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Respeller>()?;
-    module.add_function(wrap_pyfunction!(learn_spellings, module)?)?;
+    module.add_function(wrap_pyfunction!(compare_spellings, module)?)?;
+    module.add_function(wrap_pyfunction!(rival_words, module)?)?;
+    module.add_function(wrap_pyfunction!(count_tasks_with_words, module)?)?;
     module.add_function(wrap_pyfunction!(group_agreement, module)?)?;
     module.add_function(wrap_pyfunction!(text_values, module)?)?;
     module.add_function(wrap_pyfunction!(closest_partners, module)?)
@@ -56,14 +59,43 @@ fn group_agreement<'py>(
     Ok(means.into_flattened().into_pyarray(py))
 }
 
+/// The rows of [`slips::rival_words`], flattened.
 #[pyfunction]
-fn learn_spellings(
-    py: Python<'_>,
+fn rival_words<'py>(
+    starts: ArrayIn<'py, i64>,
+    sides: ArrayIn<'py, i64>,
+    texts: TextsIn<'py>,
+) -> PyResult<Array<'py, u64>> {
+    let (py, texts, starts, sides) =
+        (starts.py(), texts.view()?, starts.as_slice()?, sides.as_slice()?);
+    let found = run(py, 1, |pool| slips::rival_words(pool, starts, sides, texts))?;
+    Ok(found.into_flattened().into_pyarray(py))
+}
+
+#[pyfunction]
+fn count_tasks_with_words<'py>(
+    texts: TextsIn<'py>,
+    tasks: CodesIn<'py>,
+    wanted: ArrayIn<'py, u64>,
+    threads: usize,
+) -> PyResult<Array<'py, i64>> {
+    let (py, texts, (codes, count)) = (wanted.py(), texts.view()?, tasks.view()?);
+    let wanted = wanted.as_slice()?;
+    let counts = run(py, threads, |pool| {
+        slips::count_tasks(pool, texts, &Groups::new(codes, count)?, wanted)
+    });
+    Ok(counts?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn compare_spellings<'py>(
+    py: Python<'py>,
     results: TextsIn,
     truths: TextsIn,
-) -> PyResult<Vec<respelling::Rule>> {
+) -> PyResult<(Vec<respelling::Change>, Array<'py, u64>)> {
     let (results, truths) = (results.view()?, truths.view()?);
-    run(py, 1, |pool| respelling::learn(pool, results, truths))
+    let (changes, terms) = run(py, 1, |pool| respelling::compare(pool, results, truths))?;
+    Ok((changes, terms.into_pyarray(py)))
 }
 
 #[pyclass(frozen, module = "crowdsift._core")]
@@ -72,8 +104,8 @@ struct Respeller(HashMap<String, String>);
 #[pymethods]
 impl Respeller {
     #[new]
-    fn new(rules: Vec<respelling::Rule>) -> Self {
-        Self(rules.into_iter().map(|(from, to, ..)| (from, to)).collect())
+    fn new(rules: Vec<(String, String)>) -> Self {
+        Self(rules.into_iter().collect())
     }
 
     fn respell<'py>(

@@ -2,12 +2,14 @@
 
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use super::strings::{factorize_strings, join_strings};
 use super::vectors::new_array;
 use crate::aggregate::{agreement, rover};
 use crate::integers;
+use crate::memory::collected;
 use crate::text::{error_rate, intern, ngrams};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -16,6 +18,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(gleu_scores, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
+    module.add_function(wrap_pyfunction!(hash_texts, module)?)?;
     module.add_function(wrap_pyfunction!(join_strings, module)?)?;
     module.add_function(wrap_pyfunction!(factorize, module)?)?;
     module.add_function(wrap_pyfunction!(factorize_strings, module)?)?;
@@ -140,4 +143,12 @@ fn order_by_bucket<'py>(
     let ids = ids.view()?;
     let (starts, rows) = run(py, 1, |_| intern::buckets(ids, buckets))?.into_parts();
     Ok((rows.into_pyarray(py), starts.into_pyarray(py)))
+}
+
+/// A hash of each text that is the same in every process and release.
+#[pyfunction]
+fn hash_texts<'py>(py: Python<'py>, texts: TextsIn<'py>) -> PyResult<Array<'py, u64>> {
+    let texts = texts.view()?;
+    let hash = |row| xxh3_64(texts.get(row).as_bytes());
+    Ok(run(py, 1, |_| collected((0..texts.len()).map(hash)))?.into_pyarray(py))
 }

@@ -5,7 +5,7 @@ use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 use super::edit::EditDistance;
 use super::gleu::{Gleu, Reference};
 use super::intern::Interner;
-use super::spelling::is_unspaced;
+use super::spelling::{Splitter, for_each_chunk, is_unspaced};
 use super::words;
 use crate::error::{Error, Result, require};
 use crate::parallel::{Pool, ranges_by_cost};
@@ -15,28 +15,47 @@ use crate::ragged::Texts;
 /// 64, in steps.
 pub const MAX_WORDS: usize = 1_000_000;
 
-/// Converts to lower case and keeps only word characters, apostrophes and white space. In a script
-/// that is written without spaces, each character becomes a word.
+/// Converts to lower case and keeps only word characters, apostrophes, white space, and the marks
+/// that change a number. In a script that is written without spaces, each character becomes a word.
 fn normalized(text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
-    let mut after_unspaced = false;
-    for character in text.to_lowercase().chars() {
-        let is_mark = !character.is_ascii()
-            && character.general_category_group() == GeneralCategoryGroup::Mark;
-        if is_mark {
-            kept.push(character);
-        } else if character.is_alphanumeric()
-            || "_'".contains(character)
-            || words::is_space(character)
-        {
-            if after_unspaced || is_unspaced(character) {
-                kept.push(' ');
-            }
-            after_unspaced = is_unspaced(character);
-            kept.push(character);
+    let (mut kept, mut splitter) = (String::with_capacity(text.len()), Splitter::default());
+    for_each_chunk(&text.to_lowercase(), |chunk, _| {
+        let (mut keys, has_number) = (String::new(), chunk.contains(char::is_numeric));
+        if has_number {
+            splitter.split(chunk, |key, _| keys.push_str(key));
+            keys = with_plain_marks(&keys);
         }
-    }
+        let mut after_unspaced = false;
+        for character in if has_number { &keys } else { chunk }.chars() {
+            let character = if "’‘ʼ".contains(character) { '\'' } else { character };
+            let is_mark = !character.is_ascii()
+                && character.general_category_group() == GeneralCategoryGroup::Mark;
+            if is_mark {
+                kept.push(character);
+            } else if has_number || character.is_alphanumeric() || "_'".contains(character) {
+                if after_unspaced || is_unspaced(character) {
+                    kept.push(' ');
+                }
+                after_unspaced = is_unspaced(character);
+                kept.push(character);
+            }
+        }
+        kept.push(' ');
+    });
     kept
+}
+
+/// Drops quote marks, the commas between thousands, and the hyphens inside a telephone number or a
+/// date. Any other comma is a decimal point.
+fn with_plain_marks(number: &str) -> String {
+    let plain = |(at, character): (usize, char)| match character {
+        ',' if number[at + 1..].chars().take_while(|it| it.is_numeric()).count() == 3 => None,
+        ',' => Some('.'),
+        '-' if number[..at].ends_with(char::is_numeric) && at + 1 < number.len() => None,
+        '"' => None,
+        _ => Some(character),
+    };
+    number.char_indices().filter_map(plain).collect()
 }
 
 /// For each row, the GLEU of the two texts without case and punctuation. Two empty texts score 1.

@@ -402,3 +402,82 @@ def test_real_fields_come_out_at_least_as_well_as_by_plurality(data_dir, field):
     answers, gold = (data_dir / "specimens" / f"{field}{end}.csv" for end in ("", "-expert"))
     found = crowdsift.evaluate(answers, gold, text=field, gold_text=field).set_index("method")
     assert found["wer"]["consensus"] <= found["wer"]["plurality"]
+
+
+def numbers(text):
+    return set(re.findall(r"\d+(?:(?:[.,:/-]| (?=\d{3}(?!\d)))\d+)*", text))
+
+
+def with_a_slip(draw, text):
+    place, digit = draw.randrange(len(text)), draw.choice("0123456789")
+    return text[:place] + draw.choice([digit, "", digit + text[place]]) + text[place + 1 :]
+
+
+def test_a_number_in_a_result_is_one_that_somebody_typed():
+    draw, tasks = (
+        random.Random(0),
+        [["48", "138", "138", "180"], ["12 500", "13 500", "13 600", "12 700"]],
+    )
+    for _ in range(400):
+        value = draw.choice(["{}{}", "{}.{}", "{} {}", "AB{}-{}"]).format(
+            *draw.sample(range(100, 999), 2)
+        )
+        around = draw.choice(["{}", "{} kg", "we paid {} for the old mill by the river"])
+        tasks.append([around.format(with_a_slip(draw, value)) for _ in range(draw.randint(2, 6))])
+    for number, text, _ in outcomes(tasks):
+        assert numbers(text) <= set().union(*map(numbers, tasks[number])), tasks[number]
+    weighted = Consensus(worker_weights={3: 2.5}).fit_predict(
+        frame(tasks[:1]).assign(worker=range(4))
+    )
+    assert weighted.iloc[0] in tasks[0]
+
+
+def test_exactly_one_of_some_rival_numbers_survives():
+    draw = random.Random(0)
+    tasks = [["Ferry ticket 12.00 (return, same day)", "Ferry ticket, return, same day 12.50"]]
+    for _ in range(300):
+        sentence, count = words(draw, draw.randint(4, 14), ALPHABETS[0]), draw.randint(2, 4)
+        places, prices = (
+            draw.sample(range(len(sentence) + 1), count),
+            draw.sample(range(1, 99), count),
+        )
+        tasks.append(
+            [
+                " ".join([*sentence[:at], f"{it}.50", *sentence[at:]])
+                for at, it in zip(places, prices, strict=True)
+            ]
+        )
+    for number, text, _ in outcomes(tasks):
+        assert len(numbers(text)) == 1, tasks[number]
+
+
+@pytest.mark.parametrize("marks", ["list items", "far apart", "lost ends"])
+def test_stray_brackets_leave_a_long_text_to_the_vote(marks):
+    draw = random.Random(0)
+    truth = words(draw, 1500, ALPHABETS[0])
+    plain = [[draw.choice(truth) if draw.random() < 0.1 else it for it in truth] for _ in range(5)]
+    marked = [list(it) for it in plain]
+    for worker, own in enumerate(marked):
+        for start in range(20, 1400, 50) if marks == "lost ends" else [20]:
+            own[start] = "(" * (marks != "lost ends" or draw.random() > 0.3) + own[start]
+            own[start + 2] += ")" * (marks != "lost ends" or draw.random() > 0.3)
+        own[3] += ")" * (marks != "lost ends" and worker < 3)
+        own[40] += ")" * (marks != "lost ends" and worker > 1)
+    if marks == "far apart":
+        marked[0][1], marked[0][-1] = "[" + marked[0][1], marked[0][-1] + "]"
+    found = Consensus().fit_predict(frame([list(map(" ".join, it)) for it in (plain, marked)]))
+    errors = crowdsift.word_error_rate([" ".join(truth)] * 2, found, average=None, normalize=True)
+    assert errors[1] <= errors[0] + 0.005 < 0.02
+    if marks == "list items":
+        assert (found.iloc[1].count("("), found.iloc[1].count(")")) == (1, 3)
+
+
+@pytest.mark.parametrize("second", ["Red Hill", "red hill."])
+def test_two_equal_answers_of_three_are_likelier_right_than_wrong(second):
+    draw = random.Random(0)
+    clean = [[" ".join(words(draw, 2, ALPHABETS[0]))] * 3 for _ in range(200)]
+    fitted = Consensus().fit(
+        frame([["Red Hill", second, "Red Hill north of the old mill"], *clean])
+    )
+    assert fitted.texts_.iloc[0] in ("Red Hill", second)
+    assert fitted.confidence_.iloc[0] > 0.5

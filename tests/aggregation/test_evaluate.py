@@ -45,7 +45,7 @@ def test_estimators_and_parameters():
 def test_an_empty_true_text_is_judged_too(tmp_path, blanks, wer):
     (tmp_path / "in.csv").write_text("task,worker,text\na,1,\na,2,\na,3,oak\nb,1,elm\n")
     (tmp_path / "gold.csv").write_text("task,truth\na,\nb,elm\n")
-    options = {"methods": ["consensus", "plurality"], "blanks": blanks}
+    options = {"methods": ["consensus", "plurality"], "blanks": blanks, "empty_gold": "nothing"}
     for answers in (tmp_path / "in.csv", pd.read_csv(tmp_path / "in.csv")):
         found = evaluate(answers, tmp_path / "gold.csv", **options)
         assert found[["wer", "tasks"]].to_numpy().tolist() == [[wer, 2]] * 2

@@ -204,13 +204,6 @@ def test_blanks_count_in_files_as_in_a_frame(tmp_path, blanks, out_of_core):
         aggregate_files(tmp_path / "in.csv", method="rover", blanks="vote")
 
 
-def test_empty_gold_texts_count_and_many_give_a_warning(dump, tmp_path):
-    (tmp_path / "gold.csv").write_text("task,truth\nt0001,\nt0002,\nt0003,oak\n")
-    with pytest.warns(crowdsift.CrowdsiftWarning, match="2 of 3 gold texts are empty"):
-        done = run(dump, "consensus")
-    assert done.results.set_index("task")["text"]["t0001":"t0003"].tolist() == ["", "", "oak"]
-
-
 @pytest.mark.parametrize("method", TEXT_METHODS)
 def test_out_of_core(dump, method, tight_memory, monkeypatch):
     partition, made = _aggregate.partition, []

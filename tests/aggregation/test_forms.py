@@ -84,15 +84,20 @@ def test_weights_count_for_each_answer(options, scale):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (FORMS.assign(task=FORMS["task"].str[:4]), {}, "repeat a worker's earlier answer"),
+        (FORMS.assign(task=FORMS["task"].str[:4]), {"task": "task"}, "repeat a worker's earlier"),
         (FORMS.assign(task=FORMS.index), {}, "every task has just one answer"),
         (FORMS, {"keep": "kind"}, "'kind' differs within a task"),
-        (FORMS.replace({"task": {"t0003": " t0150"}}), {}, "' t0150' and 't0150'"),
+        (FORMS.replace({"task": {"t0003": "a  b", "t0004": "a b"}}), {}, "'a  b' and 'a b'"),
     ],
 )
 def test_a_doubtful_setup_gives_a_warning(data, options, message):
     with pytest.warns(CrowdsiftWarning, match=message):
         aggregate_files(data, text="text", **options)
+
+
+def test_a_guessed_task_column_that_merges_tasks_is_an_error():
+    with pytest.raises(InputError, match=r"repeat a worker's earlier answer.*--task"):
+        aggregate_files(FORMS.assign(task=FORMS["task"].str[:4], line=FORMS["task"]), text="text")
 
 
 def test_gold_for_a_form_may_leave_fields_out():

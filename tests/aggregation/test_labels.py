@@ -2,7 +2,6 @@
 
 import itertools
 import pickle
-import re
 import tracemalloc
 
 import numpy as np
@@ -11,8 +10,7 @@ import polars as pl
 import pytest
 
 import crowdsift
-from crowdsift import CrowdsiftWarning, InputError, LabelConsensus, MajorityVote
-from crowdsift._data.lookalikes import SpacedIds
+from crowdsift import InputError, LabelConsensus, MajorityVote
 from crowdsift.compat import crowdkit
 from tests.reference.labels import (
     REAL_SETS,
@@ -190,7 +188,7 @@ def test_sets_of_labels():
         (frame(["a", None]), None, r"label is missing in row 1 \(task 0\)"),
         (frame([1, np.nan]), None, "label is missing in row 1"),
         (frame("ab").drop(columns="label"), None, "'label' is missing"),
-        (frame("ab"), {"0": "a"}, "no task of true_labels, such as '0'"),
+        (frame("ab"), {"x": "a"}, "no task of true_labels, such as 'x'"),
         (
             frame(*([f"the {n} grey cats", f"{n} gray cats ran"] for n in range(9))),
             None,
@@ -201,148 +199,6 @@ def test_sets_of_labels():
 def test_bad_input(data, gold, message):
     with pytest.raises(InputError, match=message):
         LabelConsensus().fit(data, gold)
-
-
-@pytest.mark.parametrize(
-    ("labels", "named"),
-    [
-        (["Spam", "spam"], "'Spam' and 'spam'"),
-        (["not spam", "not  spam "], "'not  spam ' and 'not spam'"),
-        ([True, "true"], "'true' and True|True and 'true'"),
-        (["caf\xe9", "cafe\u0301"], r"'cafe\\u0301' and 'caf\\xe9'"),
-        (["1", "1.0"], "'1' and '1.0'"),
-        (["dog", "dog."], "'dog' and 'dog.'"),
-        (["dog", "dog\0"], r"'dog' and 'dog\\x00'"),
-    ],
-)
-def test_labels_that_look_alike_are_named_in_both_jobs(labels, named):
-    with pytest.warns(CrowdsiftWarning, match=named):
-        LabelConsensus().fit(frame(labels))
-    with pytest.warns(CrowdsiftWarning, match="differ only in case"):
-        crowdsift.audit(["a", "b"], list(map(str, labels)), tokenizer="words")
-
-
-@pytest.mark.parametrize(
-    ("labels", "separator"),
-    [
-        (["ads", "spam", "spam,ads"], ","),
-        (["late, dented", "dented, late"], ","),
-        (["['ads']", "['spam']", "['spam', 'ads']"], ","),
-        (["0", "1", "27", "0,1", "1,27", "1,5"], ","),
-        (["not sure", "too late", "not sure;too late;"], ";"),
-        (["a, b", "c", "a, b|c"], "|"),
-        (["road", "water", "road water"], " "),
-    ],
-)
-def test_lists_that_were_not_split_are_named_in_both_jobs(labels, separator):
-    advice = re.escape(f"pass --label-separator {separator!r}")
-    with pytest.warns(CrowdsiftWarning, match=advice):
-        LabelConsensus().fit(frame(labels))
-    with pytest.warns(CrowdsiftWarning, match=advice):
-        crowdsift.audit(["a"] * len(labels), labels, tokenizer="words")
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "labels",
-    [
-        ["Lyon, France", "Paris, France", "France"],
-        ["New York, New York", "Seattle, Washington", "Washington, USA"],
-        ["1", "1,5", "2", "2,5", "5"],
-        ["good", "very good", "bad", "very bad"],
-        ["tiger", "cat", "tiger cat", "sea lion", "guinea pig"],
-        [".", ",", ";", "5", ".5"],
-    ],
-)
-def test_ordinary_labels_with_separators_give_no_warning(labels):
-    assert LabelConsensus().fit_predict(frame(*([it] for it in labels))).tolist() == labels
-
-
-@pytest.mark.parametrize("kind", [object, "category", "string[pyarrow]", "polars"])
-@pytest.mark.parametrize(
-    ("method", "role"),
-    [
-        *itertools.product(
-            [LabelConsensus(), crowdsift.Consensus(), crowdsift.RASA(), crowdsift.TextRASA()],
-            ["task", "worker"],
-        ),
-        (crowdsift.ROVER(), "task"),
-        (crowdsift.ClosestToAverage(), "task"),
-    ],
-)
-def test_ids_that_differ_only_by_spaces_are_named(method, role, kind):
-    data = frame("ab", "ab").astype(str).replace({role: {"1": "0 "}})
-    data = data.assign(text=data["label"], output=data["label"], embedding=[[1.0, 2.0]] * 4)
-    data = pl.from_pandas(data) if kind == "polars" else data.astype({role: kind})
-    with pytest.warns(CrowdsiftWarning, match=f"{role} ids differ only by spaces.*'0 '"):
-        method.fit(data)
-
-
-@pytest.mark.parametrize("cut", range(6))
-def test_spaced_ids_are_found_across_the_parts_of_a_result(cut):
-    ids, spaced = [" a", "a", "b", "c", "c "], SpacedIds("task")
-    for part in (ids[:cut], [], ids[cut:]):
-        spaced.add(part)
-    with pytest.warns(CrowdsiftWarning, match="' a' and 'a'; 'c ' and 'c'$"):
-        spaced.warn()
-
-
-@pytest.mark.parametrize("role", ["task", "worker"])
-def test_ids_that_differ_only_in_type_are_named(role):
-    data = frame("ab", "ab").astype(object).replace({role: {1: "0"}})
-    with pytest.warns(
-        CrowdsiftWarning, match=f"{role} ids differ only in type.*(0 and '0'|'0' and 0)"
-    ):
-        LabelConsensus().fit(data)
-
-
-@pytest.mark.parametrize(("odd", "named"), [("1 ", "'1 ' and '1'"), (1, "'1' and 1")])
-def test_gold_whose_id_nearly_matches_is_named(odd, named):
-    data, gold = frame("ab", "ab").astype(str), {"0": "a", odd: "b"}
-    with pytest.warns(CrowdsiftWarning, match=named):
-        LabelConsensus().fit(data, gold)
-    with pytest.warns(CrowdsiftWarning, match=named):
-        crowdsift.Consensus().fit(data.rename(columns={"label": "text"}), gold)
-
-
-@pytest.mark.parametrize(("kind", "first"), [("float64", 10**18), ("float32", 10**8)])
-def test_ids_that_floats_have_merged_give_a_warning(kind, first):
-    data = frame("ab", "ab").assign(task=lambda it: (it["task"] + first).astype(kind))
-    with pytest.warns(CrowdsiftWarning, match="task ids are floats too large to be exact"):
-        LabelConsensus().fit(data)
-
-
-@pytest.mark.parametrize("kind", [int, float, bool])
-def test_rows_of_flags_are_pointed_out_in_both_jobs(kind):
-    rows = np.eye(3, dtype=kind).tolist()
-    with pytest.warns(CrowdsiftWarning, match="list the labels that apply"):
-        LabelConsensus().fit(frame(rows))
-    with pytest.warns(CrowdsiftWarning, match="list the labels that apply"):
-        crowdsift.audit(["a", "b", "c"], rows, tokenizer="words")
-
-
-@pytest.mark.filterwarnings("ignore:some .* differ only")
-@pytest.mark.parametrize("role", ["worker", "label"])
-def test_a_model_refuses_a_number_beside_its_own_spelling(role):
-    data = frame([0, 1], [0, 1])
-    with pytest.raises(InputError, match="give each of those columns one type"):
-        LabelConsensus().fit(data).partial_fit(pd.concat([data, data.astype({role: str})]))
-
-
-def test_aggregates_of_another_type_give_a_warning():
-    with pytest.warns(CrowdsiftWarning, match="1 and '1'"):
-        crowdsift.accuracy_on_aggregates(frame([1, 1]), aggregates={0: "1"})
-
-
-@pytest.mark.parametrize("measure", [crowdsift.alpha_krippendorff, crowdsift.uncertainty])
-def test_the_measures_name_labels_that_look_alike(measure):
-    with pytest.warns(CrowdsiftWarning, match="'Spam' and 'spam'"):
-        measure(frame(["Spam", "spam"]))
-
-
-def test_an_empty_label_in_a_frame_gives_a_warning():
-    with pytest.warns(CrowdsiftWarning, match="an empty text counts as a label"):
-        LabelConsensus().fit(frame(["", "spam"]))
 
 
 @pytest.mark.filterwarnings("error")
@@ -391,9 +247,8 @@ def test_gold_that_the_type_of_the_answers_cannot_hold_keeps_its_value(given, tr
     assert LabelConsensus().fit(data, {0: true, 1: 1}).labels_.tolist() == [true, 1]
 
 
-def test_gold_of_another_type_gives_a_warning():
-    with pytest.warns(CrowdsiftWarning, match="no worker gave any true label, such as '1'"):
-        LabelConsensus().fit(frame([1, 1], [2, 2]), {0: "1"})
+def test_gold_in_text_matches_labels_that_are_numbers():
+    assert LabelConsensus().fit_predict(frame([1, 1], [2, 2]), {0: "2"}).tolist() == [2, 2]
 
 
 def test_alpha_equals_its_definition():

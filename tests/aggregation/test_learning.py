@@ -100,8 +100,8 @@ def test_predict_learns_nothing_and_partial_fit_adds_up(kind):
     swapped = past.replace({"worker": {"ann": "bo", "bo": "ann"}})
     fitted.predict(swapped)
     assert fitted.predict_one({"ann": "kind 0", "bo": "kind 1"}) == before
-    for _ in range(3):
-        fitted.partial_fit(swapped)
+    for day in range(1, 4):
+        fitted.partial_fit(swapped.assign(task=swapped["task"] + 100 * day))
     assert fitted.predict(new).tolist() == ["kind 1", "kind 0"]
     with pytest.raises(InputError, match="call fit first"):
         KINDS[kind]().predict(new)
@@ -141,10 +141,10 @@ def titles(tasks, typed):
     return pd.DataFrame(rows, columns=["task", "worker", "text"])
 
 
-def test_the_house_spelling_is_learned_listed_and_can_be_turned_off():
+def test_the_house_spelling_is_learned_and_listed_but_applied_only_if_asked_for():
     data = titles(9, "Then Mr. {} came today, in 1927.")
     gold = titles(4, "then mister {} came to day in 1921").groupby("task")["text"].first()
-    fitted = Consensus(mark_doubt=True).fit(data, gold)
+    fitted = Consensus(mark_doubt=True, respell=True).fit(data, gold)
     assert fitted.texts_[8] == "Then Mister iell came to day, in 1927."
     assert fitted.texts_[gold.index].tolist() == gold.tolist()
     assert fitted.spellings_.to_numpy().tolist() == [
@@ -152,7 +152,13 @@ def test_the_house_spelling_is_learned_listed_and_can_be_turned_off():
         ["today", "to day", 4, 4],
     ]
     assert fitted.predict_one({1: "ask Mr.", 2: "ask Mr."})[0] == "ask Mister."
-    assert Consensus(respell=False).fit_predict(data, gold)[8] == data["text"].iloc[-1]
+    default = Consensus().fit(data, gold)
+    assert default.texts_[8] == data["text"].iloc[-1]
+    assert default.spellings_.equals(fitted.spellings_)
+    in_parts = Consensus(respell=True)
+    for task in range(4):
+        in_parts.partial_fit(data[data["task"] == task], gold[[task]])
+    assert in_parts.spellings_.equals(fitted.spellings_)
     # Two tasks may just share a name, and gold that mostly keeps a word teaches nothing about it.
     assert Consensus().fit(data, gold[:2]).spellings_["typed"].tolist() == ["today"]
     kept = pd.concat([gold, data.groupby("task")["text"].first()[4:8]])
@@ -162,7 +168,7 @@ def test_the_house_spelling_is_learned_listed_and_can_be_turned_off():
 def test_gold_that_shows_more_error_than_expected_lowers_the_confidence():
     data = titles(60, "the {} stood by the old gate")
     gold = titles(40, "the {0} stood {0}x the old gate").groupby("task")["text"].first()
-    fitted = Consensus(respell=False).fit(data, gold)
+    fitted = Consensus().fit(data, gold)
     assert fitted.confidence_[59] < 0.93 < Consensus().fit(data).confidence_[59]
 
 
@@ -199,7 +205,7 @@ def test_the_model_file_is_replaced_whole_and_checked(tmp_path):
         with pytest.raises(InputError, match="not a crowdsift model, or it is damaged"):
             aggregate_files(new, model=model)
     with model.open("wb") as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header | {"version": 2}).encode(), np.uint8))
+        np.savez(file, header=np.frombuffer(json.dumps(header | {"version": 3}).encode(), np.uint8))
     assert zipfile.is_zipfile(model)
-    with pytest.raises(InputError, match="version 2: upgrade"):
+    with pytest.raises(InputError, match="version 3: upgrade"):
         aggregate_files(new, model=model)

@@ -56,7 +56,7 @@ def test_several_labels_to_a_text(labels):
 
 
 def test_labels_compare_as_strings():
-    assert audit(labels=[1.0, "1", "1.0", True]).labels.to_dict() == {"1": 2, "1.0": 1, "True": 1}
+    assert audit(labels=[1.0, "1", "1.0", True]).labels.to_dict() == {"1": 3, "True": 1}
     assert audit(labels=["a\0b", "a\0c", "a", "a"]).labels.tolist() == [2, 1, 1]
     assert audit(labels=np.array(LABELS, ">i4")).labels.to_dict() == {"1": 2, "2": 2}
 
@@ -138,9 +138,10 @@ def test_one_label_warns_and_gives_no_nan():
 
 
 @pytest.mark.parametrize("empty", ["", " \t"])
-def test_an_empty_label_warns(empty):
-    with pytest.warns(CrowdsiftWarning, match="an empty text counts as a label"):
-        assert audit(["a b", "a"], ["x", empty]).labels.to_dict() == {empty: 1, "x": 1}
+def test_an_empty_label_is_missing(empty):
+    with pytest.raises(InputError, match="labels, row 1 is null or empty"):
+        audit(["a b", "a"], ["x", empty])
+    assert audit(["a b", "a", "c"], ["x", empty, "y"], missing="drop").n_dropped == 1
 
 
 def test_stop_words_are_blind_to_case_and_word_marks():

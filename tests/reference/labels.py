@@ -65,3 +65,19 @@ def naive_alpha(data, distance=lambda a, b: a != b):
 def accuracy_and_log_loss(fitted, gold):
     true = fitted.probas_.stack().reindex(list(gold.items()), fill_value=0)
     return 100 * (fitted.labels_[gold.index] == gold).mean(), -np.log(true.clip(1e-6)).mean()
+
+
+def thinned(data, answers, seed=0):
+    """Random answers of each task. 1.1 means one answer, and two for a tenth of the tasks."""
+    data = data.sample(frac=1, random_state=seed)
+    tasks, distinct = data["task"].factorize()
+    counts = int(answers) + (np.random.default_rng(seed).random(len(distinct)) < answers % 1)
+    return data[data.groupby("task").cumcount() < counts[tasks]]
+
+
+def accuracy_of_vote(data, gold):
+    """A tie earns its share."""
+    votes = pd.crosstab(data["task"], data["label"]).loc[gold.index]
+    leads = votes.eq(votes.max(axis=1), axis=0)
+    shares = leads.div(leads.sum(axis=1), axis=0).stack()
+    return 100 * shares.reindex(list(gold.items()), fill_value=0).mean()

@@ -11,7 +11,7 @@ import pytest
 
 import crowdsift
 from tests.reference.audits import assert_same_audit
-from tests.reference.stored import resumable
+from tests.reference.stored import point_at, resumable
 
 
 @pytest.fixture(autouse=True)
@@ -95,3 +95,27 @@ def test_audits():
     pickled = pickle.loads(Path("audit.pickle").read_bytes())
     for found in (crowdsift.Audit.load("audit.parquet"), pickled, resumed):
         assert_same_audit(found, expected)
+
+
+def test_a_checkpoint_with_several_spellings_of_a_task_is_read_again():
+    file, options = stored_job("spaced")
+    point_at("spaced", file)
+    for _ in range(2):
+        found = crowdsift.aggregate_files(file, checkpoint="spaced", **options).results
+        pd.testing.assert_frame_equal(
+            found, crowdsift.aggregate_files("labels.csv", **options).results
+        )
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_group_that_was_stored_without_evidence_keeps_its_votes():
+    fitted = crowdsift.LabelConsensus().load_model("group.model")
+    fitted.predict(pd.DataFrame({"task": 1, "worker": ["copy1", "copy2", "w00"], "label": "kind1"}))
+    assert fitted.workers_[["group", "nearly_always_agrees"]].sum().tolist() == [0, 2]
+
+
+def test_a_model_loses_the_golds_sentences_when_it_is_saved_again():
+    crowdsift.Consensus().load_model("text.model").save_model("text.model")
+    with np.load("text.model") as stored:
+        content = b"".join(it.tobytes() for it in stored.values())
+    assert not any(it.encode() in content for it in pd.read_csv("text-gold.csv")["text"])

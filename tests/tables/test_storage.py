@@ -112,15 +112,17 @@ def test_types_of_ids(tmp_path, task, text):
 
 
 def test_ids_that_floats_cannot_hold():
-    with pytest.warns(CrowdsiftWarning, match="too large to be exact"):
+    with pytest.raises(InputError, match="too large to be exact"):
         read_answers(pa.table(COLUMNS | {"task": [1e18]}))
 
 
 @pytest.mark.parametrize("task", ["1.23457E+18", "1,2E+15", "1.2345678901234568e+18"])
 def test_ids_that_a_spreadsheet_has_rounded(task, tmp_path):
     (tmp_path / "a.tsv").write_text(f"task\tworker\ttext\n{task}\tann\tyes\n")
-    with pytest.warns(CrowdsiftWarning, match="ids for --task look like rounded numbers"):
-        assert read_answers(tmp_path / "a.tsv")["task"].tolist() == [task]
+    with pytest.raises(InputError, match="line 2: the ids for --task look like rounded numbers"):
+        read_answers(tmp_path / "a.tsv")
+    (tmp_path / "r.tsv").write_text("task\tworker\ttext\n1e+05\tann\tyes\n")
+    assert read_answers(tmp_path / "r.tsv")["task"].tolist() == ["1e+05"]
 
 
 def test_128_bit_integers(tmp_path, rows):

@@ -3,19 +3,21 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.lookalikes import warn_of_ids
-from crowdsift._data.names import name_among
+from crowdsift._data.ids import id_keys, keys_of, shared_keys
+from crowdsift._data.names import AS_TYPED, name_among
+from crowdsift._data.spaced_ids import warn_of_spaces
 from crowdsift._data.texts import by_position, text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
@@ -112,6 +114,34 @@ def factorize(column: Column, name: str) -> Ids:
     return Ids(positions.astype(np.uint32), len(ids), lambda: ids.rename(name))
 
 
+def merged_ids(column: Column, name: str) -> Ids:
+    """Like `factorize`, but the spellings of one id have one code."""
+    ids = factorize(column, name)
+    if AS_TYPED.get() or (not ids.as_arrow and _are_exact_numbers(ids.index)):
+        return ids
+    if ids.as_arrow or ids.index.inferred_type == "string":
+        texts = ids.as_arrow() if ids.as_arrow else text_column(ids.index, name)
+        warn_of_spaces(texts, name)
+        if (keys := id_keys(texts)) is texts:
+            return ids
+    else:
+        keys = keys_of(ids.index)
+    if not (is_shared := shared_keys(keys).to_numpy()).any():
+        return ids
+    spellings = np.where(is_shared, keys.to_numpy(), ids.index.to_numpy(object))
+    merged = factorize(pd.Series(spellings).infer_objects(), name)
+    return replace(merged, codes=merged.codes[ids.codes])
+
+
+def _are_exact_numbers(ids: "pd.Index[Any]") -> bool:
+    if ids.dtype.kind == "f" and (np.spacing(np.abs(ids.to_numpy())) > 1).any():
+        raise InputError(
+            f"the {ids.name} ids are floats too large to be exact, so different ones may have "
+            "merged: read them as text"
+        )
+    return ids.dtype.kind in "iufbmM"
+
+
 def string_ids(column: Column, name: str, codes: Codes, rows: Codes) -> Ids:
     """The ids of a column of strings whose codes are known. `rows` has a row for each code."""
     if isinstance(column, pa.ChunkedArray):
@@ -193,12 +223,30 @@ def align_by_id(
     keys = keys.map(partial(name_among, ids)) if as_text else keys
     if keys.has_duplicates:
         raise InputError(f"{name} has {keys[keys.duplicated()].tolist()[0]!r} more than once")
-    positions = ids.get_indexer(keys)
+    positions, is_wanted = ids.get_indexer(keys), values.notna().to_numpy()
+    are_numbers = all(it.dtype.kind in "iufmM" for it in (ids, keys))
+    if ids.name in ("task", "worker") and (positions < 0).any() and not are_numbers:
+        if not AS_TYPED.get():
+            found = pc.index_in(keys_of(keys), keys_of(ids).combine_chunks()).fill_null(-1)
+            positions = np.where(positions < 0, found.to_numpy(), positions)
+        is_wanted = is_wanted & ~_is_repeat(np.where(is_wanted, positions, -1), values, name)
     if expects_match and len(keys) and len(ids) and (positions < 0).all():
         one, other = keys[:1].tolist()[0], ids[:1].tolist()[0]
         message = f"no id of {name}, such as {one!r}, is among those of the data, such as {other!r}"
         warnings.warn(message, CrowdsiftWarning, stacklevel=2)
-    elif ids.name in ("task", "worker") and (positions < 0).any():
-        warn_of_ids(ids.to_flat_index().append(keys[positions < 0]), str(ids.name))
-    wanted = (positions >= 0) & values.notna().to_numpy()
-    return positions[wanted].astype(np.uint32), values[wanted]
+    is_wanted = is_wanted & (positions >= 0)
+    return positions[is_wanted].astype(np.uint32), values[is_wanted]
+
+
+def _is_repeat(
+    positions: NDArray[np.intp], values: "pd.Series[Any]", name: str
+) -> NDArray[np.bool_]:
+    """Marks the later spellings of an id, whose values must be the same."""
+    is_repeat: NDArray[np.bool_] = pd.Index(positions).duplicated() & (positions >= 0)
+    firsts = dict(zip(positions[::-1].tolist(), range(len(positions))[::-1], strict=True))
+    for row in np.flatnonzero(is_repeat).tolist():
+        first = firsts[positions[row]]
+        if not np.array_equal(values.iloc[first], values.iloc[row]):
+            a, b = values.index[[first, row]]
+            raise InputError(f"{name} has different values for {a!r} and {b!r}, which are one id")
+    return is_repeat

@@ -5,6 +5,7 @@ label can therefore have another type in the next batch, or in the gold.
 """
 
 from collections.abc import Container
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+# `compat` sets this while it reads, because the peers take every id and label as it is.
+AS_TYPED = ContextVar("as typed", default=False)
 
 
 def plain(value: Any) -> Any:

@@ -24,8 +24,9 @@ from crowdsift.errors import CrowdsiftError, InputError
 StrPath: TypeAlias = str | os.PathLike[str]
 Value = TypeVar("Value")
 
-# Version 2 splits and joins text files, merges runs, and has checksums.
-CHECKPOINT_VERSION = 2
+# Version 2 splits and joins text files, merges runs, and has checksums. Version 3 gathers the
+# spellings of a task's id in one shard.
+CHECKPOINT_VERSION = 3
 _MANIFEST = "crowdsift-checkpoint.json"
 _PARTIAL = ".crowdsift-partial"
 _CHECKSUMS = ".checksums"
@@ -69,10 +70,29 @@ def _check_files(folder: Path) -> None:
             raise damaged(path)
 
 
+def version_of(folder: Path) -> int:
+    manifest = folder / _MANIFEST
+    return (
+        int(json.loads(manifest.read_bytes())["version"])
+        if manifest.exists()
+        else CHECKPOINT_VERSION
+    )
+
+
+def start_again(folder: Path) -> None:
+    """Empties a checkpoint, which then has today's version."""
+    for path in [*folder.glob("[!.]*"), *(folder / _CHECKSUMS).iterdir()]:
+        if path.name != _MANIFEST:
+            path.unlink()
+    manifest = json.loads((folder / _MANIFEST).read_bytes()) | {"version": CHECKPOINT_VERSION}
+    with publishing(folder / _MANIFEST) as partial:
+        partial.write_text(json.dumps(manifest), encoding="utf-8")
+
+
 def text_pieces(folder: Path, runner: Runner) -> dict[str, bool]:
     """How `Scan.pieces` should treat text files. In version 1, each file is one piece."""
     is_checkpoint = (folder / _MANIFEST).exists()
-    if is_checkpoint and json.loads((folder / _MANIFEST).read_bytes())["version"] == 1:
+    if version_of(folder) == 1:
         return {}
     # Splitting takes one more pass, which pays only if the run can resume or has a cluster.
     return {"join_text": True, "split_text": is_checkpoint or not isinstance(runner, LocalRunner)}
@@ -168,6 +188,8 @@ def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[st
         version = found["version"]
         if version in range(1, CHECKPOINT_VERSION + 1):
             found = {"inputs": list(found["inputs"]), "options": dict(found["options"])}
+            # Version 2 recorded this, though nothing that a checkpoint holds depends on it.
+            found["options"].pop("respell", None)
     except (ValueError, KeyError, TypeError):
         raise damaged(folder / _MANIFEST) from None
     if version not in range(1, CHECKPOINT_VERSION + 1):

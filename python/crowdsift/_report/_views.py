@@ -62,6 +62,7 @@ class AggregationReport:
     error_by_answers: tuple[list[float], bool] = ([], False)
     # What workers typed, how the gold spells it, and in how many gold tasks it does.
     spellings: list[tuple[str, str, int]] = field(default_factory=list)
+    are_spellings_applied: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,11 @@ import pandas as pd
 
 from crowdsift._report._charts import Axis, Patch, density, linear_axis, log_axis
 
+_GROUPS = ("group", "nearly_always_agrees")
 _MOST_DOTS = 1200
 _MOST_PER_RANKING = 200
 _MOST_SUSPECTS = 5
+_FEWEST_FOR_KAPPA = 30
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Worker:
     error_rate: float
     uncertainty: float
     skill: float
+    kappa: float
+    is_guessing: bool
 
 
 @dataclass(frozen=True)
@@ -40,24 +44,36 @@ class WorkerSection:
     total: int
     rows: list[Worker]
     chart: WorkerChart | None
-    # The names in each group of workers who copy.
+    # The names in each group of workers who copy, and of those who only nearly always agree.
     groups: list[list[str]]
+    alike: list[list[str]]
 
 
 def worker_section(frame: pd.DataFrame) -> WorkerSection:
     if frame.empty:
-        return WorkerSection(0, [], None, [])
-    answers, errors, uncertainty, skill = (
+        return WorkerSection(0, [], None, [], [])
+    answers, errors, uncertainty, skill, kappa = (
         frame[name].to_numpy(dtype=float, na_value=math.nan)
         if name in frame
         else np.full(len(frame), math.nan)
-        for name in ("answers", "error_rate", "uncertainty", "skill")
+        for name in ("answers", "error_rate", "uncertainty", "skill", "kappa")
     )
     names = frame["worker"]
+    # A worker who always gives the common label has few errors, and tells nothing.
+    is_judged = np.isfinite(kappa) & (answers >= _FEWEST_FOR_KAPPA)
+    is_guessing = is_judged & (kappa < (np.median(kappa[is_judged]) / 4 if is_judged.any() else 0))
 
     def workers(rows: np.ndarray) -> list[Worker]:
         return [
-            Worker(str(names.iat[row]), answers[row], errors[row], uncertainty[row], skill[row])
+            Worker(
+                str(names.iat[row]),
+                answers[row],
+                errors[row],
+                uncertainty[row],
+                skill[row],
+                kappa[row],
+                is_guessing[row],
+            )
             for row in rows.tolist()
         ]
 
@@ -70,7 +86,8 @@ def worker_section(frame: pd.DataFrame) -> WorkerSection:
     rated = np.flatnonzero(np.isfinite(errors) & (answers >= 1))
     if len(rated):
         average = float(np.average(errors[rated], weights=answers[rated]))
-        suspects = rated[_suspects(answers[rated], errors[rated], uncertainty[rated], average)]
+        figures = answers[rated], errors[rated], uncertainty[rated], is_guessing[rated]
+        suspects = rated[_suspects(*figures, average)]
         listed[suspects] = True
         x = log_axis(answers[rated].max())
         y = linear_axis(0, max(errors[rated].max(), 0.05), shares=True)
@@ -84,17 +101,27 @@ def worker_section(frame: pd.DataFrame) -> WorkerSection:
             suspects=workers(suspects),
             left_out=len(frame) - len(rated),
         )
-    numbers = (frame[it] for it in frame if str(it) == "group" or str(it).endswith(".group"))
-    groups = {tuple(map(str, own)) for it in numbers for _, own in names[it > 0].groupby(it)}
     rows = workers(worst_first[listed[worst_first]])
-    return WorkerSection(len(frame), rows, chart, sorted(map(list, groups)))
+    return WorkerSection(len(frame), rows, chart, *(named_groups(frame, it) for it in _GROUPS))
+
+
+def named_groups(frame: pd.DataFrame, column: str) -> list[list[str]]:
+    """The groups that a column numbers, or the columns of that name in a form."""
+    numbers = (frame[it] for it in frame if str(it).rpartition(".")[2] == column)
+    names = frame["worker"]
+    groups = {tuple(map(str, own)) for it in numbers for _, own in names[it > 0].groupby(it)}
+    return sorted(map(list, groups))
 
 
 def _suspects(
-    answers: np.ndarray, errors: np.ndarray, uncertainty: np.ndarray, average: float
+    answers: np.ndarray,
+    errors: np.ndarray,
+    uncertainty: np.ndarray,
+    is_guessing: np.ndarray,
+    average: float,
 ) -> np.ndarray:
-    """Finds the workers who are clearly worse than average, with the most excess errors first."""
+    """Finds the workers who are clearly worse than average, with the most harmful first."""
     margin = np.fmax(2 * uncertainty, max(average / 2, 0.02))
-    clearly_worse = np.flatnonzero((errors - average > margin) & (answers >= 5))
-    added = ((errors - average) * answers)[clearly_worse]
+    clearly_worse = np.flatnonzero(((errors - average > margin) & (answers >= 5)) | is_guessing)
+    added = (np.where(is_guessing, 1, errors - average) * answers)[clearly_worse]
     return clearly_worse[np.argsort(-added, kind="stable")[:_MOST_SUSPECTS]]

@@ -20,6 +20,14 @@ _MOST_THRESHOLDS = 200
 # first test can fail by chance, which ends it. So the other starts with this share of the tasks.
 _EARLY_START = 2.5
 _LATE_START = 0.4
+# The figures by which the gold is compared with the batch.
+SHARES = ("confidence", "share of agreeing answers")
+# Random gold is taken to be unlike its batch with this probability, for each figure.
+_FALSE_ALARMS = 0.001
+# A smaller gap between two distributions changes the error too little to matter.
+_LEAST_GAP = 0.02
+# Even steps, and finer ones near 1, where many confidences lie.
+_EDGES = np.unique(np.concatenate([np.linspace(0, 1, 201), 1 - np.logspace(-2, -12, 200)]))
 
 
 def _is_below(errors: Floats, target: float) -> bool:
@@ -56,7 +64,7 @@ def lowest_accepted(confidences: Floats, errors: Floats, target: float) -> float
 
 def advice(confidences: Floats, errors: Floats, target: float) -> str:
     """Why nothing was accepted, and about how many gold tasks would be enough."""
-    start = f"no task is accepted: {len(errors):,} gold tasks cannot show an error under {target:g}"
+    start = f"{len(errors):,} gold tasks cannot show an error under {target:g}"
     # The guess is for accepting the more confident half.
     best = errors[np.argsort(-confidences, kind="stable")[: (len(errors) + 1) // 2]]
     mean, spread = (best.mean(), best.std()) if len(best) else (0, 0)
@@ -69,3 +77,26 @@ def advice(confidences: Floats, errors: Floats, target: float) -> str:
     enough = max(1.5 * _fewest_tasks(target), 2 * math.log(1 / _RISK) * (spread / margin) ** 2)
     needed = max(2 * enough, 1.3 * len(errors))
     return f"{start}. About {float(f'{needed - len(errors):.2g}'):,.0f} more are needed"
+
+
+def histogram(shares: Floats) -> Floats:
+    places = np.searchsorted(_EDGES, shares).clip(max=len(_EDGES) - 1)
+    return np.bincount(places, minlength=len(_EDGES)).astype(np.float64)
+
+
+def unlikeness(gold: Floats, others: Floats) -> str | None:
+    """Says how the gold differs from the other tasks, if the Kolmogorov-Smirnov test shows that it
+    does. Both have a `histogram` for each of `SHARES`."""
+    sizes = np.array([gold[0].sum(), others[0].sum()])
+    if sizes.min() < 0.5:
+        return None
+    most = max(math.sqrt(-math.log(_FALSE_ALARMS / 2) / 2 * (1 / sizes).sum()), _LEAST_GAP)
+    for name, *both in zip(SHARES, gold / sizes[0], others / sizes[1], strict=True):
+        if np.abs(np.cumsum(both[0] - both[1])).max() > most:
+            own, other = (it @ _EDGES for it in both)
+            return (
+                f"the gold does not look like the batch, so its error says nothing about the other "
+                f"tasks. The {name} is spread differently, with a mean of {own:.2f} for the gold "
+                f"and {other:.2f} for the others. Use a random sample of the batch as gold"
+            )
+    return None

@@ -1,165 +1,101 @@
 """Finds groups of workers who copy each other, so that each group can share one vote.
 
 Workers who nearly always give the same answer either copy, or are all very accurate. The other
-workers tell the two apart. If the members of a group agree with an outsider as much as `y`, and
-two outsiders with each other as much as `z`, then members who work alone agree as much as `y² / z`.
-That is Spearman's tetrad rule, with agreement measured above chance. Accurate workers follow it,
-and workers who share their mistakes agree far more.
+workers cannot settle that, because they may be the ones who err together. So a group loses votes
+only if it shares mistakes on the gold, or slips of the keyboard in text.
 """
 
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Sequence
+from enum import Enum, auto
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
 from crowdsift._data.texts import to_buffers
+from crowdsift.aggregation._group_sample import GroupSample, group_samples
+from crowdsift.aggregation._groups import Groups, components
+from crowdsift.aggregation._hashes import Hashes, mixed
 from crowdsift.aggregation._method import Job
-from crowdsift.aggregation._shard import Answers, Shard
-from crowdsift.errors import CrowdsiftWarning
+from crowdsift.aggregation._partners import Pairs, Partners, find_partners
+from crowdsift.aggregation._shard import Shard
 
-# A pair is looked at if it disagrees at most this share as often as the usual pair, and if the
-# logarithm of the odds against that happening by chance is at least this.
-_MOST_DISAGREEMENT = 0.5
-_LEAST_SURPRISE = 8.0
+_MOST_GROUPS = 2000
 _LEAST_TASKS = 5
-# A group copies if it shares this much of its mistakes, makes at least this share of the mistakes
-# that outsiders make, and agrees by so many standard errors more than the rule allows.
-_LEAST_SHARED = 0.87
+# So many of them must differ in their answers, or they may be one control task under several ids.
+_LEAST_DISTINCT = 3
+# Copiers share this much of their mistakes, and make at least this share of the mistakes that
+# outsiders make.
+_LEAST_SHARED, _LEAST_SHARED_ON_GOLD = 0.87, 0.8
 _LEAST_MISTAKES = 0.6
 _LEAST_STANDARD_ERRORS = 3.0
 # Outsiders who agree less than this say nothing about who is right.
 _LEAST_AGREEMENT = 0.05
-# These bound the work and the memory, whatever the size of the job.
-_MOST_PAIRS = 1_000_000
-_MOST_GROUPS = 2000
-# Tasks for each group, and for all of them. One text shows as much as several labels.
-_MOST_TEXTS, _MOST_LABELS, _TASKS_IN_ALL = 100, 400, 40_000
-# The sides of the core's `group_agreement`.
-_MEMBER, _OUTSIDER = -1, -2
+# So many gold tasks clear a group that gets nearly all of them right. It takes more to clear one
+# that only does better than the others.
+_TASKS_TO_CLEAR, _TASKS_TO_COMPARE = 10, 30
+# Two spaces between words, a space before a comma or full stop or none after it, or "THe".
+_SLIP_OF_THE_HAND = r"\pL  +\pL|\pL +[,.](\s|$)|\p{Ll}[,;]\pL|,,|\b\p{Lu}{2}\p{Ll}{2}"
+# In a large job, the same slip recurs about once in this many uses of the right word.
+_USES_PER_SLIP = 50
+
+_NO_PAIRS: Pairs = np.zeros((0, 4), np.int64)
 
 
-def _hashes(ids: "pd.Index[Any]") -> NDArray[np.uint64]:
-    return pd.util.hash_array(np.array(list(map(str, ids.tolist())), object), categorize=False)
+class _Verdict(Enum):
+    UNKNOWN = auto()
+    CLEARED = auto()
+    ALIKE = auto()
+    COPIES = auto()
 
 
-def _values(answers: Answers, is_text: bool, threads: int, rows: Any = None) -> Sequence[Codes]:
-    """A number for each answer and each truth, the same for equal ones and 0 for an empty one."""
-    if is_text:
-        texts = answers.texts(allow_null=True)
-        columns = texts if rows is None else texts.take(rows), answers.truths.texts
-        return [_core.text_values(to_buffers(it), threads) for it in columns]
-    given, true = answers.values
-    numbers = (_hashes(given.index) | 1).astype(np.uint32)
-    return numbers[given.codes if rows is None else given.codes[rows]], numbers[true]
-
-
-def _partners(shard: Shard, is_text: bool, least: int, wanted: Any, *, threads: int) -> Any:
-    answers = shard.answers()
-    columns = answers.tasks.coded, answers.workers, _values(answers, is_text, threads)[0]
-    pairs, totals = _core.closest_partners(*columns, least, wanted, threads)
-    return pairs.reshape(-1, 4).astype(np.int64), np.array(totals)
-
-
-def _added(parts: Iterable[Any]) -> tuple[NDArray[np.int64], Any]:
-    """Each pair's workers, tasks in common and equal answers, and those counts for all pairs."""
-    held, totals = list[NDArray[np.int64]](), 0
-    for pairs, more_totals in parts:
-        held, totals = [*held, pairs], totals + more_totals
-        # Adding up after every shard would go through the same pairs again and again.
-        if sum(map(len, held[1:])) > _MOST_PAIRS // 4:
-            held = [_summed(held)]
-    return held[0] if len(held) == 1 else _summed(held), totals
-
-
-def _summed(parts: Sequence[NDArray[np.int64]]) -> Any:
-    sums: Any = pd.DataFrame(np.concatenate(parts)).groupby([0, 1]).sum()
-    return sums.nlargest(_MOST_PAIRS, 3).reset_index().to_numpy()
-
-
-def _close_pairs(job: Job, is_text: bool) -> NDArray[np.int64]:
-    is_whole = len(job.shards) == 1
-    least = -(-_LEAST_TASKS // len(job.shards))
-    pairs, totals = _added(job.map(_partners, is_text, least, None, title="Pairing"))
-    pairs = pairs[pairs[:, 3] >= (_LEAST_TASKS if is_whole else 3)]
-    if len(pairs) and not is_whole:
-        # Each shard has named only its own closest pairs, so their counts are not yet complete.
-        wanted = np.unique(pairs[:, :2].astype(np.uint32), axis=0).ravel()
-        pairs, _ = _added(job.map(_partners, is_text, 0, wanted, title="Pairing"))
-    common, same = pairs[:, 2:].T
-    # A pair's own tasks are left out of the usual share, which matters in a small crowd.
-    shares, usual = same / np.maximum(common, 1), (totals[1] - same + 1) / (totals[0] - common + 2)
-    surprise = same * np.log(np.maximum(shares, 1e-9) / usual)
-    surprise += (common - same) * np.log(np.maximum(1 - shares, 1e-9) / (1 - usual))
-    is_close = (1 - shares <= _MOST_DISAGREEMENT * (1 - usual)) & (shares > 0.5)
-    close: NDArray[np.int64] = pairs[
-        is_close & (surprise >= _LEAST_SURPRISE) & (same >= _LEAST_TASKS)
-    ]
-    return close
-
-
-def _components(pairs: NDArray[np.int64], workers: int) -> NDArray[np.intp]:
-    """For each worker, the first of those that it is connected with."""
-    firsts = np.arange(workers)
-    while (firsts[pairs[:, 0]] != firsts[pairs[:, 1]]).any():
-        ends = firsts[pairs[:, :2]]
-        np.minimum.at(firsts, ends.max(axis=1), ends.min(axis=1))
-        while (firsts != firsts[firsts]).any():
-            firsts = firsts[firsts]
-    return firsts
-
-
-def _is_new(*columns: NDArray[Any]) -> NDArray[np.bool_]:
-    """Marks the rows that differ from the row before."""
-    changes = np.logical_or.reduce([it[1:] != it[:-1] for it in columns])
-    return np.concatenate([[True], changes])[: len(columns[0])]
-
-
-def _among_first(groups: NDArray[Any], tasks: NDArray[Any], most: int) -> NDArray[np.bool_]:
-    """Marks each group's first tasks, in rows that are sorted by group and task."""
-    numbers = np.cumsum(_is_new(groups, tasks))
-    return np.asarray(numbers - numbers[np.searchsorted(groups, groups)] < most)
-
-
-def _sample(shard: Shard, is_text: bool, groups: Any, most: int, *, threads: int) -> pa.Table:
-    """The answers to some tasks that two members of a group have answered, once for each group.
-    The tasks are chosen by a hash of their ids, so that the shards play no part."""
-    answers = shard.answers()
-    codes, workers, count = answers.tasks.codes, answers.workers[0], answers.tasks.count
-    own = np.flatnonzero(groups[workers] >= 0)
-    keys, members = np.unique(groups[workers[own]] * count + codes[own], return_counts=True)
-    of_groups, met = np.divmod(keys[members > 1], max(count, 1))
-    hashes = _hashes(answers.tasks.index[met])
-    order = np.lexsort((hashes, of_groups))
-    order = order[_among_first(of_groups[order], hashes[order], most)]
-    rows = np.flatnonzero(np.isin(codes, met[order]))
-    rows = rows[np.argsort(codes[rows], kind="stable")]
-    starts, ends = (np.searchsorted(codes[rows], met[order], side) for side in ("left", "right"))
-    sizes = ends - starts
-    rows = rows[np.arange(sizes.sum()) + np.repeat(ends - sizes.cumsum(), sizes)]
-    values, true_values = _values(answers, is_text, threads, rows)
-    truths = np.full(count, -1)
-    truths[answers.truths.tasks] = true_values
-    found = {"group": np.repeat(of_groups[order], sizes), "task": np.repeat(hashes[order], sizes)}
-    found |= {"worker": workers[rows], "value": values, "truth": truths[codes[rows]]}
-    texts = {"text": answers.texts(allow_null=True).take(rows)} if is_text else {}
-    return pa.table(found | texts).filter(values != 0)
-
-
-def _copies(agreement: Floats, values: Codes, truths: NDArray[Any], is_member: Any) -> bool:
-    """`agreement` has a row for each of a group's tasks. The other arrays are by answer."""
-    agreement = agreement[np.isfinite(agreement).all(axis=1)]
-    # The crowd may be the one that is wrong, and only gold can show that.
-    is_right = (values == truths)[is_member & (truths >= 0)]
-    if len(agreement) < _LEAST_TASKS or (
-        len(is_right) >= 2 * _LEAST_TASKS and is_right.mean() >= 0.9
+def _by_gold(sample: GroupSample) -> _Verdict:
+    sample = GroupSample(sample.group, sample.rows.filter(sample["truth"] >= 0))
+    if not len(sample.rows):
+        return _Verdict.UNKNOWN
+    is_member, values = sample.is_member, sample["value"]
+    errors = is_wrong = values != sample["truth"]
+    if "text" in sample.rows.column_names:
+        texts = to_buffers(sample.rows["true_text"]), to_buffers(sample.rows["text"])
+        edits, words = _core.word_edits(*texts, True, 1)
+        errors = np.minimum(edits / np.maximum(words, 1), 1)
+    members, sizes = sample.by_task(is_member), np.diff(sample.starts)
+    leading = np.maximum.reduceat(values * is_member, sample.starts[:-1])
+    is_same = values == np.repeat(leading, sizes)
+    has_mistake = (members > 1) & (sample.by_task(is_member & is_wrong) > 0)
+    is_shared = has_mistake & (sample.by_task(is_member & is_same) == members)
+    own, others = (errors[it].sum() / max(it.sum(), 1) for it in (is_member, ~is_member))
+    is_better = own < _LEAST_MISTAKES * others
+    contents = np.add.reduceat(mixed(sample["worker"], values), sample.starts[:-1])
+    # Where the outsiders make the same mistake, the task is hard or the gold is wrong.
+    echoes = is_same[~is_member & np.repeat(is_shared, sizes)]
+    if (
+        is_shared.sum() >= max(_LEAST_TASKS, _LEAST_SHARED_ON_GOLD * has_mistake.sum())
+        and len(np.unique(contents[is_shared])) >= _LEAST_DISTINCT
+        and 2 * echoes.sum() < len(echoes)
+        and not is_better
     ):
+        return _Verdict.COPIES
+    is_cleared = (
+        (len(members) >= _TASKS_TO_CLEAR and is_wrong[is_member].mean() <= 0.1)
+        or (len(members) >= _TASKS_TO_COMPARE and is_better)
+        or has_mistake.sum() >= max(_TASKS_TO_CLEAR, 2 * is_shared.sum() + 1)
+    )
+    return _Verdict.CLEARED if is_cleared else _Verdict.UNKNOWN
+
+
+def _agrees_beyond_accuracy(sample: GroupSample) -> bool:
+    """If the members agree with an outsider as much as `y`, and two outsiders with each other as
+    much as `z`, then members who work alone agree as much as `y² / z`. That is Spearman's tetrad
+    rule, with agreement measured above chance. It holds unless some workers err together."""
+    texts = to_buffers(sample.rows["text"]) if "text" in sample.rows.column_names else None
+    values, is_member = sample["value"], sample.is_member
+    agreement = _core.group_agreement(sample.starts, sample["side"], values, texts).reshape(-1, 3)
+    agreement = agreement[np.isfinite(agreement).all(axis=1)]
+    if len(agreement) < _LEAST_TASKS:
         return False
     codes = np.unique(values, return_inverse=True)[1]
     shares = np.array([np.bincount(codes, it) / it.sum() for it in (~is_member, is_member)])
@@ -178,31 +114,45 @@ def _copies(agreement: Floats, values: Codes, truths: NDArray[Any], is_member: A
     )
 
 
-def _copying_groups(sample: pa.Table, groups: Any, ranks: Floats, most: int) -> Iterator[int]:
-    names = ("group", "task", "worker", "value", "truth")
-    rows = sample.sort_by([(name, "ascending") for name in names[:4]])
-    group, task, worker = (rows[name].to_numpy() for name in names[:3])
-    rows = rows.filter(_among_first(group, task, most) & _is_new(group, task, worker))
-    group, task, worker, value, truth = (rows[name].to_numpy() for name in names)
-    # Outsiders who are at least as close as the group itself may be the ones who copy.
-    own = groups[worker]
-    sides = np.where((own >= 0) & (ranks[own] >= ranks[group]), own, _OUTSIDER)
-    sides[own == group] = _MEMBER
-    starts = np.append(np.flatnonzero(_is_new(group, task)), len(rows))
-    texts = to_buffers(rows["text"]) if "text" in rows.column_names else None
-    agreement = _core.group_agreement(starts, sides, value, texts).reshape(-1, 3)
-    for first, end in pairwise([*np.flatnonzero(_is_new(group[starts[:-1]])), len(agreement)]):
-        span = slice(starts[first], starts[end])
-        if _copies(agreement[first:end], value[span], truth[span], sides[span] == _MEMBER):
-            yield group[span.start]
+def _tasks_with_words(shard: Shard, words: Hashes, *, threads: int) -> NDArray[np.int64]:
+    texts = to_buffers(shard.answers().texts(allow_null=True))
+    return _core.count_tasks_with_words(texts, shard.answers().tasks.coded, words, threads)
 
 
-def _copying_pairs(job: Job, is_text: bool, counted: NDArray[np.bool_]) -> NDArray[np.int64]:
-    pairs = _close_pairs(job, is_text)
-    pairs = pairs[counted[pairs[:, :2]].all(axis=1)]
-    if not len(pairs):
-        return pairs[:, :2]
-    of_pairs = _components(pairs, job.worker_count)[pairs[:, 0]]
+def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
+    """The groups whose members make the same slips far more often than the outsiders do.
+
+    A slip is a word that the job hardly has, where the other side agrees on a commoner word that is
+    one letter away. A rare word that is right looks the same, but then the outsiders have slips
+    too.
+    """
+    rivals = [
+        _core.rival_words(it.starts, it["side"], to_buffers(it.rows["text"])).reshape(-1, 3)
+        for it in samples
+    ]
+    words = np.unique(np.concatenate(rivals)[:, 1:])
+    uses = sum(job.map(_tasks_with_words, words), np.zeros(len(words), np.int64))
+    found = []
+    for sample, own in zip(samples, rivals, strict=True):
+        has_slip = pc.match_substring_regex(sample.rows["text"], _SLIP_OF_THE_HAND).to_numpy()
+        writers = np.stack(
+            [sample.by_task(has_slip & it) for it in (sample.is_member, ~sample.is_member)], axis=1
+        )
+        slips = (writers > 1) & (writers[:, ::-1] == 0)
+        slips &= sample.by_task(~sample.is_member)[:, None] > 1
+        counts = uses[np.searchsorted(words, own[:, 1:])]
+        is_rare = (counts <= 1 + counts[:, ::-1] / _USES_PER_SLIP) & (counts[:, ::-1] > counts)
+        np.logical_or.at(slips, own[:, 0].astype(np.intp), is_rare)
+        ours, theirs = slips.sum(axis=0)
+        if ours >= max(_LEAST_TASKS, 2 * theirs, theirs + 2 * np.sqrt(ours + theirs)):
+            found.append(sample.group)
+    return found
+
+
+def _verdicts(job: Job, is_text: bool, partners: Partners) -> list[tuple[_Verdict, Pairs]]:
+    """The verdict on each group that the pairs of equals form, with those pairs."""
+    pairs = partners.equals
+    of_pairs = components(pairs, job.worker_count)[pairs[:, 0]]
     sizes, common, same = (
         np.bincount(of_pairs, it, job.worker_count) for it in (None, *pairs[:, 2:].T)
     )
@@ -215,52 +165,54 @@ def _copying_pairs(job: Job, is_text: bool, counted: NDArray[np.bool_]) -> NDArr
     candidates = candidates[np.argsort(-ranks[candidates], kind="stable")[:_MOST_GROUPS]]
     groups, is_kept = np.full(job.worker_count, -1), np.isin(of_pairs, candidates)
     groups[pairs[is_kept, :2]] = of_pairs[is_kept, None]
-    most = min(_MOST_TEXTS if is_text else _MOST_LABELS, _TASKS_IN_ALL // len(candidates))
-    sample = pa.concat_tables(job.map(_sample, is_text, groups, most))
-    found = np.fromiter(_copying_groups(sample, groups, ranks, most), np.int64)
-    copying: NDArray[np.int64] = pairs[np.isin(of_pairs, found), :2]
-    return copying
+    verdicts, doubtful = {}, []
+    for sample in group_samples(job, is_text, groups, ranks, partners.close):
+        verdicts[sample.group] = _by_gold(sample)
+        if verdicts[sample.group] is _Verdict.UNKNOWN and _agrees_beyond_accuracy(sample):
+            verdicts[sample.group] = _Verdict.ALIKE
+            doubtful.append(sample)
+    if is_text and doubtful:
+        verdicts |= dict.fromkeys(_sharing_slips(job, doubtful), _Verdict.COPIES)
+    found = (it for it in verdicts.items() if it[1] is not _Verdict.UNKNOWN)
+    return [(verdict, pairs[of_pairs == group, :2]) for group, verdict in found]
 
 
-def find_leaders(job: Job, is_text: bool, weights: Floats) -> Codes | None:
-    """For each worker, the code under which they vote: that of their group's first member. It is
-    None if nobody copies. The groups of the job's history stay groups."""
-    pairs = [_copying_pairs(job, is_text, weights > 0)] if job.worker_count > 3 else []
-    for group in job.history["groups"] if job.history else ():
-        codes = np.array(
-            [it for it in job.worker_names.get_indexer(group) if it >= 0 and weights[it]], int
-        )
-        pairs.append(np.stack([codes[:-1], codes[1:]], axis=1))
+def _remembered(
+    job: Job, is_text: bool, weights: Floats, named: list[list[str]]
+) -> tuple[list[Pairs], list[list[str]]]:
+    """The pairs that connect each remembered group in this batch, and the groups that are
+    cleared."""
+    groups = np.full(job.worker_count, -1)
+    for number, names in enumerate(named):
+        groups[
+            [it for it in job.worker_names.get_indexer(pd.Index(names)) if it >= 0 and weights[it]]
+        ] = number
+    if (groups < 0).all():
+        return [], []
+    samples = group_samples(job, is_text, groups, np.zeros(len(named)), _NO_PAIRS)
+    cleared = [it.group for it in samples if _by_gold(it) is _Verdict.CLEARED]
+    members = (np.flatnonzero(groups == it) for it in set(groups[groups >= 0]) - set(cleared))
+    return [np.stack([it[:-1], it[1:]], axis=1) for it in members], [named[it] for it in cleared]
+
+
+def _firsts(pairs: list[Pairs], workers: int) -> Codes | None:
     if not sum(map(len, pairs)):
         return None
-    return _components(np.concatenate(pairs), job.worker_count).astype(np.uint32)
+    return components(np.concatenate(pairs), workers).astype(np.uint32)
 
 
-def named_groups(leaders: Codes | None, names: "pd.Index[Any]") -> list[list[Any]]:
-    if leaders is None:
-        return []
-    codes = np.flatnonzero(np.bincount(leaders)[leaders] > 1)
-    groups: dict[int, list[Any]] = {}
-    for leader, name in zip(leaders[codes].tolist(), names[codes].tolist(), strict=True):
-        groups.setdefault(leader, []).append(name)
-    return list(groups.values())
-
-
-def group_numbers(leaders: Codes | None, workers: int) -> NDArray[np.int64]:
-    """For each worker, their group's number from 1, or 0."""
-    if leaders is None:
-        return np.zeros(workers, np.int64)
-    is_leader = np.bincount(leaders, minlength=workers) > 1
-    return np.where(is_leader, np.cumsum(is_leader), 0)[leaders].astype(np.int64)
-
-
-def warn_of_groups(groups: Sequence[Sequence[Any]]) -> None:
-    if groups:
-        named = "; ".join(
-            ", ".join(map(repr, it[:10])) + ", …" * (len(it) > 10) for it in groups[:5]
-        )
-        more = f"; and {len(groups) - 5:,} more groups" if len(groups) > 5 else ""
-        message = (
-            "some workers seem to copy, because they share their mistakes, so each such group "
-        )
-        warnings.warn(f"{message}has one vote: {named}{more}", CrowdsiftWarning, stacklevel=3)
+def find_groups(job: Job, is_text: bool, weights: Floats) -> Groups:
+    """The groups of the job's history stay groups until the gold clears them."""
+    found: dict[_Verdict, list[Pairs]] = {verdict: [] for verdict in _Verdict}
+    if job.worker_count > 3 and len((partners := find_partners(job, is_text, weights > 0)).equals):
+        for verdict, pairs in _verdicts(job, is_text, partners):
+            found[verdict].append(pairs)
+    cleared: list[list[str]] = []
+    for verdict, key in [(_Verdict.COPIES, "groups"), (_Verdict.ALIKE, "alike")]:
+        if job.history and job.history[key]:
+            kept, own = _remembered(job, is_text, weights, job.history[key])
+            found[verdict], cleared = found[verdict] + kept, cleared + own
+    leaders, alike = _firsts(found[_Verdict.COPIES], job.worker_count), found[_Verdict.ALIKE]
+    if leaders is not None:
+        alike = [it[leaders[it[:, 0]] != leaders[it[:, 1]]] for it in alike]
+    return Groups(leaders, _firsts(alike, job.worker_count), cleared)

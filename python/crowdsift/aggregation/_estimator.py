@@ -1,6 +1,7 @@
 """What every aggregator shares: scikit-learn's parameter protocol, and results built on use."""
 
 import inspect
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +16,10 @@ from crowdsift.aggregation._notebook import results_html
 from crowdsift.aggregation._shard import MemoryShard
 from crowdsift.errors import InputError
 
-PICKLE_VERSION = 2
+# Version 3 has the history of a model file of version 2.
+PICKLE_VERSION = 3
+# These serve only the running process.
+_UNPICKLED = ("_on_use", "_frozen", "_shared_lock")
 
 
 class Estimator:
@@ -75,16 +79,34 @@ class Estimator:
     def _fitted(self, on_use: dict[str, Callable[[], Any]], **now: Any) -> None:
         """Replaces all results. Those in `on_use` are built when they are first read, because a
         frame with a Python object in each row can cost more than the whole fit."""
-        for name in [name for name in vars(self) if name.endswith("_") or name in on_use]:
-            delattr(self, name)
-        vars(self).update(now, _on_use=on_use)
+        old = dict(vars(self))
+        kept = {name: it for name, it in old.items() if name[-1] != "_" and name not in on_use}
+        # One assignment, so that another thread sees either the old results or the new ones.
+        self.__dict__ = kept | now | {"_on_use": on_use}
+
+    @property
+    def _lock(self) -> "threading.Lock":
+        lock: threading.Lock = vars(self).setdefault("_shared_lock", threading.Lock())
+        return lock
+
+    def _unfitted(self) -> Self:
+        return type(self)(**self.get_params())
+
+    def _adopt(self, other: "Estimator", **now: Any) -> None:
+        """Takes over the results of another estimator."""
+        own = {name: it for name, it in vars(other).items() if name not in other._parameters()}
+        on_use = {name: it for name, it in own.pop("_on_use").items() if name not in now}
+        self._fitted(on_use, **own | now)
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            build = vars(self).get("_on_use", {}).get(name)
-            if build is not None:
-                return vars(self).setdefault(name, build())
+            # Another thread may replace all attributes in the meantime.
+            attributes = vars(self)
+            if name in attributes:
+                return attributes[name]
+            if (build := attributes.get("_on_use", {}).get(name)) is not None:
+                return attributes.setdefault(name, build())
             unfitted = name.endswith("_") and name[0] != "_" and "_on_use" not in vars(self)
             advice = ": call fit first" if unfitted else ""
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{advice}")
@@ -95,7 +117,7 @@ class Estimator:
     def __getstate__(self) -> dict[str, Any]:
         """Only parameters and plain results, so that a pickle outlives our private classes."""
         state = {name: getattr(self, name) for name in vars(self).get("_on_use", ())}
-        state |= {name: it for name, it in vars(self).items() if name not in ("_on_use", "_frozen")}
+        state |= {name: it for name, it in dict(vars(self)).items() if name not in _UNPICKLED}
         return {"version": PICKLE_VERSION, "attributes": state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from crowdsift import _core, tables
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import StrPath
+from crowdsift.aggregation._empty_gold import EmptyGold
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._registry import METHODS, by_kind, set_parameters
 from crowdsift.aggregation.files._aggregate import NO_GOLD_TASK, check_encoder, scan_gold
@@ -24,6 +25,8 @@ from crowdsift.aggregation.files._gold_trials import (
     results_of,
     true_answers,
 )
+from crowdsift.aggregation.files._partition import hold
+from crowdsift.aggregation.files._tidying import Tidying, tidied
 from crowdsift.errors import InputError
 
 
@@ -36,6 +39,8 @@ def evaluate(
     parameters: dict[str, Any] | None = None,
     by_answers: bool = False,
     blanks: Literal["abstain", "vote"] | None = None,
+    exact_labels: bool | None = None,
+    empty_gold: EmptyGold = None,
     encoder: Any = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -61,7 +66,7 @@ def evaluate(
         methods: Names or estimators. The default is every method that has the `parameters`.
         parameters: Parameters to set on each method that has them, such as `{"n_iter": 10}`.
         by_answers: Give a row for each number of `answers` a task, to show what another one buys.
-        blanks, encoder, n_jobs, progress, raw: As for `aggregate_files`.
+        blanks, exact_labels, empty_gold, encoder, n_jobs, progress, raw: As for `aggregate_files`.
         reading: The arguments of `aggregate_files` that name columns or say how files were saved.
 
     Returns:
@@ -86,9 +91,14 @@ def evaluate(
     scan = tables.scan_answers(answers, marks_empty=True, **reading)
     if isinstance(gold, pd.Series | dict):
         gold, of_gold = _as_frame(gold), {"gold_task": "task", "gold_text": "truth"}
-    truths = scan_gold(gold, scan, of_gold | {"label_separator": reading.get("label_separator")})
+    separator = reading.get("label_separator")
+    truths = scan_gold(gold, scan, of_gold | {"label_separator": separator}, empty_gold)
     tables.check_outputs([output], scan.files + truths.files)
-    table, known = scan.table(), truths.table()
+    held = hold(scan.table(), truths.table(), scan.summary)
+    tidying = Tidying(exact_labels, separator is not None, empty_gold)
+    tidy = tidied(held, scan.fields, {}, tidying, LocalRunner(n_jobs))
+    table: pa.Table = tidy.parts.shards[0].answers()
+    known: pa.Table = tidy.parts.shards[0].gold()
     # Loading SciPy is not part of a method's time.
     import scipy.special  # noqa: F401
 
@@ -121,7 +131,11 @@ def evaluate(
     if output is not None:
         with tables.TableWriter(output, raw) as writer:
             writer.write(pa.Table.from_pandas(found))
-    found.attrs = {"summary": asdict(scan.summary), "gold_tasks": gold_tasks}
+    found.attrs = {
+        "summary": asdict(scan.summary),
+        "gold_tasks": gold_tasks,
+        "unknown_gold": tidy.unknown_empty.total(),
+    }
     return found
 
 
@@ -141,7 +155,8 @@ def _measures(kind: str, truth: "pd.Series[str]", results: pd.DataFrame) -> list
 def _as_frame(gold: Any) -> pd.DataFrame:
     pairs = list(gold.items())
     tasks = pd.Series([task for task, _ in pairs])
-    return pd.DataFrame({"task": tasks, "truth": [truth for _, truth in pairs]})
+    frame = pd.DataFrame({"task": tasks, "truth": [truth for _, truth in pairs]})
+    return frame[frame["truth"].notna()]
 
 
 def _estimators(

@@ -1,25 +1,27 @@
-"""What a method keeps from past batches, and the model file that holds it.
+"""What a method keeps from past batches.
 
-A history is a flat dict of arrays and of values that JSON can hold. All have `workers`, the ids as
-text, `skills`, by which those rank, and `groups`, the lists of workers who copy.
+A history is a flat dict of arrays and of values that JSON can hold. Its counts add up over batches,
+so a batch can also be taken out again. Beside a method's own counts, it has these entries:
+
+- `kind`, and `field`, which is "" until a column of a file has given it a name.
+- `workers`, the ids as text, and `skills`, by which those rank.
+- `groups` and `alike`, the lists of workers who copy and of those who nearly always agree.
+- `bans`: how often each worker was banned or readmitted. An odd number is a ban, and of two
+  histories, the higher number is the later decision.
+- `batches`, which says of every batch that was ever added whether it still counts, and `recent`,
+  the own counts of the last few.
+- `samples`, which `_batches` recognises a batch by.
 """
 
-import json
-import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdsift._engine.workspace import StrPath
-from crowdsift.errors import InputError
-
-MODEL_VERSION = 1
+from crowdsift._data.ids import KnownIds
 
 
 class History(dict[str, Any]):
@@ -27,14 +29,41 @@ class History(dict[str, Any]):
 
     prepared: Any = None
 
+    def changed(self, **entries: Any) -> "History":
+        return History(self | entries)
+
     @cached_property
     def workers(self) -> Any:
         return pd.Index(self["workers"], dtype=object)
 
     @cached_property
+    def known_workers(self) -> KnownIds:
+        return KnownIds(self["workers"])
+
+    @cached_property
     def labels(self) -> Any:
         """The labels as text, if it is the history of a method for labels."""
         return pd.Index(list(map(str, self["labels"])), dtype=object)
+
+    @property
+    def banned(self) -> list[str]:
+        return sorted(name for name, decisions in self["bans"].items() if decisions % 2)
+
+
+def records_of(history: History | None) -> dict[str, Any]:
+    """The entries that are no counts."""
+    found: dict[str, Any] = {"groups": [], "alike": [], "batches": {}, "bans": {}, "recent": {}}
+    found |= {"field": "", "samples": np.zeros((0, 3), np.uint64)}
+    return found if history is None else {name: history[name] for name in found}
+
+
+def with_bans(history: History, banned: Iterable[str], readmitted: Iterable[str]) -> History:
+    bans, known = dict(history["bans"]), KnownIds(history["bans"])
+    for names, is_ban in [(banned, True), (readmitted, False)]:
+        for name in map(known.name, names):
+            if bans.get(name, 0) % 2 != is_ban:
+                bans[name] = bans.get(name, 0) + 1
+    return history if bans == history["bans"] else history.changed(bans=bans)
 
 
 def rows_of(history: History, name: str, workers: "pd.Index[Any]") -> NDArray[Any]:
@@ -45,51 +74,16 @@ def rows_of(history: History, name: str, workers: "pd.Index[Any]") -> NDArray[An
     return found
 
 
-def all_workers(history: History | None, workers: "pd.Index[Any]") -> tuple[list[str], Any]:
+def all_workers(history: History | None, workers: Collection[str]) -> tuple[list[str], Any]:
     """The history's workers followed by the new ones, and the places of `workers` among them."""
     known = pd.Index([*(history["workers"] if history else ()), *workers], dtype=object).unique()
-    return known.tolist(), known.get_indexer(workers)
+    return known.tolist(), known.get_indexer(pd.Index(workers, dtype=object))
 
 
-def all_groups(history: History | None, found: list[list[str]]) -> list[list[str]]:
+def united(groups: Iterable[Iterable[str]]) -> list[list[str]]:
     """Groups with a member in common become one."""
-    groups: list[set[str]] = []
-    for group in map(set, [*(history["groups"] if history else ()), *found]):
-        joined = group.union(*(it for it in groups if it & group))
-        groups = [*(it for it in groups if not it & group), joined]
-    return sorted(map(sorted, groups))
-
-
-def write_model(path: Path, fields: Mapping[str, History]) -> None:
-    """The file is a NumPy .npz archive: the arrays, and a header in JSON with all the rest."""
-    arrays: dict[str, Any] = {}
-    header: Any = {"format": "crowdsift-model", "version": MODEL_VERSION, "fields": {}}
-    for number, (field, history) in enumerate(fields.items()):
-        own = {name: it for name, it in history.items() if isinstance(it, np.ndarray)}
-        arrays |= {f"{number}.{name}": it for name, it in own.items()}
-        header["fields"][field] = {name: it for name, it in history.items() if name not in own}
-    try:
-        text = json.dumps(header)
-    except TypeError as error:
-        raise InputError(f"a model file needs labels that are text or numbers: {error}") from None
-    with path.open("wb") as file:
-        np.savez_compressed(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
-
-
-def read_model(path: StrPath) -> dict[str, History]:
-    """Each field's history, by the field's name."""
-    try:
-        with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            header = json.loads(stored["header"].tobytes())
-            version, fields = header["version"], header["fields"]
-            if version <= MODEL_VERSION:
-                for key in set(stored) - {"header"}:
-                    number, name = key.split(".", 1)
-                    list(fields.values())[int(number)][name] = stored[key]
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such model file; leave it out for the first batch") from None
-    except (ValueError, LookupError, TypeError, EOFError, BadZipFile, zlib.error):
-        raise InputError(f"{path} is not a crowdsift model, or it is damaged") from None
-    if version > MODEL_VERSION:
-        raise InputError(f"{path} has format version {version}: upgrade crowdsift")
-    return {name: History(it) for name, it in fields.items()}
+    found: list[set[str]] = []
+    for group in map(set, groups):
+        joined = group.union(*(it for it in found if it & group))
+        found = [*(it for it in found if not it & group), joined]
+    return sorted(map(sorted, found))

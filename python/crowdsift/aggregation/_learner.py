@@ -7,9 +7,9 @@ import pandas as pd
 
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._history import History, read_model, write_model
+from crowdsift.aggregation._history import History
+from crowdsift.aggregation._model_file import from_version_1, read_model, saving
 from crowdsift.errors import InputError, InputTypeError
-from crowdsift.tables import atomic_path
 
 
 class Learner(Estimator):
@@ -30,19 +30,27 @@ class Learner(Estimator):
             raise InputError(f"this {type(self).__name__} has learned nothing yet: call fit first")
         return self._history
 
-    def partial_fit(self, data: Any, gold: Any = None) -> Self:
+    def partial_fit(self, data: Any, gold: Any = None, **settings: Any) -> Self:
         """Like `fit`, but it starts from what earlier batches have taught, and adds to that.
 
-        The attributes are then those of this batch. `gold` has true answers by task.
+        The attributes are then those of this batch. `gold` has true answers by task. A batch that
+        was added before counts once. Calls from several threads take turns.
         """
-        return self._fit_batch(data, gold, getattr(self, "_history", None))
+        with self._lock:
+            history = getattr(self, "_history", None)
+            fitted = self._unfitted()._fit_batch(data, gold, history, **settings)
+            self._adopt(fitted, _history=fitted._history)
+        return self
 
     def predict(self, data: Any) -> "pd.Series[Any]":
         """Gives the results for new tasks, with the help of what has been learned, and learns
-        nothing for later. The attributes, such as `confidence_`, are then those of these tasks."""
-        history = self._required_history()
-        self._fit_batch(data, None, history)._history = history
-        return self._results()
+        nothing for later. The attributes, such as `confidence_`, are then those of these tasks, or
+        with several threads those of the call that ended last."""
+        fitted = self._unfitted()._fit_batch(data, None, self._required_history())
+        results = fitted._results()
+        with self._lock:
+            self._adopt(fitted, _history=self._history)
+        return results
 
     def predict_one(self, answers: Mapping[Any, Any]) -> tuple[Any, float]:
         """Gives the result and the confidence for one task, from a mapping of workers to answers.
@@ -62,10 +70,10 @@ class Learner(Estimator):
         return super().set_params(**params)
 
     def save_model(self, path: StrPath) -> None:
-        """Writes what has been learned to a file, as `--save-model` does."""
-        history = self._required_history()
-        with atomic_path(path) as partial:
-            write_model(partial, {"": history})
+        """Writes what has been learned to a file, as `--save-model` does. If the file holds a
+        model, that keeps its fields and batches, and gains those of this one."""
+        with saving(path, [(self._method(), self._required_history())], {}):
+            pass
 
     def load_model(self, path: StrPath, field: str | None = None) -> Self:
         """Takes over what a file from `save_model` or `--save-model` holds, in place of what this
@@ -81,10 +89,10 @@ class Learner(Estimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if "_history" in state["attributes"]:
-            state["attributes"]["_history"] = dict(self._history)
+            state["attributes"]["_history"] = dict(state["attributes"]["_history"])
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_history" in vars(self):
-            self._history = History(self._history)
+            self._history = (History if state["version"] > 2 else from_version_1)(self._history)

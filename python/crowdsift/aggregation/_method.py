@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from crowdsift._data.checks import non_negative
 from crowdsift._data.columns import Codes, Floats, align_by_id
-from crowdsift._data.names import name_among
+from crowdsift._data.ids import KnownIds
 from crowdsift._engine.runners import Runner
+from crowdsift.aggregation._groups import Groups
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._shard import Shard
 
@@ -61,16 +62,18 @@ class Job:
     is_from_files: bool = False
     # What the other fields of a form show about the workers.
     elsewhere: Reliability | None = None
-    # What `Method.remember` gave for the batches before this one.
+    # What the batches before this one have taught.
     history: History | None = None
     # The bytes that a method may use for tables about the whole job.
     spare_memory: float = np.inf
+    # In a trial, the gold does not correct the confidence.
+    is_trial: bool = False
 
     @cached_property
     def worker_names(self) -> "pd.Index[Any]":
         """A history knows workers by their ids as text, whether those came from frames or files."""
-        known = set(self.history["workers"] if self.history else ())
-        return pd.Index([name_among(known, it) for it in self.worker_ids()], dtype=object)
+        known = self.history.known_workers if self.history else KnownIds(())
+        return pd.Index(list(map(known.name, self.worker_ids())), dtype=object)
 
     def map(
         self,
@@ -86,12 +89,17 @@ class Job:
         return self.runner.map(_on_shard, calls, title=title)
 
     def worker_weights(self, given: Any) -> Floats:
-        """The user's weight for each worker, from a Series or dict, with the median scaled to 1."""
-        if given is None:
-            return np.ones(self.worker_count)
-        # A batch need not have any of the workers that the weights name.
-        weights = _weights(given, self.worker_ids(), self.is_from_files, self.history is None)
-        return np.append(weights, np.ones(self.worker_count - len(weights)))
+        """The user's weight for each worker, from a Series or dict, with the median scaled to 1.
+        A worker whom the history bans has 0."""
+        weights = np.ones(self.worker_count)
+        if given is not None:
+            # A batch need not have any of the workers that the weights name.
+            own = _weights(given, self.worker_ids(), self.is_from_files, self.history is None)
+            weights[: len(own)] = own
+        if self.history and self.history.banned:
+            banned = map(KnownIds(self.worker_names).name, self.history.banned)
+            weights[np.flatnonzero(self.worker_names.isin(list(banned)))] = 0
+        return weights
 
 
 def _weights(given: Any, ids: "pd.Index[Any]", as_text: bool, expects_match: bool) -> Floats:
@@ -110,13 +118,17 @@ def known_workers(history: History, given: Any, has_groups: bool) -> tuple[dict[
     """For the workers of a history and of the weights `given`: each one's code, which the members
     of a group share, and by code the weights. The last weight is for any other worker."""
     given = {} if given is None else given
-    weighted = (name_among(history.workers, worker) for worker in given.keys())  # noqa: SIM118
-    names = list(dict.fromkeys([*history["workers"], *weighted]))
+    banned, weighted = (
+        list(map(history.known_workers.name, it)) for it in (history.banned, given.keys())
+    )
+    names = list(dict.fromkeys([*history["workers"], *weighted, *banned]))
     weights = _weights(given, pd.Index([*names, None], dtype=object), True, False)
     codes = {name: code for code, name in enumerate(names)}
+    weights[[codes[name] for name in banned]] = 0
     for group in history["groups"] if has_groups else ():
         members = [name for name in group if weights[codes[name]] > 0]
-        codes |= dict.fromkeys(members, codes[members[0]])
+        if members:
+            codes |= dict.fromkeys(members, codes[members[0]])
     return codes, weights
 
 
@@ -155,13 +167,20 @@ class Method(Protocol):
         """A method that gives this also makes use of `Job.elsewhere`."""
         return None
 
-    def remember(self, state: Any, job: Job) -> History:
-        """The job's history with this batch added. Only a method that `learns` has any."""
-        return History()
+    def learned(self, state: Any, job: Job) -> dict[str, Any]:
+        """The counts of this batch alone. Only a method that `learns` has any."""
+        return {}
 
-    def leaders(self, state: Any) -> Codes | None:
-        """If some workers copy: for each worker, the first member of their group."""
-        return None
+    def added(self, history: History | None, batch: History, sign: int) -> dict[str, Any]:
+        """The counts of a history with those of a batch added, or with the sign -1 taken out."""
+        return {}
+
+    def groups(self, state: Any) -> Groups:
+        return Groups()
+
+    def calibrated(self, state: Any, confidence: float) -> float:
+        """What the gold makes of a confidence from a trial."""
+        return confidence
 
 
 def run(

@@ -58,7 +58,10 @@ class NextSteps:
 
 def best_workers(history: History, job: Job, excluded: list[str]) -> tuple[list[str], list[int]]:
     """Those of all batches, apart from the excluded and those who copy."""
-    unwanted = {*excluded, *(worker for group in history["groups"] for worker in group)}
+    unwanted = {
+        *map(history.known_workers.name, excluded),
+        *(worker for group in history["groups"] for worker in group),
+    }
     order = np.argsort(-history["skills"], kind="stable")[: _WORKERS_RANKED + len(unwanted)]
     names = [name for name in history.workers[order] if name not in unwanted][:_WORKERS_RANKED]
     return names, job.worker_names.get_indexer(pd.Index(names, dtype=object)).tolist()

@@ -76,7 +76,7 @@ def describe(estimator: Estimator) -> tuple[str, dict[str, Any]]:
     found = [
         (name, estimator._changed_from(default.get_params()))
         for name, default in known
-        if type(default) is type(estimator)
+        if type(default) is vars(type(estimator)).get("_same_on_files", type(estimator))
     ]
     unknown = f"{type(estimator).__module__}.{type(estimator).__qualname__}"
     return min(found, key=lambda it: len(it[1]), default=(unknown, estimator.get_params()))

@@ -13,6 +13,7 @@ from crowdsift.aggregation._excerpts import excerpts
 from crowdsift.aggregation._totals import DoubtfulTask, Totals
 from crowdsift.aggregation.labels._tally import Tally
 from crowdsift.aggregation.text._consensus_passes import Fit, State, explain
+from crowdsift.aggregation.text._gold_lessons import Corrections
 from crowdsift.aggregation.text._worker_evidence import Evidence
 from crowdsift.tables import LABEL_JOINER
 
@@ -97,7 +98,7 @@ def render(
     rows_left_out: int = 0,
     error_by_answers: tuple[list[float], bool] = ([], False),
 ) -> str:
-    rules = state.corrections.rules if isinstance(state, Fit) else []
+    corrections = state.corrections if isinstance(state, Fit) else Corrections()
     state = state.state if isinstance(state, Fit) else state
     tasks, is_voted = [], isinstance(state, State) and not state.selects
     workers = workers.set_axis(workers.index.map(str).rename("worker"))
@@ -126,6 +127,7 @@ def render(
         tasks=tasks,
         confusions=None if tally is None else _confusions(tally),
         error_by_answers=error_by_answers,
-        spellings=sorted((rule[:3] for rule in rules), key=lambda it: -it[2]),
+        spellings=sorted((rule[:3] for rule in corrections.rules), key=lambda it: -it[2]),
+        are_spellings_applied=corrections.respells,
     )
     return render_aggregation(report)

@@ -14,8 +14,16 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.columns import Codes, Column, Floats, Frame, Ids, align_by_id, factorize
-from crowdsift._data.lookalikes import warn_of_ids
+from crowdsift._data.columns import (
+    Codes,
+    Column,
+    Floats,
+    Frame,
+    Ids,
+    align_by_id,
+    factorize,
+    merged_ids,
+)
 from crowdsift._data.names import with_new_labels
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.embedding._vectors import Embeddings, read_embeddings
@@ -178,9 +186,7 @@ class MemoryShard(Shard):
 
 
 def read_id_column(frame: Frame, name: str) -> Ids:
-    ids = factorize(frame[name], name)
-    warn_of_ids(ids.as_arrow() if ids.as_arrow else ids.index, name)
-    return ids
+    return merged_ids(frame[name], name)
 
 
 def read_ids(frame: Frame) -> tuple[Ids, Ids]:

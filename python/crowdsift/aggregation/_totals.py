@@ -10,7 +10,6 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
 from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.aggregation._copying import group_numbers
 from crowdsift.aggregation._method import Decisions, Method
 from crowdsift.aggregation._next_steps import NextSteps
 from crowdsift.aggregation._shard import Answers, Shard
@@ -37,7 +36,6 @@ class Totals:
 
     tasks: int = 0
     gold_tasks: int = 0
-    empty_gold_tasks: int = 0
     answers: Any = 0
     errors: Any = 0
     evidence: Any = 0
@@ -61,7 +59,9 @@ class Totals:
         if isinstance(self.tally, Tally):
             columns |= self.tally.worker_columns(self.answers)
         if method.learns:
-            columns["group"] = group_numbers(method.leaders(state), len(self.answers))
+            columns |= method.groups(state).columns(len(self.answers))
+        if isinstance(self.tally, Tally):
+            columns["kappa"] = self.tally.kappas(len(self.answers))
         # A job without workers has one placeholder, which gets no row.
         return pd.DataFrame(columns)[: len(ids)].set_axis(ids)
 
@@ -142,9 +142,8 @@ def summarise(
     table = _table(answers, decisions, blanks_vote, threads)
     tasks, truths, (workers, worker_count) = answers.tasks, answers.truths, answers.workers
     gold = len(truths.tasks) + sum(it is not None for it in answers.unanswered.values())
-    empty = int((np.diff(to_buffers(truths.texts)[0]) == 0).sum())
     counts = np.bincount(workers, minlength=worker_count)
-    totals = Totals(len(table), gold, empty, counts, evidence=decisions.evidence)
+    totals = Totals(len(table), gold, counts, evidence=decisions.evidence)
     totals.count_repeats(answers)
     texts, certainty = decisions.texts, decisions.confidences
     if decisions.labels is not None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, BinaryIO, Literal
 
 from crowdsift._data.checks import one_of, thread_count, whole_number
+from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts import _findings, _storage
 from crowdsift.artifacts._corpus import Corpus
@@ -13,7 +14,7 @@ from crowdsift.artifacts._measured import Measured
 from crowdsift.artifacts._statement import Statement, tokenization_facts, write_text
 from crowdsift.artifacts._table import RANKING_COLUMNS
 from crowdsift.artifacts._tokenizers import Tokenizer
-from crowdsift.errors import InputTypeError
+from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables import ReadSummary, atomic_path
 
 
@@ -85,6 +86,13 @@ class Audit(Measured):
         if not isinstance(other, Audit):
             raise InputTypeError(f"can only merge with another Audit, not {type(other).__name__}")
         self._settings.require_same(other._settings, "merge")
+        own = {label_key(it): it for it in self.labels.index.difference(other.labels.index)}
+        for label in other.labels.index.difference(self.labels.index):
+            if (same := own.get(label_key(label))) and not case_may_matter([same, label]):
+                raise InputError(
+                    f"one audit has the label {same!r} and the other {label!r}. Counts cannot be "
+                    "respelled, so audit the texts together, or give the label one spelling"
+                )
         rows = self.n_texts + self.n_dropped
         return Audit(
             [ours.merge(theirs) for ours, theirs in zip(self._counts, other._counts, strict=True)],

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
+from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import working_memory
 from crowdsift.artifacts import _matching, _words
@@ -284,6 +285,9 @@ class Counted:
         for name in (label_name(label), str(label)):
             if name in self.labels.index:
                 return name
+        same = [it for it in self.labels.index if label_key(it) == label_key(label)]
+        if len(same) == 1 and not case_may_matter([label, *same]):
+            return str(same[0])
         raise unknown_label(label, self.labels.index.tolist())
 
     def _tokenizer(self) -> Tokenizer:

@@ -5,7 +5,10 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
+from crowdsift._data.label_spelling import Spellings, check_exact, label_spellings
+from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import limit_on, release_memory, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, remembered, text_pieces, workspace
@@ -37,6 +40,7 @@ def audit_files(
     metadata: Columns | None = None,
     reference: object = None,
     label_separator: str | None = None,
+    exact_labels: bool | None = None,
     task: Columns | None = None,
     worker: Column | None = None,
     tokenizer: Any = DEFAULT_TOKENIZER,
@@ -120,6 +124,7 @@ def audit_files(
         1  positive   great      6
     """
     thread_count(n_jobs)
+    check_exact(exact_labels)
     one_of("missing", missing, ("raise", "drop"))
     row_tables = {"rows": rows, "filtered": filtered, "duplicates": duplicates, "shared": shared}
     outputs = AuditOutputs(output, statement, report, summary, row_tables, top, by, raw)
@@ -159,21 +164,21 @@ def audit_files(
         from crowdsift._judgments import labelled_texts
 
         running = {"n_jobs": n_jobs, "memory_limit": memory_limit, "client": client}
-        scan, judged = labelled_texts(scan, temp_dir, progress=progress, **running)
+        scan, judged = labelled_texts(
+            scan, temp_dir, progress=progress, exact_labels=exact_labels, **running
+        )
         options |= {"task": task, "worker": worker, "aggregated": True}
 
     can_read_again = all(path.is_file() for path in scan.files)
-    piped = None if can_read_again or client else RowSample(memory // 3, settings.ngrams)
-    counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
-    runs: list[Run] = []
-    with workspace(
-        temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
-    ) as folder:
-        piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
-        scans = scan.pieces(piece_bytes, **text_pieces(folder, runner))
-        calls = [
-            (*it, settings, loaded, memory, piped) for it in _pieces.plan_pieces(scans, folder)
-        ]
+
+    def count(
+        stem: str, spellings: Spellings
+    ) -> tuple[list[_core.TokenCounts], list[Run], ReadSummary, RowSample | None]:
+        piped = None if can_read_again or client else RowSample(memory // 3, settings.ngrams)
+        counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
+        runs: list[Run] = []
+        pieces = _pieces.plan_pieces(scans, folder, stem)
+        calls = [(*it, settings, loaded, memory, piped, spellings) for it in pieces]
         for path in runner.map(_pieces.count_piece, calls, title="Counting"):
             piece_counts, piece_runs, piece_summary = _pieces.read_piece(path)
             counts = [ours.merge(new) for ours, new in zip(counts, piece_counts, strict=True)]
@@ -181,6 +186,20 @@ def audit_files(
             del piece_counts
             release_memory()
             runs, read = runs + piece_runs, read + piece_summary
+        return counts, runs, read, piped
+
+    with workspace(
+        temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
+    ) as folder:
+        piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
+        scans = scan.pieces(piece_bytes, **text_pieces(folder, runner))
+        counts, runs, read, piped = count("counts", {})
+        # Only all labels together show their spellings. Most files have one for each, and so are
+        # read once.
+        spellings = _spellings(counts[0], exact_labels, label_separator is not None)
+        if spellings:
+            del counts, piped
+            counts, runs, read, piped = count("respelled", spellings)
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
         prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
@@ -188,7 +207,7 @@ def audit_files(
     # The shortcut model fills what it is given, so it must leave room for the tokenizer.
     memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)
     extras: dict[str, Any] = {"n_jobs": n_jobs, "summary": judged or read, "memory": memory}
-    extras |= {"sources": [(0, _pieces.FileTexts([scan]))] if can_read_again else []}
+    extras |= {"sources": [(0, _pieces.FileTexts([scan], spellings))] if can_read_again else []}
     extras |= {"file_names": [file.name for file in inputs], "text_name": names[0][0]}
     found = checked(
         Audit(counts, prints, settings, dropped, tokenizer=loaded, piped=piped, **extras)
@@ -200,3 +219,12 @@ def audit_files(
 
 def _text_columns(scan: Scan, names: list[str]) -> pa.Table:
     return scan.table().select([field.key for field in scan.fields]).rename_columns(names)
+
+
+def _spellings(counts: _core.TokenCounts, exact: bool | None, has_separator: bool) -> Spellings:
+    names, texts = counts.labels()
+    by_label = dict(zip(from_buffers(names).to_pylist(), texts.tolist(), strict=True))
+    has_lists = sum(by_label.values()) > counts.n_texts
+    return label_spellings(
+        by_label, counts.n_texts, exact, has_lists=has_lists, has_separator=has_separator
+    )

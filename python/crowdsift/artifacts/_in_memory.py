@@ -1,10 +1,12 @@
 """`audit`, for texts that are in memory."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 from crowdsift._data.checks import one_of, thread_count
+from crowdsift._data.label_spelling import label_spellings
 from crowdsift.artifacts import _frames
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._corpus import Corpus, FieldCounters, corpus_of
@@ -23,6 +25,7 @@ def audit(
     label: str | None = None,
     metadata: str | Sequence[str] | None = None,
     reference: object = None,
+    exact_labels: bool | None = None,
     tokenizer: Any = DEFAULT_TOKENIZER,
     ngrams: int = 1,
     min_count: int = 1,
@@ -48,6 +51,9 @@ def audit(
         label: The table's column of labels, by default "label".
         metadata: The table's columns that should not give the label away, such as the annotator.
         reference: A label to compare each other label with, in place of all the remaining texts.
+        exact_labels: True compares the labels exactly as they are. By default, "Spam" and "spam"
+            are one label and "spam,ads" may be a list, and a doubt such as "a" and "A" is an error.
+            False takes "a" and "A" for one label, and a doubtful list for a name.
         tokenizer: How texts are split into tokens. Give the name or folder of a Hugging Face
             tokenizer, a tokenizer object, or a function from a string to a list of strings.
             "words" splits into lower-cased words, and needs no download.
@@ -99,7 +105,12 @@ def audit(
     )
     settings = settings.for_columns(fields, extra, reference)
     corpora, splits, rows = [], dict[str, int](), 0
+    labelled = [corpus.labels for corpus, _ in parts.values()]
+    counts = sum((Counter(it.counts()) for it in labelled), Counter[str]())
+    has_lists = any(len(it.codes) > len(it) for it in labelled)
+    spellings = label_spellings(counts, sum(map(len, labelled)), exact_labels, has_lists=has_lists)
     for name, (corpus, dropped) in parts.items():
+        corpus = replace(corpus, labels=corpus.labels.respelled(spellings))
         corpora.append(replace(corpus, rows=corpus.rows + rows) if rows else corpus)
         splits |= {} if name is None else {str(name): rows}
         rows += len(corpus) + dropped

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
+from crowdsift._data.label_spelling import Spellings
 from crowdsift._data.texts import (
     TextBuffers,
     by_position,
@@ -21,6 +22,7 @@ from crowdsift._data.texts import (
     to_buffers,
 )
 from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables import is_blank
 
 _LABEL_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -65,6 +67,20 @@ class Labels:
         offsets = offsets_of(np.bincount(owners, minlength=len(self)))
         return Labels(self.names.take(used), offsets, codes.astype(np.uint32))
 
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.codes, minlength=len(self.names)).tolist()
+        return {name: n for name, n in zip(self.names.to_pylist(), counts, strict=True) if n}
+
+    def respelled(self, spellings: Spellings) -> "Labels":
+        if not spellings:
+            return self
+        names = [spellings.get(it, (it,)) for it in self.names.to_pylist()]
+        lists = pa.array(names, pa.large_list(pa.large_string()))
+        coded = lists.values.dictionary_encode()
+        own = pa.LargeListArray.from_arrays(lists.offsets, coded.indices).take(self.codes)
+        offsets, codes = own.offsets.to_numpy()[self.offsets], own.flatten().to_numpy()
+        return Labels(coded.dictionary, offsets, codes.astype(np.uint32)).tidied()
+
     def buffers(self) -> tuple[TextBuffers, NDArray[np.int64], NDArray[np.uint32]]:
         return to_buffers(self.names), self.offsets, self.codes
 
@@ -86,6 +102,7 @@ def label_name(label: object) -> str:
 
 def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
     """Encodes labels by their strings. A list, tuple, set or array holds several labels of a text.
+    An empty text is a missing label.
 
     `as_variationist` follows that library instead: every value is one label, named by `str`.
     """
@@ -97,6 +114,8 @@ def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
     else:
         lengths, flat = _flatten(by_position(values, "labels"), several, spell)
     names, codes = _encode(flat, lengths, spell)
+    if not as_variationist and (is_empty := is_blank(names)).true_count:
+        codes = np.where(np.append(is_empty.to_numpy(False), True)[codes], -1, codes)
     is_present = codes >= 0
     if lengths is None:
         if is_present.all():

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from crowdsift import _core
+from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.workspace import publishing
 from crowdsift.artifacts._corpus import Corpus, FieldCounters
 from crowdsift.artifacts._fingerprints import FingerprintArray, Run, in_long_runs, range_bounds
@@ -37,13 +38,14 @@ class FileTexts:
     """The texts of files, read anew on each iteration. Only the rows that are used are numbered."""
 
     scans: Sequence[Scan]
+    spellings: Spellings
 
     def __iter__(self) -> Iterator[Corpus]:
         first = 0
         for table in _joined(batch for scan in self.scans for batch in scan):
             rows = np.arange(first, first + len(table), dtype=np.int64)
             texts, labels, *more = table.columns
-            yield Corpus(texts, label_column(labels), rows, tuple(more))
+            yield Corpus(texts, label_column(labels).respelled(self.spellings), rows, tuple(more))
             first += len(table)
 
 
@@ -58,18 +60,20 @@ def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting).combine_chunks()
 
 
-def plan_pieces(scans: Sequence[Scan], folder: Path) -> Iterator[tuple[Sequence[Scan], Path]]:
+def plan_pieces(
+    scans: Sequence[Scan], folder: Path, stem: str
+) -> Iterator[tuple[Sequence[Scan], Path]]:
     """Joins small neighbours into one piece, and names the file for each piece's counts.
 
     The name says which scans the file covers. Older checkpoints have a file for each scan.
     """
     sizes = [scan.size for scan in scans] if len(scans) > _LEAST_PIECES else [1] * len(scans)
     target, first, size = min(_JOINED_PIECE_BYTES, sum(sizes) / _LEAST_PIECES), 0, 0
-    singles = {path.name for path in folder.glob("counts-*.npz")}
+    singles = {path.name for path in folder.glob(f"{stem}-*.npz")}
     for last, own in enumerate(sizes):
-        ends = last + 1 == len(scans) or {f"counts-{n}.npz" for n in (last, last + 1)} & singles
+        ends = last + 1 == len(scans) or {f"{stem}-{n}.npz" for n in (last, last + 1)} & singles
         if (size := size + own) >= target or ends:
-            name = f"counts-{first}.npz" if first == last else f"counts-{first}-to-{last}.npz"
+            name = f"{stem}-{first}.npz" if first == last else f"{stem}-{first}-to-{last}.npz"
             yield scans[first : last + 1], folder / name
             first, size = last + 1, 0
 
@@ -89,6 +93,7 @@ def count_piece(
     tokenizer: Tokenizer,
     memory: int,
     sample: RowSample | None,
+    spellings: Spellings,
     *,
     threads: int,
 ) -> Path:
@@ -98,7 +103,7 @@ def count_piece(
     counters, bounds = FieldCounters(settings, tokenizer, threads), []
 
     def batches() -> Iterator[FingerprintArray]:
-        for part in FileTexts(scans):
+        for part in FileTexts(scans, spellings):
             if sample is not None:
                 sample.add(replace(part, rows=np.arange(len(part)) + sample.seen))
             for words in counters.count([part], _ROWS_PER_CHECK[settings.ngrams]):

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crowdsift._data.lookalikes import EMPTY_LABEL, warn_of_labels
 from crowdsift.artifacts import _words
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._counted import unknown_label
@@ -26,15 +25,12 @@ def checked(audit: Audit) -> Audit:
             raise InputError("a reference label needs data in which each text has one label")
     for message in _messages(audit):
         warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-    warn_of_labels(audit.labels.index, audit.labels.sum() > audit.n_texts)
     return audit
 
 
 def _messages(audit: Audit) -> Iterator[str]:
     if len(audit.labels) == 1:
         yield "all texts have the same label, so no token can tell labels apart"
-    if any(not label.strip() for label in audit.labels.index):
-        yield EMPTY_LABEL
     unknown = max(counts.token_share(it) for counts in audit._counts for it in _UNKNOWN_TOKENS)
     if unknown > _MOST_UNKNOWN:
         yield (

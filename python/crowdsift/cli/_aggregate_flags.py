@@ -51,6 +51,9 @@ def _add_answers(parser: argparse.ArgumentParser) -> None:
     add = adder(parser, "reading the gold, which is the file of true answers")
     add("--gold-task", "COLUMN", "the column with the task's id; may be repeated", action="append")
     add("--gold-text --gold-label", "COLUMN", "the column with the true answer")
+    empty = "what an empty cell means: that nothing is there, or that the answer is unknown"
+    empty += " (default: unknown wherever most workers answered)"
+    add("--empty-gold", None, empty, choices=("nothing", "unknown"), type=str.lower)
     add("--gold-encoding", "NAME", "the encoding of the file (default: utf-8)")
     add("--gold-sheet", "NAME", "the sheet to read, if the workbook has several")
     add("--gold-header", None, "whether the file has a row of column names", action=YES_OR_NO)
@@ -73,8 +76,10 @@ def add_aggregate(commands: Any) -> None:
     add = adder(parser, "daily batches")
     add("--model", "FILE", "start from what earlier batches have taught")
     add("--save-model", "OUT", "write what has been learned so far; it may replace --model")
-    exclude = "leave out this worker's answers; may be repeated"
+    exclude = "leave out this worker's answers, and with --save-model ban them; may be repeated"
     add("--exclude-worker", "ID", exclude, action="append", default=[])
+    readmit = "lift the model's ban of this worker; may be repeated"
+    add("--readmit-worker", "ID", readmit, action="append", default=[])
     accept = "with --gold, accept as many tasks as keeps their mean error below this, such as 0.05"
     add("--max-error", "SHARE", accept, type=float)
     ask = "say which tasks are below this confidence, such as 0.9, and which workers to ask"

@@ -41,7 +41,7 @@ def audit(options: Namespace) -> None:
     tables.check_outputs([output, *same.values()], [options.stopwords])
     same |= named(options, "text", "label", "label_separator", "tokenizer", "ngrams", "min_count")
     same |= named(options, "emojis", "missing", "task", "worker", "by", "raw")
-    same |= named(options, "metadata", "reference", "test")
+    same |= named(options, "metadata", "reference", "test", "exact_labels")
     same |= {"stopwords": _stopwords(options), "special_tokens": options.special_token}
     same |= {"output": None if on_terminal else output, "top": top} | file_format(options)
     with running(options) as how:

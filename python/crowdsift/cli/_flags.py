@@ -47,6 +47,8 @@ def add_reading(parser: argparse.ArgumentParser, several: set[str], **columns: s
         more = "; may be repeated" if repeats else ""
         add(f"--{name}", "COLUMN", f"the column with {meaning}{more}", **repeats)
     add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
+    exact = "whether labels that differ only in case or spacing stay apart (default: they are one"
+    add("--exact-labels", None, f"{exact} label, and a doubt is an error)", action=YES_OR_NO)
     add("--encoding", "NAME", "the encoding of text files, such as cp1252 (default: utf-8)")
     add("--delimiter", "CHARACTER", "the character between cells, if it is not recognised")
     add("--sheet", "NAME", "the sheet to read, if a workbook has several")

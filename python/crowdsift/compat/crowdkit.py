@@ -1,6 +1,7 @@
 """crowd-kit's classes and functions, with crowd-kit 1.4.2's numbers.
 
-The classes that are defined here differ from crowdsift's own. The others are the same.
+All of them take ids and labels exactly as they are, as crowd-kit does. The classes that have a
+docstring here differ from crowdsift's own in further ways.
 """
 
 from typing import Any, Self
@@ -8,23 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 import crowdsift
-from crowdsift import (
-    GLAD,
-    MACE,
-    RASA,
-    ROVER,
-    BinaryRelevance,
-    ClosestToAverage,
-    GoldMajorityVote,
-    TextRASA,
-    Wawa,
-    ZeroBasedSkill,
-    accuracy_on_aggregates,
-    alpha_krippendorff,
-    consistency,
-    entropy_threshold,
-    uncertainty,
-)
+from crowdsift.compat._as_typed import as_typed, reading_as_typed
 
 __all__ = [
     "GLAD",
@@ -50,6 +35,7 @@ __all__ = [
 ]
 
 
+@reading_as_typed
 class HRRASA(crowdsift.HRRASA):
     """`crowdsift.HRRASA` with crowd-kit's default similarity, which compares one answer's words
     with the other's characters.
@@ -63,6 +49,7 @@ class HRRASA(crowdsift.HRRASA):
     _gleu_against_characters = True
 
 
+@reading_as_typed
 class TextHRRASA(crowdsift.TextHRRASA):
     """`crowdsift.TextHRRASA` with crowd-kit's default similarity.
 
@@ -74,9 +61,10 @@ class TextHRRASA(crowdsift.TextHRRASA):
     _gleu_against_characters = True
 
 
+@reading_as_typed
 class MajorityVote(crowdsift.MajorityVote):
     """`crowdsift.MajorityVote`, except that rows without a label are skipped, and that labels are
-    not checked for being free text or look-alikes.
+    not checked for being free text.
 
     >>> answers = pd.DataFrame({"task": 1, "worker": [1, 2, 3], "label": ["cat", None, None]})
     >>> crowdsift.compat.crowdkit.MajorityVote().fit_predict(answers)[1]
@@ -91,6 +79,7 @@ class MajorityVote(crowdsift.MajorityVote):
         return super().fit(data, skills)
 
 
+@reading_as_typed
 class DawidSkene(crowdsift.DawidSkene):
     """`crowdsift.DawidSkene` with crowd-kit's rule for stopping, which often stops early.
 
@@ -102,6 +91,7 @@ class DawidSkene(crowdsift.DawidSkene):
     _as_crowdkit = True
 
 
+@reading_as_typed
 class OneCoinDawidSkene(crowdsift.OneCoinDawidSkene):
     """`crowdsift.OneCoinDawidSkene` with crowd-kit's rule for stopping, and its moving priors.
 
@@ -111,3 +101,60 @@ class OneCoinDawidSkene(crowdsift.OneCoinDawidSkene):
     """
 
     _as_crowdkit = True
+
+
+@reading_as_typed
+class RASA(crowdsift.RASA):
+    pass
+
+
+@reading_as_typed
+class TextRASA(crowdsift.TextRASA):
+    pass
+
+
+@reading_as_typed
+class ClosestToAverage(crowdsift.ClosestToAverage):
+    pass
+
+
+@reading_as_typed
+class ROVER(crowdsift.ROVER):
+    pass
+
+
+@reading_as_typed
+class BinaryRelevance(crowdsift.BinaryRelevance):
+    pass
+
+
+@reading_as_typed
+class Wawa(crowdsift.Wawa):
+    pass
+
+
+@reading_as_typed
+class GoldMajorityVote(crowdsift.GoldMajorityVote):
+    pass
+
+
+@reading_as_typed
+class ZeroBasedSkill(crowdsift.ZeroBasedSkill):
+    pass
+
+
+@reading_as_typed
+class GLAD(crowdsift.GLAD):
+    pass
+
+
+@reading_as_typed
+class MACE(crowdsift.MACE):
+    pass
+
+
+accuracy_on_aggregates = as_typed(crowdsift.accuracy_on_aggregates, __name__)
+alpha_krippendorff = as_typed(crowdsift.alpha_krippendorff, __name__)
+consistency = as_typed(crowdsift.consistency, __name__)
+entropy_threshold = as_typed(crowdsift.entropy_threshold, __name__)
+uncertainty = as_typed(crowdsift.uncertainty, __name__)

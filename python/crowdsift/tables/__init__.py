@@ -11,6 +11,7 @@ from crowdsift.tables._labels import LABEL_JOINER
 from crowdsift.tables._listing import resolve
 from crowdsift.tables._output_paths import atomic_path, check_outputs, replacing_together
 from crowdsift.tables._printable import printable
+from crowdsift.tables._reader import is_blank
 from crowdsift.tables._scan import FormatOptions, Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables._writer import TableWriter, check_table_path
@@ -26,6 +27,7 @@ __all__ = [
     "atomic_path",
     "check_outputs",
     "check_table_path",
+    "is_blank",
     "one_text_each",
     "printable",
     "read_answers",

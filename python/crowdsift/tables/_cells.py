@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables._reader import TEXT, Chunk, is_blank
-from crowdsift.tables._sources import warn
 
-_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+# A spreadsheet writes numbers of twelve digits or more in this way. R's "1e+05" is exact.
+_ROUNDED = r"^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$"
 
 
 def opens_structure(cells: Any) -> Any:
@@ -98,15 +98,16 @@ def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
 
 
 def _check_exact(chunk: Chunk, cells: Any, flag: str) -> None:
+    merged = "so different ones may have merged"
     if pa.types.is_floating(cells.type):
         digits = np.finfo(cells.type.to_pandas_dtype()).nmant + 1
-        if pc.greater_equal(pc.abs(cells.cast(pa.float64())), 2.0**digits).true_count:
-            cause = f"the ids for {flag} are floats too large to be exact, so some may have merged"
-            warn(chunk.source.error(f"{cause}; save them as text"))
+        is_large = pc.greater_equal(pc.abs(cells.cast(pa.float64())), 2.0**digits)
+        cause = f"the ids for {flag} are floats too large to be exact, {merged}; save them as text"
+        chunk.raise_for(is_large, cause)
     # A spreadsheet rounds every long number, so the first rows show it.
-    elif cells.type == TEXT and pc.match_substring_regex(cells[:100], _ROUNDED).true_count:
-        cause = f"the ids for {flag} look like rounded numbers, so some may have merged"
-        warn(chunk.source.error(f"{cause}; export them again as text"))
+    elif cells.type == TEXT:
+        cause = f"the ids for {flag} look like rounded numbers, {merged}; export them again as text"
+        chunk.raise_for(pc.match_substring_regex(cells[:100], _ROUNDED), cause)
 
 
 def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
@@ -124,6 +125,8 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     )
     if len(parts) == 1:
         return parts[0]
+    # Space at the ends of a part would end up inside the id.
+    parts = [pc.utf8_trim_whitespace(part) for part in parts]
     for special in "\\|":
         parts = [pc.replace_substring(part, special, "\\" + special) for part in parts]
     return pc.binary_join_element_wise(*parts, pa.scalar(" | ", TEXT), null_handling="replace")

@@ -195,8 +195,8 @@ def read_gold(
     Give a column by its name, in which case and spaces are ignored, or by its number from 1.
     A file with two columns and no header is read as tasks and their texts.
 
-    An empty text is a true answer that means "nothing here". A null, or an empty `GOLDEN:` cell
-    in a Toloka export, means that the answer is unknown, and its row is left out.
+    An empty text is kept, and `Consensus.fit` decides what it means. A null, or an empty `GOLDEN:`
+    cell in a Toloka export, means that the answer is unknown, and its row is left out.
 
     Args:
         sources: A path, glob or folder, `"-"` for standard input, or a list of them.

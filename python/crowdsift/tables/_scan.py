@@ -20,7 +20,7 @@ from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats._memory import MemoryReader
 from crowdsift.tables.plans._answers import AnswersPlan, answers_schema, plan_answers
-from crowdsift.tables.plans._gold import GoldPlan
+from crowdsift.tables.plans._gold import Empty, GoldPlan
 from crowdsift.tables.plans._own_gold import StoredPlan, own_gold
 from crowdsift.tables.plans._plan import Plan
 from crowdsift.tables.plans._repeats import row_hashes, without_repeats
@@ -94,6 +94,10 @@ class Scan:
     def files(self) -> list[Path]:
         sources = (plan.layout.reader.source for plan in self._plans)
         return [source.path for source in sources if source.is_file]
+
+    @property
+    def has_unused_columns(self) -> bool:
+        return any(len(it.columns()) < len(it.layout.reader.names) for it in self._plans)
 
     @property
     def size(self) -> int:
@@ -254,6 +258,7 @@ def scan_gold(
     task: Columns | None = None,
     text: Column | None = None,
     fields: Sequence[Field] | None = None,
+    empty: Empty = "as saved",
     label_separator: str | None = None,
     **options: Unpack[FormatOptions],
 ) -> Scan:
@@ -263,5 +268,5 @@ def scan_gold(
     # A form's gold must have a header, which the fields' names help to find.
     known = replace(request, keep=tuple(it.name for it in fields)) if len(fields) > 1 else request
     layouts = open_layouts(sources, known, Format(**options), GOLD_FLAGS)
-    plans = [GoldPlan.of(layout, request, fields) for layout in layouts]
+    plans = [GoldPlan.of(layout, request, fields, empty) for layout in layouts]
     return Scan(plans, pa.schema({"task": TEXT} | {it.key: TEXT for it in fields}), fields)

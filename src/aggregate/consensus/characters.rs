@@ -6,6 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::grid::Grid;
 use super::network::Network;
+use super::numbers;
 use super::task::{Task, is_majority};
 use crate::aggregate::align::{Aligner, Costs, Step};
 use crate::aggregate::slots::GAP;
@@ -28,7 +29,7 @@ pub fn applies(grid: &Grid, network: &Network, text: &str) -> bool {
 }
 
 /// Changes `text` wherever a majority of the answers has the same other letter or digit, lacks
-/// one that it has, or has one more.
+/// one that it has, or has one more, unless that makes up a number or loses one.
 pub fn vote(pool: &Pool, task: &Task, grid: &Grid, text: &mut String) -> Result<()> {
     let own: Vec<&str> = trim(text).graphemes(true).collect();
     // Even places lie between the characters of `text`, and odd places are those characters.
@@ -57,7 +58,7 @@ pub fn vote(pool: &Pool, task: &Task, grid: &Grid, text: &mut String) -> Result<
         voted
             .push_str(rows.iter().map(|row| row.0[place].as_str()).find(is_change).unwrap_or(kept));
     }
-    if !voted.is_empty() && voted != own.concat() {
+    if !voted.is_empty() && voted != own.concat() && numbers::are_as_typed(task, &voted) {
         *text = voted;
     }
     Ok(())

@@ -1,7 +1,7 @@
-//! Upper bounds on confidence. They hold whatever the fitted model and the estimated skills say.
+//! Bounds on confidence. They hold whatever the fitted model and the estimated skills say.
 
 use super::network::Network;
-use super::task::Task;
+use super::task::{Task, is_majority};
 use super::weights::WorkerProfile;
 use crate::aggregate::slots::GAP;
 
@@ -17,6 +17,27 @@ const MOST_SHORT_SLOTS: usize = 4;
 const MOST_FOR_ONE_WORKER: f32 = 0.7;
 /// From this error rate on the gold, a worker's agreement with others proves nothing.
 const FAILED_GOLD: f32 = 0.4;
+
+/// A majority alone supports this much confidence. Above it, the fitted model judges.
+const MOST_FOR_MAJORITY: f32 = 0.6;
+
+pub struct Bounds {
+    pub least: f32,
+    /// It goes before `least`.
+    pub most: f32,
+}
+
+/// The confidence that the result has if most workers typed its very words. Without it, the words
+/// that one longer answer adds would outweigh a short result.
+pub fn least_for_majority(task: &Task, network: &Network, profiles: &[WorkerProfile]) -> f32 {
+    let (words, mut share, mut gold_error) = (network.winning_words(), 0.0, 1.0f32);
+    for (_, answer) in task.answers.iter().enumerate().filter(|it| task.words_of(it.0) == words) {
+        share += answer.share;
+        gold_error = gold_error.min(profiles[answer.worker as usize].gold_error);
+    }
+    let least = share.min(MOST_FOR_MAJORITY).min(1.0 - doubt_from_gold(gold_error));
+    if is_majority(share) { least } else { 0.0 }
+}
 
 /// How likely a word is to be wrong if its best supporter has `gold_error`. Good workers seldom
 /// make the same mistake, so agreement leaves far less than their own error rate.

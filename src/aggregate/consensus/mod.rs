@@ -15,6 +15,7 @@ mod marks;
 pub mod model;
 mod moved;
 mod network;
+mod numbers;
 pub mod passes;
 mod path;
 mod placement;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::grid::{Grid, best_by};
 use super::network::{FARTHEST_MOVE, Network};
+use super::numbers;
 use super::task::Task;
 use crate::aggregate::slots::GAP;
 
@@ -55,7 +56,7 @@ struct Occurrences {
 }
 
 /// The slots around each moved word that no answer repeats and the winners do, or that every
-/// answer has and the winners lack. A passage ends where all answers agree.
+/// answer has and the winners lack, and those around rival numbers. A passage ends where all answers agree.
 fn damaged_passages(task: &Task, grid: &Grid, network: &Network) -> Vec<Range<usize>> {
     let mut words = vec![Occurrences::default(); task.vocabulary.words.len()];
     for slot in 0..grid.slots {
@@ -80,7 +81,8 @@ fn damaged_passages(task: &Task, grid: &Grid, network: &Network) -> Vec<Range<us
         let start = (0..slots.start).rfind(is_agreed).map_or(0, |slot| slot + 1);
         start..(slots.end..grid.slots).find(is_agreed).unwrap_or(grid.slots)
     };
-    spans.iter().filter(|slots| is_move(network, slots, &spans)).map(passage).collect()
+    let moves = spans.iter().filter(|slots| is_move(network, slots, &spans));
+    moves.chain(&numbers::misplaced(task, grid, network)).map(passage).collect()
 }
 
 /// Whether the word with its first and last place at the ends of `slots` was really moved. In a long

@@ -87,12 +87,12 @@ pub fn decide(
             words.extend(solver.task.words_of(answer));
         } else {
             solver.describe(pool, shard, corpus)?;
-            let (risk, most_confidence) = solver.vote(pool, shard, corpus, model)?;
+            let (risk, bounds) = solver.vote(pool, shard, corpus, model)?;
             found.texts.push(&solver.text);
-            (words, confidence) = (solver.network.winning_words(), most_confidence);
-            risks.push((found.confidences.len(), risk));
+            (words, confidence) = (solver.network.winning_words(), bounds.most);
+            risks.push(((found.confidences.len(), bounds.least), risk));
         }
-        if shard.marks_doubt && risks.last().is_some_and(|it| it.0 == found.confidences.len()) {
+        if shard.marks_doubt && risks.last().is_some_and(|it| it.0.0 == found.confidences.len()) {
             let most = confidence::most_for_answers(&solver.task, shard.profiles);
             found.marked.push_with(|out| write_marked(&solver.text, &solver.network, most, out));
         } else if shard.marks_doubt {
@@ -103,9 +103,9 @@ pub fn decide(
     })?;
     // The trees are much faster on many tasks at once.
     pool.map(parts.into_iter(), |(mut found, risks)| {
-        let (tasks, risks): (Vec<usize>, Vec<_>) = risks.into_iter().unzip();
-        for (task, confidence) in tasks.into_iter().zip(model.confidences(&risks)) {
-            found.confidences[task] = found.confidences[task].min(confidence);
+        let (tasks, risks): (Vec<(usize, f32)>, Vec<_>) = risks.into_iter().unzip();
+        for ((task, least), confidence) in tasks.into_iter().zip(model.confidences(&risks)) {
+            found.confidences[task] = found.confidences[task].min(confidence.max(least));
         }
         Ok(found)
     })

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::brackets::Pairs;
+use super::brackets::{self, MOST_TAKEN_WHOLE, Pairs};
+use super::confidence::Bounds;
 use super::corpus::{Corpus, TaskTerms};
 use super::evidence::{self, Evidence, Reference};
 use super::features::{AlignedTask, FeatureBuilder};
 use super::grid::{Grid, best_by};
 use super::model::Model;
 use super::network::Network;
+use super::numbers::Typed;
 use super::path::PathFinder;
 use super::risk::Risk;
 use super::shard::Shard;
@@ -108,14 +110,14 @@ impl<'a> TaskSolver<'a> {
     }
 
     /// Decides a described task, and sets `text`. Gives what the model needs to judge its
-    /// confidence, and an upper bound on that confidence.
+    /// confidence, and the bounds on that confidence.
     pub fn vote(
         &mut self,
         pool: &Pool,
         shard: &Shard,
         corpus: Corpus,
         model: &Model,
-    ) -> Result<(Risk, f32)> {
+    ) -> Result<(Risk, Bounds)> {
         model.score(&self.features.rows, &mut self.network, &mut self.scores);
         match whole::majority_answer(&self.task) {
             Some(answer) => self.adopt(answer),
@@ -124,8 +126,9 @@ impl<'a> TaskSolver<'a> {
         let Self { task, weighting, network, terms, .. } = self;
         let profiles = shard.profiles;
         let risk = Risk::of(AlignedTask { task, weighting, network, profiles, corpus, terms });
-        let most = confidence::limit_winners(task, network, profiles);
-        Ok((risk, most.min(confidence::most_for_answers(task, profiles))))
+        let least = confidence::least_for_majority(task, network, profiles);
+        let most = confidence::limit_winners(task, network, profiles).max(least);
+        Ok((risk, Bounds { least, most: most.min(confidence::most_for_answers(task, profiles)) }))
     }
 
     /// Makes one whole answer the result.
@@ -175,13 +178,27 @@ impl<'a> TaskSolver<'a> {
         if characters::applies(grid, network, text) {
             characters::vote(pool, task, grid, text)?;
         }
-        if let Some(pairs) = Pairs::if_broken(task, grid, text) {
+        if let Some(pairs) = Pairs::if_broken(task, grid, network, text) {
             if is_mixable {
                 pairs.mend(task, grid, network, wording);
                 wording.write(task, grid, has_lines, 0..grid.slots, text);
             }
             if pairs.is_broken(grid, text) {
-                self.adopt_likeliest(&Vec::from_iter(pairs.soundest_rows()));
+                let rows = Vec::from_iter(pairs.soundest_rows());
+                if !is_mixable || grid.slots <= MOST_TAKEN_WHOLE {
+                    self.adopt_likeliest(&rows);
+                    return Ok(());
+                }
+                let row = whole::likeliest_row(task, grid, network, &rows, &wording.support);
+                brackets::take_ends(task, grid, network, wording, row, 0..grid.slots);
+                wording.write(task, grid, has_lines, 0..grid.slots, text);
+            }
+        }
+        if let Some(typed) = Typed::if_exceeded(task, text) {
+            typed.mend(task, grid, network, wording);
+            wording.write(task, grid, has_lines, 0..grid.slots, text);
+            if !typed.covers(text) {
+                self.adopt_likeliest(&all_rows);
             }
         }
         Ok(())

@@ -250,6 +250,26 @@ impl Judgments {
         collected(self.values.iter().map(|&value| labels.of_value[value as usize]))
     }
 
+    /// A row for each of `tasks`, which marks the labels that its answers have, or else its gold.
+    /// Answers without weight count only where the task has no others.
+    pub fn given(&self, labels: Labels, tasks: Range<usize>) -> Result<Vec<bool>> {
+        require(tasks.end <= self.tasks(), "tasks of this shard")?;
+        let (of_pairs, by_task) = (self.labels(labels)?, self.by_task());
+        let mut rows = filled(false, tasks.len() * labels.count)?;
+        for (task, row) in tasks.zip(rows.chunks_mut(labels.count.max(1))) {
+            if let Some(truth) = by_task.true_label(task, labels) {
+                row[truth] = true;
+                continue;
+            }
+            let is_weighed = self.task_weight(task) > 0.0;
+            let mark = |pair: usize, weight: f64| {
+                row[of_pairs[pair] as usize] |= weight > 0.0 || !is_weighed
+            };
+            by_task.answers(task).each(mark);
+        }
+        Ok(rows)
+    }
+
     /// Splits `count` tasks or patterns into runs for the threads, with about `answers` answers or
     /// more in each. The runs do not depend on the number of threads, and so neither do their sums.
     pub fn parts(

@@ -14,14 +14,15 @@ import pyarrow as pa
 
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
-from crowdsift._data.lookalikes import SpacedIds, warn_of_ids
+from crowdsift._data.label_spelling import check_exact
+from crowdsift._data.spaced_ids import warn_of_spaces
 from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, check_temp_dir, workspace
-from crowdsift.aggregation._copying import warn_of_groups
+from crowdsift.aggregation._empty_gold import EmptyGold, check_empty_gold
 from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._history import write_model
 from crowdsift.aggregation._method import Job, decide
+from crowdsift.aggregation._model_file import saving
 from crowdsift.aggregation._notebook import results_html
 from crowdsift.aggregation._registry import describe
 from crowdsift.aggregation._totals import summarise
@@ -38,15 +39,16 @@ from crowdsift.aggregation.files._fields import (
     worker_table,
 )
 from crowdsift.aggregation.files._merge import sorted_by_task
-from crowdsift.aggregation.files._partition import hold_within, partition
+from crowdsift.aggregation.files._partition import Partition, hold_within, partition
 from crowdsift.aggregation.files._production import Production
 from crowdsift.aggregation.files._table_shard import CacheBudget, TableShard
+from crowdsift.aggregation.files._tidying import Tidying, tidied
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._request import Column, Columns
 
 NO_GOLD_TASK = "no task of the gold is among the answers: check --gold-task and --task"
 # These change nothing that a checkpoint holds, or it records them in another way.
-_UNRECORDED = ("n_jobs", "progress", "silent", "encoder", "worker_weights", "blanks")
+_UNRECORDED = ("n_jobs", "progress", "silent", "encoder", "worker_weights", "blanks", "respell")
 # A model's width is unknown until it runs.
 _MODEL_DIMENSIONS = 1024
 
@@ -71,6 +73,7 @@ class Aggregation:
         n_guarded: The cells that were given an apostrophe, so that a spreadsheet shows them.
         methods: The name of each field's method, by the field's name.
         spellings: `Consensus.spellings_`, with the `field` that each is for.
+        n_unknown_gold: The gold's empty cells that were taken as unknown.
     """
 
     results: pd.DataFrame | None
@@ -81,6 +84,7 @@ class Aggregation:
     n_guarded: int
     methods: dict[str, str] = field(default_factory=dict)
     spellings: pd.DataFrame = field(default_factory=pd.DataFrame)
+    n_unknown_gold: int = 0
 
     def _repr_html_(self) -> str:
         title = (
@@ -97,9 +101,13 @@ def check_encoder(kind: str, encoder: Any, embedding: Column | None) -> None:
         raise InputError(f"{flag} needs a method that compares embeddings, such as --method rasa")
 
 
-def scan_gold(gold: Any, scan: tables.Scan, options: Mapping[str, Any]) -> tables.Scan:
+def scan_gold(
+    gold: Any, scan: tables.Scan, options: Mapping[str, Any], empty_gold: EmptyGold
+) -> tables.Scan:
     """`options` are those of `aggregate_files` that start with `gold_`, and `label_separator`."""
     own = {key.removeprefix("gold_"): it for key, it in options.items()}
+    check_empty_gold(empty_gold)
+    own["empty"] = "nothing" if empty_gold == "nothing" else "open"
     return tables.scan_gold(gold, fields=scan.fields, **own)
 
 
@@ -131,6 +139,7 @@ def aggregate_files(
     text: Columns | None = None,
     label: Columns | None = None,
     label_separator: str | None = None,
+    exact_labels: bool | None = None,
     keep: Columns | None = None,
     weight: Column | None = None,
     worker_from_file: bool = False,
@@ -141,11 +150,13 @@ def aggregate_files(
     gold_encoding: str | None = None,
     gold_header: bool | None = None,
     gold_sheet: str | int | None = None,
+    empty_gold: EmptyGold = None,
     workers_output: StrPath | None = None,
     report: StrPath | None = None,
     model: StrPath | None = None,
     save_model: StrPath | None = None,
     exclude_workers: Collection[Any] = (),
+    readmit_workers: Collection[Any] = (),
     max_error: float | None = None,
     ask_below: float | None = None,
     raw: bool = False,
@@ -180,15 +191,18 @@ def aggregate_files(
             is the default if there are several fields.
         text, label: The columns with free text, and those with labels. Each may be a list, or a
             pattern such as `"Answer.*"`.
+        exact_labels: As for `MajorityVote`.
         keep: Columns that belong to the task, to copy to the results.
         weight: A column that says how much each answer counts.
         encoder, embedding: For rasa, hrrasa and closest: `TextRASA`'s encoder, or a stored column.
         gold: Files with the true answers to some tasks. They show which workers to trust, and are
             the result for their own tasks.
+        empty_gold: What an empty cell of the gold means, as for `Consensus.fit`.
         workers_output, report: Files for the table of workers, and for an HTML report.
         model, save_model: A file with what earlier batches have taught, and a file to write that
             to with this batch added. They may be the same file.
-        exclude_workers: The ids of workers whose answers do not count.
+        exclude_workers: The ids of workers whose answers do not count. A saved model keeps the ban.
+        readmit_workers: The ids of workers whose ban in `model` is lifted.
         max_error: With `gold`, adds the column `accepted`. With 90% probability, the mean error of
             the accepted tasks is below this share, such as 0.05.
         ask_below: Adds `needs_answer`, which is true below this confidence, and `ask`, the best
@@ -205,6 +219,7 @@ def aggregate_files(
     methods = Methods(method, embedding is not None, parameters or {}, blanks)
     check_encoder(methods.estimators["text"]._method().kind, encoder, embedding)
     thread_count(n_jobs)
+    check_exact(exact_labels)
     memory_limit = limit_on(client, memory_limit)
     memory, output_file = working_memory(memory_limit), None if output == "-" else output
     check_temp_dir(temp_dir)
@@ -221,9 +236,11 @@ def aggregate_files(
     more = {"label": label, "label_separator": label_separator, "keep": keep, "weight": weight}
     more |= {"worker_from_file": worker_from_file or None}
     reading = _plain(reading | {name: it for name, it in more.items() if it is not None})
-    production = Production(model, save_model, exclude_workers, max_error, ask_below)
+    production = Production(
+        model, save_model, exclude_workers, readmit_workers, max_error, ask_below
+    )
     need_worker = methods.needs_workers(bool(text), bool(label)) or workers_output is not None
-    need_worker |= bool(production.excluded)
+    need_worker |= bool(len(exclude_workers))
     scan = sources
     if not isinstance(scan, tables.Scan):
         settings: Any = {"need_worker": need_worker, "marks_empty": True, "blanks": methods.blanks}
@@ -234,13 +251,15 @@ def aggregate_files(
     of_gold = _plain(of_gold | {"gold_sheet": gold_sheet})
     truths = scan.gold
     if gold is not None:
-        truths = scan_gold(gold, scan, of_gold | {"label_separator": label_separator})
+        truths = scan_gold(gold, scan, of_gold | {"label_separator": label_separator}, empty_gold)
     elif truths is None and any(it.method.needs_gold for it in fields):
         raise InputError("this method needs --gold")
     files = scan.files + (truths.files if truths and gold is not None else [])
     tables.check_outputs([output_file, workers_output, report, save_model], files)
     tables.check_outputs([output_file, workers_output, report], [model])
-    histories = production.check(fields, truths is not None)
+    production.check(fields, truths is not None)
+    histories, other_fields = production.histories(fields)
+    excluded = production.excluded(histories)
     if checkpoint is not None and not scan.files:
         raise InputError("a checkpoint needs files that can be read again, and this is a frame")
 
@@ -263,7 +282,7 @@ def aggregate_files(
             options = _recorded_methods(fields) | reading | of_gold
             options |= {"blanks": "vote"} if methods.blanks == "vote" else {}
             options |= {"blanks": methods.blanks} if len(fields) > 1 else {}
-            options |= {"exclude_workers": production.excluded or None}
+            options |= {"exclude_workers": excluded or None, "empty_gold": empty_gold}
             options |= {"gold_files": len(files) - len(scan.files)}
             options |= {"encoder": _recorded(encoder or NgramEncoder())}
             folder = stack.enter_context(
@@ -273,24 +292,40 @@ def aggregate_files(
                 # A model is slow, so small shards show progress and lose little to a kill.
                 budget = replace(budget, bytes_per_answer=4 * budget.bytes_per_answer)
             parts = partition(scan, truths, folder, budget, runner)
-        parts, jobs = production.without_excluded(parts, runner), []
+        tidying = Tidying(
+            methods.exact_labels(exact_labels), label_separator is not None, empty_gold
+        )
+        tidy = tidied(parts, scan.fields, histories, tidying, runner)
+        parts = production.without(excluded, tidy.parts, runner)
+        warn_of_spaces(pa.chunked_array([parts.roster]), "worker")
         cache = CacheBudget(0 if client else int(parts.spare_memory))
-        for name, _, key in scan.fields:
-            stems = (stem + key[4:].replace(".", "-") for stem in parts.names)
+
+        def job_of(rows: Partition, field: tables.Field, suffix: str = "") -> Job:
+            stems = (stem + field.key[4:].replace(".", "-") + suffix for stem in rows.names)
             shards = [
                 TableShard(
-                    rows, encoder, folder and folder / stem, progress and not folder, cache, key
+                    own,
+                    encoder,
+                    folder and folder / stem,
+                    progress and not folder,
+                    cache,
+                    field.key,
                 )
-                for rows, stem in zip(parts.shards, stems, strict=True)
+                for own, stem in zip(rows.shards, stems, strict=True)
             ]
-            jobs.append(replace(parts.job(shards, runner), history=histories.get(name)))
-        warn_of_ids(parts.roster, "worker")
-        thresholds = list(map(production.accept_from, fields, jobs))
+            return replace(rows.job(shards, runner), history=histories.get(field.name))
+
+        jobs = [job_of(parts, it) for it in scan.fields]
+        whole = [job_of(tidy.parts, it, "-all") for it in scan.fields] if excluded else jobs
+        batches = list(map(production.batch, fields, whole))
+        jobs = [batch.starting(job) for batch, job in zip(batches, jobs, strict=True)]
+        thresholds = list(map(production.accept_from, fields, jobs, repeat(tidy)))
         fit_together(fields, jobs)
-        for it, job, threshold in zip(fields, jobs, thresholds, strict=True):
-            warn_of_groups(it.groups(job))
-            if (history := production.finish(it, job, threshold)) is not None:
-                histories[it.field.name] = history
+        learned = []
+        for it, job, batch, lowest in zip(fields, jobs, batches, thresholds, strict=True):
+            it.method.groups(it.state).warn(job.worker_ids())
+            if (history := production.finish(it, job, batch, lowest, excluded)) is not None:
+                learned.append((it.method, history))
 
         page = None
         if report is not None:
@@ -298,19 +333,22 @@ def aggregate_files(
 
             page = Page(scan.files, fields)
         with_errors = workers_output is not None or page is not None
-        results = _results(fields, jobs, scan.kept, gold is not None, with_errors, page)
+        unknown = tidy.unknown_empty.total()
+        is_named = task is not None or not scan.has_unused_columns or scan is sources
+        about = scan.kept, gold is not None and not unknown, is_named, with_errors, page
+        results = _results(fields, jobs, *about)
         results = stack.enter_context(
             closing(sorted_by_task(results, folder) if folder else results)
         )
         # The output files get their names only once all of them are complete.
+        if save_model is not None:
+            stack.enter_context(saving(save_model, learned, other_fields))
         stack.enter_context(tables.replacing_together())
         writers = [stack.enter_context(tables.TableWriter(output_file, raw))] if output else []
         kept = []
-        spaced = SpacedIds("task")
         for table in results:
-            spaced.add(table["task"])
+            warn_of_spaces(table["task"], "task")
             writers[0].write(table) if writers else kept.append(table)
-        spaced.warn()
         workers, summary = worker_table(fields, parts.worker_ids()), parts.summary
         if workers_output is not None:
             writers.append(stack.enter_context(tables.TableWriter(workers_output, raw)))
@@ -318,8 +356,6 @@ def aggregate_files(
         if page is not None and report is not None:
             html = page.render(jobs[0], workers, summary.used, summary.read - summary.used)
             stack.enter_context(tables.atomic_path(report)).write_text(html, encoding="utf-8")
-        if save_model is not None:
-            write_model(stack.enter_context(tables.atomic_path(save_model)), histories)
     return Aggregation(
         _as_frame(pa.concat_tables(kept)) if kept else None,
         workers,
@@ -329,6 +365,7 @@ def aggregate_files(
         sum(writer.guarded for writer in writers),
         {it.field.name: it.method_name for it in fields},
         _spellings(fields),
+        unknown,
     )
 
 
@@ -353,6 +390,7 @@ def _results(
     jobs: Sequence[Job],
     kept: Sequence[tables.Field],
     needs_gold_task: bool,
+    is_task_named: bool,
     with_errors: bool,
     page: Any,
 ) -> Generator[pa.Table, None, None]:
@@ -378,7 +416,7 @@ def _results(
             has_gold = any(it.totals.gold_tasks for it in fields)
             if needs_gold_task and fields[0].totals.tasks and not has_gold:
                 raise InputError(NO_GOLD_TASK)
-            for doubt in doubts(fields, len(jobs[0].worker_ids()) > 0, varying):
+            for doubt in doubts(fields, len(jobs[0].worker_ids()) > 0, is_task_named, varying):
                 warnings.warn(doubt, CrowdsiftWarning, stacklevel=3)
         yield result_rows(fields, parts, kept, own)
 

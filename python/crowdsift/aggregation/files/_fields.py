@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from crowdsift import tables
 from crowdsift._data.checks import one_of
-from crowdsift.aggregation._copying import named_groups
 from crowdsift.aggregation._estimator import Estimator
 from crowdsift.aggregation._method import Job, Method, Reliability
 from crowdsift.aggregation._next_steps import NextSteps
@@ -26,6 +25,8 @@ from crowdsift.errors import InputError
 # much of one in the same field, and all of them together no more than so many.
 _WORTH_ELSEWHERE = 0.5
 _MOST_ELSEWHERE = 20.0
+# These follow the other columns of all fields, which programs may know by their places.
+_LAST_COLUMNS = (".nearly_always_agrees", ".kappa")
 
 
 class Methods:
@@ -52,6 +53,10 @@ class Methods:
             has_labels = all("label" in kinds and len(kinds) == 1 for kinds in self._given)
         kinds = ["text"] * (has_text or not has_labels) + ["label"] * has_labels
         return any(self.estimators[kind]._method().needs_workers for kind in kinds)
+
+    def exact_labels(self, given: bool | None) -> bool | None:
+        """The argument goes before the estimator's own parameter."""
+        return self.estimators["label"].get_params().get("exact_labels") if given is None else given
 
     def for_fields(self, scan: tables.Scan) -> list["FieldJob"]:
         used = {it.kind: self.estimators[it.kind] for it in scan.fields}
@@ -92,10 +97,6 @@ class FieldJob:
     @property
     def method_name(self) -> str:
         return describe(self.estimator)[0]
-
-    def groups(self, job: Job) -> list[list[Any]]:
-        leaders = self.method.leaders(self.state)
-        return [] if leaders is None else named_groups(leaders, job.worker_ids())
 
     def results(self, texts: Any) -> Any:
         """The column of results as users get it: sets of labels are lists."""
@@ -177,23 +178,25 @@ def worker_table(fields: Sequence[FieldJob], ids: "pd.Index[Any]") -> pd.DataFra
         wrong = (answers * np.array([it["error_rate"] for it in each])).sum(axis=0)
         overall["error_rate"] = wrong / np.maximum(answers.sum(axis=0), 1)
     named = (table.add_prefix(f"{it.field.name}.") for it, table in zip(fields, each, strict=True))
-    return pd.concat([overall, *named], axis=1)
+    table = pd.concat([overall, *named], axis=1)
+    return table[sorted(table, key=lambda it: str(it).endswith(_LAST_COLUMNS))]
 
 
-def doubts(fields: Sequence[FieldJob], has_workers: bool, varying: set[str]) -> Iterator[str]:
-    """Signs that the job was not set up as its user meant."""
+def doubts(
+    fields: Sequence[FieldJob], has_workers: bool, is_task_named: bool, varying: set[str]
+) -> Iterator[str]:
+    """Signs that the job was not set up as its user meant. Raises if that rests on our own
+    guess."""
     totals = max((it.totals for it in fields), key=lambda it: it.sampled)
     if has_workers and totals.repeats > max(totals.sampled / 3, 1):
-        yield (
+        doubt = (
             f"{totals.repeats / totals.sampled:.0%} of the answers repeat a worker's earlier "
             "answer to the same task. If several columns name a task, give --task for each"
         )
+        if not is_task_named:
+            raise InputError(f"{doubt}. If the repeats are meant, name the one column with --task")
+        yield doubt
     elif totals.tasks >= 20 and np.sum(totals.answers) == totals.tasks and len(totals.answers) > 1:
         yield "every task has just one answer, so there was nothing to compare: check --task"
     for name in sorted(varying):
         yield f"the kept column {name!r} differs within a task, which gets its first value"
-    if len(fields) == 1 and totals.empty_gold_tasks > max(totals.gold_tasks / 2, 1):
-        yield (
-            f"{totals.empty_gold_tasks:,} of {totals.gold_tasks:,} gold texts are empty, and so "
-            "are their tasks' results. If those texts are just not known, remove their rows"
-        )

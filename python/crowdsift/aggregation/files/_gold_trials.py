@@ -1,6 +1,5 @@
-"""Judges a method on the gold tasks, as if their true answers were unknown."""
+"""Compares a method's results with the gold, for each number of answers a task."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +10,14 @@ import pyarrow.compute as pc
 
 from crowdsift._data.columns import Floats
 from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation._method import Decisions, Job, Method, run
+from crowdsift.aggregation._method import Job, Method, run
 from crowdsift.aggregation._totals import result_table
 from crowdsift.aggregation.files._partition import hold
-from crowdsift.aggregation.files._row_views import WithoutGoldFold, task_hashes
+from crowdsift.aggregation.files._row_views import task_hashes
 from crowdsift.aggregation.files._table_shard import TableShard
 from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.tables import ReadSummary, one_text_each
 
-_FOLDS = 5
 _TASKS_SAMPLED = 1500
 _MOST_ANSWERS_COMPARED = 10
 
@@ -36,33 +34,6 @@ def errors_of(kind: str, truth: "pd.Series[str]", results: "pd.Series[str]") -> 
     if kind == "label" or truth.empty:
         return np.asarray(results != truth, np.float64)
     return np.asarray(word_error_rate(truth, results, average=None, normalize=True), np.float64)
-
-
-def _judge(shard: Any, decisions: Decisions, kind: str, *, threads: int) -> pd.DataFrame:
-    if (hidden := shard.rows.hidden()) is None:
-        return pd.DataFrame({"order": [], "confidence": [], "error": []}).astype(
-            {"order": np.uint64}
-        )
-    results = result_table(shard, decisions, False, threads=threads)
-    results = (
-        results.filter(pc.is_in(results["task"], hidden["task"])).to_pandas().set_index("task")
-    )
-    truth = true_answers(hidden, shard.key)
-    truth = truth[truth.index.isin(results.index[results["answers"] > 0])]
-    errors = np.minimum(errors_of(kind, truth, results["text"]), 1)
-    found = {"confidence": results["confidence"][truth.index].to_numpy(), "error": errors}
-    return pd.DataFrame({"order": task_hashes(pa.array(truth.index, pa.large_string()))} | found)
-
-
-def held_out(method: Method, job: Job) -> tuple[Floats, Floats]:
-    """Each gold task's confidence and error, in a random order, from a fit on the other gold."""
-    found: list[pd.DataFrame] = []
-    for fold in range(_FOLDS):
-        shards: Any = job.shards
-        shards = [replace(it, rows=WithoutGoldFold(it.rows, fold, _FOLDS)) for it in shards]
-        found += run(method, replace(job, shards=shards), partial(_judge, kind=method.kind))[1]
-    rows = pd.concat(found).sort_values("order")
-    return rows["confidence"].to_numpy(np.float64), rows["error"].to_numpy(np.float64)
 
 
 def first_answers(table: pa.Table, key: str, count: int) -> pa.Table:

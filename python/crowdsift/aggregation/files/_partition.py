@@ -20,9 +20,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift._data.columns import factorize
+from crowdsift._data.ids import id_keys
 from crowdsift._engine.memory import require_memory
 from crowdsift._engine.runners import Runner
-from crowdsift._engine.workspace import Value, damaged, remembered, text_pieces
+from crowdsift._engine.workspace import (
+    Value,
+    damaged,
+    remembered,
+    start_again,
+    text_pieces,
+    version_of,
+)
 from crowdsift.aggregation._method import Job
 from crowdsift.aggregation._shard import Shard
 from crowdsift.aggregation.files._budget import MemoryBudget
@@ -251,10 +259,19 @@ def _require_largest_task(rows: SpilledRows, budget: MemoryBudget) -> None:
     require_memory(needed, budget.memory, what, "check --task")
 
 
+def _has_odd_ids(folder: Path) -> bool:
+    tables = (read_mapped(path) for path in folder.glob("*-*.arrow"))
+    ids = (it[name] for it in tables for name in {"task", "worker"} & {*it.column_names})
+    return any(id_keys(it) is not it for it in ids)
+
+
 def partition(
     scan: Scan, gold: Scan | None, folder: Path, budget: MemoryBudget, runner: Runner
 ) -> Partition:
     """Spills the scans into `folder`, where a resumed run finds what was finished."""
+    if version_of(folder) < 3 and _has_odd_ids(folder):
+        # The spellings of one id may lie in different buckets, and have different codes.
+        start_again(folder)
     size, run_bytes = scan.size, _run_bytes(budget)
     # Short answers can grow a hundredfold once encoded, and a bucket must still be small.
     wanted = {"run_bytes": run_bytes, "buckets": int(np.clip(size >> 16, 256, 1 << 16))}

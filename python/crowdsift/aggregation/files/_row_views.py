@@ -18,7 +18,7 @@ def task_hashes(tasks: Any) -> NDArray[np.uint64]:
 
 
 @dataclass(frozen=True)
-class _View:
+class View:
     rows: Rows
 
     def answers(self) -> pa.Table:
@@ -32,7 +32,7 @@ class _View:
 
 
 @dataclass(frozen=True)
-class WithoutWorkers(_View):
+class WithoutWorkers(View):
     """A task that only these workers answered keeps a row without an answer."""
 
     workers: list[str]
@@ -55,11 +55,12 @@ class WithoutWorkers(_View):
 
 
 @dataclass(frozen=True)
-class WithoutGoldFold(_View):
-    """Hides one of several equal parts of the gold."""
+class WithoutGoldFold(View):
+    """Hides one of several equal parts of the gold. The `repeated` tasks are in no part."""
 
     fold: int
     folds: int
+    repeated: list[str]
 
     def gold(self) -> pa.Table | None:
         return self._part(is_hidden=False)
@@ -70,4 +71,6 @@ class WithoutGoldFold(_View):
     def _part(self, is_hidden: bool) -> pa.Table | None:
         if (gold := self.rows.gold()) is None:
             return None
+        is_repeated = pc.is_in(gold["task"], pa.array(self.repeated, pa.large_string()))
+        gold = gold.filter(pc.invert(is_repeated))
         return gold.filter((task_hashes(gold["task"]) % self.folds == self.fold) == is_hidden)

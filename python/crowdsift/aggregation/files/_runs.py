@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
+from crowdsift._data.ids import id_keys
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.runners import Runner
 from crowdsift._engine.workspace import publishing, remembered
@@ -65,7 +66,7 @@ def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
 
 
 def write_run(folder: Path, run: Run, table: pa.Table, buckets: int) -> None:
-    order, starts = _core.order_by_bucket(to_buffers(table["task"]), buckets)
+    order, starts = _core.order_by_bucket(to_buffers(id_keys(table["task"])), buckets)
     table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
     write_table(folder / f"{run.name}.arrow", table)
     sizes = np.zeros(len(table) + 1, np.int64)

@@ -48,7 +48,7 @@ class BinaryRelevance(Estimator):
 
     def fit(self, data: Any) -> Self:
         """Aggregates `data`, which has `task`, `worker`, and a list in each row of `label`."""
-        (answers, workers), base = read_labels(data), self._base()
+        (answers, workers), base = read_labels(data, self._base().exact_labels), self._base()
         values, tasks = answers.values[0], answers.tasks.index
         sets = [members(value) for value in values.index]
         rows = pd.DataFrame(

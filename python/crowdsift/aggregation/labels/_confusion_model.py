@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdsift import _core
 from crowdsift._data.columns import Floats
 from crowdsift.aggregation._method import Reliability
 from crowdsift.aggregation.labels._crowd import NONE, Crowd, Scores, Sums
@@ -29,6 +30,7 @@ _MOST_ROUNDS = 100
 # The fit ends once a round moves less than this share of the answers' counts.
 _SETTLED = 1e-4
 _LEAST = 1e-12
+_MOST_FOR_OTHERS = 0.9
 
 
 class Counts(NamedTuple):
@@ -46,6 +48,20 @@ class Counts(NamedTuple):
     workers: NDArray[np.intp]
     labels: NDArray[np.intp]
     rows: Floats
+
+
+def added_counts(a: Counts, b: Counts, sign: int = 1) -> Counts:
+    """Both have the same codes. Rounding must not leave a count below zero."""
+    labels, both = len(a.confusions), list(zip(a, b, strict=True))
+    workers, given = (
+        np.concatenate([own[: len(it.rows)] for own, it in zip(pair, (a, b), strict=True)])
+        for pair in both[4:6]
+    )
+    keys, places = np.unique(workers * labels + given, return_inverse=True)
+    width, rows = a.rows.shape[1], np.concatenate([a.rows, sign * b.rows])
+    totals = _core.sum_rows((places.astype(np.uint32), len(keys)), rows.ravel(), width)
+    sums: Any = [np.maximum(first + sign * second, 0) for first, second in both[:4]]
+    return Counts(*sums, *np.divmod(keys, labels), np.maximum(totals, 0).reshape(-1, width))  # type: ignore[call-arg]
 
 
 def subtypes_for(labels: int) -> int:
@@ -109,12 +125,15 @@ class ConfusionModel:
             np.add.at(rows, np.searchsorted(crowd.keys, keys[is_present]), past.rows[is_present])
             self._past = past._replace(rows=rows)
 
-    def fit(self) -> Self:
+    def counts_at(self, scores: Scores) -> Counts:
+        return self._counts(self._crowd.sums(scores, with_counts=True))
+
+    def fit(self, rounds: int = _MOST_ROUNDS) -> Self:
         crowd, past = self._crowd, self._past
         start = crowd.vote(subtypes=self._subtypes)._replace(by_label=self._subtypes == 1)
         sums = crowd.sums(start, with_counts=True)
         classes = 1 + self._counts(sums).tasks.sum(axis=0) + (past.tasks.sum(axis=0) if past else 0)
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(rounds):
             counts = self._counts(sums)
             totals = crowd.by_worker(counts.rows) + self._past_totals if len(counts.rows) else NONE
             if past is not None:
@@ -151,4 +170,15 @@ def _shares_of_mistakes(counts: Floats) -> Floats:
     """By given and then by true label: the share of the wrong answers to tasks with that truth."""
     np.fill_diagonal(counts, 0)
     shares: Floats = counts / np.maximum(counts.sum(axis=0), _LEAST)
+    return shares
+
+
+def among_given(odds: Floats, is_given: NDArray[np.bool_]) -> Floats:
+    """Turns rows of odds into probabilities, in which no other label is as likely as the best one
+    that was given. With few answers, the model cannot tell a rare label from a slip, and would
+    turn it into the common one. The other labels keep a share, or a lone answer would look
+    certain."""
+    best = np.maximum(np.where(is_given, odds, 0).max(axis=-1, keepdims=True), 1e-300)
+    odds = np.where(is_given, np.maximum(odds, 1e-300), np.minimum(odds, _MOST_FOR_OTHERS * best))
+    shares: Floats = odds / odds.sum(axis=-1, keepdims=True)
     return shares

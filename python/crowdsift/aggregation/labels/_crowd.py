@@ -42,12 +42,17 @@ class Scores(NamedTuple):
     holds_gold: bool = True
 
     def of(self, pairs: NDArray[np.intp] | slice) -> "Scores":
-        """The scores of some pairs, with the table flattened."""
+        """The scores of some pairs."""
         if isinstance(pairs, slice):
-            return Scores(self.prior, self.table.ravel(), *self[2:])
+            return self
         table = self.table if self.by_label or not self.table.size else self.table.take(pairs, 0)
         bonus = self.bonus[pairs] if self.bonus.size else NONE
-        return Scores(self.prior, table.ravel(), bonus, *self[3:])
+        return Scores(self.prior, table, bonus, *self[3:])
+
+    def flat(self, pairs: NDArray[np.intp] | slice) -> "Scores":
+        """The same with the table flattened, as the core takes it."""
+        own = self.of(pairs)
+        return Scores(own.prior, own.table.ravel(), *own[2:])
 
 
 class Sums(NamedTuple):
@@ -110,6 +115,7 @@ class Census(NamedTuple):
     value_codes: Codes
     weights: Floats
     tasks: int
+    gold_tasks: int
 
 
 def take_census(shard: Shard, *settings: Any, threads: int) -> Census:
@@ -118,7 +124,9 @@ def take_census(shard: Shard, *settings: Any, threads: int) -> Census:
     shard.store(CODED, coded := CodedAnswers.of(answers, *settings))
     judgments = coded.judgments
     values, tasks = answers.values[0].index, answers.tasks.count
-    return Census(values, *judgments.pairs(), judgments.pair_weights(), tasks)
+    return Census(
+        values, *judgments.pairs(), judgments.pair_weights(), tasks, len(answers.truths.tasks)
+    )
 
 
 def pair_keys(workers: Codes, values: Codes, labels: LabelsOfValues) -> NDArray[np.int64]:
@@ -194,7 +202,7 @@ class Crowd:
         self._require_memory(with_counts * width * (len(self.keys) if by_pair else width))
 
         def parts() -> Iterator[Sequence[Floats]]:
-            for (counts, right, *lists), *rest in self.map(_sums, scores.of, with_counts):
+            for (counts, right, *lists), *rest in self.map(_sums, scores.flat, with_counts):
                 more = [0 if by_pair else counts, *lists, *rest]
                 others[:] = map(operator.add, others, more) if others else more
                 yield (counts.reshape(-1, width) if by_pair else right,)
@@ -207,7 +215,7 @@ class Crowd:
     def agreement(self, scores: Scores | None) -> Floats:
         """The share of each worker's answers that equal the likeliest label, or without `scores`
         the gold. It is NaN for a worker with no such task. Repeated answers count once."""
-        rows = (lambda _: None) if scores is None else scores.of
+        rows = (lambda _: None) if scores is None else scores.flat
         judged, right = map(self.by_worker, self.by_pair(self.map(_agreement, rows)))
         shares: Floats = right / np.where(judged > 0, judged, np.nan)
         return shares

@@ -38,6 +38,7 @@ class DawidSkene(LabelEstimator):
         tol: It stops once a round raises the log likelihood of an answer by less than this.
         initial_error_strategy: What to do with the `initial_error` given to `fit`. `"assign"`
             starts from it, and `"addition"` adds it to the counts of the first round.
+        exact_labels: As for `MajorityVote`.
 
     Attributes:
         labels_, probas_, confidence_, agreeing_: As for `MajorityVote`, with probabilities.
@@ -60,7 +61,10 @@ class DawidSkene(LabelEstimator):
         n_iter: int = 100,
         tol: float = 1e-5,
         initial_error_strategy: Literal["assign", "addition"] | None = None,
+        *,
+        exact_labels: bool | None = None,
     ) -> None:
+        self.exact_labels = exact_labels
         self.n_iter = n_iter
         self.tol = tol
         self.initial_error_strategy = initial_error_strategy

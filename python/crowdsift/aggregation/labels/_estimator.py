@@ -1,6 +1,5 @@
 """The base of the classes that aggregate labels: a frame in, and pandas objects out."""
 
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
@@ -11,18 +10,24 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
-from crowdsift._data.lookalikes import EMPTY_LABEL
+from crowdsift._data.label_spelling import check_exact
+from crowdsift._data.names import AS_TYPED
+from crowdsift.aggregation._batches import Batch
 from crowdsift.aggregation._estimator import Estimator
+from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import Job, run
 from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.labels._crowd import NONE, Scores
 from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
 from crowdsift.aggregation.labels._label_sets import with_sets
+from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._tally import as_lists, count_agreeing
-from crowdsift.errors import CrowdsiftWarning, InputError
+from crowdsift.errors import InputError
 
 
-def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
+def read_labels(
+    data: Any, exact: bool | None, true_labels: Any = None, history: History | None = None
+) -> tuple[Answers, Ids]:
     """The answers in a frame with `task`, `worker` and `label`, and its workers."""
     frame = Frame(data)
     frame.require("task", "worker", "label")
@@ -37,14 +42,7 @@ def read_labels(data: Any, true_labels: Any = None) -> tuple[Answers, Ids]:
         truths = Truths(codes, with_sets(known.infer_objects(), "true_labels"))
     labels = with_sets(frame["label"], "the column 'label'")
     answers = Answers(tasks, workers.coded, labels, truths, "label")
-    values, true_values = answers.values
-    if values.index.dtype.kind == "O" and ("" in values.index or " " in values.index):
-        warnings.warn(EMPTY_LABEL, CrowdsiftWarning, stacklevel=4)
-    if len(true_values) and true_values.min() > values.codes.max():
-        true, given = values.index[[true_values[0], 0]].tolist()
-        message = f"no worker gave any true label, such as {true!r}; they gave such as {given!r}"
-        warnings.warn(message, CrowdsiftWarning, stacklevel=4)
-    return answers, workers
+    return answers if AS_TYPED.get() else respelled(answers, exact, history), workers
 
 
 def as_met(coded: tuple[Codes, int]) -> Any:
@@ -109,6 +107,7 @@ class LabelEstimator(Estimator, LabelMethod):
     confidence_: "pd.Series[float]"
     agreeing_: "pd.Series[int]"
     skills_: "pd.Series[float]"
+    exact_labels: bool | None = None
     # crowd-kit lists some methods' tasks in the order of their first rows.
     _tasks_as_met = False
 
@@ -118,7 +117,8 @@ class LabelEstimator(Estimator, LabelMethod):
     def _method(self) -> Self:
         # A copy, since a fitted estimator would take its results along to a cluster.
         self._check()
-        return type(self)(**self.get_params())
+        check_exact(self.exact_labels)
+        return self._unfitted()
 
     def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
         """How to build the fitted attributes that only this class has."""
@@ -128,13 +128,17 @@ class LabelEstimator(Estimator, LabelMethod):
         self, data: Any, true_labels: Any = None, history: Any = None, **settings: Any
     ) -> Self:
         """`settings` are arguments of this one call, which `learn` finds as attributes."""
-        method, (answers, workers) = self._method(), read_labels(data, true_labels)
+        method, (answers, workers) = (
+            self._method(),
+            read_labels(data, self.exact_labels, true_labels, history),
+        )
         vars(method).update(settings)
         shard = MemoryShard(answers)
         job = self._job(shard, workers, history=history)
+        job = (batch := Batch(method, job)).starting(job)
         state, (found,) = run(method, job)
         results = LabelResults(method, job, workers, state, found)
-        on_use = {
+        on_use: dict[str, Callable[[], Any]] = {
             "labels_": results.labels,
             "probas_": results.probabilities,
             "confidence_": lambda: results.by_task(found.confidences, "confidence"),
@@ -143,6 +147,8 @@ class LabelEstimator(Estimator, LabelMethod):
             ),
             "skills_": lambda: results.by_worker(results.model.skills, "skill"),
         }
+        if method.learns:
+            on_use["_history"] = lambda: batch.remembered(state, job)
         self._fitted(on_use | method._attributes(results))
         return self
 

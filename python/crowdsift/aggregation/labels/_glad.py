@@ -58,6 +58,7 @@ class GLAD(LabelEstimator):
             equal shares.
         alphas_priors_mean, betas_priors_mean: Series with the values to expect. The default is 1.
         silent, m_step_max_iter, m_step_tol: Accepted for crowd-kit's sake, and without effect.
+        exact_labels: As for `MajorityVote`.
 
     Attributes:
         labels_, probas_, confidence_, agreeing_: As for `MajorityVote`, with probabilities.
@@ -82,7 +83,10 @@ class GLAD(LabelEstimator):
         betas_priors_mean: "pd.Series[float] | None" = None,
         m_step_max_iter: int = 25,
         m_step_tol: float = 0.01,
+        *,
+        exact_labels: bool | None = None,
     ) -> None:
+        self.exact_labels = exact_labels
         self.n_iter = n_iter
         self.tol = tol
         self.silent = silent

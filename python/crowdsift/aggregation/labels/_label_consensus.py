@@ -1,22 +1,33 @@
 """LabelConsensus, the default method for labels."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdsift._data.columns import Codes, Floats
-from crowdsift.aggregation._copying import find_leaders, group_numbers, named_groups, warn_of_groups
+from crowdsift._data.columns import Floats
+from crowdsift.aggregation._copying import find_groups
+from crowdsift.aggregation._groups import Groups
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._learner import Learner
-from crowdsift.aggregation._method import Job, Reliability
-from crowdsift.aggregation.labels._confusion_model import ConfusionModel
+from crowdsift.aggregation._method import Decisions, Job, Reliability
+from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.labels import _label_history
+from crowdsift.aggregation.labels._calibration import Calibration
+from crowdsift.aggregation.labels._confusion_model import (
+    ConfusionModel,
+    Counts,
+    added_counts,
+    among_given,
+)
 from crowdsift.aggregation.labels._crowd import Crowd
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
-from crowdsift.aggregation.labels._label_history import extended, model_name, past_counts
-from crowdsift.aggregation.labels._label_method import Model, ShardView, State
+from crowdsift.aggregation.labels._gold_trials import gold_trials
+from crowdsift.aggregation.labels._label_method import Model, ShardView, State, Voters
+from crowdsift.aggregation.labels._label_sets import members
 from crowdsift.aggregation.labels._one_task import OneTask
 from crowdsift.aggregation.labels._tally import Tally
 
@@ -33,12 +44,14 @@ class LabelConsensus(LabelEstimator, Learner):
 
     It learns which labels each worker confuses, as `DawidSkene` does. But it treats a worker with
     few answers as an average one, and it allows that workers err together on hard tasks. An answer
-    may also be a list of labels.
+    may also be a list of labels. A task's result is always a label that somebody gave to it, or its
+    gold.
 
     Args:
         worker_weights: A Series or dict that says how much each worker's answers count. A worker
             who is not in it has 1, and 0 leaves a worker out.
         detect_copying: Whether a group of workers who share their mistakes gets only one vote.
+        exact_labels: As for `MajorityVote`.
         n_jobs: Threads to use. `None` is all cores. Results do not depend on it.
 
     Attributes:
@@ -49,7 +62,9 @@ class LabelConsensus(LabelEstimator, Learner):
         workers_: By worker: `answers`, the estimated `accuracy`, and the `error_rate` against
             `labels_`. Their most frequent mistake was to give `confused_with` where the label is
             `confused_label`, and `confusions` says how often. `group` has the same number for
-            workers who copy each other, and 0 for the others.
+            workers who copy each other, and 0 for the others. `nearly_always_agrees` numbers the
+            groups that only may, and that keep their votes. `kappa` is the agreement with `labels_`
+            beyond chance, which is 0 for a worker who always gives the same label.
         skills_: The same as the column `accuracy`.
     """
 
@@ -63,17 +78,20 @@ class LabelConsensus(LabelEstimator, Learner):
         *,
         worker_weights: "pd.Series[float] | dict[Any, float] | None" = None,
         detect_copying: bool = True,
+        exact_labels: bool | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.worker_weights = worker_weights
         self.detect_copying = detect_copying
+        self.exact_labels = exact_labels
         self.n_jobs = n_jobs
 
     def fit(self, data: Any, true_labels: Any = None) -> Self:
         """Aggregates `data`, which has the columns `task`, `worker` and `label`.
 
         `true_labels` is the gold: the true labels of some tasks, as a Series or dict. It shows
-        which workers to trust, and it is also the result for its own tasks.
+        which workers to trust and how far the confidence holds, and it is also the result for its
+        own tasks.
         """
         return self._fit(data, true_labels)
 
@@ -84,31 +102,84 @@ class LabelConsensus(LabelEstimator, Learner):
         return self.labels_
 
     def _one_task(self, history: History) -> OneTask:
-        return OneTask(history, self.worker_weights, self.detect_copying)
+        return OneTask(history, self.worker_weights, self.detect_copying, self.exact_labels)
 
-    def _voters(self, job: Job) -> tuple[Floats | None, Codes | None]:
+    def _voters(self, job: Job) -> Voters:
         weights = job.worker_weights(self.worker_weights)
-        leaders = find_leaders(job, False, weights) if self.detect_copying else None
-        return None if self.worker_weights is None else weights, leaders
+        groups = find_groups(job, False, weights) if self.detect_copying else Groups()
+        return Voters(weights if (weights != 1).any() else None, groups)
+
+    def _past(self, job: Job, state: State, number: int) -> Counts | None:
+        if job.history is None:
+            return None
+        name = _label_history.model_name(state, number, job.history)
+        return _label_history.past_counts(job.history, name, job.worker_names, state)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
-        job, name = crowd.job, model_name(state, len(state.models), crowd.job.history)
-        past = past_counts(job.history, name, job.worker_names, state) if job.history else None
-        fitted = ConfusionModel(crowd, past).fit()
+        fitted = ConfusionModel(crowd, self._past(crowd.job, state, len(state.models))).fit()
         details = {"answers": crowd.worker_answers}
         return Model(fitted.scores, fitted.accuracies, details, fitted.counts)
 
-    def remember(self, state: State, job: Job) -> History:
-        return extended(job.history, job.worker_names, state)
+    def fit_job(self, job: Job) -> State:
+        state = super().fit_job(job)
+        if job.is_trial or not state.models:
+            return state
+        if state.gold_tasks:
+            pasts = (self._past(job, state, number) for number in range(len(state.models)))
+            both = zip((model.counts for model in state.models), pasts, strict=True)
+            totals = [own if past is None else added_counts(own, past) for own, past in both]
+            state = replace(state, trials=gold_trials(self, job, state, totals))
+        trials = state.trials + (job.history["trials"] if job.history else 0)
+        least = 0 if state.has_sets else 1 / len(state.labels)
+        return replace(state, calibration=Calibration.of(trials, least))
+
+    def learned(self, state: State, job: Job) -> dict[str, Any]:
+        return _label_history.learned_counts(job.worker_names.tolist(), state)
+
+    def added(self, history: History | None, batch: History, sign: int) -> dict[str, Any]:
+        return _label_history.added(history, batch, sign)
+
+    def calibrated(self, state: State, confidence: float) -> float:
+        return float(state.calibration(np.array([confidence]))[0])
 
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
+        """These are not yet corrected by the gold."""
         # The answers to a task are never quite independent, so n of them count as about √n.
         powers = 1 / np.sqrt(np.maximum(view.judgments.task_weights(), 1))[:, None]
-        blocks = zip(view.blocks(), super().probabilities(view, model), strict=True)
-        for (start, end), rows in blocks:
+        blocks = zip(view.blocks(), super().probabilities(view, model), view.given(), strict=True)
+        for (start, end), rows, is_given in blocks:
             # Far smaller probabilities stand for zero, which a root must not raise.
             np.power(rows, powers[start:end], out=rows, where=rows > 1e-128)
-            yield rows / rows.sum(axis=1, keepdims=True)
+            yield among_given(rows, is_given)
+
+    def _decide_sets(self, shard: Shard, state: State, threads: int) -> Decisions:
+        """A result is empty only if an answer is. Otherwise it gets the likeliest label given."""
+        answers = shard.answers()
+        values, tasks = answers.values[0], answers.tasks
+        chosen = np.zeros((tasks.count, len(state.labels)), bool)
+        confidences, best = np.ones(tasks.count), np.full(tasks.count, -1.0)
+        likeliest = np.zeros(tasks.count, np.intp)
+        for number, (view, model) in enumerate(self.views(shard, state, threads)):
+            rows = np.concatenate(list(self.probabilities(view, model)))
+            is_given = np.concatenate(list(view.given()))
+            chosen[:, number], confidences = rows[:, 1] > rows[:, 0], confidences * rows.max(axis=1)
+            is_better = is_given[:, 1] & (rows[:, 1] > best)
+            best[is_better], likeliest[is_better] = rows[is_better, 1], number
+        is_empty = np.array([not members(it) for it in values.index], bool)
+        is_lacking = ~chosen.any(axis=1) & (best >= 0)
+        is_lacking[tasks.codes[is_empty[values.codes]]] = False
+        chosen[is_lacking, likeliest[is_lacking]] = True
+        confidences[is_lacking] *= best[is_lacking] / (1 - best[is_lacking])
+        return Decisions(labels=state.as_sets(chosen), confidences=confidences)
+
+    def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
+        if state.has_sets:
+            found = self._decide_sets(shard, state, threads)
+        else:
+            found = super().decide(shard, state, threads=threads)
+        confidences = state.calibration(found.confidences)
+        confidences[shard.answers().truths.tasks] = 1
+        return found._replace(confidences=confidences)
 
     def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
         columns = super().worker_columns(state, evidence)
@@ -123,20 +194,27 @@ class LabelConsensus(LabelEstimator, Learner):
         return Reliability(np.log((errors + 0.01) / (usual + 0.01)), answers)
 
     def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
-        def workers() -> pd.DataFrame:
-            answers = np.bincount(results.workers.codes, minlength=results.workers.count)
-            columns = {"answers": answers} | self.worker_columns(results.state, None)
-            tally = Tally.of(results.answers, results.values)
-            columns |= tally.worker_columns(answers) | {
-                "group": group_numbers(leaders, len(answers))
-            }
-            return pd.DataFrame(columns, results.workers.index)
+        state, count = results.state, results.workers.count
 
-        leaders, state = results.state.leaders, results.state
-        warn_of_groups(named_groups(leaders, results.workers.index))
+        def workers() -> pd.DataFrame:
+            answers = np.bincount(results.workers.codes, minlength=count)
+            columns = {"answers": answers} | self.worker_columns(state, None)
+            tally = Tally.of(results.answers, results.values)
+            columns |= tally.worker_columns(answers) | state.voters.groups.columns(count)
+            return pd.DataFrame(columns | {"kappa": tally.kappas(count)}, results.workers.index)
+
+        def probabilities() -> pd.DataFrame:
+            found = results.probabilities()
+            if state.has_sets:
+                return found
+            is_gold = np.isin(np.arange(len(found)), results.answers.truths.tasks)
+            rows = state.calibration.rows(found.to_numpy(), is_gold)
+            return pd.DataFrame(rows, found.index, found.columns, copy=False)
+
+        state.voters.groups.warn(results.workers.index)
         skills = self.worker_columns(state, None).get("accuracy", np.zeros(0))
         return {
             "workers_": workers,
+            "probas_": probabilities,
             "skills_": lambda: results.by_worker(skills, "skill"),
-            "_history": lambda: self.remember(state, results.job),
         }

@@ -8,10 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdsift._data.columns import Floats
+from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.names import name_among, plain
-from crowdsift.aggregation._copying import named_groups
-from crowdsift.aggregation._history import History, all_groups, all_workers
-from crowdsift.aggregation.labels._confusion_model import Counts, accuracies_of, subtypes_for
+from crowdsift.aggregation._history import History, all_workers
+from crowdsift.aggregation.labels._calibration import NO_TRIALS
+from crowdsift.aggregation.labels._confusion_model import (
+    Counts,
+    accuracies_of,
+    added_counts,
+    subtypes_for,
+)
 from crowdsift.aggregation.labels._label_method import State
 from crowdsift.errors import InputError
 
@@ -73,33 +80,67 @@ def past_counts(
     return recoded(counts, codes, len(workers), *_label_codes(history, state))
 
 
-def _added(a: Counts, b: Counts) -> Counts:
-    labels, both = len(a.confusions), list(zip(a, b, strict=True))
-    workers, given, rows = map(np.concatenate, both[4:])
-    keys, places = np.unique(workers * labels + given, return_inverse=True)
-    totals = np.zeros((len(keys), rows.shape[1]))
-    np.add.at(totals, places, rows)
-    sums: Any = [first + second for first, second in both[:4]]
-    return Counts(*sums, *np.divmod(keys, labels), totals)  # type: ignore[call-arg]
-
-
-def extended(history: History | None, workers: "pd.Index[Any]", state: State) -> History:
-    """The history with one more batch. A group's counts stand under its first member."""
-    known, places = all_workers(history, workers)
-    found, accuracies = History(), []
-    for number, model in enumerate(state.models):
-        name, labels = model_name(state, number), len(model.counts.confusions)
-        counts = recoded(model.counts, places, len(known), np.arange(labels), labels)
-        if history and (past := stored_counts(history, model_name(state, number, history))):
-            codes = np.arange(len(past.answers))
-            counts = _added(counts, recoded(past, codes, len(known), *_label_codes(history, state)))
-        found |= {name + field: it for field, it in counts._asdict().items()}
-        # A standard error worse than the estimate, so that a lucky newcomer does not lead.
-        accuracies.append(accuracies_of(counts) - 0.4 / np.sqrt(counts.answers + 1))
-    found |= {"kind": "label", "workers": known, "labels": list(map(plain, state.labels.tolist()))}
-    found |= {
+def learned_counts(workers: list[str], state: State) -> dict[str, Any]:
+    """The counts of one batch. A group's counts stand under its first member."""
+    found = {
+        "kind": "label",
+        "workers": workers,
         "has_sets": state.has_sets,
-        "skills": np.mean(accuracies or [np.zeros(len(known))], axis=0),
+        "trials": state.trials,
     }
-    found["groups"] = all_groups(history, named_groups(state.leaders, workers))
+    found["labels"] = list(map(plain, state.labels.tolist()))
+    for number, model in enumerate(state.models):
+        labels, name = len(model.counts.confusions), model_name(state, number)
+        codes = np.append(np.arange(len(workers)), -1)[: len(model.counts.answers)]
+        counts = recoded(model.counts, codes, len(workers), np.arange(labels), labels)
+        found |= {name + field: it for field, it in counts._asdict().items()}
     return found
+
+
+def _ranks(counts: Counts) -> Floats:
+    """Each worker's accuracy beyond what giving their labels at random would reach. It is a
+    standard error worse than the estimate, so that a lucky newcomer does not lead."""
+    shares = (1 + counts.tasks.sum(axis=0)) / (1 + counts.tasks.sum(axis=0)).sum()
+    lucky = np.bincount(
+        counts.workers, counts.rows.sum(axis=1) * shares[counts.labels], len(counts.answers)
+    )
+    usual = (lucky.sum() + 1e-9) / (counts.answers.sum() + 1)
+    chance = np.minimum((lucky + usual) / (counts.answers + 1), 0.99)
+    accuracies = accuracies_of(counts) - 0.4 / np.sqrt(counts.answers + 1)
+    ranks: Floats = (accuracies - chance) / (1 - chance)
+    return ranks
+
+
+def added(history: History | None, batch: History, sign: int) -> dict[str, Any]:
+    """The labels are the batch's, followed by any that only the history has."""
+    (workers, places), has_sets = all_workers(history, batch["workers"]), batch["has_sets"]
+    if history is not None and history["has_sets"] != has_sets and history["labels"]:
+        raise InputError("a model cannot hold both single labels and lists of labels")
+    before = history.labels if history else pd.Index([], dtype=object)
+    names = [name_among(before, it) for it in batch["labels"]]
+    # Two runs that started from different models may have chosen different spellings.
+    by_key = {label_key(it): it for it in before.difference(names)}
+    for place, name in enumerate(names):
+        same = None if name in before else by_key.pop(label_key(name), None)
+        names[place] = name if same is None or case_may_matter([name, same]) else same
+    others = [it for it in (history["labels"] if history else ()) if str(it) not in set(names)]
+    labels, names = [*batch["labels"], *others], [*names, *map(str, others)]
+    count = 2 if has_sets else len(labels)
+    old_codes = np.arange(2) if has_sets else pd.Index(names, dtype=object).get_indexer(before)
+    models = zip(labels, names, strict=True) if has_sets else [("", "")][: len(labels)]
+    found: dict[str, Any] = {}
+    ranks = []
+    for name, old_name in models:
+        parts = []
+        if history and (past := stored_counts(history, f"{old_name}:")):
+            parts.append(
+                recoded(past, np.arange(len(past.answers)), len(workers), old_codes, count)
+            )
+        if own := stored_counts(batch, f"{name}:"):
+            parts.append(recoded(own, places, len(workers), np.arange(len(own.confusions)), count))
+        counts = added_counts(parts[0], parts[1], sign) if len(parts) == 2 else parts[0]
+        found |= {f"{name}:{field}": it for field, it in counts._asdict().items()}
+        ranks.append(_ranks(counts))
+    trials = (history["trials"] if history else NO_TRIALS) + sign * batch["trials"]
+    found |= {"kind": "label", "workers": workers, "labels": labels, "has_sets": has_sets}
+    return found | {"trials": trials, "skills": np.mean(ranks or [np.zeros(len(workers))], axis=0)}

@@ -1,9 +1,9 @@
 """What all methods for labels share: the list of labels, sets of labels, and the decision."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, sorted_ids
 from crowdsift._data.names import name_among
+from crowdsift.aggregation._groups import Groups
 from crowdsift.aggregation._method import Decisions, Job, Method
 from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.labels._calibration import NO_TRIALS, Calibration
 from crowdsift.aggregation.labels._checks import check_labels
 from crowdsift.aggregation.labels._crowd import (
     CODED,
+    Census,
     Crowd,
     LabelsOfValues,
     Scores,
@@ -44,17 +47,36 @@ class Model:
         return Model, (self.scores, self.skills, self.details)
 
 
+class Voters(NamedTuple):
+    # By worker, unless all weigh the same.
+    weights: Floats | None = None
+    groups: Groups = Groups()
+
+
 @dataclass(frozen=True)
 class State:
     """Where answers are sets of labels, each label has a model that says yes (1) or no (0)."""
 
     labels: "pd.Index[Any]"
     has_sets: bool
-    # If some workers copy: for each worker, the code under which they vote.
-    leaders: Codes | None = None
+    voters: Voters = field(default_factory=Voters)
+    gold_tasks: int = 0
     # For each model: the sorted keys of its pairs.
     keys: list[NDArray[np.int64]] = field(default_factory=list)
     models: list[Model] = field(default_factory=list)
+    # How the confidence held on this batch's gold, and what follows from all gold so far.
+    trials: Floats = field(default_factory=NO_TRIALS.copy)
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @property
+    def leaders(self) -> Codes | None:
+        return self.voters.groups.leaders
+
+    def as_sets(self, chosen: NDArray[np.bool_]) -> tuple[Any, "pd.Index[Any]"]:
+        """Each row's place among some sets, and those. A row marks the labels of one task."""
+        distinct, places = np.unique(chosen, axis=0, return_inverse=True)
+        sets = [frozenset(self.labels[row]) for row in distinct]
+        return places.ravel(), pd.Index(sets, dtype=object)
 
     def labels_of(self, values: "pd.Index[Any]") -> Iterator[LabelsOfValues]:
         """For each model in turn, the label of each value."""
@@ -82,8 +104,15 @@ class ShardView:
         count, size = self.judgments.tasks, max(_BLOCK // self.labels[1], 1)
         return [(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
+    def given(self) -> Iterator[NDArray[np.bool_]]:
+        """For each block: which labels each task's answers have, or else its gold."""
+        return (
+            self.judgments.given(self.labels, it).reshape(-1, self.labels[1])
+            for it in self.blocks()
+        )
+
     def probabilities(self, scores: Scores) -> Iterator[Floats]:
-        own = scores.of(self.pairs)
+        own = scores.flat(self.pairs)
         for block in self.blocks():
             rows = self.judgments.probabilities(self.labels, own, block, self.threads)
             yield rows.reshape(-1, self.labels[1])
@@ -104,9 +133,8 @@ class LabelMethod(Method):
     def learn(self, crowd: Crowd, state: State) -> Model:
         raise NotImplementedError
 
-    def _voters(self, job: Job) -> tuple[Floats | None, Codes | None]:
-        """By worker: the weight of their answers, and their group's leader, if those matter."""
-        return None, None
+    def _voters(self, job: Job) -> Voters:
+        return Voters()
 
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
         """A row for each task, in blocks."""
@@ -115,14 +143,22 @@ class LabelMethod(Method):
     def winners(self, view: ShardView, model: Model) -> tuple[Codes, Floats]:
         """Each task's likeliest label, the first in a tie, and its probability."""
         if not self._has_own_probabilities:
-            return view.judgments.winners(view.labels, model.scores.of(view.pairs), view.threads)
+            return view.judgments.winners(view.labels, model.scores.flat(view.pairs), view.threads)
         best = [(rows.argmax(1), rows.max(1)) for rows in self.probabilities(view, model)]
         codes, chances = map(np.concatenate, zip(*best, strict=True))
         return codes, chances
 
+    def census(self, job: Job, voters: Voters) -> list[Census]:
+        settings = voters.weights, voters.groups.leaders, self._shares_vote
+        return list(job.map(take_census, *settings, title="Counting"))
+
+    def crowds(self, job: Job, state: State, shards: Sequence[Census]) -> Iterator[Crowd]:
+        """The answers as each model sees them."""
+        each = zip(*(state.labels_of(shard.values) for shard in shards), strict=True)
+        return (Crowd(job, shards, own) for own in each if len(state.labels))
+
     def fit_job(self, job: Job) -> State:
-        weights, leaders = self._voters(job)
-        shards = list(job.map(take_census, weights, leaders, self._shares_vote, title="Counting"))
+        shards = self.census(job, voters := self._voters(job))
         values = shards[0].values
         if len(shards) > 1:
             values = sorted_ids(reduce(pd.Index.append, (it.values for it in shards)), "label")
@@ -143,12 +179,10 @@ class LabelMethod(Method):
             labels = sorted_ids([*labels.tolist(), *past], "label") if past else labels
         if self._checks_labels:
             check_labels(labels, values, sum(shard.tasks for shard in shards))
-        state = State(labels, has_sets, leaders)
-        if len(labels):
-            for own in zip(*(state.labels_of(shard.values) for shard in shards), strict=True):
-                crowd = Crowd(job, shards, own)
-                state.keys.append(crowd.keys)
-                state.models.append(self.learn(crowd, state))
+        state = State(labels, has_sets, voters, sum(shard.gold_tasks for shard in shards))
+        for crowd in self.crowds(job, state, shards):
+            state.keys.append(crowd.keys)
+            state.models.append(self.learn(crowd, state))
         return state
 
     def views(self, shard: Shard, state: State, threads: int) -> Iterator[tuple[ShardView, Model]]:
@@ -168,9 +202,7 @@ class LabelMethod(Method):
             winners.append(codes.astype(bool) if state.has_sets else codes)
         if state.has_sets:
             chosen = np.stack(winners, 1) if winners else np.zeros((len(confidences), 0), bool)
-            distinct, places = np.unique(chosen, axis=0, return_inverse=True)
-            sets = pd.Index([frozenset(state.labels[row]) for row in distinct], dtype=object)
-            return Decisions(labels=(places.ravel(), sets), confidences=confidences)
+            return Decisions(labels=state.as_sets(chosen), confidences=confidences)
         codes = winners[0] if winners else np.zeros(0, np.uint32)
         return Decisions(labels=(codes, state.labels), confidences=confidences)
 
@@ -179,5 +211,5 @@ class LabelMethod(Method):
         rows = slice(None) if state.leaders is None else state.leaders
         return {"skill": np.mean(skills, axis=0)[rows]} if skills else {}
 
-    def leaders(self, state: State) -> Codes | None:
-        return state.leaders
+    def groups(self, state: State) -> Groups:
+        return state.voters.groups

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.columns import Column
+from crowdsift._data.names import plain
 from crowdsift.errors import InputError
 from crowdsift.tables import LABEL_JOINER
 
@@ -26,9 +27,8 @@ def members(value: Any) -> frozenset[Any]:
 
 def joined(value: Any) -> str:
     """A label or a set as one text."""
-    return (
-        LABEL_JOINER.join(sorted(map(str, value))) if isinstance(value, frozenset) else str(value)
-    )
+    labels = value if isinstance(value, frozenset) else [value]
+    return LABEL_JOINER.join(sorted(str(plain(it)) for it in labels))
 
 
 def split(texts: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -36,6 +36,7 @@ class MACE(LabelEstimator):
         alpha, beta: With `"vb"`, the prior counts of guessed and of known answers.
         random_state: The seed of the starts.
         verbose: Accepted for crowd-kit's sake, and without effect.
+        exact_labels: As for `MajorityVote`.
 
     Attributes:
         labels_, probas_, confidence_, agreeing_: As for `MajorityVote`, with probabilities.
@@ -60,7 +61,10 @@ class MACE(LabelEstimator):
         beta: float = 0.5,
         random_state: int = 0,
         verbose: int = 0,
+        *,
+        exact_labels: bool | None = None,
     ) -> None:
+        self.exact_labels = exact_labels
         self.n_restarts = n_restarts
         self.n_iter = n_iter
         self.method = method

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from crowdsift._data.checks import whole_number
-from crowdsift._data.columns import Floats, Frame, Ids, align_by_id, factorize
-from crowdsift._data.lookalikes import warn_of_ids, warn_of_labels
-from crowdsift._data.names import label_places
+from crowdsift._data.columns import Column, Floats, Frame, Ids, align_by_id, factorize, merged_ids
+from crowdsift._data.label_spelling import label_key
+from crowdsift._data.names import AS_TYPED, label_places
+from crowdsift.aggregation._shard import Answers
 from crowdsift.aggregation.labels._label_sets import with_sets
+from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._tally import Coincidences
 from crowdsift.aggregation.labels._vote import MajorityVote
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
@@ -19,14 +21,23 @@ from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 _VOTE = MajorityVote()
 
 
-def _ids(answers: Any, *names: str) -> list[Ids]:
+def _ids(answers: Any, *names: str, exact: bool | None = None) -> list[Ids]:
     frame = Frame(answers)
-    return [factorize(with_sets(frame[name], f"the column {name!r}"), name) for name in names]
+    return [
+        _labels(frame[it], exact) if it == "label" else merged_ids(frame[it], it) for it in names
+    ]
 
 
-def _fitted(aggregator: Any, answers: Any) -> Any:
+def _labels(column: Column, exact: bool | None) -> Ids:
+    labels = factorize(column := with_sets(column, "the column 'label'"), "label")
+    if AS_TYPED.get():
+        return labels
+    return respelled(Answers.without_workers(labels, column), exact, None).values[0]
+
+
+def _fitted(aggregator: Any, answers: Any, exact: bool | None) -> Any:
     """The default is shared by all callers, so it is never fitted itself."""
-    return (MajorityVote() if aggregator is _VOTE else aggregator).fit(answers)
+    return (MajorityVote(exact_labels=exact) if aggregator is _VOTE else aggregator).fit(answers)
 
 
 def _masses(answers: Any, skills: Any, labels: int) -> tuple[Floats, Floats]:
@@ -51,7 +62,12 @@ def _cells(groups: Ids, labels: Ids) -> tuple[Any, Any, Any]:
     return rows, *np.divmod(keys, max(labels.count, 1))
 
 
-def alpha_krippendorff(answers: Any, distance: Callable[[Any, Any], float] | None = None) -> float:
+def alpha_krippendorff(
+    answers: Any,
+    distance: Callable[[Any, Any], float] | None = None,
+    *,
+    exact_labels: bool | None = None,
+) -> float:
     """Krippendorff's alpha: 1 if the workers always agree, and 0 if only as often as by chance.
 
     >>> answers = pd.DataFrame({"task": [1, 1, 2, 2], "label": ["yes", "yes", "no", "no"]})
@@ -62,11 +78,9 @@ def alpha_krippendorff(answers: Any, distance: Callable[[Any, Any], float] | Non
         answers: A frame with `task` and `label`. Tasks with one answer play no part.
         distance: How far apart two labels are, such as `lambda a, b: (a - b) ** 2` for grades.
             The default is 0 for equal labels and 1 otherwise.
+        exact_labels: As for `MajorityVote`, here and in the other measures.
     """
-    tasks, labels = _ids(answers, "task", "label")
-    warn_of_ids(tasks.index, "task")
-    if distance is None:
-        warn_of_labels(labels.index)
+    tasks, labels = _ids(answers, "task", "label", exact=exact_labels)
     alpha = Coincidences.of(tasks.codes, labels.codes, labels.index).alpha(distance)
     if labels.count != 1 and np.isnan(alpha):
         raise InputError("alpha needs a task with at least two answers")
@@ -74,7 +88,12 @@ def alpha_krippendorff(answers: Any, distance: Callable[[Any, Any], float] | Non
 
 
 def consistency(
-    answers: Any, workers_skills: Any = None, aggregator: Any = _VOTE, by_task: bool = False
+    answers: Any,
+    workers_skills: Any = None,
+    aggregator: Any = _VOTE,
+    by_task: bool = False,
+    *,
+    exact_labels: bool | None = None,
 ) -> "float | pd.Series[float]":
     """The probability that the aggregated label is right, if each worker is right as often as
     their skill says. It is the mean over the tasks, or with `by_task` a Series.
@@ -85,7 +104,8 @@ def consistency(
 
     `aggregator` gives the labels, and the skills unless `workers_skills` are given.
     """
-    (tasks, labels), fitted = _ids(answers, "task", "label"), _fitted(aggregator, answers)
+    tasks, labels = _ids(answers, "task", "label", exact=exact_labels)
+    fitted = _fitted(aggregator, answers, exact_labels)
     skills = fitted.skills_ if workers_skills is None else workers_skills
     # Zero has no logarithm. This stands for it, and is far below any real sum of logarithms.
     zero = -1e7
@@ -113,6 +133,8 @@ def uncertainty(
     aggregator: Any = None,
     compute_by: str = "task",
     aggregate: bool = True,
+    *,
+    exact_labels: bool | None = None,
 ) -> "float | pd.Series[float]":
     """The entropy of the labels in nats: 0 if they are all the same, and more the more they vary.
 
@@ -128,11 +150,9 @@ def uncertainty(
     """
     from scipy.special import entr
 
-    groups, labels = _ids(answers, compute_by, "label")
-    warn_of_ids(groups.index, compute_by)
-    warn_of_labels(labels.index)
+    groups, labels = _ids(answers, compute_by, "label", exact=exact_labels)
     if workers_skills is None and aggregator is not None:
-        workers_skills = _fitted(aggregator, answers).skills_
+        workers_skills = _fitted(aggregator, answers, exact_labels).skills_
     own, other = _masses(answers, workers_skills, labels.count)
     rows, cell_groups, _ = _cells(groups, labels)
     absent = np.bincount(groups.codes, other, groups.count)
@@ -146,7 +166,12 @@ def uncertainty(
 
 
 def accuracy_on_aggregates(
-    answers: pd.DataFrame, aggregator: Any = _VOTE, aggregates: Any = None, by: Any = None
+    answers: pd.DataFrame,
+    aggregator: Any = _VOTE,
+    aggregates: Any = None,
+    by: Any = None,
+    *,
+    exact_labels: bool | None = None,
 ) -> "float | pd.Series[float]":
     """The share of the answers that equal their task's label. A repeated answer counts once.
 
@@ -162,13 +187,17 @@ def accuracy_on_aggregates(
     _require_pandas(answers)
     if aggregates is None and aggregator is None:
         raise InputError("give an aggregator or aggregates")
-    tasks, workers, labels = _ids(answers, "task", "worker", "label")
-    aggregates = _fitted(aggregator, answers).labels_ if aggregates is None else aggregates
+    tasks, workers, labels = _ids(answers, "task", "worker", "label", exact=exact_labels)
+    aggregates = (
+        _fitted(aggregator, answers, exact_labels).labels_ if aggregates is None else aggregates
+    )
     codes, known = align_by_id(aggregates, tasks.index, "aggregates")
     reference = np.full(tasks.count, -2)
     given = factorize(with_sets(known, "aggregates"), "aggregates")
     places = label_places(labels.index, given.index)
-    warn_of_labels([*labels.index, *given.index[places < 0]])
+    if not (exact_labels or AS_TYPED.get()):
+        by_key = {label_key(label): place for place, label in enumerate(labels.index.tolist())}
+        places[places < 0] = [by_key.get(label_key(it), -1) for it in given.index[places < 0]]
     reference[codes] = places[given.codes]
     rows = pd.DataFrame({"task": tasks.codes, "worker": workers.codes, "label": labels.codes})
     kept = (reference[tasks.codes] > -2) & ~rows.duplicated(keep="last").to_numpy()
@@ -181,7 +210,12 @@ def accuracy_on_aggregates(
 
 
 def entropy_threshold(
-    answers: pd.DataFrame, workers_skills: Any = None, percentile: float = 10, min_answers: int = 2
+    answers: pd.DataFrame,
+    workers_skills: Any = None,
+    percentile: float = 10,
+    min_answers: int = 2,
+    *,
+    exact_labels: bool | None = None,
 ) -> pd.DataFrame:
     """Removes the answers of the workers whose labels vary least, such as those who always tick
     the first box. It returns the other rows.
@@ -202,7 +236,11 @@ def entropy_threshold(
     if not is_judged.any():
         return answers.copy()
     judged = answers[is_judged[workers.codes]]
-    entropy = np.asarray(uncertainty(judged, workers_skills, None, "worker", aggregate=False))
+    entropy = np.asarray(
+        uncertainty(
+            judged, workers_skills, None, "worker", aggregate=False, exact_labels=exact_labels
+        )
+    )
     is_removed = is_judged.copy()
     # Equal entropies may differ by rounding.
     is_low = entropy <= np.percentile(entropy, percentile) + 1e-12

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from crowdsift._data.columns import Floats
+from crowdsift._data.ids import KnownIds
+from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.names import name_among
 from crowdsift._data.texts import is_null
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import known_workers
+from crowdsift.aggregation.labels._calibration import Calibration
 from crowdsift.aggregation.labels._confusion_model import (
     Counts,
     accuracies_of,
+    among_given,
     scores_of,
     subtypes_for,
     sums_by_worker,
@@ -49,14 +53,24 @@ class _FrozenModel:
         else:
             states = np.logaddexp(states[:count], states[count:])
         odds: Floats = np.exp((states - states[states.argmax()]) / math.sqrt(max(sum(weights), 1)))
-        return odds / math.fsum(odds.tolist())
+        is_given = np.zeros(count, bool)
+        is_given[[it for it, weight in zip(labels, weights, strict=True) if weight] or labels] = (
+            True
+        )
+        return among_given(odds, is_given)
 
 
 class OneTask:
-    def __init__(self, history: History, weights: Any, has_groups: bool) -> None:
+    def __init__(
+        self, history: History, weights: Any, has_groups: bool, exact: bool | None
+    ) -> None:
         self._codes, weights = known_workers(history, weights, has_groups)
         self._weights, self._labels = weights.tolist(), history["labels"]
         self._places = {str(label): place for place, label in enumerate(self._labels)}
+        self._by_key = {} if exact else {label_key(it): n for n, it in enumerate(self._labels)}
+        self._known, self._exact = KnownIds(self._codes), exact
+        least = 0 if history["has_sets"] else 1 / max(len(self._labels), 1)
+        self._calibration = Calibration.of(history["trials"], least)
         codes = np.array([self._codes[name] for name in history["workers"]], np.intp)
         self._has_sets, self._models = history["has_sets"], []
         for name in [f"{label}:" for label in self._labels] if self._has_sets else [":"]:
@@ -67,7 +81,10 @@ class OneTask:
             self._models.append(_FrozenModel(counts))
 
     def _place(self, label: Any) -> int:
-        if (place := self._places.get(name_among(self._places, label))) is None:
+        if (place := self._places.get(name_among(self._places, label))) is not None:
+            return place
+        place = None if is_null(label) else self._by_key.get(label_key(label))
+        if place is None or (self._exact is None and case_may_matter([label, self._labels[place]])):
             problem = "is missing" if is_null(label) else f"{label!r} is new: use partial_fit"
             raise InputError(f"the label {problem}")
         return place
@@ -76,17 +93,22 @@ class OneTask:
         pairs, new = list(answers.items()), len(self._weights) - 1
         if not pairs:
             raise InputError("a task needs at least one answer")
-        workers = [self._codes.get(name_among(self._codes, worker), new) for worker, _ in pairs]
+        workers = [self._codes.get(self._known.name(worker), new) for worker, _ in pairs]
         weights = [self._weights[it] / (1 if it == new else workers.count(it)) for it in workers]
         if not self._has_sets:
             labels = [self._place(label) for _, label in pairs]
             found = self._models[0].probabilities(workers, labels, weights)
-            return self._labels[winner := found.argmax()], found.item(winner)
+            return self._labels[winner := found.argmax()], float(
+                self._calibration(found.item(winner))
+            )
         given = ([it] if isinstance(it, str | int) else it for _, it in pairs)
         sets = [set(map(self._place, labels)) for labels in given]
         chances = [
             model.probabilities(workers, [int(place in it) for it in sets], weights).item(1)
             for place, model in enumerate(self._models)
         ]
-        chosen = [label for label, it in zip(self._labels, chances, strict=True) if it > 0.5]
-        return chosen, math.prod(max(it, 1 - it) for it in chances)
+        chosen = [place for place, it in enumerate(chances) if it > 0.5]
+        if not chosen and all(sets):
+            chosen = [max(sorted(set.union(*sets)), key=chances.__getitem__)]
+        confidence = math.prod(it if n in chosen else 1 - it for n, it in enumerate(chances))
+        return [self._labels[it] for it in chosen], float(self._calibration(confidence))

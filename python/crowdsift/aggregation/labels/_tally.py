@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdsift._data.columns import Codes, Ids, factorize
+from crowdsift import _core
+from crowdsift._data.columns import Codes, Floats, Ids, factorize
 from crowdsift.aggregation._shard import Answers
 from crowdsift.aggregation.labels._label_sets import is_set, members
 
@@ -101,6 +102,8 @@ class Tally:
     coincidences: Coincidences
     # By result: how many answers its tasks have.
     answers: "pd.Series[int]"
+    # The right answers, by worker code and result.
+    hits: "pd.Series[int]"
 
     @classmethod
     def of(cls, answers: Answers, results: Any) -> Self:
@@ -116,16 +119,47 @@ class Tally:
         )
         coincidences = Coincidences.of(answers.tasks.codes, values.codes, given)
         by_result = pd.Series(np.bincount(of_rows, minlength=len(results)), results)
-        return cls(counts.set_axis(index), coincidences, by_result[by_result > 0])
+        keys = rows["worker"][agrees].astype(np.int64) * len(results) + of_rows[agrees]
+        codes, keys = _core.factorize_integers(keys)
+        workers, right = np.divmod(keys, max(len(results), 1))
+        pairs = pd.MultiIndex.from_arrays([workers, results[right]], names=["worker", "result"])
+        hits = pd.Series(np.bincount(codes, minlength=len(keys)), pairs)
+        return cls(counts.set_axis(index), coincidences, by_result[by_result > 0], hits)
 
     def __radd__(self, other: Any) -> "Tally":
         if not isinstance(other, Tally):
             return self
         both = Coincidences(_added(other.coincidences.counts, self.coincidences.counts))
         confusions = _added(other.confusions, self.confusions)
-        return Tally(confusions, both, _added(other.answers, self.answers))
+        return Tally(
+            confusions, both, _added(other.answers, self.answers), _added(other.hits, self.hits)
+        )
 
     __add__ = __radd__
+
+    def kappas(self, workers: int) -> Floats:
+        """Cohen's kappa between each worker's answers and the results of the same tasks. It is NaN
+        for a worker whose answers and results are all one label."""
+        wrong, right = (it.rename("count").reset_index() for it in (self.confusions, self.hits))
+        rows = pd.concat(
+            [wrong, right.assign(given=right["result"])]
+            if len(wrong)
+            else [right.assign(given=right["result"])]
+        )
+        results, given = (
+            rows.groupby(["worker", it], sort=False)["count"].sum().rename_axis(["worker", "label"])
+            for it in ("result", "given")
+        )
+        both = results * given.reindex(results.index, fill_value=0)
+        total, hits, lucky = (
+            np.bincount(
+                it.index.get_level_values(0).to_numpy(np.intp), it.to_numpy(np.float64), workers
+            )
+            for it in (results, self.hits, both)
+        )
+        room = total**2 - lucky
+        kappas: Floats = (total * hits - lucky) / np.where(room > 0, room, np.nan)
+        return kappas
 
     def worker_columns(self, answers: NDArray[np.int64]) -> dict[str, Any]:
         """`answers` is each worker's number of answers."""

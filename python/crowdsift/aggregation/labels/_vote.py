@@ -42,6 +42,10 @@ class MajorityVote(LabelEstimator):
         default_skill: The skill of a worker who has none, with `on_missing_skill="value"`.
         on_missing_skill: For a worker who is not in the `skills` given to `fit`. `"error"` refuses,
             `"ignore"` leaves the worker out, and `"value"` uses `default_skill`.
+        exact_labels: True compares the labels exactly as they are. By default, "Spam" and "spam"
+            are one label and "spam,ads" may be a list, and a doubt such as "a" and "A" is an error.
+            False is like the default, but takes "a" and "A" for one label and a doubtful list for
+            a name.
 
     Attributes:
         labels_: The label of each task.
@@ -58,7 +62,10 @@ class MajorityVote(LabelEstimator):
         self,
         default_skill: float | None = None,
         on_missing_skill: Literal["error", "ignore", "value"] = "error",
+        *,
+        exact_labels: bool | None = None,
     ) -> None:
+        self.exact_labels = exact_labels
         self.default_skill = default_skill
         self.on_missing_skill = on_missing_skill
 
@@ -89,6 +96,9 @@ class MajorityVote(LabelEstimator):
 class _VoteBySkill(LabelEstimator):
     """`fit` estimates the skills, and `predict` weighs a vote by them, also on new tasks."""
 
+    def __init__(self, *, exact_labels: bool | None = None) -> None:
+        self.exact_labels = exact_labels
+
     def _skills(self, crowd: Crowd) -> Floats:
         raise NotImplementedError
 
@@ -96,10 +106,13 @@ class _VoteBySkill(LabelEstimator):
         skills = self._skills(crowd)
         return Model(_vote(crowd, skills), skills)
 
-    def _predicted(self, data: Any) -> Self:
-        vote = MajorityVote().fit(data, self.skills_)
-        self._fitted(vars(vote)["_on_use"], skills_=self.skills_)
-        return self
+    def _weighted_vote(self) -> MajorityVote:
+        return MajorityVote(exact_labels=self.exact_labels)
+
+    def _predicted(self, data: Any) -> MajorityVote:
+        vote = self._weighted_vote().fit(data, skills := self.skills_)
+        self._adopt(vote, skills_=skills)
+        return vote
 
     def predict(self, data: Any) -> "pd.Series[Any]":
         """Sets and returns `labels_` for `data`, whose workers `fit` must have seen."""
@@ -151,10 +164,8 @@ class GoldMajorityVote(_VoteBySkill):
     def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
         return {"skills_": lambda: results.by_worker(results.model.skills, "skill").dropna()}
 
-    def _predicted(self, data: Any) -> Self:
-        vote = MajorityVote(self.skills_.mean(), "value").fit(data, self.skills_)
-        self._fitted(vars(vote)["_on_use"], skills_=self.skills_)
-        return self
+    def _weighted_vote(self) -> MajorityVote:
+        return MajorityVote(self.skills_.mean(), "value", exact_labels=self.exact_labels)
 
 
 class ZeroBasedSkill(_VoteBySkill):
@@ -171,6 +182,7 @@ class ZeroBasedSkill(_VoteBySkill):
         lr_init: The share of the way that a skill moves in a round, at first.
         lr_steps_to_reduce, lr_reduce_factor: Every so many rounds, it is multiplied by the factor.
         eps: Every skill starts this much above the chance of a right guess.
+        exact_labels: As for `MajorityVote`.
     """
 
     def __init__(
@@ -180,7 +192,10 @@ class ZeroBasedSkill(_VoteBySkill):
         lr_steps_to_reduce: int = 20,
         lr_reduce_factor: float = 0.5,
         eps: float = 1e-5,
+        *,
+        exact_labels: bool | None = None,
     ) -> None:
+        self.exact_labels = exact_labels
         self.n_iter = n_iter
         self.lr_init = lr_init
         self.lr_steps_to_reduce = lr_steps_to_reduce

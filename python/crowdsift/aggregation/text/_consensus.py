@@ -11,7 +11,8 @@ from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Frame, Ids
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
-from crowdsift.aggregation._copying import group_numbers, named_groups, warn_of_groups
+from crowdsift.aggregation._batches import Batch
+from crowdsift.aggregation._empty_gold import EmptyGold, with_known_truths
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._learner import Learner
 from crowdsift.aggregation._method import run
@@ -21,8 +22,7 @@ from crowdsift.aggregation._totals import Totals
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, State, explain
 from crowdsift.aggregation.text._one_task import OneTask
 from crowdsift.errors import InputError
-from crowdsift.tables import atomic_path
-from crowdsift.tables._reader import is_blank
+from crowdsift.tables import atomic_path, is_blank
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ class Consensus(Learner):
         style: `"typed"` keeps case and punctuation as most workers typed them. `"sentence"` takes
             them from the workers who wrote a sentence, however few those are.
         respell: Whether to apply the spellings that the gold has taught, such as "mister" for "Mr".
+            They then replace a word even where every worker typed it.
         detect_copying: Whether a group of workers who share their mistakes gets only one vote.
         mark_doubt: Whether to give `marked_`, and in files the column `marked`.
         n_jobs: Threads to use. `None` is all cores. Results do not depend on it.
@@ -81,8 +82,9 @@ class Consensus(Learner):
         skills_: The weight of each worker's vote. A typical worker has 1.
         workers_: By worker: `answers`, `skill`, `error_rate` and its standard error, `uncertainty`.
             `group` has the same number for workers who copy each other, and 0 for the others.
-        spellings_: What the gold has taught: the `typed` word, its `spelling`, the gold `tasks`
-            that changed it so, and the number of gold tasks in which it was `seen`.
+            `nearly_always_agrees` numbers the groups that only may, and that keep their votes.
+        spellings_: What `respell` applies, or would apply: the `typed` word, its `spelling`, the
+            gold `tasks` that changed it so, and the number of gold tasks in which it was `seen`.
         marked_: The results with their doubtful words in double brackets.
     """
 
@@ -104,7 +106,7 @@ class Consensus(Learner):
         worker_weights: "pd.Series[float] | dict[Any, float] | None" = None,
         blanks: Literal["abstain", "vote"] = "abstain",
         style: Literal["typed", "sentence"] = "typed",
-        respell: bool = True,
+        respell: bool = False,
         detect_copying: bool = True,
         mark_doubt: bool = False,
         n_jobs: int | None = None,
@@ -127,13 +129,22 @@ class Consensus(Learner):
         switches = (self.respell, self.detect_copying, as_sentence, self.mark_doubt)
         return ConsensusMethod(selects, blanks_vote, self.worker_weights, *map(bool, switches))
 
-    def fit(self, data: Any, true_objects: "pd.Series[str] | None" = None) -> Self:
+    def fit(
+        self,
+        data: Any,
+        true_objects: "pd.Series[str] | None" = None,
+        *,
+        empty_gold: EmptyGold = None,
+    ) -> Self:
         """Votes on `data`, which has `task`, `worker` and `text`.
 
         `true_objects` is the gold: the true texts of some tasks, as a Series or dict. It shows
         which workers to trust, and it is also the result for its own tasks.
+
+        `empty_gold` says what an empty text in the gold means: `"nothing"` is there, or the text is
+        `"unknown"`. By default it is unknown wherever most of those who answered typed a text.
         """
-        return self._fit_batch(data, true_objects, None)
+        return self._fit_batch(data, true_objects, None, empty_gold=empty_gold)
 
     def _results(self) -> "pd.Series[str]":
         return self.texts_
@@ -141,23 +152,27 @@ class Consensus(Learner):
     def _one_task(self, history: History) -> OneTask:
         return OneTask(self._method(), history)
 
-    def _fit_batch(self, data: Any, true_objects: Any, history: History | None) -> Self:
+    def _fit_batch(
+        self, data: Any, gold: Any, history: History | None, *, empty_gold: EmptyGold = None
+    ) -> Self:
         method, frame = self._method(), Frame(data)
         tasks, workers = read_ids(frame)
         texts = text_column(frame["text"], "the column 'text'", allow_null=True).combine_chunks()
-        answers = Answers(tasks, workers.coded, texts, Truths.read(true_objects, tasks))
+        answers = Answers(tasks, workers.coded, texts, Truths.read(gold, tasks))
+        answers = with_known_truths(answers, method.blanks_vote, empty_gold)
         job = self._job(MemoryShard(answers), workers, text_bytes(texts), history=history)
+        job = (batch := Batch(method, job)).starting(job)
         fit, (found,) = run(method, job)
         agreeing = partial(answers.agreeing, found.texts, method.blanks_vote)
         columns = partial(method.worker_columns, fit, found.evidence)
-        threads, leaders = thread_count(self.n_jobs), fit.state.leaders
-        warn_of_groups(named_groups(leaders, workers.index))
+        threads = thread_count(self.n_jobs)
+        fit.groups.warn(workers.index)
 
         def worker_table() -> pd.DataFrame:
             is_counted = method.blanks_vote | ~is_blank(texts).to_numpy(zero_copy_only=False)
             counts = np.bincount(workers.codes[is_counted], minlength=workers.count)
-            groups = group_numbers(leaders, workers.count)
-            return pd.DataFrame({"answers": counts} | columns() | {"group": groups}, workers.index)
+            groups = fit.groups.columns(workers.count)
+            return pd.DataFrame({"answers": counts} | columns() | groups, workers.index)
 
         rules = fit.corrections.rules
         on_use: dict[str, Any] = {
@@ -168,7 +183,7 @@ class Consensus(Learner):
             "spellings_": lambda: pd.DataFrame(
                 rules, columns=["typed", "spelling", "tasks", "seen"]
             ),
-            "_history": lambda: method.remember(fit, job),
+            "_history": lambda: batch.remembered(fit, job),
         }
         if found.marked is not None:
             on_use["marked_"] = lambda: text_series(found.marked, tasks)
@@ -178,10 +193,14 @@ class Consensus(Learner):
         return self
 
     def fit_predict(
-        self, data: Any, true_objects: "pd.Series[str] | None" = None
+        self,
+        data: Any,
+        true_objects: "pd.Series[str] | None" = None,
+        *,
+        empty_gold: EmptyGold = None,
     ) -> "pd.Series[str]":
         """Fits, and returns `texts_`."""
-        return self.fit(data, true_objects).texts_
+        return self.fit(data, true_objects, empty_gold=empty_gold).texts_
 
     def alignment(self, task: Any) -> Alignment:
         """Returns the answers to `task` lined up word under word, with each word's probability."""

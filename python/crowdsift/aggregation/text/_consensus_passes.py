@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import resources
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Ids
 from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
-from crowdsift.aggregation._copying import find_leaders, named_groups
+from crowdsift.aggregation._copying import find_groups
+from crowdsift.aggregation._groups import Groups
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import Decisions, Job, Method, Reliability
 from crowdsift.aggregation._shard import Answers, Shard, row_of_task
-from crowdsift.aggregation.text._consensus_history import NO_TABLE, Past, counted_terms
+from crowdsift.aggregation.text._consensus_history import NO_TABLE, Past, text_counts
 from crowdsift.aggregation.text._gold_lessons import Corrections, Lessons
+from crowdsift.aggregation.text._terms import Terms
 from crowdsift.aggregation.text._worker_evidence import Evidence, Profiles
 
 # A larger job counts words in a sample of its tasks, so that the table stays small enough to
@@ -53,10 +56,11 @@ class State:
 
 @dataclass(frozen=True)
 class Fit:
-    """The state, what the gold has taught, and what `remember` needs, which no shard gets."""
+    """The state, what the gold has taught, and what a history needs, which no shard gets."""
 
     state: State
     corrections: Corrections
+    groups: Groups = field(default_factory=Groups)
     learned: dict[str, Any] = field(default_factory=dict)
 
     def __reduce__(self) -> Any:
@@ -132,11 +136,12 @@ def _first_vote(shard: Shard, state: State, *, threads: int) -> NDArray[np.int64
     return _core.consensus_first_vote(NativeShard.of(shard.answers(), state, threads))
 
 
-def _try_gold(shard: Shard, state: State, *, threads: int) -> tuple[Lessons, NDArray[np.uint64]]:
-    """Decides the gold tasks without their truths. Also gives the terms of those truths."""
+def _try_gold(shard: Shard, state: State, *, threads: int) -> tuple[Any, ...]:
+    """Decides the gold tasks without their truths. Gives the results, the truths, the confidences,
+    and the terms of the truths."""
     truths = shard.answers().truths.texts
     if len(truths) == 0:
-        return Lessons(), np.zeros(0, np.uint64)
+        return [], [], [], np.zeros(0, np.uint64)
     native = NativeShard.of(shard.answers().of_gold(), state, threads)
     _, (texts, _), confidences = _core.consensus_decide(native, state.tables, fitted_model())
     each = Ids(np.arange(len(truths), dtype=np.uint32), len(truths), lambda: pd.RangeIndex(0))
@@ -144,7 +149,7 @@ def _try_gold(shard: Shard, state: State, *, threads: int) -> tuple[Lessons, NDA
     _, terms = _core.consensus_compare(
         NativeShard.of(Answers.without_workers(each, truths), plain, 1)
     )
-    return Lessons(from_buffers(texts).to_pylist(), truths.to_pylist(), confidences.tolist()), terms
+    return from_buffers(texts).to_pylist(), truths.to_pylist(), confidences.tolist(), terms
 
 
 def explain(
@@ -167,7 +172,7 @@ class ConsensusMethod(Method):
     selects: bool = False
     blanks_vote: bool = False
     worker_weights: Any = None
-    respells: bool = True
+    respells: bool = False
     detects_copying: bool = True
     as_sentence: bool = False
     marks_doubt: bool = False
@@ -177,7 +182,8 @@ class ConsensusMethod(Method):
 
     def fit_job(self, job: Job) -> Fit:
         priors, past = job.worker_weights(self.worker_weights), Past.of(job.history)
-        leaders = find_leaders(job, True, priors) if self.detects_copying else None
+        groups = find_groups(job, True, priors) if self.detects_copying else Groups()
+        leaders = groups.leaders
         before = past.evidence(job.worker_names if job.history else None, len(priors), leaders)
 
         def profiles(totals: Any) -> Profiles:
@@ -212,17 +218,20 @@ class ConsensusMethod(Method):
             "terms": [terms],
             "lessons": Lessons(),
         }
-        if Evidence(totals).has_gold():
-            lessons, of_gold = zip(*job.map(_try_gold, state, title="Checking"), strict=True)
-            learned |= {"terms": [terms, *of_gold], "lessons": sum(lessons, Lessons())}
-            known = counted_terms(past.terms, *((it, None) for it in of_gold))
-            state = replace(state, past=_core.build_corpus(*known))
         respells = self.respells and not self.selects
         corrections = past.corrections(respells)
-        if learned["lessons"].truths:
-            corrections = (past.lessons + learned["lessons"]).corrections(respells)
+        if Evidence(totals).has_gold():
+            *gold, of_gold = zip(*job.map(_try_gold, state, title="Checking"), strict=True)
+            results, truths, confidences = (list(chain.from_iterable(it)) for it in gold)
+            lessons = Lessons.of(results, truths, confidences, past.lessons)
+            learned |= {"terms": [terms, *of_gold], "lessons": lessons}
+            known = past.terms.added(Terms.of(np.concatenate(of_gold)))
+            state = replace(state, past=_core.build_corpus(*known))
+            corrections = past.lessons.added(lessons).corrections(respells)
+        if job.is_trial:
+            corrections = replace(corrections, error_ratio=1.0)
         state = replace(state, as_sentence=self.as_sentence, marks_doubt=self.marks_doubt)
-        return Fit(state, corrections, learned)
+        return Fit(state, corrections, groups, learned)
 
     def decide(self, shard: Shard, state: Fit, *, threads: int) -> Decisions:
         answers, corrections = shard.answers(), state.corrections
@@ -232,7 +241,7 @@ class ConsensusMethod(Method):
         )
         texts, marked = (
             answers.with_truths(from_buffers(corrections.respell(it, threads)))
-            if corrections.rules and len(it[0]) > 1
+            if corrections.respells and len(it[0]) > 1
             else from_buffers(it)
             for it in both
         )
@@ -246,12 +255,19 @@ class ConsensusMethod(Method):
             *_by_member(state.state.profiles, state.state.leaders)[:, [1, 7]].astype(np.float64).T
         )
 
-    def leaders(self, state: Fit) -> Codes | None:
-        return state.state.leaders
+    def groups(self, state: Fit) -> Groups:
+        return state.groups
 
-    def remember(self, state: Fit, job: Job) -> History:
-        groups = named_groups(state.state.leaders, job.worker_names)
-        return Past.of(job.history).extended(job.worker_names, groups, state.learned)
+    def calibrated(self, state: Fit, confidence: float) -> float:
+        return float(state.corrections.recalibrate(np.array([confidence]))[0])
+
+    def learned(self, state: Fit, job: Job) -> dict[str, Any]:
+        workers, own = job.worker_names.tolist(), state.learned
+        terms = Terms.of(np.concatenate(own["terms"]))
+        return text_counts(workers, own["evidence"][: len(workers)], terms, own["lessons"])
+
+    def added(self, history: History | None, batch: History, sign: int) -> dict[str, Any]:
+        return Past.of(history).added(batch, sign)
 
     def worker_columns(self, state: Fit, evidence: Any) -> dict[str, NDArray[Any]]:
         """`skill` is the weight of a vote, with 1 for a typical worker."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.names import name_among
+from crowdsift._data.ids import KnownIds
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation._history import History
 from crowdsift.aggregation._method import known_workers
@@ -24,6 +24,7 @@ class OneTask:
     def __init__(self, method: ConsensusMethod, history: History) -> None:
         past = Past.of(history)
         self._codes, weights = known_workers(history, method.worker_weights, method.detects_copying)
+        self._known = KnownIds(self._codes)
         leaders = np.fromiter(self._codes.values(), np.uint32)
         evidence = past.evidence(pd.Index(list(self._codes), dtype=object), len(leaders), leaders)
         # The last row has no evidence, and so it is that of a typical worker.
@@ -41,7 +42,7 @@ class OneTask:
 
     def __call__(self, answers: Mapping[Any, Any]) -> tuple[str, float]:
         pairs = list(answers.items())
-        codes = [self._codes.get(name_among(self._codes, worker), -1) for worker, _ in pairs]
+        codes = [self._codes.get(self._known.name(worker), -1) for worker, _ in pairs]
         # Members of a group have one code, and each new worker has one of their own.
         workers = [codes.index(code) if code >= 0 else row for row, code in enumerate(codes)]
         given = [text for _, text in pairs]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import pyarrow.compute as pc
 
@@ -19,6 +19,10 @@ from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_r
 from crowdsift.tables.platforms import _toloka
 from crowdsift.tables.platforms._layout import Layout
 
+# What a cell without a true answer becomes. "as saved" keeps an empty text, and leaves out a null.
+# "open" keeps both as "", for the answers to settle. "nothing" does so for a single label too.
+Empty: TypeAlias = Literal["as saved", "open", "nothing"]
+
 
 @dataclass(frozen=True)
 class GoldPlan(Plan):
@@ -28,9 +32,13 @@ class GoldPlan(Plan):
     separator: str | None
     # The keys of the fields in which an empty cell means that the answer is unknown.
     sparse: set[str]
+    # Whether a null is an empty cell, as it is in a frame that pandas has read from CSV.
+    null_is_empty: bool
 
     @classmethod
-    def of(cls, layout: Layout, request: Request, fields: Sequence[Field]) -> "GoldPlan":
+    def of(
+        cls, layout: Layout, request: Request, fields: Sequence[Field], empty: Empty
+    ) -> "GoldPlan":
         reader = layout.reader
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         truths = _truth_columns(reader, fields[0])
@@ -58,9 +66,11 @@ class GoldPlan(Plan):
         # Toloka leaves its GOLDEN columns empty for every task that is not a control task.
         sparse = {key for key, column in columns.items() if column in prefixed(reader, "golden:")}
         sparse |= {key for key, column in columns.items() if column in layout.gold.values()}
-        if len(fields) == 1 and fields[0].kind == "label":
+        if len(fields) == 1 and fields[0].kind == "label" and empty != "nothing":
             sparse = {"text"}
-        return cls(layout, task, fields, columns, request.label_separator, sparse)
+        return cls(
+            layout, task, fields, columns, request.label_separator, sparse, empty != "as saved"
+        )
 
     def roles(self) -> dict[str, list[int]]:
         return {"task": self.task, **field_roles(self.fields, self.field_columns)}
@@ -70,9 +80,9 @@ class GoldPlan(Plan):
         cells = field_cells(chunk, self.layout, field, column, self.separator)
         if column is None or field.key in self.sparse:
             return cells
-        # An empty text is a true answer, "nothing here". A null says that the answer is unknown.
-        is_null = chunk.columns[column].is_null(nan_is_null=True)
-        unknown = pc.or_(is_null, _cells.lacks_id(chunk, self.task))
+        unknown = _cells.lacks_id(chunk, self.task)
+        if not self.null_is_empty:
+            unknown = pc.or_(unknown, chunk.columns[column].is_null(nan_is_null=True))
         return pc.if_else(pc.and_not(cells.is_null(), unknown), "", cells)
 
     def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
