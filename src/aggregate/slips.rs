@@ -7,23 +7,28 @@ use super::partners::{MEMBER, require_runs};
 use crate::error::{Result, require};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
-use crate::text::edit::{common_end, common_start};
+use crate::text::edit::{Likeness, common_end, common_start};
 use crate::text::spelling::Splitter;
 
 /// Most shorter words are one slip away from another real word.
 const FEWEST_LETTERS: usize = 3;
 /// This many disputed words of each side are compared, so that the cost stays linear.
 const MOST_DISPUTED: usize = 50;
+/// A long word may have two wrong letters, which leaves it this alike.
+const LEAST_LIKENESS: f32 = 0.7;
 
-/// Whether one letter is wrong, lost or added, or two neighbours are swapped.
-fn is_slip(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|word| Vec::from_iter(word.chars().map(u32::from)));
-    let head = common_start(&a, &b);
-    let tail = common_end(&a[head..], &b[head..]);
-    match [&a[head..a.len() - tail], &b[head..b.len() - tail]] {
-        [[a, b], [c, d]] => (a, b) == (d, c),
-        [a, b] => a.len().max(b.len()) == 1,
-    }
+/// Whether a letter or two are wrong, lost or added, or two neighbours are swapped. Words that differ
+/// only at their end are mostly two forms of one word, of which the rarer is often the right one.
+fn is_slip(pool: &Pool, likeness: &mut Likeness, a: &str, b: &str) -> Result<bool> {
+    let [own, other] = [a, b].map(|word| Vec::from_iter(word.chars().map(u32::from)));
+    let head = common_start(&own, &other);
+    let tail = common_end(&own[head..], &other[head..]);
+    Ok(match [&own[head..own.len() - tail], &other[head..other.len() - tail]] {
+        [[a, b], [c, d]] if (a, b) == (d, c) => true,
+        _ if tail == 0 => false,
+        [own, other] if own.len().max(other.len()) == 1 => true,
+        _ => likeness.between(pool, a, b)? >= LEAST_LIKENESS,
+    })
 }
 
 /// For each run of answers to one task, the words that the members agree on and no outsider wrote,
@@ -38,7 +43,8 @@ pub fn rival_words(
     require(texts.len() == sides.len(), "equal columns")?;
     require_runs(starts, sides.len())?;
     let runs = starts.windows(2).enumerate();
-    let found = pool.map_with(runs, Splitter::default, |splitter, (number, run)| {
+    let scratch = <(Splitter, Likeness)>::default;
+    let found = pool.map_with(runs, scratch, |(splitter, likeness), (number, run)| {
         // By word: the outsiders and the members who wrote it, and the last row that had it.
         let mut words: HashMap<String, ([u32; 2], usize)> = HashMap::default();
         let mut names = Vec::new();
@@ -66,11 +72,15 @@ pub fn rival_words(
             keys
         };
         let (theirs, hash) = (disputed(0), |key: &str| xxh3_64(key.as_bytes()));
-        let with_rival = |own: &str| {
-            let rival = theirs.iter().find(|rival| is_slip(own, rival))?;
-            Some([number as u64, hash(own), hash(rival)])
-        };
-        Ok(Vec::from_iter(disputed(1).into_iter().filter_map(with_rival)))
+        let mut found = Vec::new();
+        for own in disputed(1) {
+            for rival in &theirs {
+                if is_slip(pool, likeness, own, rival)? {
+                    found.push([number as u64, hash(own), hash(rival)]);
+                }
+            }
+        }
+        Ok(found)
     })?;
     Ok(found.concat())
 }
@@ -103,12 +113,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slip_is_one_letter_or_one_swap() {
-        for other in ["firs", "fiirst", "furst", "frist", "irst"] {
+    fn a_slip_is_a_letter_or_a_swap_that_is_no_ending() {
+        let is_slip = |a, b| is_slip(&Pool::new(1), &mut Likeness::default(), a, b).unwrap();
+        for other in ["fiirst", "furst", "frist", "irst", "firts"] {
             assert!(is_slip("first", other) && is_slip(other, "first"), "{other}");
         }
-        for other in ["first", "fir", "forts", "tsrif", "fursy"] {
+        for other in ["first", "firsts", "fir", "foost", "tsrif"] {
             assert!(!is_slip("first", other), "{other}");
         }
+        assert!(is_slip("decency", "disency"));
     }
 }

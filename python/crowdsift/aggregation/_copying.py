@@ -41,6 +41,7 @@ _TASKS_TO_CLEAR, _TASKS_TO_COMPARE = 10, 30
 _SLIP_OF_THE_HAND = r"\pL  +\pL|\pL +[,.](\s|$)|\p{Ll}[,;]\pL|,,|\b\p{Lu}{2}\p{Ll}{2}"
 # In a large job, the same slip recurs about once in this many uses of the right word.
 _USES_PER_SLIP = 50
+_SLIP_STANDARD_ERRORS = 1.65
 
 _NO_PAIRS: Pairs = np.zeros((0, 4), np.int64)
 
@@ -123,7 +124,7 @@ def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
     """The groups whose members make the same slips far more often than the outsiders do.
 
     A slip is a word that the job hardly has, where the other side agrees on a commoner word that is
-    one letter away. A rare word that is right looks the same, but then the outsiders have slips
+    a letter or two away. A rare word that is right looks the same, but then the outsiders have slips
     too.
     """
     rivals = [
@@ -144,7 +145,7 @@ def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
         is_rare = (counts <= 1 + counts[:, ::-1] / _USES_PER_SLIP) & (counts[:, ::-1] > counts)
         np.logical_or.at(slips, own[:, 0].astype(np.intp), is_rare)
         ours, theirs = slips.sum(axis=0)
-        if ours >= max(_LEAST_TASKS, 2 * theirs, theirs + 2 * np.sqrt(ours + theirs)):
+        if ours >= max(_LEAST_TASKS, 2 * theirs, theirs + _SLIP_STANDARD_ERRORS * np.sqrt(ours + theirs)):
             found.append(sample.group)
     return found
 

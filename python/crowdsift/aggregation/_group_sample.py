@@ -20,7 +20,7 @@ from crowdsift.aggregation._shard import Shard
 MEMBER, _OUTSIDER = -1, -2
 # The tasks of each group, and of all of them, with gold and again without. These bound the work and
 # the memory, whatever the size of the job.
-_MOST_TASKS, _TASKS_IN_ALL = 400, 40_000
+_MOST_TASKS, _TASKS_IN_ALL = 1000, 40_000
 _ORDER = ("part", "task", "worker", "value")
 
 
