@@ -22,6 +22,7 @@ SECTIONS = [
     quality.all_methods,
     labels.label_speed,
     labels.label_quality,
+    labels.few_answers,
     labels.label_memory,
     batches.daily_batches,
     batches.one_task,

@@ -3,13 +3,20 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from crowdkit import aggregation as crowdkit
 
 import crowdsift
 from benches.harness import DATA, peak_megabytes, side_by_side
-from benches.tables import LABEL_QUALITY, LABEL_SPEED, MEMORY
+from benches.tables import FEW_ANSWERS, LABEL_QUALITY, LABEL_SPEED, MEMORY
 from crowdsift.compat import crowdkit as compat
-from tests.reference.labels import REAL_SETS, accuracy_and_log_loss, read_real
+from tests.reference.labels import (
+    REAL_SETS,
+    accuracy_and_log_loss,
+    accuracy_of_vote,
+    read_real,
+    thinned,
+)
 
 _COMPARED = ("MajorityVote", "DawidSkene", "OneCoinDawidSkene", "ZeroBasedSkill", "GLAD", "MACE")
 _LARGE_JOB = """
@@ -64,6 +71,20 @@ def label_quality(quick: bool) -> None:
             f"{found[1].mean():.2f}",
         )
         LABEL_QUALITY.add(name, *figures)
+
+
+def few_answers(quick: bool) -> None:
+    sets, seeds = [read_real(DATA, name) for name in REAL_SETS], range(1 if quick else 20)
+
+    def both(data: pd.DataFrame, gold: pd.Series) -> tuple[float, float]:
+        fitted = crowdsift.LabelConsensus().fit(data)
+        return accuracy_of_vote(data, gold), accuracy_and_log_loss(fitted, gold)[0]
+
+    for answers in (1, 1.1, 2, 3):
+        found = [[both(thinned(data, answers, it), gold) for it in seeds] for data, gold in sets]
+        vote, ours = np.mean(found, axis=1).T
+        worst = f"{(ours - vote).min().round(1) + 0:+.1f}"
+        FEW_ANSWERS.add(f"{answers}", f"{vote.mean():.1f}", f"{ours.mean():.1f}", worst)
 
 
 def label_memory(quick: bool) -> None:

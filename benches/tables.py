@@ -73,6 +73,9 @@ LABEL_SPEED = Table("performance.md#labels", *_AGAINST_A_PEER)
 LABEL_QUALITY = Table(
     "labels.md#which-method-to-use", "Method", "Accuracy", "Worst set", "Log loss"
 )
+FEW_ANSWERS = Table(
+    "labels.md#with-few-answers", "Answers a task", "Vote", "`LabelConsensus`", "Worst set"
+)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

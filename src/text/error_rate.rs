@@ -20,6 +20,10 @@ pub const MAX_WORDS: usize = 1_000_000;
 fn normalized(text: &str) -> String {
     let (mut kept, mut splitter) = (String::with_capacity(text.len()), Splitter::default());
     for_each_chunk(&text.to_lowercase(), |chunk, _| {
+        if chunk.bytes().all(|it| it.is_ascii_alphabetic()) {
+            kept.push_str(chunk);
+            return kept.push(' ');
+        }
         let (mut keys, has_number) = (String::new(), chunk.contains(char::is_numeric));
         if has_number {
             splitter.split(chunk, |key, _| keys.push_str(key));
@@ -27,12 +31,13 @@ fn normalized(text: &str) -> String {
         }
         let mut after_unspaced = false;
         for character in if has_number { &keys } else { chunk }.chars() {
-            let character = if "’‘ʼ".contains(character) { '\'' } else { character };
+            let character =
+                if matches!(character, '’' | '‘' | 'ʼ') { '\'' } else { character };
             let is_mark = !character.is_ascii()
                 && character.general_category_group() == GeneralCategoryGroup::Mark;
             if is_mark {
                 kept.push(character);
-            } else if has_number || character.is_alphanumeric() || "_'".contains(character) {
+            } else if has_number || character.is_alphanumeric() || matches!(character, '_' | '\'') {
                 if after_unspaced || is_unspaced(character) {
                     kept.push(' ');
                 }

@@ -124,8 +124,8 @@ def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
     """The groups whose members make the same slips far more often than the outsiders do.
 
     A slip is a word that the job hardly has, where the other side agrees on a commoner word that is
-    a letter or two away. A rare word that is right looks the same, but then the outsiders have slips
-    too.
+    a letter or two away. A rare word that is right looks the same, but then the outsiders have
+    slips too.
     """
     rivals = [
         _core.rival_words(it.starts, it["side"], to_buffers(it.rows["text"])).reshape(-1, 3)
@@ -145,7 +145,9 @@ def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
         is_rare = (counts <= 1 + counts[:, ::-1] / _USES_PER_SLIP) & (counts[:, ::-1] > counts)
         np.logical_or.at(slips, own[:, 0].astype(np.intp), is_rare)
         ours, theirs = slips.sum(axis=0)
-        if ours >= max(_LEAST_TASKS, 2 * theirs, theirs + _SLIP_STANDARD_ERRORS * np.sqrt(ours + theirs)):
+        if ours >= max(
+            _LEAST_TASKS, 2 * theirs, theirs + _SLIP_STANDARD_ERRORS * np.sqrt(ours + theirs)
+        ):
             found.append(sample.group)
     return found
 

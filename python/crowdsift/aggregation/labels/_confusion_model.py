@@ -178,7 +178,7 @@ def among_given(odds: Floats, is_given: NDArray[np.bool_]) -> Floats:
     that was given. With few answers, the model cannot tell a rare label from a slip, and would
     turn it into the common one. The other labels keep a share, or a lone answer would look
     certain."""
-    best = np.maximum(np.where(is_given, odds, 0).max(axis=-1, keepdims=True), 1e-300)
-    odds = np.where(is_given, np.maximum(odds, 1e-300), np.minimum(odds, _MOST_FOR_OTHERS * best))
+    given = (odds + 1e-300) * is_given
+    odds = np.maximum(given, np.minimum(odds, _MOST_FOR_OTHERS * given.max(axis=-1, keepdims=True)))
     shares: Floats = odds / odds.sum(axis=-1, keepdims=True)
     return shares

@@ -1,5 +1,6 @@
 """LabelConsensus for a single task, with all that it needs from the history prepared once."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -54,9 +55,7 @@ class _FrozenModel:
             states = np.logaddexp(states[:count], states[count:])
         odds: Floats = np.exp((states - states[states.argmax()]) / math.sqrt(max(sum(weights), 1)))
         is_given = np.zeros(count, bool)
-        is_given[[it for it, weight in zip(labels, weights, strict=True) if weight] or labels] = (
-            True
-        )
+        is_given[list(itertools.compress(labels, weights)) or labels] = True
         return among_given(odds, is_given)
 
 

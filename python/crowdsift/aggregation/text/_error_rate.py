@@ -50,8 +50,9 @@ def word_error_rate(
     Args:
         average: `"words"` divides all edits by all words, as jiwer does. `"tasks"` is the
             mean of the tasks' rates. `None` gives a Series with each task's rate.
-        normalize: Ignore case, and keep only word characters and apostrophes. Scripts without
-            spaces, such as Chinese, are then compared character by character.
+        normalize: Ignore case, and all punctuation but apostrophes and the marks that change a
+            number, such as its sign. Scripts without spaces, such as Chinese, are then compared
+            character by character.
     """
     if average is not None:
         one_of("average", average, ("words", "tasks"))
