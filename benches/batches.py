@@ -12,7 +12,7 @@ import pandas as pd
 import crowdsift
 from benches.harness import DATA, side_by_side
 from benches.tables import BATCHES, OVERHEAD
-from crowdsift.aggregation._acceptance import lowest_accepted
+from crowdsift.aggregation.pipeline._acceptance import lowest_accepted
 from tests.reference.crowds import read_real
 from tests.reference.labels import read_real as read_labels
 

@@ -13,7 +13,7 @@ from benches.aggregation import minilm, read
 from benches.harness import median_seconds
 from benches.tables import QUALITY, duration
 from crowdsift._data.columns import factorize
-from crowdsift.aggregation._shard import Answers, MemoryShard
+from crowdsift.aggregation.core._shard import Answers, MemoryShard
 from crowdsift.aggregation.text._plurality import Plurality
 from tests.reference.crowds import REAL_SETS, normalised, with_embeddings
 

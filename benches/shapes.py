@@ -17,7 +17,7 @@ from benches.tables import MEMORY, OVERHEAD, SHAPES, THREADS, add_growth, durati
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Frame
-from crowdsift.aggregation._shard import NOTHING_GIVEN, answer_embeddings, read_ids
+from crowdsift.aggregation.core._shard import NOTHING_GIVEN, answer_embeddings, read_ids
 from tests.reference.crowds import assert_same_skills
 
 

@@ -26,8 +26,8 @@ from crowdsift import _core
 from crowdsift._data.columns import Frame
 from crowdsift._data.texts import from_buffers, text_bytes
 from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation import _method
-from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
+from crowdsift.aggregation.core import _method
+from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.text._consensus_history import NO_TABLE
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, NativeShard, State
 

@@ -14,7 +14,7 @@ import pytest
 
 import crowdsift
 from benches.tables import TABLES
-from crowdsift.aggregation._registry import METHODS
+from crowdsift.aggregation.pipeline._registry import METHODS
 from crowdsift.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]

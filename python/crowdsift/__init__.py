@@ -4,12 +4,10 @@ import inspect as _inspect
 
 from crowdsift import _pickling, _start_up, lexical_artifacts
 from crowdsift._core import VERSION
-from crowdsift.aggregation._evaluate import evaluate
 from crowdsift.aggregation.embedding._closest import ClosestToAverage
 from crowdsift.aggregation.embedding._encoders import NgramEncoder
 from crowdsift.aggregation.embedding._rasa import HRRASA, RASA
 from crowdsift.aggregation.embedding._text_rasa import TextHRRASA, TextRASA
-from crowdsift.aggregation.files._aggregate import Aggregation, aggregate_files
 from crowdsift.aggregation.labels._binary_relevance import BinaryRelevance
 from crowdsift.aggregation.labels._dawid_skene import DawidSkene, OneCoinDawidSkene
 from crowdsift.aggregation.labels._glad import GLAD
@@ -23,6 +21,8 @@ from crowdsift.aggregation.labels._metrics import (
     uncertainty,
 )
 from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
+from crowdsift.aggregation.pipeline._aggregate import Aggregation, aggregate_files
+from crowdsift.aggregation.pipeline._evaluate import evaluate
 from crowdsift.aggregation.text._consensus import Alignment, Consensus
 from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.aggregation.text._rover import ROVER

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdsift._engine.workspace import StrPath, check_temp_dir
-from crowdsift.aggregation.files._aggregate import aggregate_files
+from crowdsift.aggregation.pipeline._aggregate import aggregate_files
 from crowdsift.tables import ReadSummary, Scan, scan_texts
 
 

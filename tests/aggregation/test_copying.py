@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from crowdsift import Consensus, CrowdsiftWarning, LabelConsensus, aggregate_files, word_error_rate
-from crowdsift.aggregation import _partners
+from crowdsift.aggregation.copying import _partners
 from crowdsift.cli import main
 from tests.reference.crowds import invented_answers, read_real
 from tests.reference.labels import invented_labels

@@ -3,7 +3,7 @@ import pytest
 
 import crowdsift
 from crowdsift import InputError, evaluate, word_error_rate
-from crowdsift.aggregation._registry import METHODS
+from crowdsift.aggregation.pipeline._registry import METHODS
 from tests.reference.crowds import invented_answers
 
 DATA, TRUTH = invented_answers()

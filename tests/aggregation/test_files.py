@@ -19,10 +19,10 @@ import pytest
 
 import crowdsift
 from crowdsift import CrowdsiftError, InputError, NgramEncoder, aggregate_files
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import Decisions, Method
-from crowdsift.aggregation._registry import METHODS
-from crowdsift.aggregation.files import _aggregate
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._method import Decisions, Method
+from crowdsift.aggregation.pipeline import _aggregate
+from crowdsift.aggregation.pipeline._registry import METHODS
 from crowdsift.cli import main
 from crowdsift.tables import Scan
 from tests.reference.crowds import invented_answers, with_embeddings
@@ -269,7 +269,7 @@ def logging_encoder(text):
 KILLED_RUN = """
 import os, signal, sys
 from pathlib import Path
-from crowdsift.aggregation.files import _aggregate
+from crowdsift.aggregation.pipeline import _aggregate
 from tests.aggregation.test_files import logging_encoder, run
 
 summarise, calls = _aggregate.summarise, []

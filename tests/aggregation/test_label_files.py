@@ -8,7 +8,7 @@ import pytest
 
 import crowdsift
 from crowdsift import InputError, aggregate_files
-from crowdsift.aggregation._registry import METHODS
+from crowdsift.aggregation.pipeline._registry import METHODS
 from tests.reference.labels import invented_labels, naive_alpha
 
 DATA, TRUTH = invented_labels(answers=7)

@@ -15,9 +15,9 @@ import pytest
 
 from crowdsift import InputError, NgramEncoder, aggregate_files
 from crowdsift._engine import memory
-from crowdsift.aggregation import _report_views
-from crowdsift.aggregation._excerpts import excerpts
-from crowdsift.aggregation.files import _aggregate, _merge, _partition, _runs, _table_shard
+from crowdsift.aggregation.pipeline import _aggregate, _report_views
+from crowdsift.aggregation.spill import _merge, _partition, _runs, _table_shard
+from crowdsift.aggregation.text._excerpts import excerpts
 from crowdsift.tables import Scan
 from tests.reference.crowds import invented_answers
 

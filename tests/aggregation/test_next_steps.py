@@ -6,7 +6,7 @@ import pytest
 from nltk.translate.gleu_score import sentence_gleu
 
 from crowdsift import Consensus, CrowdsiftWarning, InputError, aggregate_files, evaluate
-from crowdsift.aggregation._acceptance import lowest_accepted
+from crowdsift.aggregation.pipeline._acceptance import lowest_accepted
 from tests.reference.crowds import invented_answers
 from tests.reference.labels import invented_labels
 

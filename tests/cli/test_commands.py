@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import crowdsift
-from crowdsift.aggregation.files import _aggregate
+from crowdsift.aggregation.pipeline import _aggregate
 from crowdsift.cli import main
 from tests.reference.crowds import REAL_SETS, real_files
 

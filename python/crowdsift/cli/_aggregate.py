@@ -6,7 +6,7 @@ from typing import Any
 import crowdsift
 from crowdsift import tables
 from crowdsift._report._workers import named_groups
-from crowdsift.aggregation._groups import listed
+from crowdsift.aggregation.core._groups import listed
 from crowdsift.cli._shared import file_format, is_for_terminal, named, running, shows_progress
 from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
 from crowdsift.errors import InputError

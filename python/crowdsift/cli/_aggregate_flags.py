@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any
 
-from crowdsift.aggregation._registry import METHODS
+from crowdsift.aggregation.pipeline._registry import METHODS
 from crowdsift.cli import _aggregate
 from crowdsift.cli._flags import YES_OR_NO, add_command, add_reading, add_scale, adder, html_path
 

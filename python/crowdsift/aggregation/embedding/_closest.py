@@ -13,10 +13,10 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of
 from crowdsift._data.columns import Codes, Floats, Frame
 from crowdsift._engine.workspace import save_array
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import Decisions, Method
-from crowdsift.aggregation._series import detached
-from crowdsift.aggregation._shard import (
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._method import Decisions, Method
+from crowdsift.aggregation.core._series import detached
+from crowdsift.aggregation.core._shard import (
     Answers,
     MemoryShard,
     Shard,
@@ -25,8 +25,8 @@ from crowdsift.aggregation._shard import (
     given_centres,
     read_id_column,
 )
+from crowdsift.aggregation.core._vectors import Embeddings, Matrix
 from crowdsift.aggregation.embedding._result_frames import result_frames
-from crowdsift.aggregation.embedding._vectors import Embeddings, Matrix
 from crowdsift.aggregation.embedding._zeros import warn_of_zeros
 from crowdsift.errors import InputError
 

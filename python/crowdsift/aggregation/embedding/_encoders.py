@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming, thread_count, whole_number
 from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.aggregation._shard import Answers, Given, row_of_task
-from crowdsift.aggregation.embedding._vectors import (
+from crowdsift.aggregation.core._shard import Answers, Given, row_of_task
+from crowdsift.aggregation.core._vectors import (
     Embeddings,
     Matrix,
     from_matrices,

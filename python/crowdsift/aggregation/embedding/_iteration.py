@@ -15,9 +15,9 @@ from crowdsift import _core
 from crowdsift._data.columns import Floats, take
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.workspace import publishing, save_array
-from crowdsift.aggregation._method import Decisions, Job, Method
-from crowdsift.aggregation._shard import Answers, Shard, Storage
-from crowdsift.aggregation.embedding._vectors import from_matrices
+from crowdsift.aggregation.core._method import Decisions, Job, Method
+from crowdsift.aggregation.core._shard import Answers, Shard, Storage
+from crowdsift.aggregation.core._vectors import from_matrices
 from crowdsift.aggregation.embedding._zeros import warn_of_zeros
 from crowdsift.errors import InputError
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import pandas as pd
 
 from crowdsift._data.columns import Frame
-from crowdsift.aggregation._series import detached
-from crowdsift.aggregation._shard import Answers, answer_embeddings, given_centres, read_ids
+from crowdsift.aggregation.core._series import detached
+from crowdsift.aggregation.core._shard import Answers, answer_embeddings, given_centres, read_ids
 from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 
 from crowdsift._data.checks import non_negative, thread_count, whole_number
 from crowdsift._data.columns import Floats, Ids, take
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._shard import Answers, Given, MemoryShard
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._shard import Answers, Given, MemoryShard
+from crowdsift.aggregation.core._vectors import Embeddings
 from crowdsift.aggregation.embedding._iteration import PREPARED, LocalSkill, RasaMethod, Skills
 from crowdsift.aggregation.embedding._result_frames import result_frames
-from crowdsift.aggregation.embedding._vectors import Embeddings
 from crowdsift.errors import InputError, InputTypeError
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from crowdsift._data.columns import Codes, Floats, take
-from crowdsift.aggregation._series import agreeing_series
-from crowdsift.aggregation._shard import Answers
-from crowdsift.aggregation.embedding._vectors import Embeddings, Matrix, objects
+from crowdsift.aggregation.core._series import agreeing_series
+from crowdsift.aggregation.core._shard import Answers
+from crowdsift.aggregation.core._vectors import Embeddings, Matrix, objects
 
 
 def result_frames(

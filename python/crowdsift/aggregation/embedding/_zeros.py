@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdsift import _core
 from crowdsift._data.columns import take
-from crowdsift.aggregation._shard import Answers, row_of_task
+from crowdsift.aggregation.core._shard import Answers, row_of_task
 from crowdsift.errors import CrowdsiftWarning
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsift._data.columns import sorted_ids
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import Method
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._method import Method
 from crowdsift.aggregation.labels._estimator import LabelEstimator, read_labels
 from crowdsift.aggregation.labels._label_sets import members
 from crowdsift.aggregation.labels._vote import MajorityVote

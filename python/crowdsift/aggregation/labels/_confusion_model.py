@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Floats
-from crowdsift.aggregation._method import Reliability
+from crowdsift.aggregation.core._method import Reliability
 from crowdsift.aggregation.labels._crowd import NONE, Crowd, Scores, Sums
 
 # With more labels, no worker has answers enough for a matrix of their own. All then share the

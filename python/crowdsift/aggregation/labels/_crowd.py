@@ -20,8 +20,8 @@ from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
 from crowdsift._engine.memory import require_memory
 from crowdsift._engine.workspace import publishing
-from crowdsift.aggregation._method import Job
-from crowdsift.aggregation._shard import NO_ROW, Answers, Shard, Storage
+from crowdsift.aggregation.core._method import Job
+from crowdsift.aggregation.core._shard import NO_ROW, Answers, Shard, Storage
 
 # The label of each of a shard's values, and how many labels there are.
 LabelsOfValues: TypeAlias = tuple[Codes, int]

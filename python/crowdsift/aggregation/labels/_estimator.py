@@ -12,11 +12,11 @@ from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
 from crowdsift._data.label_spelling import check_exact
 from crowdsift._data.names import AS_TYPED
-from crowdsift.aggregation._batches import Batch
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._method import Job, run
-from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
+from crowdsift.aggregation.core._batches import Batch
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._method import Job, run
+from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.labels._crowd import NONE, Scores
 from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
 from crowdsift.aggregation.labels._label_sets import with_sets

@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdsift._data.checks import non_negative, whole_number
 from crowdsift._data.columns import Floats, align_by_id
-from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.core._shard import Shard
 from crowdsift.aggregation.labels._crowd import CODED, Crowd, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
 from crowdsift.aggregation.labels._label_method import Model, ShardView, State

@@ -12,9 +12,9 @@ import pandas as pd
 
 from crowdsift._data.columns import Floats, factorize, take
 from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation._hashes import id_hashes
-from crowdsift.aggregation._method import Job
-from crowdsift.aggregation._shard import Answers, MemoryShard, Shard, Truths, row_of_task
+from crowdsift.aggregation.core._hashes import id_hashes
+from crowdsift.aggregation.core._method import Job
+from crowdsift.aggregation.core._shard import Answers, MemoryShard, Shard, Truths, row_of_task
 from crowdsift.aggregation.labels._calibration import counted_trials
 from crowdsift.aggregation.labels._confusion_model import ConfusionModel, Counts, added_counts
 from crowdsift.aggregation.labels._crowd import Scores

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdsift._data.columns import Floats
-from crowdsift.aggregation._copying import find_groups
-from crowdsift.aggregation._groups import Groups
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._learner import Learner
-from crowdsift.aggregation._method import Decisions, Job, Reliability
-from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.copying._verdicts import find_groups
+from crowdsift.aggregation.core._groups import Groups
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._learner import Learner
+from crowdsift.aggregation.core._method import Decisions, Job, Reliability
+from crowdsift.aggregation.core._shard import Shard
 from crowdsift.aggregation.labels import _label_history
 from crowdsift.aggregation.labels._calibration import Calibration
 from crowdsift.aggregation.labels._confusion_model import (

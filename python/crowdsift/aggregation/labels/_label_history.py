@@ -11,7 +11,7 @@ import pandas as pd
 from crowdsift._data.columns import Floats
 from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.names import name_among, plain
-from crowdsift.aggregation._history import History, all_workers
+from crowdsift.aggregation.core._history import History, all_workers
 from crowdsift.aggregation.labels._calibration import NO_TRIALS
 from crowdsift.aggregation.labels._confusion_model import (
     Counts,

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, sorted_ids
 from crowdsift._data.names import name_among
-from crowdsift.aggregation._groups import Groups
-from crowdsift.aggregation._method import Decisions, Job, Method
-from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.core._groups import Groups
+from crowdsift.aggregation.core._method import Decisions, Job, Method
+from crowdsift.aggregation.core._shard import Shard
 from crowdsift.aggregation.labels._calibration import NO_TRIALS, Calibration
 from crowdsift.aggregation.labels._checks import check_labels
 from crowdsift.aggregation.labels._crowd import (

@@ -11,7 +11,7 @@ from crowdsift._data.checks import whole_number
 from crowdsift._data.columns import Column, Floats, Frame, Ids, align_by_id, factorize, merged_ids
 from crowdsift._data.label_spelling import label_key
 from crowdsift._data.names import AS_TYPED, label_places
-from crowdsift.aggregation._shard import Answers
+from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._label_sets import with_sets
 from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._tally import Coincidences

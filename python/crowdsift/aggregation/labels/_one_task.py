@@ -12,8 +12,8 @@ from crowdsift._data.ids import KnownIds
 from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.names import name_among
 from crowdsift._data.texts import is_null
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._method import known_workers
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._method import known_workers
 from crowdsift.aggregation.labels._calibration import Calibration
 from crowdsift.aggregation.labels._confusion_model import (
     Counts,

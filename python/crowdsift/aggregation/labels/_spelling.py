@@ -10,8 +10,8 @@ import pandas as pd
 
 from crowdsift._data.columns import Codes, take
 from crowdsift._data.label_spelling import label_spellings
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._shard import Answers
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._checks import MOST_LABELS, check_gold, check_known
 from crowdsift.aggregation.labels._label_sets import is_set, members
 from crowdsift.errors import InputError

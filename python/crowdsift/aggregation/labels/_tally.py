@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, Ids, factorize
-from crowdsift.aggregation._shard import Answers
+from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._label_sets import is_set, members
 
 

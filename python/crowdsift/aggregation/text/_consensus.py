@@ -11,14 +11,14 @@ from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Frame, Ids
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
-from crowdsift.aggregation._batches import Batch
-from crowdsift.aggregation._empty_gold import EmptyGold, with_known_truths
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._learner import Learner
-from crowdsift.aggregation._method import run
-from crowdsift.aggregation._series import text_series
-from crowdsift.aggregation._shard import Answers, MemoryShard, Truths, read_ids
-from crowdsift.aggregation._totals import Totals
+from crowdsift.aggregation.core._batches import Batch
+from crowdsift.aggregation.core._empty_gold import EmptyGold, with_known_truths
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._learner import Learner
+from crowdsift.aggregation.core._method import run
+from crowdsift.aggregation.core._series import text_series
+from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
+from crowdsift.aggregation.pipeline._totals import Totals
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, State, explain
 from crowdsift.aggregation.text._one_task import OneTask
 from crowdsift.errors import InputError
@@ -229,7 +229,7 @@ class Consensus(Learner):
         >>> answers = crowdsift.read_answers("examples/transcripts.csv")
         >>> page = crowdsift.Consensus().fit(answers).report("report.html")
         """
-        from crowdsift.aggregation._report_views import MOST_TASKS, render
+        from crowdsift.aggregation.pipeline._report_views import MOST_TASKS, render
 
         tasks, rows = self.texts_.index, self._rows
         ids = Ids(rows["tasks"], len(tasks), lambda: tasks)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes
-from crowdsift.aggregation._history import History, all_workers, rows_of
+from crowdsift.aggregation.core._history import History, all_workers, rows_of
 from crowdsift.aggregation.text._gold_lessons import Corrections, Lessons
 from crowdsift.aggregation.text._terms import Table, Terms
 from crowdsift.aggregation.text._worker_evidence import Evidence

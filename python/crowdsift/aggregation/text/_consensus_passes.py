@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Ids
 from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
-from crowdsift.aggregation._copying import find_groups
-from crowdsift.aggregation._groups import Groups
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._method import Decisions, Job, Method, Reliability
-from crowdsift.aggregation._shard import Answers, Shard, row_of_task
+from crowdsift.aggregation.copying._verdicts import find_groups
+from crowdsift.aggregation.core._groups import Groups
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._method import Decisions, Job, Method, Reliability
+from crowdsift.aggregation.core._shard import Answers, Shard, row_of_task
 from crowdsift.aggregation.text._consensus_history import NO_TABLE, Past, text_counts
 from crowdsift.aggregation.text._gold_lessons import Corrections, Lessons
 from crowdsift.aggregation.text._terms import Terms

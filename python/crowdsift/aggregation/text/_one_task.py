@@ -10,8 +10,8 @@ from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.ids import KnownIds
 from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.aggregation._history import History
-from crowdsift.aggregation._method import known_workers
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._method import known_workers
 from crowdsift.aggregation.text._consensus_history import NO_TABLE, Past
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, NativeShard, fitted_model
 from crowdsift.aggregation.text._worker_evidence import Evidence

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from crowdsift._data.checks import one_of
 from crowdsift._data.columns import factorize
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import Decisions, Method
-from crowdsift.aggregation._shard import Shard
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._method import Decisions, Method
+from crowdsift.aggregation.core._shard import Shard
 
 
 class Plurality(Estimator, Method):

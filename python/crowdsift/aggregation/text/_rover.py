@@ -11,10 +11,10 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.columns import Column, Frame
 from crowdsift._data.texts import from_buffers, text_column, to_buffers
-from crowdsift.aggregation._estimator import Estimator
-from crowdsift.aggregation._method import Decisions, Method
-from crowdsift.aggregation._series import agreeing_series, detached, text_series
-from crowdsift.aggregation._shard import Answers, MemoryShard, Shard, read_id_column
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._method import Decisions, Method
+from crowdsift.aggregation.core._series import agreeing_series, detached, text_series
+from crowdsift.aggregation.core._shard import Answers, MemoryShard, Shard, read_id_column
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
 

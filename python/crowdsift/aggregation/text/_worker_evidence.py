@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Floats
-from crowdsift.aggregation._method import Reliability
+from crowdsift.aggregation.core._method import Reliability
 
 # A row for each worker, with the fields of the core's `WorkerProfile`.
 Profiles: TypeAlias = NDArray[np.float32]

@@ -1,0 +1,1 @@
+"""Finds the workers who copy each other, for any kind of answer."""

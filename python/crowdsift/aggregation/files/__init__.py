@@ -1,1 +1,0 @@
-"""Aggregation of files, whether they fit in memory, on one disk, or only on a cluster."""

@@ -1,0 +1,120 @@
+"""Judges a method on the gold tasks, as if their true answers were unknown, for `--max-error`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdsift._data.columns import Floats
+from crowdsift._data.texts import text_column
+from crowdsift.aggregation.core._hashes import Hashes, answer_values, mixed
+from crowdsift.aggregation.core._method import Decisions, Job, Method, run
+from crowdsift.aggregation.core._shard import Shard
+from crowdsift.aggregation.pipeline._acceptance import SHARES, histogram
+from crowdsift.aggregation.pipeline._gold_trials import errors_of, true_answers
+from crowdsift.aggregation.pipeline._row_views import WithoutGoldFold, task_hashes
+from crowdsift.aggregation.pipeline._totals import result_table
+
+_FOLDS = 5
+# Two true texts of so many characters are not the same by chance.
+_FEWEST_CHARACTERS = 20
+
+
+class Trials(NamedTuple):
+    """The confidence and the error of each gold task, in a random order."""
+
+    confidences: Floats
+    errors: Floats
+    # For the gold and for the other tasks: a histogram for each of `SHARES`.
+    gold: Floats
+    others: Floats
+    repeats: int
+
+
+def _contents(shard: Shard, is_text: bool, threads: int) -> tuple[Hashes, Hashes, Hashes]:
+    """A hash of each task's workers and answers, of each answer, and of each truth."""
+    answers = shard.answers()
+    values, true = (it.astype(np.uint64) for it in answer_values(answers, is_text, threads))
+    hashes = np.zeros(answers.tasks.count, np.uint64)
+    np.add.at(hashes, answers.tasks.codes, mixed(answers.workers[0], values))
+    return hashes, values, true
+
+
+def _gold_contents(shard: Shard, is_text: bool, *, threads: int) -> pd.DataFrame:
+    """A task is known by its true text if that is long, and otherwise by its answers."""
+    (hashes, _, true), answers = _contents(shard, is_text, threads), shard.answers()
+    is_long = is_text & (pc.utf8_length(answers.truths.texts).to_numpy() >= _FEWEST_CHARACTERS)
+    contents = np.where(is_long & (true != 0), true, hashes[answers.truths.tasks])
+    return pd.DataFrame({"task": answers.tasks.index[answers.truths.tasks], "content": contents})
+
+
+def _other_tasks(shard: Shard, is_text: bool, wanted: Hashes, *, threads: int) -> Floats:
+    """How many tasks without gold have each content, and then how many there are."""
+    (hashes, values, _), answers = _contents(shard, is_text, threads), shard.answers()
+    tasks = np.concatenate([np.arange(len(hashes)), answers.tasks.codes])
+    places = pd.Index(wanted).get_indexer(pd.Index(np.concatenate([hashes, values])))
+    is_counted = (places >= 0) & ~np.isin(tasks, answers.truths.tasks)
+    pairs = np.unique(tasks[is_counted] * len(wanted) + places[is_counted])
+    counts = np.bincount(pairs % len(wanted), minlength=len(wanted))
+    return np.append(counts, len(hashes) - len(answers.truths.tasks)).astype(np.float64)
+
+
+def _repeated(job: Job, is_text: bool) -> list[str]:
+    """The gold tasks that repeat another one under a new id. A small crew gives the same answers
+    to many tasks by chance, so a content repeats only if the other tasks have it far less often."""
+    gold = pd.concat(job.map(_gold_contents, is_text)).sort_values("task")
+    counts = gold["content"].value_counts()
+    counts = counts[counts > 1]
+    if counts.empty:
+        return []
+    others = np.sum(list(job.map(_other_tasks, is_text, counts.index.to_numpy())), axis=0)
+    expected = others[:-1] * len(gold) / max(others[-1], 1)
+    allowed = counts.where(counts <= expected + 4 * np.sqrt(expected), np.maximum(expected, 1))
+    is_repeat = gold.groupby("content").cumcount() >= gold["content"].map(allowed)
+    return gold["task"][is_repeat].tolist()
+
+
+def _histograms(results: pa.Table) -> Floats:
+    agreement = results["agreeing"].to_numpy() / results["answers"].to_numpy()
+    return np.stack([histogram(it) for it in (results["confidence"].to_numpy(), agreement)])
+
+
+def _judge(
+    shard: Any, decisions: Decisions, kind: str, *, threads: int
+) -> tuple[pd.DataFrame, Floats, Floats]:
+    results = result_table(shard, decisions, True, threads=threads)
+    results = results.filter(pc.greater(results["answers"], 0))
+    found = pd.DataFrame({"order": np.zeros(0, np.uint64), "confidence": 0.0, "error": 0.0})
+    if (hidden := shard.rows.hidden()) is None:
+        return found, _histograms(results[:0]), _histograms(results)
+    gold = shard.rows.rows.gold().select(["task", shard.key]).drop_null()
+    others = results.filter(pc.invert(pc.is_in(results["task"], gold["task"])))
+    truth = true_answers(hidden.filter(pc.is_in(hidden["task"], results["task"])), shard.key)
+    tasks = text_column(truth.index, "task")
+    own = results.take(pc.index_in(tasks, results["task"]))
+    texts = own["text"].to_pandas().set_axis(truth.index)
+    found = pd.DataFrame({"order": task_hashes(tasks), "confidence": own["confidence"].to_numpy()})
+    found["error"] = np.minimum(errors_of(kind, truth, texts), 1)
+    return found, _histograms(own), _histograms(others)
+
+
+def held_out(method: Method, job: Job) -> Trials:
+    """Each fifth of the gold is judged by a fit on the rest of it."""
+    repeated = _repeated(job, method.kind != "label")
+    parts: list[pd.DataFrame] = []
+    gold, others = np.zeros((2, len(SHARES), len(histogram(np.zeros(0)))))
+    for fold in range(_FOLDS):
+        shards: Sequence[Any] = job.shards
+        views = (WithoutGoldFold(it.rows, fold, _FOLDS, repeated) for it in shards)
+        shards = [replace(it, rows=rows) for it, rows in zip(shards, views, strict=True)]
+        trial = replace(job, shards=shards, is_trial=True)
+        for rows, own, more in run(method, trial, partial(_judge, kind=method.kind))[1]:
+            parts, gold, others = [*parts, rows], gold + own, others + more / _FOLDS
+    rows = pd.concat(parts).sort_values("order")
+    confidences, errors = (rows[it].to_numpy(np.float64) for it in ("confidence", "error"))
+    return Trials(confidences, errors, gold, others, len(repeated))

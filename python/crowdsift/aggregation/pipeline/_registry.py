@@ -1,0 +1,82 @@
+"""The methods that `aggregate_files`, `evaluate` and the command line know by name."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from crowdsift._data.checks import one_of
+from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.embedding._closest import ClosestToAverage
+from crowdsift.aggregation.embedding._rasa import HRRASA, RASA
+from crowdsift.aggregation.embedding._text_rasa import TextHRRASA, TextRASA
+from crowdsift.aggregation.labels._dawid_skene import DawidSkene, OneCoinDawidSkene
+from crowdsift.aggregation.labels._glad import GLAD
+from crowdsift.aggregation.labels._label_consensus import LabelConsensus
+from crowdsift.aggregation.labels._mace import MACE
+from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
+from crowdsift.aggregation.text._consensus import Consensus
+from crowdsift.aggregation.text._plurality import Plurality
+from crowdsift.aggregation.text._rover import ROVER
+from crowdsift.errors import InputError
+
+METHODS: dict[str, Callable[[], Estimator]] = {
+    "consensus": Consensus,
+    "select": partial(Consensus, mode="select"),
+    "rasa": TextRASA,
+    "hrrasa": TextHRRASA,
+    "closest": ClosestToAverage,
+    "rover": ROVER,
+    "plurality": Plurality,
+    "label-consensus": LabelConsensus,
+    "majority-vote": MajorityVote,
+    "wawa": Wawa,
+    "zero-based-skill": ZeroBasedSkill,
+    "gold-majority-vote": GoldMajorityVote,
+    "dawid-skene": DawidSkene,
+    "one-coin": OneCoinDawidSkene,
+    "glad": GLAD,
+    "mace": MACE,
+}
+# The names that also stand for a method for labels.
+_FOR_LABELS = {"consensus": "label-consensus", "plurality": "majority-vote"}
+# As in crowd-kit, the classes that take embeddings have another default for `tol`.
+_WITH_STORED_EMBEDDINGS: dict[str, Callable[[], Estimator]] = {"rasa": RASA, "hrrasa": HRRASA}
+
+
+def make_estimator(method: str | Estimator, has_embeddings: bool = False) -> Estimator:
+    """A new, unfitted estimator from a name or from another estimator."""
+    if isinstance(method, Estimator):
+        return type(method)(**method.get_params())
+    makers = METHODS | _WITH_STORED_EMBEDDINGS if has_embeddings else METHODS
+    return makers[one_of("method", method, METHODS)]()
+
+
+def by_kind(method: str | Estimator, has_embeddings: bool) -> dict[str, Estimator]:
+    """The estimators that `method` stands for, by the kind of field: "text", "label" or both."""
+    methods = [method, _FOR_LABELS[method]] if method in _FOR_LABELS else [method]
+    estimators = [make_estimator(it, has_embeddings) for it in methods]
+    return {"label" if it._method().kind == "label" else "text": it for it in estimators}
+
+
+def set_parameters(estimators: list[Estimator], parameters: Mapping[str, Any]) -> None:
+    """Sets each parameter on those of the estimators that have it."""
+    for name, value in parameters.items():
+        having = [it for it in estimators if name in it.get_params()]
+        if not having:
+            if len(estimators) > 1:
+                raise InputError(f"none of the methods has a parameter {name!r}")
+            having = estimators
+        for estimator in having:
+            estimator.set_params(**{name: value})
+
+
+def describe(estimator: Estimator) -> tuple[str, dict[str, Any]]:
+    """The name of the nearest known method, and the parameters that differ from that method's."""
+    known = ((name, make()) for name, make in (*METHODS.items(), *_WITH_STORED_EMBEDDINGS.items()))
+    found = [
+        (name, estimator._changed_from(default.get_params()))
+        for name, default in known
+        if type(default) is vars(type(estimator)).get("_same_on_files", type(estimator))
+    ]
+    unknown = f"{type(estimator).__module__}.{type(estimator).__qualname__}"
+    return min(found, key=lambda it: len(it[1]), default=(unknown, estimator.get_params()))

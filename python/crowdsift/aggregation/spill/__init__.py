@@ -1,0 +1,1 @@
+"""Brings each task's answers together in shards, within the memory limit."""

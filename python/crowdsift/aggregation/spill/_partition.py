@@ -1,0 +1,311 @@
+"""Brings each task's answers together, in bounded memory.
+
+A hash of its id puts each task into one of many buckets. The input is written to disk in runs, and
+each run is sorted by bucket. A shard is a range of buckets, so it consists of slices of the runs.
+The rows of a task keep their order.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from crowdsift._data.columns import factorize
+from crowdsift._data.ids import id_keys
+from crowdsift._engine.memory import require_memory
+from crowdsift._engine.runners import Runner
+from crowdsift._engine.workspace import (
+    Value,
+    damaged,
+    remembered,
+    start_again,
+    text_pieces,
+    version_of,
+)
+from crowdsift.aggregation.core._method import Job
+from crowdsift.aggregation.core._shard import Shard
+from crowdsift.aggregation.spill._budget import MemoryBudget
+from crowdsift.aggregation.spill._runs import (
+    Layer,
+    Merger,
+    Run,
+    Slice,
+    bucket_sizes,
+    cut,
+    read_mapped,
+    read_slices,
+    slices,
+    write_run,
+    write_table,
+)
+from crowdsift.aggregation.spill._table_shard import Rows
+from crowdsift.errors import InputError
+from crowdsift.tables import ReadSummary, Scan
+
+# Enough to share out on a small cluster, and to lose little when a run is killed.
+_FEWEST_SHARDS = 8
+# Larger shards are no faster, and keep a cluster's workers waiting for the last one.
+_LARGEST_SHARD = 1_000_000_000
+_SMALLEST_PIECE = 32 << 20
+
+
+@dataclass(frozen=True)
+class Partition:
+    shards: Sequence[Rows]
+    roster: pa.Array
+    text_bytes: int
+    summary: ReadSummary
+    # What the files that each shard keeps are called.
+    names: Sequence[str] = ("shard-0",)
+    # The bytes that are left beside one shard and the figures on the workers.
+    spare_memory: float = math.inf
+
+    def worker_ids(self) -> Any:
+        return pd.Index(self.roster.to_pandas(), name="worker")
+
+    def job(self, shards: Sequence[Shard], runner: Runner) -> Job:
+        workers = max(len(self.roster), 1)
+        about = (workers, self.worker_ids, self.text_bytes)
+        return Job(shards, runner, *about, is_from_files=True, spare_memory=self.spare_memory)
+
+
+def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
+    distinct = pc.unique(pa.chunked_array(workers, pa.large_string()))
+    distinct = distinct.filter(pc.not_equal(distinct, ""))
+    return distinct.take(pc.sort_indices(distinct))
+
+
+def _text_lengths(table: pa.Table) -> Iterator[NDArray[np.int64]]:
+    for name in (name for name in table.column_names if name.startswith("text")):
+        yield pc.binary_length(table[name]).fill_null(0).to_numpy()
+
+
+def text_size(table: pa.Table) -> int:
+    """The bytes in the largest field."""
+    return max(int(it.sum()) for it in _text_lengths(table))
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    _answers: pa.Table
+    _gold: pa.Table | None
+    _roster: pa.Array
+
+    def answers(self) -> pa.Table:
+        return self._answers
+
+    def gold(self) -> pa.Table | None:
+        return self._gold
+
+    def roster(self) -> pa.Array:
+        return self._roster
+
+
+def hold(table: pa.Table, gold: pa.Table | None, summary: ReadSummary) -> Partition:
+    """The job as one shard in memory."""
+    roster = sorted_roster(table["worker"].chunks if "worker" in table.column_names else [])
+    return Partition([HeldRows(table, gold, roster)], roster, text_size(table), summary)
+
+
+def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partition | None:
+    """None if the job is past the budget. A scan's size is an estimate, so reading checks too."""
+    batches, size, rows = [], 0 if gold is None else gold.size, 0
+    if budget.cost(scan.size + size, 0) > budget.memory:
+        return None
+    for batch in scan:
+        batches.append(batch)
+        size, rows = size + batch.nbytes, rows + len(batch)
+        if budget.cost(size, rows) > budget.memory:
+            return None
+    table = pa.Table.from_batches(batches, scan.schema)
+    held = hold(table, None if gold is None else gold.table(), scan.summary)
+    spare = budget.memory - budget.cost(size, rows) - budget.cost_of_workers(held.roster)
+    if spare < budget.task_growth * held.text_bytes:
+        tasks = factorize(table["task"], "task").codes
+        largest = max(np.bincount(tasks, it).max(initial=0) for it in _text_lengths(table))
+        if spare < budget.task_growth * largest:
+            return None
+    # Holding the rows must not starve a method that keeps large tables.
+    return replace(held, spare_memory=max(spare, budget.memory // 2))
+
+
+@dataclass(frozen=True)
+class SpilledRows:
+    folder: Path
+    schema: pa.Schema
+    _answers: list[Slice]
+    _gold: list[Slice]
+
+    def answers(self) -> pa.Table:
+        return pa.concat_tables(
+            [self.schema.empty_table(), *read_slices(self.folder, self._answers)]
+        )
+
+    def gold(self) -> pa.Table | None:
+        return pa.concat_tables(read_slices(self.folder, self._gold)) if self._gold else None
+
+    def roster(self) -> pa.Array:
+        return read_mapped(self.folder / "roster.arrow")["worker"].combine_chunks()
+
+
+def _distinct_workers(parts: Iterable[pa.ChunkedArray], budget: MemoryBudget) -> pa.Array:
+    """Stops as soon as there are too many."""
+    workers, waiting = sorted_roster([]), []
+    for part in parts:
+        waiting.append(pc.unique(part))
+        # Waiting for as many as are known keeps the time linear.
+        if sum(map(len, waiting)) >= len(workers):
+            workers, waiting = pc.unique(pa.chunked_array([workers, *waiting])), []
+            budget.beside_workers(workers, is_complete=False)
+    return sorted_roster([workers, *waiting])
+
+
+def _runs(piece: Scan, run_bytes: int) -> Iterator[pa.Table]:
+    batches, size = [], 0
+    for batch in piece:
+        batches.append(batch)
+        size += batch.nbytes
+        if size >= run_bytes:
+            yield pa.Table.from_batches(batches)
+            batches, size = [], 0
+    if batches:
+        yield pa.Table.from_batches(batches)
+
+
+def _spill(
+    piece: Scan, stem: Path, buckets: int, budget: MemoryBudget, *, threads: int
+) -> dict[str, Any]:
+    runs: list[str] = []
+    text_sizes: list[int] = []
+
+    def write_runs(writer: ThreadPoolExecutor) -> Iterator[pa.ChunkedArray]:
+        """Yields the workers of each run."""
+        writing = writer.submit(lambda: None)
+        for table in _runs(piece, _run_bytes(budget)):
+            writing.result()
+            runs.append(f"{stem.name}-{len(runs)}")
+            run = Run(runs[-1], 0, buckets)
+            writing = writer.submit(write_run, stem.parent, run, table, buckets)
+            text_sizes.append(text_size(table))
+            if "worker" in table.column_names:
+                yield table["worker"]
+            del table
+            if threads == 1:
+                writing.result()
+        writing.result()
+
+    def spill() -> dict[str, Any]:
+        # Sorting and writing one run takes about as long as reading the next.
+        with ThreadPoolExecutor(1) as writer:
+            workers = _distinct_workers(write_runs(writer), budget)
+        write_table(stem.with_suffix(".workers"), pa.table({"worker": workers}))
+        return {"runs": runs, "text_bytes": sum(text_sizes), "summary": asdict(piece.summary)}
+
+    if not stem.parent.is_dir():
+        raise InputError(f"a worker cannot see {stem.parent}: give --temp-dir a shared folder")
+    return remembered(stem.with_suffix(".json"), spill)
+
+
+def _run_bytes(budget: MemoryBudget) -> int:
+    return min(budget.memory // 8, _LARGEST_SHARD // 2)
+
+
+def _plan_shards(
+    folder: Path, sizes: NDArray[np.int64], budget: MemoryBudget
+) -> tuple[list[int], list[str]]:
+    """The first bucket of each shard with the number of buckets, and the shards' names."""
+    costs = budget.cost(sizes[1], sizes[0])
+    target = min(budget.memory // 2, _LARGEST_SHARD, costs.sum() // _FEWEST_SHARDS + 1)
+    cuts, names = [0], []
+    planned = _decided(folder / "shards.json", lambda: cut(costs, target), "shard-*")
+    for number, (first, stop) in enumerate(pairwise(planned)):
+        # A run that is resumed with less memory divides the shards. The default limit varies a
+        # little from run to run, which must not discard what a shard has kept.
+        if costs[first:stop].sum() <= 0.6 * budget.memory:
+            ends = [stop]
+        else:
+            ends = [first + end for end in cut(costs[first:stop], target)[1:]]
+        for end in ends:
+            names.append(f"shard-{number}" if len(ends) == 1 else f"shard-{cuts[-1]}to{end}")
+            cuts.append(end)
+    return cuts, names
+
+
+def _decided(path: Path, decide: Callable[[], Value], dependent: str) -> Value:
+    """Like `remembered`, for a choice without which the files `dependent` would be misread."""
+    if not path.exists() and any(path.parent.glob(dependent)):
+        raise damaged(path)
+    return remembered(path, decide)
+
+
+def _require_largest_task(rows: SpilledRows, budget: MemoryBudget) -> None:
+    """`rows` are those of one costly bucket."""
+    table = rows.answers()
+    tasks = factorize(table["task"], "task")
+    counts = np.bincount(tasks.codes)
+    text_bytes = np.max([np.bincount(tasks.codes, it) for it in _text_lengths(table)], axis=0)
+    task = int(np.argmax(budget.cost(text_bytes, counts) + budget.task_growth * text_bytes))
+    needed = budget.cost(table.nbytes, len(table)) + budget.task_growth * text_bytes[task]
+    what = f"the {counts[task]:,} answers to task {tasks.index[task]!r}"
+    require_memory(needed, budget.memory, what, "check --task")
+
+
+def _has_odd_ids(folder: Path) -> bool:
+    tables = (read_mapped(path) for path in folder.glob("*-*.arrow"))
+    ids = (it[name] for it in tables for name in {"task", "worker"} & {*it.column_names})
+    return any(id_keys(it) is not it for it in ids)
+
+
+def partition(
+    scan: Scan, gold: Scan | None, folder: Path, budget: MemoryBudget, runner: Runner
+) -> Partition:
+    """Spills the scans into `folder`, where a resumed run finds what was finished."""
+    if version_of(folder) < 3 and _has_odd_ids(folder):
+        # The spellings of one id may lie in different buckets, and have different codes.
+        start_again(folder)
+    size, run_bytes = scan.size, _run_bytes(budget)
+    # Short answers can grow a hundredfold once encoded, and a bucket must still be small.
+    wanted = {"run_bytes": run_bytes, "buckets": int(np.clip(size >> 16, 256, 1 << 16))}
+    wanted["piece_bytes"] = min(8 * run_bytes, max(size // (2 * _FEWEST_SHARDS), _SMALLEST_PIECE))
+    plan = _decided(folder / "plan.json", lambda: wanted, "*.workers")
+    buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
+
+    def spill(source: Scan, name: str) -> tuple[list[dict[str, Any]], list[Layer]]:
+        pieces = source.pieces(piece_bytes, **text_pieces(folder, runner))
+        calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
+        done = list(runner.map(_spill, calls, title="Reading"))
+        return done, [[Run(run, 0, buckets)] for piece in done for run in piece["runs"]]
+
+    truths, gold_layers = ([], []) if gold is None else spill(gold, "gold")
+    pieces, layers = spill(scan, "answers")
+    workers = (read_mapped(folder / f"answers-{n}.workers")["worker"] for n in range(len(pieces)))
+    roster = _distinct_workers(workers, budget)
+    write_table(folder / "roster.arrow", pa.table({"worker": roster}))
+    budget = budget.beside_workers(roster)
+
+    summary = sum((ReadSummary(**piece["summary"]) for piece in pieces), ReadSummary())
+    shards = max(_FEWEST_SHARDS, 2 * budget.cost(size, summary.used) // budget.memory)
+    merger = Merger(folder, buckets, run_bytes, runner)
+    layers = merger.merge(layers, "answers", size, shards)
+    gold_layers = merger.merge(gold_layers, "gold", sum(it["text_bytes"] for it in truths), shards)
+
+    def rows_between(cuts: Sequence[int]) -> list[SpilledRows]:
+        pairs = zip(slices(folder, layers, cuts), slices(folder, gold_layers, cuts), strict=True)
+        return [SpilledRows(folder, scan.schema, *both) for both in pairs]
+
+    sizes = bucket_sizes(folder, layers, buckets)
+    costs = budget.cost(sizes[1], sizes[0]) + budget.task_growth * sizes[1]
+    for bucket in np.flatnonzero(costs > budget.memory).tolist():
+        _require_largest_task(rows_between([0, bucket, bucket + 1, buckets])[1], budget)
+    cuts, names = _plan_shards(folder, sizes, budget)
+    text_bytes = sum(piece["text_bytes"] for piece in pieces)
+    return Partition(rows_between(cuts), roster, text_bytes, summary, names, budget.memory // 2)
