@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from crowdsift.errors import InputError
+from crowdsift.tables._cell_kinds import CellKind
 from crowdsift.tables._names import choose, matching, not_found, require_distinct, simplified
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Reader
@@ -12,26 +13,37 @@ from crowdsift.tables._request import Column, Request
 from crowdsift.tables._sources import warn
 from crowdsift.tables.platforms._layout import Layout
 
-Kind: TypeAlias = Literal["text", "label", "keep"]
-
 
 class Field(NamedTuple):
-    """A column of a scan: its `name` in the file, its `kind`, and its `key` in the schema."""
+    """A scan's column of answers: its `name` in the file, and its `key` in the scan's schema."""
 
     name: str
-    kind: Kind
+    kind: CellKind
+    key: str
+
+
+class KeptColumn(NamedTuple):
+    """A scan's column of text that belongs to the task, and is only carried along."""
+
+    name: str
     key: str
 
 
 class _Wish(NamedTuple):
     """One name, number or pattern that the user gave. `None` asks for the recognised column."""
 
-    kind: Kind
+    # None for a column to keep.
+    kind: CellKind | None
     given: Column | None
 
     @property
     def flag(self) -> str:
-        return f"--{self.kind}"
+        return f"--{self.kind.name}" if self.kind else "--keep"
+
+
+def field_key(number: int) -> str:
+    """Checkpoints hold these keys, whatever the kind of the field."""
+    return f"text.{number}" if number else "text"
 
 
 def is_pattern(reader: Reader, given: Column | None) -> bool:
@@ -58,15 +70,15 @@ def choose_field(layout: Layout, flag: str, given: Column | None, candidates: li
 
 
 def _named_column(layout: Layout, wish: _Wish, taken: Collection[int]) -> int:
-    if wish.kind == "keep":
+    if wish.kind is None:
         return choose(layout.reader, wish.flag, wish.given)
-    candidates = [
-        n for n in (layout.text if wish.kind == "text" else layout.label) if n not in taken
-    ]
+    if wish.given is None and layout.stacked is not None:
+        return layout.stacked
+    candidates = [n for n in wish.kind.recognised(layout) if n not in taken]
     return choose_field(layout, wish.flag, wish.given, candidates)
 
 
-def _columns_in(layout: Layout, wishes: Sequence[_Wish], roles: dict[int, str]) -> list[list[int]]:
+def _columns_in(layout: Layout, kinds: Sequence[CellKind], wishes: Sequence[_Wish], roles: dict[int, str]) -> list[list[int]]:
     """Return each wish's columns in one file. `roles` has the flags of those already in use."""
     reader, roles = layout.reader, dict(roles)
     found: list[list[int]] = [[] for _ in wishes]
@@ -76,32 +88,29 @@ def _columns_in(layout: Layout, wishes: Sequence[_Wish], roles: dict[int, str]) 
     for n, wish in enumerate(wishes):
         if n not in patterns and (wish.given is None or matching(reader, wish.given)):
             found[n] = [_named_column(layout, wish, roles)]
-            if wish.kind != "keep":
+            if wish.kind:
                 require_distinct(reader, roles, wish.flag, found[n])
     taken = {*roles, *layout.dropped, *layout.forms, *(c for columns in found for c in columns)}
-    known = {"text": {*layout.text} - {*layout.label}, "label": {*layout.label}, "keep": set()}
+    known = {column: kind for kind in kinds for column in kind.recognised(layout)}
     claims = []
     for n, pattern in patterns.items():
         kind = wishes[n].kind
         columns = [c for c in fitting(reader, pattern) if c not in taken]
-        if kind != "keep":
+        if kind:
             columns = [c for c in columns if c in layout.answers] or columns
         # Of two patterns, the longer one gets a column, or else the one of the column's own kind.
-        claims += [(-len(pattern), c not in known[kind], n, c) for c in columns]
+        claims += [(-len(pattern), not kind or known.get(c) is not kind, n, c) for c in columns]
     owners = {column: n for *_, n, column in sorted(claims, reverse=True)}
     for column in sorted(owners):
         found[owners[column]].append(column)
     return found
 
 
-def _recognised(layout: Layout, taken: Collection[int]) -> list[_Wish]:
-    has_text = any(number not in taken for number in layout.text)
+def _recognised(layout: Layout, kinds: Sequence[CellKind], taken: Collection[int]) -> list[_Wish]:
+    found = [(it, n) for it in kinds for n in it.recognised(layout) if n not in taken]
     if layout.is_form and layout.answers:
-        names = layout.reader.names
-        return [_Wish("text", names[n]) for n in layout.text if n not in taken] + [
-            _Wish("label", names[n]) for n in layout.label if n not in taken
-        ]
-    return [_Wish("label" if layout.label and not has_text else "text", None)]
+        return [_Wish(kind, layout.reader.names[column]) for kind, column in found]
+    return [_Wish(found[0][0] if found else kinds[0], None)]
 
 
 def unique(name: str, used: Collection[str]) -> str:
@@ -110,22 +119,27 @@ def unique(name: str, used: Collection[str]) -> str:
 
 
 def find_fields(
-    layouts: Sequence[Layout], roles: Sequence[dict[int, str]], request: Request
-) -> tuple[list[Field], list[dict[str, int]]]:
-    """Return the fields and kept columns, and for each file the column of each key that it has."""
-    wishes = [_Wish("text", it) for it in request.text] + [
-        _Wish("label", it) for it in request.label
-    ]
+    layouts: Sequence[Layout],
+    roles: Sequence[dict[int, str]],
+    request: Request,
+    kinds: Sequence[CellKind],
+) -> tuple[list[Field], list[KeptColumn], list[dict[str, int]]]:
+    """Return the fields, the kept columns, and for each file the column of each key that it has.
+
+    If the user names no field, the first of the `kinds` that has a column is chosen.
+    """
+    wishes = [_Wish(it, given) for it in kinds for name, given in request.answers if name == it.name]
     if not wishes:
-        each = [_recognised(*pair) for pair in zip(layouts, roles, strict=True)]
-        forms = [wish for own in each for wish in own if wish.given is not None]
-        wishes = sorted(dict.fromkeys(forms), key=lambda it: it.kind != "text") or each[0]
-    wishes += [_Wish("keep", it) for it in request.keep]
-    found = [_columns_in(it, wishes, own) for it, own in zip(layouts, roles, strict=True)]
+        each = [_recognised(it, kinds, own) for it, own in zip(layouts, roles, strict=True)]
+        forms = dict.fromkeys(wish for own in each for wish in own if wish.given is not None)
+        wishes = [wish for kind in kinds for wish in forms if wish.kind is kind] or each[0]
+    wishes += [_Wish(None, it) for it in request.keep]
+    found = [_columns_in(it, kinds, wishes, own) for it, own in zip(layouts, roles, strict=True)]
     fields: list[Field] = []
+    kept: list[KeptColumn] = []
     columns: list[dict[str, int]] = [{} for _ in layouts]
     for n, wish in enumerate(wishes):
-        keys: dict[str, str] = {}
+        matched: dict[str, Field | KeptColumn] = {}
         for layout, in_file, own in zip(layouts, found, columns, strict=True):
             seen: set[str] = set()
             for column in in_file[n]:
@@ -133,40 +147,37 @@ def find_fields(
                 # A pattern's columns are matched up by name. Any other wish is a single field.
                 by_name = is_pattern(layout.reader, wish.given)
                 seen.add(identity := unique(simplified(name) if by_name else "", seen))
-                if identity not in keys:
-                    fields.append(_next_field(fields, name, wish.kind))
-                    keys[identity] = fields[-1].key
-                own[keys[identity]] = column
-                if column in layout.optional and isinstance(wish.given, str):
-                    first = next(it.name for it in fields if it.key == keys[identity])
-                    if simplified(first) != simplified(name):
-                        note = (
-                            f"{quoted(name)} is read as the field {quoted(first)} of another file"
-                        )
-                        warn(layout.reader.source.error(note))
-        if not keys:
+                if identity not in matched:
+                    matched[identity] = _add(fields, kept, name, wish.kind)
+                own[(first := matched[identity]).key] = column
+                is_renamed = simplified(first.name) != simplified(name)
+                if is_renamed and column in layout.optional and isinstance(wish.given, str):
+                    note = f"is read as the field {quoted(first.name)} of another file"
+                    warn(layout.reader.source.error(f"{quoted(name)} {note}"))
+        if not matched:
             raise _missing(layouts[0].reader, wish)
+    everything: list[Field | KeptColumn] = [*fields, *kept]
     for layout, own in zip(layouts, columns, strict=True):
-        _check_complete(layout.reader, fields, own, wishes[0])
-    return fields, columns
+        if not any(field.key in own for field in fields):
+            raise _missing(layout.reader, wishes[0])
+        if absent := [it.name for it in everything if it.key not in own]:
+            cause = f"has no column {listed(absent)}, which other files have"
+            warn(layout.reader.source.error(cause))
+    return fields, kept, columns
 
 
-def _next_field(fields: Sequence[Field], name: str, kind: Kind) -> Field:
-    before = sum((field.kind == "keep") == (kind == "keep") for field in fields)
-    key = f"keep.{before}" if kind == "keep" else f"text.{before}" if before else "text"
-    return Field(unique(name, [field.name for field in fields]), kind, key)
+def _add(
+    fields: list[Field], kept: list[KeptColumn], name: str, kind: CellKind | None
+) -> Field | KeptColumn:
+    name = unique(name, [it.name for it in fields] + [it.name for it in kept])
+    if kind is None:
+        kept.append(KeptColumn(name, f"keep.{len(kept)}"))
+        return kept[-1]
+    fields.append(Field(name, kind, field_key(len(fields))))
+    return fields[-1]
 
 
 def _missing(reader: Reader, wish: _Wish) -> InputError:
     given = quoted(str(wish.given))
     cause = f"no unused column fits {given}" if "*" in given else f"no column {given}"
     return not_found(reader, f"{cause} for {wish.flag}", wish.flag)
-
-
-def _check_complete(
-    reader: Reader, fields: Sequence[Field], own: Collection[str], first: _Wish
-) -> None:
-    if not any(field.key in own for field in fields if field.kind != "keep"):
-        raise _missing(reader, first)
-    if absent := [field.name for field in fields if field.key not in own]:
-        warn(reader.source.error(f"has no column {listed(absent)}, which other files have"))

@@ -11,28 +11,20 @@ import pyarrow.compute as pc
 
 from crowdsift.errors import InputError
 from crowdsift.tables._fields import Field, unique
-from crowdsift.tables._labels import LABEL_JOINER
+from crowdsift.tables._cell_kinds import LABEL_CELLS
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._scan import Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import Sources
-from crowdsift.tables.plans._gold import one_text_each
+from crowdsift.tables.plans._gold import one_truth_each
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _frame(table: Any, scan: Scan) -> "pd.DataFrame":
+def _frame(table: pa.Table, scan: Scan) -> "pd.DataFrame":
     frame: pd.DataFrame = table.to_pandas()
     frame.attrs["summary"] = asdict(scan.summary)
     return frame
-
-
-def _labels(cells: Any) -> Any:
-    """Return strings if each answer has exactly one label, and otherwise lists."""
-    if not pc.any(pc.match_substring_regex(cells, f"^$|{LABEL_JOINER}")).as_py():
-        return cells.to_pandas().array
-    lists = pc.split_pattern(cells, LABEL_JOINER)
-    return pc.if_else(pc.equal(cells, ""), pa.scalar([], lists.type), lists).to_pylist()
 
 
 def read_answers(
@@ -105,15 +97,14 @@ def read_answers(
     """
     scan = scan_answers(**locals())
     table = scan.table()
-    frame = _frame(table, scan)
-    names = {field.key: field.kind for field in scan.fields} if len(scan.fields) == 1 else {}
-    fields = {field.key: field for field in scan.fields + scan.kept}
-    taken = [*names.values(), *(key for key in table.column_names if key not in fields)]
-    renamed: dict[str, str] = dict(names)
-    for key, field in fields.items():
-        if field.kind == "label":
-            frame[key] = _labels(table[key])
-        taken.append(renamed.setdefault(key, unique(field.name, taken)))
+    frame = _frame(table.drop_columns([it.key for it in scan.fields]), scan)
+    for it in scan.fields:
+        frame.insert(table.column_names.index(it.key), it.key, it.kind.to_pandas(table[it.key]))
+    names = {it.key: it.name for it in scan.fields} | {it.key: it.name for it in scan.kept}
+    renamed = {it.key: it.kind.name for it in scan.fields} if len(scan.fields) == 1 else {}
+    taken = [*renamed.values(), *(key for key in table.column_names if key not in names)]
+    for key, name in names.items():
+        taken.append(renamed.setdefault(key, unique(name, taken)))
     return frame.rename(columns=renamed)
 
 
@@ -227,12 +218,10 @@ def read_gold(
     if options.pop("label") is not None:
         if text is not None:
             raise InputError("give the gold's column as either text or label, not both")
-        options |= {"text": label, "fields": [Field("", "label", "text")]}
+        options |= {"text": label, "fields": [Field("", LABEL_CELLS, "text")]}
     scan = scan_gold(**options)
-    table = one_text_each(scan.table())
-    frame, kind = _frame(table, scan), scan.fields[0].kind
-    if kind == "label":
-        frame["label"] = _labels(table["text"])
-    truths = frame.set_index("task")[kind]
+    table, kind = one_truth_each(scan.table(), scan.fields[0]), scan.fields[0].kind
+    tasks = table["task"].to_pandas().rename("task")
+    truths = kind.to_pandas(table["truth"]).set_axis(tasks).rename(kind.name)
     truths.attrs["summary"] = asdict(scan.summary)
     return truths

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift._data.label_lists import LABEL_JOINER
 from crowdsift.tables import _cells
 from crowdsift.tables._literals import structure
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import TEXT, Chunk
 
-LABEL_JOINER = "\x1f"
 _WRAPPERS = ("choices", "rating", "label")
 
 
@@ -80,8 +80,8 @@ def _in_structure(value: Any) -> list[str] | None:
     return None if None in found else [label for own in found for label in own or ()]
 
 
-def joined(lists: Any) -> Any:
-    """Write each list of labels as one text: sorted, without repeats, and with "1" for "1.0"."""
+def as_sets(lists: pa.Array) -> pa.Array:
+    """Sort each list of labels, and drop its repeats."""
     items = lists.flatten()
     if pc.ends_with(items, "0").true_count:
         items = pc.replace_substring_regex(items, r"^(-?\d+)\.0+$", r"\1")
@@ -91,5 +91,4 @@ def joined(lists: Any) -> Any:
         pairs = pairs.sort_by([("row", "ascending"), ("item", "ascending")])
         rows, items = pairs["row"], pairs["item"].combine_chunks()
     offsets = np.searchsorted(rows.to_numpy(), np.arange(len(lists) + 1))
-    lists = pa.LargeListArray.from_arrays(pa.array(offsets), items, mask=lists.is_null())
-    return pc.binary_join(lists, pa.scalar(LABEL_JOINER, TEXT))
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items, mask=lists.is_null())

@@ -1,13 +1,14 @@
 """The columns that the user asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from crowdsift.errors import InputError, InputTypeError
 
 Column: TypeAlias = str | int
 Columns: TypeAlias = Column | Sequence[Column]
+Blanks: TypeAlias = Literal["abstain", "vote"]
 
 
 @dataclass(frozen=True)
@@ -16,42 +17,54 @@ class Request:
 
     task: Sequence[Column] = ()
     worker: Sequence[Column] = ()
+    # Each column of answers, after the name of its kind. None asks for the recognised column.
+    answers: Sequence[tuple[str, Column | None]] = ()
+    # In an audit, the texts that were labelled.
     text: Sequence[Column] = ()
-    label: Sequence[Column] = ()
+    # In the gold, the true answers.
+    truth: Sequence[Column] = ()
     keep: Sequence[Column] = ()
     weight: Sequence[Column] = ()
     embedding: Sequence[Column] = ()
     label_separator: str | None = None
     worker_from_file: bool = False
-    blanks: str | None = None
-    # In an audit, `text` is the text that was labelled and not an answer.
+    blanks: Blanks | None = None
     is_audit: bool = False
 
     @classmethod
     def of(
         cls,
+        answers: Mapping[str, Columns | None],
         label_separator: str | None = None,
         worker_from_file: bool = False,
         **roles: Columns | None,
     ) -> "Request":
+        """From what the user passed. `answers` has the columns by the name of their kind."""
         separator = label_separator
         if separator is not None and not (isinstance(separator, str) and separator):
             raise InputError(f"--label-separator must be some text, not {separator!r}")
         columns: dict[str, Any] = {role: _as_tuple(role, given) for role, given in roles.items()}
+        columns["answers"] = [(it, n) for it, given in answers.items() for n in _as_tuple(it, given)]
         if worker_from_file and columns.get("worker"):
             raise InputError("give either --worker or --worker-from-file, not both")
         request = cls(**columns, label_separator=separator, worker_from_file=worker_from_file)
-        request.require_single("weight", "embedding")
+        require_single("--weight", request.weight)
+        require_single("--embedding", request.embedding)
         return request
 
-    def require_single(self, *roles: str) -> None:
-        for role in roles:
-            if len(getattr(self, role)) > 1:
-                raise InputError(f"--{role} takes one column, not {len(getattr(self, role))}")
+    @property
+    def answer_columns(self) -> list[Column]:
+        return [column for _, column in self.answers if column is not None]
 
     @property
     def columns(self) -> list[Column]:
-        return [c for given in vars(self).values() if isinstance(given, tuple) for c in given]
+        before = [*self.task, *self.worker, *self.text, *self.truth, *self.answer_columns]
+        return [*before, *self.keep, *self.weight, *self.embedding]
+
+
+def require_single(flag: str, columns: Sequence[Column]) -> None:
+    if len(columns) > 1:
+        raise InputError(f"{flag} takes one column, not {len(columns)}")
 
 
 def _as_tuple(role: str, given: Columns | None) -> tuple[Column, ...]:

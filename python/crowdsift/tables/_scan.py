@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
-from crowdsift.tables._fields import Field
+from crowdsift.tables._fields import Field, KeptColumn
+from crowdsift.tables._cell_kinds import LABEL_CELLS, TEXT_CELLS, CellKind
 from crowdsift.tables._inputs import open_layouts
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
-from crowdsift.tables._request import Column, Columns, Request
+from crowdsift.tables._request import Blanks, Column, Columns, Request, require_single
 from crowdsift.tables._small_files import groups, read_together
 from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS
 from crowdsift.tables._summary import ReadSummary
@@ -45,25 +46,29 @@ class Scan:
     `fields` describes the columns that hold answers, and `kept` those that are carried along.
     """
 
-    def __init__(self, plans: Sequence[Plan], schema: Any, fields: Sequence[Field] = ()) -> None:
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        schema: pa.Schema,
+        fields: Sequence[Field],
+        kept: Sequence[KeptColumn] = (),
+    ) -> None:
         self._plans = list(plans)
         self._groups = list(groups(plans))
-        self.schema = schema
-        self.fields = [field for field in fields if field.kind != "keep"]
-        self.kept = [field for field in fields if field.kind == "keep"]
+        self.schema, self.fields, self.kept = schema, fields, kept
         self.summary = self._described()
         self._find_judgments: Callable[[], Scan | None] | None = None
 
     def _described(self) -> ReadSummary:
         return sum((plans[0].describe() for plans in self._groups), ReadSummary())
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
         summary = self.summary = self._described()
         for plans in self._groups:
             for arrays in self._read(plans, summary):
                 yield from _split_if_large(pa.RecordBatch.from_arrays(arrays, schema=self.schema))
 
-    def _read(self, plans: Sequence[Plan], summary: ReadSummary) -> Iterator[list[Any]]:
+    def _read(self, plans: Sequence[Plan], summary: ReadSummary) -> Iterator[list[pa.Array]]:
         if len(plans) > 1 and (arrays := read_together(plans, self.schema, summary)) is not None:
             yield arrays
             return
@@ -96,6 +101,11 @@ class Scan:
         return [source.path for source in sources if source.is_file]
 
     @property
+    def keeps_blanks(self) -> bool:
+        """Whether an empty answer is a vote for "there is nothing here"."""
+        return any(isinstance(it, AnswersPlan) and it.keeps_empty for it in self._plans[:1])
+
+    @property
     def has_unused_columns(self) -> bool:
         return any(len(it.columns()) < len(it.layout.reader.names) for it in self._plans)
 
@@ -121,14 +131,14 @@ class Scan:
                 continue
             for part in reader.split(plan.columns(), target_bytes):
                 pieces.append([replace(plan, layout=replace(plan.layout, reader=part))])
-        return [Scan(plans, self.schema, self.fields + self.kept) for plans in pieces]
+        return [Scan(plans, self.schema, self.fields, self.kept) for plans in pieces]
 
-    def table(self) -> Any:
+    def table(self) -> pa.Table:
         """All rows as one `pyarrow.Table`."""
         return pa.Table.from_batches(list(self), self.schema)
 
 
-def _split_if_large(batch: Any) -> Iterator[Any]:
+def _split_if_large(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     if len(batch) > 1 and batch.nbytes > BATCH_BYTES * 1.25:
         yield from _split_if_large(batch.slice(0, len(batch) // 2))
         yield from _split_if_large(batch.slice(len(batch) // 2))
@@ -137,10 +147,10 @@ def _split_if_large(batch: Any) -> Iterator[Any]:
 
 
 def _input_layouts(
-    sources: Any, request: Request, options: FormatOptions
+    sources: Any, request: Request, saved_as: Format
 ) -> tuple[list[Layout], Request]:
     """Return layouts with a row for each answer, and what is left to ask of them."""
-    layouts = open_layouts(sources, request, Format(**options), INPUT_FLAGS)
+    layouts = open_layouts(sources, request, saved_as, INPUT_FLAGS)
     pairs = [stacked(layout, request) for layout in layouts]
     for layout, rest in pairs:
         if rest != pairs[0][1]:
@@ -151,40 +161,50 @@ def _input_layouts(
 
 
 def _answers_scan(plans: Sequence[AnswersPlan]) -> Scan:
-    return Scan(plans, answers_schema(plans), plans[0].fields)
+    return Scan(plans, answers_schema(plans), plans[0].fields, plans[0].kept)
+
+
+def open_answers(
+    sources: Any,
+    request: Request,
+    saved_as: Format,
+    kinds: Sequence[CellKind],
+    *,
+    need_worker: bool,
+    marks_empty: bool = True,
+) -> Scan:
+    """Scan `task`, `worker`, the fields, and what else is asked for.
+
+    With `marks_empty`, an answer that is empty or rejected leaves a row that has its task and the
+    kept columns and is otherwise null, so that a task without any answer still gets a result.
+    Unless the request says otherwise, blanks vote only if there are several fields.
+    """
+    if request.blanks is not None:
+        one_of("blanks", request.blanks, ("abstain", "vote"))
+    layouts, request = _input_layouts(sources, request, saved_as)
+    plans = plan_answers(layouts, request, kinds, need_worker, marks_empty)
+    return _answers_scan(plans if request.worker_from_file else without_repeats(plans))
 
 
 def scan_answers(
     sources: Any,
     *,
-    task: Columns | None = None,
-    worker: Columns | None = None,
     text: Columns | None = None,
     label: Columns | None = None,
-    keep: Columns | None = None,
-    weight: Column | None = None,
-    embedding: Column | None = None,
     label_separator: str | None = None,
     worker_from_file: bool = False,
     need_worker: bool = True,
     marks_empty: bool = False,
-    blanks: Literal["abstain", "vote"] | None = "abstain",
-    **options: Unpack[FormatOptions],
+    blanks: Blanks | None = "abstain",
+    **others: Any,
 ) -> Scan:
-    """Scan `task`, `worker`, the fields, and what else is asked for. See `read_answers`.
-
-    With `marks_empty`, an answer that is empty or rejected leaves a row that has its task and the
-    kept columns and is otherwise null, so that a task without any answer still gets a result.
-    With `blanks=None`, blanks vote only if there are several fields.
-    """
-    roles = {"task": task, "worker": worker, "text": text, "label": label, "keep": keep}
-    roles |= {"weight": weight, "embedding": embedding}
-    request = Request.of(label_separator, worker_from_file, **roles)
-    if blanks is not None:
-        one_of("blanks", blanks, ("abstain", "vote"))
-    layouts, request = _input_layouts(sources, replace(request, blanks=blanks), options)
-    plans = plan_answers(layouts, request, need_worker, marks_empty)
-    return _answers_scan(plans if worker_from_file else without_repeats(plans))
+    """`open_answers` with the arguments of `read_answers`."""
+    saved_as = Format(**{it: others.pop(it) for it in others.keys() & vars(Format())})
+    request = Request.of({"text": text, "label": label}, label_separator, worker_from_file, **others)
+    request, kinds = replace(request, blanks=blanks), [TEXT_CELLS, LABEL_CELLS]
+    return open_answers(
+        sources, request, saved_as, kinds, need_worker=need_worker, marks_empty=marks_empty
+    )
 
 
 def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
@@ -195,10 +215,10 @@ def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
     answers = []
     for plan in plans:
         kept = tuple(column + 1 for column in (*plan.texts, *plan.metadata))
-        own = replace(request, text=(), label=(plan.label + 1,), keep=kept)
+        own = replace(request, text=(), answers=[(LABEL_CELLS.name, plan.label + 1)], keep=kept)
         # Without a column of ids, the judgments of one text are known by that text.
         layout = replace(plan.layout, task=plan.layout.task or list(plan.texts))
-        answers += plan_answers([layout], own, False, False)
+        answers += plan_answers([layout], own, [LABEL_CELLS], False, False)
     if not all("worker" in plan.others for plan in answers):
         answers = [replace(plan, others={}) for plan in answers]
     if not asked:
@@ -240,16 +260,28 @@ def scan_texts(
     if missing not in ("raise", "drop"):
         raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
     request = Request.of(
-        label_separator, text=text, label=label, keep=metadata, task=task, worker=worker
+        {"label": label}, label_separator, text=text, keep=metadata, task=task, worker=worker
     )
-    request.require_single("label")
-    layouts, request = _input_layouts(sources, replace(request, is_audit=True), options)
+    require_single("--label", request.answer_columns)
+    layouts, request = _input_layouts(sources, replace(request, is_audit=True), Format(**options))
     plans = without_repeats([TextsPlan.of(it, request, missing == "drop") for it in layouts])
-    fields = plans[0].fields()
+    fields, kept = plans[0].fields(), plans[0].kept()
     schema = {"text": TEXT, "label": pa.list_(TEXT)} | {it.key: TEXT for it in fields}
-    scan = Scan(plans, pa.schema(schema), fields)
+    scan = Scan(plans, pa.schema(schema | {it.key: TEXT for it in kept}), fields, kept)
     scan._find_judgments = partial(_judgments, plans, request)
     return scan
+
+
+def open_gold(
+    sources: Any, request: Request, saved_as: Format, fields: Sequence[Field], empty: Empty
+) -> Scan:
+    """Scan `task` and the true answer to each of `fields`."""
+    # A form's gold must have a header, which the fields' names help to find.
+    known = replace(request, keep=tuple(it.name for it in fields)) if len(fields) > 1 else request
+    layouts = open_layouts(sources, known, saved_as, GOLD_FLAGS)
+    plans = [GoldPlan.of(layout, request, fields, empty) for layout in layouts]
+    schema = {"task": TEXT} | {it.key: it.kind.arrow_type for it in fields}
+    return Scan(plans, pa.schema(schema), fields)
 
 
 def scan_gold(
@@ -257,16 +289,10 @@ def scan_gold(
     *,
     task: Columns | None = None,
     text: Column | None = None,
-    fields: Sequence[Field] | None = None,
-    empty: Empty = "as saved",
+    fields: Sequence[Field] = (Field("", TEXT_CELLS, "text"),),
     label_separator: str | None = None,
     **options: Unpack[FormatOptions],
 ) -> Scan:
-    """Scan `task` and the true answer to each of `fields`, or else one `text`. See `read_gold`."""
-    request = Request.of(label_separator, task=task, text=text)
-    fields = fields or [Field("", "text", "text")]
-    # A form's gold must have a header, which the fields' names help to find.
-    known = replace(request, keep=tuple(it.name for it in fields)) if len(fields) > 1 else request
-    layouts = open_layouts(sources, known, Format(**options), GOLD_FLAGS)
-    plans = [GoldPlan.of(layout, request, fields, empty) for layout in layouts]
-    return Scan(plans, pa.schema({"task": TEXT} | {it.key: TEXT for it in fields}), fields)
+    """`open_gold` with the arguments of `read_gold`."""
+    request = Request.of({}, label_separator, task=task, truth=text)
+    return open_gold(sources, request, Format(**options), fields, "as saved")

@@ -14,10 +14,10 @@ from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation.core._method import Decisions, Job, Method, run
 from crowdsift.aggregation.core._notebook import results_html
 from crowdsift.aggregation.core._shard import MemoryShard
+from crowdsift._stored import pickles
+from crowdsift._stored.models import Entries
 from crowdsift.errors import InputError
 
-# Version 3 has the history of a model file of version 2.
-PICKLE_VERSION = 3
 # These serve only the running process.
 _UNPICKLED = ("_on_use", "_frozen", "_shared_lock")
 
@@ -114,15 +114,11 @@ class Estimator:
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *vars(self).get("_on_use", ())})
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Entries:
         """Only parameters and plain results, so that a pickle outlives our private classes."""
         state = {name: getattr(self, name) for name in vars(self).get("_on_use", ())}
         state |= {name: it for name, it in dict(vars(self)).items() if name not in _UNPICKLED}
-        return {"version": PICKLE_VERSION, "attributes": state}
+        return pickles.state_of(state)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > PICKLE_VERSION:
-            raise InputError(
-                f"this pickle has format version {state['version']}: upgrade crowdsift"
-            )
-        vars(self).update(self._parameters(), **state["attributes"])
+    def __setstate__(self, state: Entries) -> None:
+        vars(self).update(self._parameters(), **pickles.attributes_of(state))

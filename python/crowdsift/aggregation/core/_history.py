@@ -22,18 +22,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdsift._data.ids import KnownIds
+from crowdsift._stored.models import Entries, no_records
 
 
 class History(dict[str, Any]):
     """It never changes once it is made. A method may keep in `prepared` what it builds from it."""
 
-    prepared: Any = None
+    prepared: object = None
 
-    def changed(self, **entries: Any) -> "History":
+    def changed(self, **entries: object) -> "History":
         return History(self | entries)
 
     @cached_property
-    def workers(self) -> Any:
+    def workers(self) -> pd.Index:
         return pd.Index(self["workers"], dtype=object)
 
     @cached_property
@@ -41,7 +42,7 @@ class History(dict[str, Any]):
         return KnownIds(self["workers"])
 
     @cached_property
-    def labels(self) -> Any:
+    def labels(self) -> pd.Index:
         """The labels as text, if it is the history of a method for labels."""
         return pd.Index(list(map(str, self["labels"])), dtype=object)
 
@@ -50,11 +51,9 @@ class History(dict[str, Any]):
         return sorted(name for name, decisions in self["bans"].items() if decisions % 2)
 
 
-def records_of(history: History | None) -> dict[str, Any]:
+def records_of(history: History | None) -> Entries:
     """The entries that are no counts."""
-    found: dict[str, Any] = {"groups": [], "alike": [], "batches": {}, "bans": {}, "recent": {}}
-    found |= {"field": "", "samples": np.zeros((0, 3), np.uint64)}
-    return found if history is None else {name: history[name] for name in found}
+    return {name: it if history is None else history[name] for name, it in no_records().items()}
 
 
 def with_bans(history: History, banned: Iterable[str], readmitted: Iterable[str]) -> History:
@@ -74,7 +73,7 @@ def rows_of(history: History, name: str, workers: "pd.Index[Any]") -> NDArray[An
     return found
 
 
-def all_workers(history: History | None, workers: Collection[str]) -> tuple[list[str], Any]:
+def all_workers(history: History | None, workers: Collection[str]) -> tuple[list[str], NDArray[np.intp]]:
     """The history's workers followed by the new ones, and the places of `workers` among them."""
     known = pd.Index([*(history["workers"] if history else ()), *workers], dtype=object).unique()
     return known.tolist(), known.get_indexer(pd.Index(workers, dtype=object))

@@ -8,7 +8,8 @@ import pandas as pd
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._history import History
-from crowdsift.aggregation.core._model_file import from_version_1, read_model, saving
+from crowdsift.aggregation.core._model_file import read_model, saving
+from crowdsift._stored.models import Entries
 from crowdsift.errors import InputError, InputTypeError
 
 
@@ -78,7 +79,7 @@ class Learner(Estimator):
     def load_model(self, path: StrPath, field: str | None = None) -> Self:
         """Takes over what a file from `save_model` or `--save-model` holds, in place of what this
         estimator has learned. `field` chooses among the fields of a form."""
-        fields, kind = read_model(path), self._method().kind
+        fields, kind = read_model(path), self._method().kind.name
         found = [it for name, it in fields.items() if it["kind"] == kind and field in (None, name)]
         if len(found) != 1:
             held = ", ".join(f"{name!r} ({it['kind']})" for name, it in fields.items())
@@ -86,13 +87,7 @@ class Learner(Estimator):
         self._fitted({}, _history=found[0])
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        if "_history" in state["attributes"]:
-            state["attributes"]["_history"] = dict(state["attributes"]["_history"])
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Entries) -> None:
         super().__setstate__(state)
         if "_history" in vars(self):
-            self._history = (History if state["version"] > 2 else from_version_1)(self._history)
+            self._history = History(self._history)

@@ -9,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells, _vectors
-from crowdsift.tables._fields import Field, find_fields
+from crowdsift.tables._fields import Field, KeptColumn, find_fields
+from crowdsift.tables._cell_kinds import CellKind, without_blanks
 from crowdsift.tables._names import choose, require_distinct
 from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk
 from crowdsift.tables._request import Request
 from crowdsift.tables._sources import distinct_names, warn
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles
+from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles, or_nothing
 from crowdsift.tables.platforms._layout import Layout
 from crowdsift.tables.platforms._parallel_lists import sampled_lists, unnested
 
@@ -27,26 +28,30 @@ class AnswersPlan(Plan):
     # The columns for "worker", "weight" and "embedding", where there are any.
     others: dict[str, int]
     fields: list[Field]
+    kept: list[KeptColumn]
+    # The column of each field and kept column that this file has, by its key.
     field_columns: dict[str, int]
     separator: str | None
     # The worker of every row, if the file's name says who that is.
     file_worker: str | None
     # Whether an answer that is left out leaves a row with only its task, so the task is not lost.
     marks_empty: bool
-    # Whether an empty answer is kept as an ordinary one, whose text is "".
+    # Whether an empty answer is kept as an ordinary one, which says "nothing".
     keeps_empty: bool
 
     def roles(self) -> dict[str, list[int]]:
         others = {role: [column] for role, column in self.others.items()}
-        return {"task": self.task, **others, **field_roles(self.fields, self.field_columns)}
+        kept = [self.field_columns[it.key] for it in self.kept if it.key in self.field_columns]
+        fields = field_roles(self.fields, self.field_columns)
+        return {"task": self.task, **others, **fields, "keep": kept}
 
-    def _cells(self, chunk: Chunk, field: Field) -> Any:
+    def _cells(self, chunk: Chunk, field: Field) -> pa.Array:
         column = self.field_columns.get(field.key)
         return field_cells(chunk, self.layout, field, column, self.separator)
 
-    def answers(self, chunk: Chunk) -> tuple[dict[str, Any], Any]:
+    def answers(self, chunk: Chunk) -> tuple[dict[str, pa.Array], pa.Array]:
         """Return the cells of each field, and mark the rows that are null in all of them."""
-        answers = {it.key: self._cells(chunk, it) for it in self.fields if it.kind != "keep"}
+        answers = {it.key: self._cells(chunk, it) for it in self.fields}
         empty = reduce(pc.and_, map(pc.is_null, answers.values()))
         if not self.keeps_empty:
             return answers, empty
@@ -54,18 +59,19 @@ class AnswersPlan(Plan):
         unowned = _cells.lacks_id(chunk, self.task)
         if "worker" in self.others:
             unowned = pc.or_(unowned, _cells.lacks_id(chunk, [self.others["worker"]], "--worker"))
-        for key in answers.keys() & self.field_columns:
+        for field in (it for it in self.fields if it.key in self.field_columns):
+            key = field.key
             votes = pc.and_not(answers[key].is_null(), pc.and_(empty, unowned))
             if self.field_columns[key] in self.layout.optional:
                 votes = pc.and_(votes, chunk.columns[self.field_columns[key]].is_valid())
-            answers[key] = pc.if_else(votes, "", answers[key])
+            answers[key] = or_nothing(votes, field, answers[key])
         return answers, reduce(pc.and_, map(pc.is_null, answers.values()))
 
     def answered(self, chunk: Chunk) -> Chunk:
         chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, ReadSummary())))
         return chunk.where(pc.invert(self.answers(chunk)[1]))
 
-    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+    def convert(self, chunk: Chunk, schema: pa.Schema, summary: ReadSummary) -> list[pa.Array]:
         dropped = self.layout.is_dropped(chunk, summary)
         live = chunk.where(pc.invert(dropped))
         answers, empty = self.answers(live)
@@ -88,11 +94,15 @@ class AnswersPlan(Plan):
         ]
         return [pa.concat_arrays(own) if len(own) > 1 else own[0] for own in arrays]
 
-    def _of_task(self, chunk: Chunk) -> dict[str, Any]:
-        kept = {it.key: self._cells(chunk, it) for it in self.fields if it.kind == "keep"}
+    def _of_task(self, chunk: Chunk) -> dict[str, pa.Array]:
+        kept = {
+            it.key: without_blanks(_cells.texts(chunk, self.field_columns[it.key], "--keep"))
+            for it in self.kept
+            if it.key in self.field_columns
+        }
         return {"task": _cells.ids(chunk, self.task, "--task"), **kept}
 
-    def _of_answer(self, chunk: Chunk, schema: Any) -> dict[str, Any]:
+    def _of_answer(self, chunk: Chunk, schema: pa.Schema) -> dict[str, pa.Array]:
         arrays = {}
         if self.file_worker is not None:
             arrays["worker"] = pa.repeat(pa.scalar(self.file_worker, TEXT), len(chunk))
@@ -123,7 +133,7 @@ def _other_columns(layout: Layout, request: Request, need_worker: bool) -> dict[
 
 
 def plan_answers(
-    layouts: Sequence[Layout], request: Request, need_worker: bool, marks_empty: bool
+    layouts: Sequence[Layout], request: Request, kinds: Sequence[CellKind], need_worker: bool, marks_empty: bool
 ) -> list[AnswersPlan]:
     tasks = [choose_task(layout, "--task", request.task) for layout in layouts]
     others = [_other_columns(layout, request, need_worker) for layout in layouts]
@@ -133,15 +143,14 @@ def plan_answers(
             require_distinct(layout.reader, flags, f"--{role}", [column])
     if not all("worker" in own for own in others):
         others = [{role: n for role, n in own.items() if role != "worker"} for own in others]
-    fields, columns = find_fields(layouts, roles, request)
-    is_form = sum(field.kind != "keep" for field in fields) > 1
-    keeps_empty = is_form if request.blanks is None else request.blanks == "vote"
+    fields, kept, columns = find_fields(layouts, roles, request, kinds)
+    keeps_empty = len(fields) > 1 if request.blanks is None else request.blanks == "vote"
     workers: Sequence[str | None] = [None] * len(layouts)
     if request.worker_from_file:
         workers = distinct_names([layout.reader.source for layout in layouts])
     separator = request.label_separator
     plans = [
-        AnswersPlan(layout, task, own, fields, found, separator, worker, marks_empty, keeps_empty)
+        AnswersPlan(layout, task, own, fields, kept, found, separator, worker, marks_empty, keeps_empty)
         for layout, task, own, found, worker in zip(
             layouts, tasks, others, columns, workers, strict=True
         )
@@ -153,29 +162,28 @@ def plan_answers(
 
 
 def _with_lists_spread(plan: AnswersPlan) -> AnswersPlan:
-    layout, roles = plan.layout, plan.roles()
+    layout, columns = plan.layout, plan.field_columns
+    kinds = {columns[it.key]: it.kind for it in plan.fields if it.key in columns}
     if layout.is_export or plan.file_worker is not None:
         return plan
     if "worker" in plan.others:
-        lists = [*plan.others.values(), *roles["text"], *roles["label"]]
+        lists = [*plan.others.values(), *kinds]
         return replace(plan, layout=unnested(layout, plan.others["worker"], lists))
-    for column in roles["text"] + roles["label"]:
-        sampled = sampled_lists(layout.reader, column)
-        # One worker may tick several labels, but never the same one twice.
-        distinct = [1 if column in roles["text"] else len(set(map(str, it))) for it in sampled]
-        if any(len(items) > most for items, most in zip(sampled, distinct, strict=True)):
+    for column, kind in kinds.items():
+        if not all(map(kind.is_one_answer, sampled_lists(layout.reader, column))):
             cause = f"each list in {quoted(layout.reader.names[column])} is read as one answer"
             advice = "if it holds several workers' answers, name the list of workers with --worker"
             warn(layout.reader.source.error(f"{cause}; {advice}"))
     return plan
 
 
-def answers_schema(plans: Sequence[AnswersPlan]) -> Any:
+def answers_schema(plans: Sequence[AnswersPlan]) -> pa.Schema:
     first = plans[0]
     columns = {"task": TEXT}
     if "worker" in first.others or first.file_worker is not None:
         columns["worker"] = TEXT
-    columns |= {field.key: TEXT for field in first.fields}
+    columns |= {it.key: it.kind.arrow_type for it in first.fields}
+    columns |= {it.key: TEXT for it in first.kept}
     if "weight" in first.others:
         columns["weight"] = pa.float64()
     if "embedding" in first.others:
@@ -183,7 +191,7 @@ def answers_schema(plans: Sequence[AnswersPlan]) -> Any:
     return pa.schema(columns)
 
 
-def _embedding_type(plans: Sequence[AnswersPlan]) -> Any:
+def _embedding_type(plans: Sequence[AnswersPlan]) -> pa.DataType:
     """Choose one Arrow type for the embeddings of all files.
 
     Its length is that of the first vector. It holds float32 only if every file does.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Literal, TypeAlias
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.errors import InputError
@@ -13,9 +14,9 @@ from crowdsift.tables._fields import Field
 from crowdsift.tables._names import choose, matching, named, prefixed, require_distinct
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Chunk, Reader
-from crowdsift.tables._request import Request
+from crowdsift.tables._request import Request, require_single
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles
+from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles, or_nothing
 from crowdsift.tables.platforms import _toloka
 from crowdsift.tables.platforms._layout import Layout
 
@@ -43,10 +44,10 @@ class GoldPlan(Plan):
         tasks = named(reader, _names.TASK, _names.TASK_LIKE, ["id", "audio"], ["sentence"])
         truths = _truth_columns(reader, fields[0])
         if layout.is_export and not prefixed(reader, "golden:") and not named(reader, _names.TRUTH):
-            own = layout.text if fields[0].kind == "text" else layout.label or layout.maybe_label
+            own = fields[0].kind.possible(layout)
             usable = [n for n in truths if n in layout.answers or n in layout.gold.values()]
             tasks, truths = layout.task or tasks, usable or own or truths
-        if not reader.has_header and not (request.task and request.text):
+        if not reader.has_header and not (request.task and request.truth):
             samples = reader.sample(range(len(reader.names)))
             used = [number for number, cells in enumerate(samples) if any(cells)]
             tasks, truths = (used[:1], used[1:]) if len(used) == 2 else ([], [])
@@ -57,17 +58,17 @@ class GoldPlan(Plan):
         if len(fields) > 1:
             columns = _form_columns(reader, request, fields)
         else:
-            request.require_single("text")
-            given = next(iter(request.text), None)
+            require_single("--gold-text", request.truth)
+            given = next(iter(request.truth), None)
             truths = [number for number in truths if number not in task]
-            columns = {"text": choose(reader, "--gold-text", given, truths)}
+            columns = {fields[0].key: choose(reader, "--gold-text", given, truths)}
         roles = dict.fromkeys(task, "--gold-task")
         require_distinct(reader, roles, "--gold-text", list(columns.values()))
         # Toloka leaves its GOLDEN columns empty for every task that is not a control task.
         sparse = {key for key, column in columns.items() if column in prefixed(reader, "golden:")}
         sparse |= {key for key, column in columns.items() if column in layout.gold.values()}
-        if len(fields) == 1 and fields[0].kind == "label" and empty != "nothing":
-            sparse = {"text"}
+        if len(fields) == 1 and not fields[0].kind.has_empty_truths and empty != "nothing":
+            sparse = {fields[0].key}
         return cls(
             layout, task, fields, columns, request.label_separator, sparse, empty != "as saved"
         )
@@ -75,7 +76,7 @@ class GoldPlan(Plan):
     def roles(self) -> dict[str, list[int]]:
         return {"task": self.task, **field_roles(self.fields, self.field_columns)}
 
-    def _truths(self, chunk: Chunk, field: Field) -> Any:
+    def _truths(self, chunk: Chunk, field: Field) -> pa.Array:
         column = self.field_columns.get(field.key)
         cells = field_cells(chunk, self.layout, field, column, self.separator)
         if column is None or field.key in self.sparse:
@@ -83,9 +84,9 @@ class GoldPlan(Plan):
         unknown = _cells.lacks_id(chunk, self.task)
         if not self.null_is_empty:
             unknown = pc.or_(unknown, chunk.columns[column].is_null(nan_is_null=True))
-        return pc.if_else(pc.and_not(cells.is_null(), unknown), "", cells)
+        return or_nothing(pc.and_not(cells.is_null(), unknown), field, cells)
 
-    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+    def convert(self, chunk: Chunk, schema: pa.Schema, summary: ReadSummary) -> list[pa.Array]:
         # A rejected answer is no truth, but the platform's own gold stands beside it all the same.
         if any(column in self.layout.answers for column in self.field_columns.values()):
             chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, summary)))
@@ -110,16 +111,11 @@ def _truth_columns(reader: Reader, field: Field) -> list[int]:
     golden = prefixed(reader, "golden:")
     if golden:
         return [number for number in own if number in golden] or golden
-    if field.kind == "label":
-        found = named(reader, _names.TRUE_LABEL, _names.TRUTH) or own
-        found = found or named(reader, _names.LABEL, _names.LABEL_LIKE, _names.ANSWER)
-    else:
-        found = named(reader, _names.TRUTH) or own or named(reader, _names.ANSWER)
-    return found or prefixed(reader, "output:")
+    return field.kind.truths(reader, own) or prefixed(reader, "output:")
 
 
 def _form_columns(reader: Reader, request: Request, fields: Sequence[Field]) -> dict[str, int]:
-    if request.text:
+    if request.truth:
         raise InputError(
             "--gold-text is for one field; with several, name the gold's columns as the fields are"
         )
@@ -132,14 +128,16 @@ def _form_columns(reader: Reader, request: Request, fields: Sequence[Field]) -> 
     return {key: choose(reader, "--gold-text", None, own) for key, own in found.items() if own}
 
 
-def one_text_each(gold: Any) -> Any:
-    """Reduce a gold table to one row for each task.
+def one_truth_each(gold: pa.Table, field: Field) -> pa.Table:
+    """Reduce a gold table to `task` and `truth`, with one row for each task that has a truth.
 
-    Exports repeat a task's true answer for each worker. If some of a task's rows have a text and
-    others are empty, the text is kept. Two different texts are an error.
+    Exports repeat a task's true answer for each worker. If some of a task's rows have an answer and
+    others are empty, the answer is kept. Two different answers are an error.
     """
-    distinct = gold.to_pandas().drop_duplicates()
-    distinct = distinct[(distinct["text"] != "") | ~distinct["task"].duplicated(keep=False)]
+    gold = pa.table({"task": gold["task"], "truth": gold[field.key]}).drop_null()
+    distinct = gold.set_column(1, "key", field.kind.keys(gold["truth"])).to_pandas()
+    distinct = distinct.drop_duplicates()
+    distinct = distinct[(distinct["key"] != "") | ~distinct["task"].duplicated(keep=False)]
     for task in distinct["task"][distinct["task"].duplicated()]:
         raise InputError(f"the gold gives the task {quoted(task)} two different texts; keep one")
     return gold.take(distinct.index.to_numpy(dtype="int64"))

@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift._data.ids import shared_keys
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
+from crowdsift.tables._fields import Field
 from crowdsift.tables._printable import listed
 from crowdsift.tables._reader import Chunk
 from crowdsift.tables._sources import warn
@@ -24,33 +27,33 @@ class StoredPlan(Plan):
     def roles(self) -> dict[str, list[int]]:
         return {"task": [0], "text": list(range(1, len(self.layout.reader.names)))}
 
-    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+    def convert(self, chunk: Chunk, schema: pa.Schema, summary: ReadSummary) -> list[pa.Array]:
         summary.use(len(chunk))
         return list(chunk.columns.values())
 
 
-def _is_flagged(plan: AnswersPlan, chunk: Chunk) -> Any:
+def _is_flagged(plan: AnswersPlan, chunk: Chunk) -> pa.Array:
     return pc.is_in(_cells.folded(chunk, plan.layout.gold_flag[0]), pa.array(TRUE))
 
 
-def _flagged(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, Any]]:
+def _flagged(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, pa.Array]]:
     """Read the answers that are marked as true."""
     chunk = plan.answered(chunk.where(_is_flagged(plan, chunk)))
     return chunk, plan.answers(chunk)[0]
 
 
-def _beside(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, Any]]:
+def _beside(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, pa.Array]]:
     """Read the columns of true answers that stand beside the fields."""
     truths = {}
-    for field in (it for it in plan.fields if it.kind != "keep"):
+    for field in plan.fields:
         column = plan.layout.gold.get(plan.field_columns.get(field.key, -1))
         cells = field_cells(chunk, plan.layout, field, column, plan.separator)
         # Several lines can be several acceptable answers, of which none is the one truth.
-        truths[field.key] = pc.if_else(pc.match_substring(cells, "\n"), None, cells)
+        truths[field.key] = pc.if_else(pc.match_substring(field.kind.keys(cells), "\n"), None, cells)
     return chunk, truths
 
 
-def _tables(plan: AnswersPlan) -> Iterator[Any]:
+def _tables(plan: AnswersPlan) -> Iterator[pa.Table]:
     layout = plan.layout
     beside = [layout.gold[n] for n in plan.field_columns.values() if n in layout.gold]
     # Most exports flag nothing, which the flags alone show without parsing any answer.
@@ -62,26 +65,33 @@ def _tables(plan: AnswersPlan) -> Iterator[Any]:
         chunk = chunk.where(pc.invert(_cells.lacks_id(chunk, plan.task)))
         chunk, truths = (_beside if beside else _flagged)(plan, chunk)
         table = pa.table({"task": _cells.ids(chunk, plan.task, "--task"), **truths})
-        yield _known(table).group_by(table.column_names, use_threads=False).aggregate([])
+        yield _distinct(_known(table), plan.fields)
 
 
-def _known(table: Any) -> Any:
+def _distinct(table: pa.Table, fields: Sequence[Field]) -> pa.Table:
+    """The first of the rows that agree in the task and in these fields."""
+    keys = {"task": table["task"]} | {it.key: it.kind.keys(table[it.key]) for it in fields}
+    groups = pa.table(keys | {"row": np.arange(len(table))}).group_by(list(keys), use_threads=False)
+    return table.take(groups.aggregate([("row", "min")])["row_min"])
+
+
+def _known(table: pa.Table) -> pa.Table:
     return table.filter(reduce(pc.or_, map(pc.is_valid, table.columns[1:])))
 
 
-def own_gold(plans: Sequence[AnswersPlan]) -> Any:
+def own_gold(plans: Sequence[AnswersPlan]) -> pa.Table | None:
     """Return a table with a row for each task that has gold, or `None` if none has."""
     tables = [table for plan in plans for table in _tables(plan) if len(table)]
     if not tables:
         return None
-    keys = tables[0].column_names[1:]
-    wanted = [(key, how) for key in keys for how in ("min", "max")]
-    rows = pa.concat_tables(tables).group_by("task", use_threads=False).aggregate(wanted)
-    gold = {"task": rows["task"]}
-    for key in keys:
-        differ = pc.not_equal(rows[f"{key}_min"], rows[f"{key}_max"])
-        if tasks := rows["task"].filter(differ).to_pylist():
+    rows = pa.concat_tables(tables)
+    gold = {"task": rows["task"].unique()}
+    for field in plans[0].fields:
+        own = _distinct(rows.filter(rows[field.key].is_valid()), [field])
+        is_single = pc.invert(shared_keys(own["task"]))
+        if tasks := own["task"].filter(pc.invert(is_single)).unique().to_pylist():
             cause = f"the export has two different true answers for {listed(tasks)}"
             warn(InputError(f"{cause}, so neither is used as gold"))
-        gold[key] = pc.if_else(differ, None, rows[f"{key}_min"])
+        own = own.filter(is_single)
+        gold[field.key] = own[field.key].take(pc.index_in(gold["task"], own["task"]))
     return _known(pa.table(gold)) or None

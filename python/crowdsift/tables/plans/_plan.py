@@ -18,8 +18,6 @@ from crowdsift.tables._sources import warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.platforms._layout import Layout
 
-_JSON = r"""(?s)^(\{\s*["'].*:.*\}|\[\s*["'{\[].*["'}\]l]\s*\]|\[[-\d.\s]+,.*\]|\[\]|\{\})\s*$"""
-
 
 @dataclass(frozen=True)
 class Plan(ABC):
@@ -32,7 +30,7 @@ class Plan(ABC):
         """Return the numbers of the file's columns for each role, such as "task"."""
 
     @abstractmethod
-    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+    def convert(self, chunk: Chunk, schema: pa.Schema, summary: ReadSummary) -> list[pa.Array]:
         """Return an array for each column of `schema`, and count the rows in `summary`."""
 
     def columns(self) -> list[int]:
@@ -60,50 +58,23 @@ def choose_task(layout: Layout, flag: str, given: Sequence[Column]) -> list[int]
 
 
 def field_roles(fields: Sequence[Field], columns: dict[str, int]) -> dict[str, list[int]]:
-    return {
-        kind: [columns[it.key] for it in fields if it.kind == kind and it.key in columns]
-        for kind in ("text", "label", "keep")
-    }
+    """The file's columns by the name of their kind."""
+    roles: dict[str, list[int]] = {}
+    for field in (it for it in fields if it.key in columns):
+        roles.setdefault(field.kind.name, []).append(columns[field.key])
+    return roles
 
 
 def field_cells(
     chunk: Chunk, layout: Layout, field: Field, column: int | None, separator: str | None
-) -> Any:
-    """Convert a field to text. A blank cell becomes null, and an empty list of labels is ""."""
+) -> pa.Array:
     if column is None:
-        return pa.nulls(len(chunk), TEXT)
-    if field.kind == "label":
-        return _label_cells(chunk, layout, column, separator)
-    if field.kind == "keep":
-        cells = _cells.texts(chunk, column, "--keep")
-    else:
-        cells = layout.texts(chunk, column)
-        warn_of_json(chunk, layout.reader.names[column], cells)
-    blank = is_blank(cells)
-    return pc.if_else(blank, None, cells) if blank.true_count else cells
+        return pa.nulls(len(chunk), field.kind.arrow_type)
+    return field.kind.parse(chunk, layout, column, separator)
 
 
-def _label_cells(chunk: Chunk, layout: Layout, column: int, separator: str | None) -> Any:
-    cells = chunk.columns[column]
-    if not (_cells.is_text(cells) or pa.types.is_integer(cells.type)):
-        return _labels.joined(layout.labels(chunk, column, separator))
-    # Labels repeat, so each distinct cell is converted once.
-    encoded = cells.dictionary_encode()
-    distinct = Chunk(
-        chunk.source,
-        {column: encoded.dictionary},
-        lambda row: chunk.place(pc.index(encoded.indices, row).as_py()),
-    )
-    return _labels.joined(layout.labels(distinct, column, separator)).take(encoded.indices)
-
-
-def warn_of_json(chunk: Chunk, name: str, cells: Any) -> None:
-    """JSON can be a true answer, as in a programming task, so this is not an error."""
-    opened = pc.or_(pc.starts_with(cells, "["), pc.starts_with(cells, "{"))
-    if opened.true_count and pc.match_substring_regex(cells.filter(opened), _JSON).true_count:
-        cause = (
-            f"some cells of {quoted(name)} are JSON or printed lists, and are read as they are; "
-            f"pick a key with --text {quoted(name + '.KEY')}, read a list of labels with --label, "
-            "or name the matching list of workers with --worker"
-        )
-        warn(chunk.source.error(cause))
+def or_nothing(is_nothing: pa.Array, field: Field, cells: pa.Array) -> pa.Array:
+    """Puts the kind's answer for "there is nothing here" into the marked rows."""
+    if not is_nothing.true_count:
+        return cells
+    return pc.if_else(is_nothing, pa.scalar(field.kind.nothing, cells.type), cells)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crowdsift.tables import _cells
 from crowdsift.tables._reader import Chunk, Reader, is_blank
@@ -19,7 +20,7 @@ AnyPlan = TypeVar("AnyPlan", bound=Plan)
 
 
 class _WithoutRepeatsView(View):
-    def __init__(self, inner: Reader, is_repeat: Any) -> None:
+    def __init__(self, inner: Reader, is_repeat: pa.Array) -> None:
         super().__init__(inner)
         self._is_repeat = is_repeat
 
@@ -34,7 +35,7 @@ class _WithoutRepeatsView(View):
         return [self]
 
 
-def row_hashes(columns: Sequence[Any]) -> Any:
+def row_hashes(columns: Sequence[pa.Array]) -> NDArray[np.uint64]:
     """Hash each row of some text columns to 64 bits."""
     frame = pd.DataFrame({n: it.fill_null("").to_numpy(False) for n, it in enumerate(columns)})
     return pd.util.hash_pandas_object(frame, index=False).to_numpy()
@@ -43,7 +44,7 @@ def row_hashes(columns: Sequence[Any]) -> Any:
 def _copies(plan: Plan) -> pd.DataFrame:
     """Describe each row by numbers only, so that all files' rows fit in memory together."""
     layout, roles = plan.layout, plan.roles()
-    identity = [*layout.identity, *layout.worker, *roles.get("task", layout.task + roles["text"])]
+    identity = [*layout.identity, *layout.worker, *(roles.get("task") or layout.task + roles["text"])]
     needed = sorted({*identity, *layout.version, *layout.dropped})
     parts = []
     for chunk in layout.reader.chunks(needed, ReadSummary()):

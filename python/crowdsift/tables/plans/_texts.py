@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells, _names
-from crowdsift.tables._fields import Field, choose_field
+from crowdsift.tables._fields import Field, KeptColumn, choose_field, field_key
 from crowdsift.tables._names import choose, named, require_distinct
 from crowdsift.tables._reader import Chunk, is_blank
-from crowdsift.tables._request import Request
+from crowdsift.tables._request import Column, Request
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables.plans._plan import Plan, warn_of_json
+from crowdsift.tables.plans._plan import Plan
+from crowdsift.tables._cell_kinds import TEXT_CELLS, warn_of_json
 from crowdsift.tables.platforms._layout import Layout
 
 _TEXT_NAMES = ("text", "data.text", "input:text", "input.text")
@@ -32,10 +34,10 @@ class TextsPlan(Plan):
         reader = layout.reader
         texts = layout.document or named(reader, _TEXT_NAMES, _names.DOCUMENT)
         labels = named(reader, _names.LABEL, _names.LABEL_LIKE, ["output:label", "answer.label"])
-        asked: Sequence[Any] = request.text or [None]
+        asked: Sequence[Column | None] = request.text or [None]
         chosen = [choose(reader, "--text", column, texts) for column in asked]
         metadata = [choose(reader, "--metadata", column) for column in request.keep]
-        given = next(iter(request.label), None)
+        given = next(iter(request.answer_columns), None)
         if layout.answers:
             answered = [number for number in labels if number in layout.answers]
             labels = answered or layout.label or layout.maybe_label or labels
@@ -51,15 +53,14 @@ class TextsPlan(Plan):
         return {"text": list(self.texts), "label": [self.label], "metadata": list(self.metadata)}
 
     def fields(self) -> list[Field]:
-        """The texts, and then the metadata. In a scan, the labels follow the first text."""
         names = self.layout.reader.names
-        texts = [
-            Field(names[it], "text", f"text.{n}" if n else "text")
-            for n, it in enumerate(self.texts)
-        ]
-        return texts + [Field(names[it], "keep", f"keep.{n}") for n, it in enumerate(self.metadata)]
+        return [Field(names[it], TEXT_CELLS, field_key(n)) for n, it in enumerate(self.texts)]
 
-    def convert(self, chunk: Chunk, schema: Any, summary: ReadSummary) -> list[Any]:
+    def kept(self) -> list[KeptColumn]:
+        names = self.layout.reader.names
+        return [KeptColumn(names[it], f"keep.{n}") for n, it in enumerate(self.metadata)]
+
+    def convert(self, chunk: Chunk, schema: pa.Schema, summary: ReadSummary) -> list[pa.Array]:
         chunk = chunk.where(pc.invert(self.layout.is_dropped(chunk, summary)))
         texts = [self.layout.texts(chunk, column) for column in self.texts]
         for column, cells in zip(self.texts, texts, strict=True):
@@ -80,5 +81,5 @@ class TextsPlan(Plan):
         return list(chunk.columns.values())
 
 
-def _unlabelled(labels: Any) -> Any:
+def _unlabelled(labels: pa.Array) -> pa.Array:
     return pc.fill_null(pc.equal(pc.list_value_length(labels), 0), True)

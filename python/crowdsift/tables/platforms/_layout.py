@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,6 +34,8 @@ class Layout:
     document: list[int] = field(default_factory=list)
     # All that workers filled in, if the platform tells that apart from its other columns.
     answers: Collection[int] = ()
+    # If each worker has a column: the one column in which all their answers are stacked.
+    stacked: int | None = None
     # If true, the task columns together make up the id. Otherwise one of them must be chosen.
     joint_task: bool = False
     # If true, all the fields are read unless the user names some.
@@ -66,15 +67,15 @@ class Layout:
         cells = pc.if_else(pc.equal(pc.utf8_trim_whitespace(cells), self.blank), "", cells)
         return Chunk(chunk.source, {column: cells}, chunk.place)
 
-    def texts(self, chunk: Chunk, column: int) -> Any:
+    def texts(self, chunk: Chunk, column: int) -> pa.Array:
         cells = _cells.texts(self._without_blank_mark(chunk, column), column, "--text")
         return _cells.unpacked(chunk, cells, self.unpack) if self.unpack else cells
 
-    def labels(self, chunk: Chunk, column: int, separator: str | None) -> Any:
+    def labels(self, chunk: Chunk, column: int, separator: str | None) -> pa.Array:
         separator = separator or (self.separator if column in self.answers else None)
         return _labels.labels(self._without_blank_mark(chunk, column), column, separator)
 
-    def is_dropped(self, chunk: Chunk, summary: ReadSummary) -> Any:
+    def is_dropped(self, chunk: Chunk, summary: ReadSummary) -> pa.Array:
         """Mark the rows that their status leaves out, and count them in `summary`."""
         dropped = pa.repeat(False, len(chunk))
         for column, reasons in self.dropped.items():

@@ -26,7 +26,7 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     typed = named(reader, _TYPED)
     keys = [key for key in _KEYS if key in at] + [reader.names[number] for number in typed]
     inputs = [at[key] for key in keys]
-    asks_button = any(matching(reader, it) == [at["answer"]] for it in request.label)
+    asks_button = any(matching(reader, it) == [at["answer"]] for it in request.answer_columns)
     parse = partial(_decision, keys, asks_button, {})
     seen = [
         (it["input"], it["question"], it["label"] if it["is_binary"] else None, bool(it["worker"]))

@@ -105,12 +105,13 @@ def _numbered_columns(reader: Reader) -> _Columns | None:
 
 
 def _given_columns(
-    reader: Reader, request: Request, fields: Sequence[Column], taken: set[int]
+    reader: Reader, request: Request, fields: Sequence[tuple[str, Column | None]], taken: set[int]
 ) -> _Columns:
     for flag, given in (("--task", request.task), ("--keep", request.keep)):
         taken = taken | set(_expanded(reader, flag, given, set()))
     workers = _expanded(reader, "--worker", request.worker, taken)
-    answers = _expanded(reader, "--label" if request.label else "--text", fields, taken) or workers
+    answers = [n for kind, it in fields if it is not None for n in _expanded(reader, f"--{kind}", [it], taken)]
+    answers = list(dict.fromkeys(answers)) or workers
     if len(answers) != len(workers):
         raise reader.source.error(
             f"--worker gives the columns {listed([reader.names[n] for n in workers])}; if they "
@@ -126,14 +127,14 @@ def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
     task, document = layout.task or named(reader, ["id"]), named(reader, ["text"], DOCUMENT)
     if request.is_audit and request.text:
         document = [choose(reader, "--text", request.text[0])]
-    fields = request.label if request.is_audit else (*request.text, *request.label)
+    fields = request.answer_columns
     # A name that no column has says what to call the stacked answers.
     is_new = len(fields) == 1 and not (is_pattern(reader, fields[0]) or matching(reader, fields[0]))
     has_worker = layout.worker or request.worker or request.worker_from_file or layout.is_export
     has_field = not is_new and (fields or (request.is_audit and layout.label))
     found = None
     if len(request.worker) > 1 or any(is_pattern(reader, it) for it in request.worker):
-        found = _given_columns(reader, request, () if is_new else fields, {*task, *document})
+        found = _given_columns(reader, request, () if is_new else request.answers, {*task, *document})
     elif not has_worker and not has_field:
         found = _numbered_columns(reader)
     if found is None:
@@ -145,7 +146,7 @@ def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
         )
     found = found._replace(name=str(fields[0])) if is_new else found
     view = _StackedView(reader, found, request.blanks == "vote")
-    is_label = bool(request.label or request.is_audit or found.name in LABEL)
+    is_label = request.is_audit or found.name in LABEL
     wide = Layout(
         "a table with a column for each worker",
         view,
@@ -155,7 +156,7 @@ def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
         label=[view.answer] if is_label else [],
         document=document,
         answers=[view.answer],
+        stacked=view.answer,
     )
-    return wide, replace(
-        request, worker=(), label=(), text=request.text if request.is_audit else ()
-    )
+    answers = [(kind, None) for kind, _ in request.answers[-1:]]
+    return wide, replace(request, worker=(), answers=answers)

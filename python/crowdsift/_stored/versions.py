@@ -1,0 +1,20 @@
+"""The newest version of each stored format."""
+
+from crowdsift.errors import InputError
+
+# 2 renamed Consensus's `traits` and added its history. 3 has the history of a model of version 2.
+PICKLED_AGGREGATOR = 3
+# 2 knows its batches and bans, and has counts in place of the gold's texts.
+MODEL = 2
+# 2 splits and joins text files, merges runs, and has checksums. 3 gathers the spellings of a task's
+# id in one shard, and has labels as lists.
+CHECKPOINT = 3
+# 2 adds fields, metadata and a reference. An audit without them is written as version 1.
+COUNTS = 2
+
+
+def too_new(what: object, version: int, newest: int) -> InputError:
+    return InputError(
+        f"{what} has format version {version}, and this crowdsift reads versions up to {newest}: "
+        "upgrade crowdsift"
+    )
