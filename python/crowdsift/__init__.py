@@ -2,7 +2,7 @@
 
 import inspect as _inspect
 
-from crowdsift import _pickling, _start_up, lexical_artifacts
+from crowdsift import _pickling, lexical_artifacts
 from crowdsift._core import VERSION
 from crowdsift.aggregation.embedding._closest import ClosestToAverage
 from crowdsift.aggregation.embedding._encoders import NgramEncoder
@@ -90,5 +90,3 @@ for _public in map(globals().get, __all__):
 
 # These import the public classes from here.
 from crowdsift import compat as compat  # noqa: E402
-
-_start_up.resume_collector()

@@ -101,6 +101,36 @@ def test_heavy_libraries_load_on_use():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
+IMPORT_AND_COMPARE = """
+import gc, logging, os, signal, sys, threading, warnings
+# These add warnings filters of their own.
+import numpy, pandas, pyarrow
+
+def state():
+    return {
+        "collector": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
+        "environment": dict(os.environ),
+        "signals": [signal.getsignal(it) for it in signal.valid_signals()],
+        "warnings": (warnings.showwarning, *warnings.filters),
+        "logging": (logging.root.level, *logging.root.handlers),
+        "interpreter": (sys.excepthook, sys.getrecursionlimit(), *sys.path, *sys.meta_path),
+        "threads": threading.enumerate(),
+        "libraries": (numpy.geterr(), pyarrow.cpu_count(), pyarrow.io_thread_count()),
+    }
+
+del sys.argv, sys.orig_argv
+before = state()
+import crowdsift.cli
+print(*(name for name, value in state().items() if value != before[name]))
+"""
+
+
+@pytest.mark.parametrize("first", ["", "import gc; gc.disable()"])
+def test_the_import_reads_no_arguments_and_leaves_the_process_as_it_was(first):
+    command = [sys.executable, "-c", first + IMPORT_AND_COMPARE]
+    assert subprocess.check_output(command, text=True).split() == []
+
+
 def test_an_array_that_is_resized_during_a_fit_is_refused():
     data, _ = invented_answers()
     vectors = np.ones((len(data), 4096), np.float32)

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -265,32 +264,6 @@ def test_a_job_that_lacks_memory_at_any_stage_raises_and_never_aborts():
     command = [sys.executable, "-c", LESS_AND_LESS_MEMORY]
     done = subprocess.run(command, capture_output=True, text=True)
     assert [set(it.split()) for it in done.stdout.splitlines()] == [{"0", "3"}] * 2, done.stderr
-
-
-@linux_only
-@pytest.mark.parametrize("is_command", [True, False])
-def test_ctrl_c_during_the_imports(is_command):
-    Path("pandas.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
-    done = subprocess.run(
-        [
-            sys.executable,
-            *(["-m", "crowdsift", "-h"] if is_command else ["-c", "import crowdsift"]),
-        ],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    assert ((done.returncode, done.stderr) == (130, "crowdsift: interrupted\n")) == is_command
-    assert ("KeyboardInterrupt" in done.stderr) != is_command
-
-
-@pytest.mark.parametrize("program", ["crowdsift", "another"])
-@pytest.mark.parametrize("collects", [True, False])
-def test_the_import_leaves_the_garbage_collector_as_it_was(program, collects):
-    code = f"import gc\n{'' if collects else 'gc.disable()'}\nfrom crowdsift import cli\n"
-    Path(program).write_text(code + "print(gc.isenabled(), gc.get_freeze_count() > 10_000)")
-    printed = subprocess.check_output([sys.executable, program], text=True)
-    assert printed.split() == [str(collects), str(collects and program == "crowdsift")]
 
 
 @pytest.mark.extras

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from crowdsift import _start_up
 from crowdsift.cli._arguments import make_parser
 from crowdsift.cli._shared import CheckFailedError
 from crowdsift.cli._terminal import say
@@ -20,7 +19,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     try:
-        _start_up.hand_over()
         with ExitStack() as stack:
             options = make_parser().parse_args(arguments)
             if options.quiet:
