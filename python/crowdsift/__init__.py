@@ -3,6 +3,7 @@
 import inspect as _inspect
 
 from crowdsift import _pickling, lexical_artifacts
+from crowdsift import compat as compat
 from crowdsift._core import VERSION
 from crowdsift.aggregation.embedding._closest import ClosestToAverage
 from crowdsift.aggregation.embedding._encoders import NgramEncoder
@@ -87,6 +88,3 @@ for _public in map(globals().get, __all__):
         _public.__module__ = __name__
     elif _inspect.isclass(_public) and not issubclass(_public, Exception):
         _pickling.register(_public)
-
-# These import the public classes from here.
-from crowdsift import compat as compat  # noqa: E402

@@ -4,14 +4,14 @@ Stored pickles refer to `new` in this module, so neither may ever be renamed.
 """
 
 import copyreg
-from typing import Any
 
-import crowdsift
+_CLASSES: dict[str, type] = {}
 
 
-def new(name: str) -> Any:
-    return object.__new__(getattr(crowdsift, name))
+def new(name: str) -> object:
+    return object.__new__(_CLASSES[name])
 
 
 def register(public: type) -> None:
+    _CLASSES[public.__name__] = public
     copyreg.pickle(public, lambda it: (new, (public.__name__,), it.__getstate__()))

@@ -8,7 +8,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-import crowdsift
+from crowdsift.aggregation.embedding import _closest, _rasa, _text_rasa
+from crowdsift.aggregation.labels import _binary_relevance, _dawid_skene, _glad, _mace, _vote
+from crowdsift.aggregation.labels import _metrics as metrics
+from crowdsift.aggregation.text import _rover
 from crowdsift.compat._as_typed import as_typed, reading_as_typed
 
 __all__ = [
@@ -36,7 +39,7 @@ __all__ = [
 
 
 @reading_as_typed
-class HRRASA(crowdsift.HRRASA):
+class HRRASA(_rasa.HRRASA):
     """`crowdsift.HRRASA` with crowd-kit's default similarity, which compares one answer's words
     with the other's characters.
 
@@ -50,7 +53,7 @@ class HRRASA(crowdsift.HRRASA):
 
 
 @reading_as_typed
-class TextHRRASA(crowdsift.TextHRRASA):
+class TextHRRASA(_text_rasa.TextHRRASA):
     """`crowdsift.TextHRRASA` with crowd-kit's default similarity.
 
     >>> answers = crowdsift.read_answers("examples/transcripts.csv")
@@ -62,7 +65,7 @@ class TextHRRASA(crowdsift.TextHRRASA):
 
 
 @reading_as_typed
-class MajorityVote(crowdsift.MajorityVote):
+class MajorityVote(_vote.MajorityVote):
     """`crowdsift.MajorityVote`, except that rows without a label are skipped, and that labels are
     not checked for being free text.
 
@@ -80,7 +83,7 @@ class MajorityVote(crowdsift.MajorityVote):
 
 
 @reading_as_typed
-class DawidSkene(crowdsift.DawidSkene):
+class DawidSkene(_dawid_skene.DawidSkene):
     """`crowdsift.DawidSkene` with crowd-kit's rule for stopping, which often stops early.
 
     >>> answers = crowdsift.read_answers("examples/labels.csv", label="label")
@@ -92,7 +95,7 @@ class DawidSkene(crowdsift.DawidSkene):
 
 
 @reading_as_typed
-class OneCoinDawidSkene(crowdsift.OneCoinDawidSkene):
+class OneCoinDawidSkene(_dawid_skene.OneCoinDawidSkene):
     """`crowdsift.OneCoinDawidSkene` with crowd-kit's rule for stopping, and its moving priors.
 
     >>> answers = crowdsift.read_answers("examples/labels.csv", label="label")
@@ -104,57 +107,57 @@ class OneCoinDawidSkene(crowdsift.OneCoinDawidSkene):
 
 
 @reading_as_typed
-class RASA(crowdsift.RASA):
+class RASA(_rasa.RASA):
     pass
 
 
 @reading_as_typed
-class TextRASA(crowdsift.TextRASA):
+class TextRASA(_text_rasa.TextRASA):
     pass
 
 
 @reading_as_typed
-class ClosestToAverage(crowdsift.ClosestToAverage):
+class ClosestToAverage(_closest.ClosestToAverage):
     pass
 
 
 @reading_as_typed
-class ROVER(crowdsift.ROVER):
+class ROVER(_rover.ROVER):
     pass
 
 
 @reading_as_typed
-class BinaryRelevance(crowdsift.BinaryRelevance):
+class BinaryRelevance(_binary_relevance.BinaryRelevance):
     pass
 
 
 @reading_as_typed
-class Wawa(crowdsift.Wawa):
+class Wawa(_vote.Wawa):
     pass
 
 
 @reading_as_typed
-class GoldMajorityVote(crowdsift.GoldMajorityVote):
+class GoldMajorityVote(_vote.GoldMajorityVote):
     pass
 
 
 @reading_as_typed
-class ZeroBasedSkill(crowdsift.ZeroBasedSkill):
+class ZeroBasedSkill(_vote.ZeroBasedSkill):
     pass
 
 
 @reading_as_typed
-class GLAD(crowdsift.GLAD):
+class GLAD(_glad.GLAD):
     pass
 
 
 @reading_as_typed
-class MACE(crowdsift.MACE):
+class MACE(_mace.MACE):
     pass
 
 
-accuracy_on_aggregates = as_typed(crowdsift.accuracy_on_aggregates, __name__)
-alpha_krippendorff = as_typed(crowdsift.alpha_krippendorff, __name__)
-consistency = as_typed(crowdsift.consistency, __name__)
-entropy_threshold = as_typed(crowdsift.entropy_threshold, __name__)
-uncertainty = as_typed(crowdsift.uncertainty, __name__)
+accuracy_on_aggregates = as_typed(metrics.accuracy_on_aggregates, __name__)
+alpha_krippendorff = as_typed(metrics.alpha_krippendorff, __name__)
+consistency = as_typed(metrics.consistency, __name__)
+entropy_threshold = as_typed(metrics.entropy_threshold, __name__)
+uncertainty = as_typed(metrics.uncertainty, __name__)
