@@ -9,7 +9,6 @@ import os
 import shutil
 import tempfile
 import traceback
-import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from crowdsift._engine.atomic import Replacement
 from crowdsift._engine.runners import LocalRunner, Runner
 from crowdsift.errors import CrowdsiftError, InputError
 
@@ -38,15 +38,15 @@ def publishing(path: Path) -> Iterator[Path]:
 
     A reader therefore never finds a half-written file at `path`.
     """
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
+    replacement = Replacement(path, _PARTIAL)
     try:
-        yield partial
+        yield replacement.temporary
         if (checksums := path.with_name(_CHECKSUMS)).is_dir():
             # The checksum is in the name, so a step that runs twice cannot leave a wrong one.
-            (checksums / f"{path.name}.{_checksum(partial)}").touch()
-        partial.replace(path)
+            (checksums / f"{path.name}.{_checksum(replacement.temporary)}").touch()
+        replacement.commit()
     finally:
-        partial.unlink(missing_ok=True)
+        replacement.discard()
 
 
 def _checksum(path: Path) -> str:

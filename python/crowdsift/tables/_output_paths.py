@@ -3,15 +3,13 @@
 import errno
 import os
 import re
-import shutil
-import stat
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+from crowdsift._engine.atomic import Replacement
 from crowdsift.errors import InputError
 from crowdsift.tables._printable import printable
 from crowdsift.tables._sources import PathLike, path_error
@@ -82,47 +80,7 @@ def _as_write_error(path: PathLike, *, only_no_room: bool = False) -> Iterator[N
         raise write_error(path, error) from error
 
 
-class _Replacement:
-    """A temporary file beside `path` that will take its place."""
-
-    def __init__(self, path: PathLike) -> None:
-        self.path = path
-        # Resolved, so that a symbolic link keeps pointing at the new content.
-        self.target = Path(os.path.realpath(path))
-        name = self.target.name
-        short = name if len(name) <= 40 else f"{name[:32]}{zlib.crc32(os.fsencode(name)):08x}"
-        self.temporary = self.target.with_name(f".{short}.{os.urandom(6).hex()}.tmp")
-        self._leftover = re.compile(rf"\.{re.escape(short)}\.[0-9a-f]{{12}}\.tmp.*")
-
-    def create(self) -> None:
-        with _as_write_error(self.path):
-            self.temporary.touch(0o666, exist_ok=False)
-            self._created = self.temporary.stat().st_mtime_ns
-            if self.target.exists():
-                self.temporary.chmod(stat.S_IMODE(self.target.stat().st_mode))
-
-    def prepare(self) -> None:
-        """Does all that can fail, short of the renaming."""
-        with _as_write_error(self.path):
-            with self.temporary.open("r+b") as file:
-                os.fsync(file.fileno())
-            # Windows cannot replace a file that a spreadsheet has open.
-            with suppress(FileNotFoundError):
-                self.target.open("r+b").close()
-
-    def remove_leftovers(self) -> None:
-        """Removes what killed runs left of this output. A running one's file is newer."""
-        with suppress(OSError):
-            for name in filter(self._leftover.fullmatch, os.listdir(self.target.parent)):
-                if (old := self.target.with_name(name)).lstat().st_mtime_ns < self._created:
-                    shutil.rmtree(old) if old.is_dir() else old.unlink()
-
-    def discard(self) -> None:
-        with suppress(OSError):
-            self.temporary.unlink()
-
-
-_finished: ContextVar[list[_Replacement]] = ContextVar("finished outputs")
+_finished: ContextVar[list[tuple[PathLike, Replacement]]] = ContextVar("finished outputs")
 
 
 @contextmanager
@@ -131,20 +89,17 @@ def replacing_together() -> Iterator[None]:
     if _finished.get(None) is not None:
         yield
         return
-    finished: list[_Replacement] = []
+    finished: list[tuple[PathLike, Replacement]] = []
     token = _finished.set(finished)
     try:
         yield
-        for it in finished:
-            it.prepare()
-        for it in finished:
-            with _as_write_error(it.path):
-                it.temporary.replace(it.target)
-        for it in finished:
-            it.remove_leftovers()
+        for step in (Replacement.prepare, Replacement.commit, Replacement.remove_leftovers):
+            for path, it in finished:
+                with _as_write_error(path):
+                    step(it)
     finally:
         _finished.reset(token)
-        for it in finished:
+        for _, it in finished:
             it.discard()
 
 
@@ -156,13 +111,15 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             yield Path(path)
         return
     _check_writable(path)
-    replacement = _Replacement(path)
+    # Resolved, so that a symbolic link keeps pointing at the new content.
+    replacement = Replacement(Path(os.path.realpath(path)), ".tmp")
     try:
-        replacement.create()
+        with _as_write_error(path):
+            replacement.create()
         with _as_write_error(path, only_no_room=True):
             yield replacement.temporary
         with replacing_together():
-            _finished.get().append(replacement)
+            _finished.get().append((path, replacement))
     except BaseException:
         replacement.discard()
         raise
