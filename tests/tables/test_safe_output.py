@@ -5,7 +5,7 @@ import sys
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
@@ -74,10 +74,18 @@ def test_no_formula_starts_after_a_semicolon(tmp_path, name):
 PIECES = ["_x0041", "_x005F", "_", "x", "\x01", "\r", "\n", " ", "<r>", "</r>", "&"]
 
 
+def cannot_be_written(text):
+    return re.search("[\x01\r]", text) and re.search("_x00..([\x01\r]|_x00.._)", text)
+
+
 @settings(max_examples=20)
 @given(st.lists(st.lists(st.sampled_from(PIECES), min_size=1).map("".join), min_size=10))
+@example(["_x0041\x01", "_x0041_x0042_\r", "_x0041_\r", " _x005F_x0041_ <r>&\n"])
 def test_a_workbook_keeps_text_that_looks_like_its_escapes(tmp_path_factory, texts):
     path, texts = tmp_path_factory.getbasetemp() / "escapes.xlsx", ["_x0041_x0042_", *texts]
-    write(path, texts)
+    for text in filter(cannot_be_written, texts):
+        with pytest.raises(InputError, match="'text' in row 3 has a control character and '_x00"):
+            write(path, ["fine", text])
+    write(path, texts := [it for it in texts if not cannot_be_written(it)])
     rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
     assert [row[1] for row in rows[1:]] == texts

@@ -30,8 +30,10 @@ from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 XLSX_ROWS = 1_048_576
 _XLSX_COLUMNS = 16_384
 _XLSX_CELL_LENGTH = 32_767
-# The format spells a character as `_x0041_`, so an underscore that could start this needs it too.
-_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4})")
+# The format spells a control character as `_x0001_`. XlsxWriter protects text that looks like this,
+# unless its last underscore also starts another such text, or the spelling of a control character.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_OVERLAPPING_ESCAPES = re.compile(rf"_x[0-9a-fA-F]{{4}}(_x[0-9a-fA-F]{{4}}_|{_CONTROL})")
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
 # Calamine and Python keep a place for every cell up to the farthest one, even if it is empty.
@@ -192,8 +194,6 @@ class WorkbookWriter(FormatWriter):
         self._file, self._zipped = file, io.BytesIO()
         self._book = xlsxwriter.Workbook(self._zipped, options)
         self._sheet = self._book.add_worksheet()
-        # XlsxWriter's own escaping changes text in which two escapes overlap.
-        self._sheet._escape_control_characters = _escaped
         cleanup.enter_context(self._sheet.row_data_fh)
         self._rows = 0
 
@@ -229,7 +229,17 @@ class WorkbookWriter(FormatWriter):
                 f"{quoted(name)} in row {self._rows + 1} is longer than the "
                 f"{_XLSX_CELL_LENGTH:,} characters that a cell holds"
             )
-        self._sheet.write_string(self._rows, column, text)
+        if not (found := _OVERLAPPING_ESCAPES.search(text)):
+            self._sheet.write_string(self._rows, column, text)
+        elif not re.search(_CONTROL, text):
+            # Each run of a rich string is decoded alone, so no escape can form across two.
+            self._sheet.write_rich_string(self._rows, column, *re.split("(?<=_)(?=x)", text))
+        else:
+            # In a rich string, XlsxWriter escapes control characters twice.
+            raise self._past_limit(
+                f"{quoted(name)} in row {self._rows + 1} has a control character and "
+                f"{quoted(found[0][:6])}, which a workbook would not give back unchanged"
+            )
 
     def finish(self) -> None:
         from xlsxwriter.exceptions import FileCreateError
@@ -239,10 +249,6 @@ class WorkbookWriter(FormatWriter):
         except FileCreateError as error:
             raise error.args[0] from None
         self._file.write(self._zipped.getbuffer())
-
-
-def _escaped(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _fits_number_cell(value: object) -> bool:
