@@ -11,13 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tqdm.auto import tqdm
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputTypeError
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 Result = TypeVar("Result")
 
@@ -55,7 +58,9 @@ class _WarningLog:
                 if not self._steps:
                     self._catching.close()
 
-    def _show(self, message: Any, category: Any, *where: Any, **more: Any) -> None:
+    def _show(
+        self, message: Warning | str, category: type[Warning], *where: Any, **more: Any
+    ) -> None:
         if issubclass(category, CrowdsiftWarning):
             self._messages.append(str(message))
         else:
@@ -82,12 +87,12 @@ def _run_step(
 class _Opaque:
     """Keeps Dask from walking through the arguments in search of keys and futures."""
 
-    def __init__(self, arguments: tuple[Any, ...]) -> None:
+    def __init__(self, arguments: tuple[object, ...]) -> None:
         self.arguments = arguments
 
 
 @contextmanager
-def _explaining_failures(client: Any) -> Iterator[None]:
+def _explaining_failures(client: "Client") -> Iterator[None]:
     if not (hasattr(client, "submit") and hasattr(client, "nthreads")):
         raise InputTypeError(f"client must be a distributed.Client, not {type(client).__name__}")
     from distributed import KilledWorker
@@ -108,7 +113,7 @@ def _explaining_failures(client: Any) -> Iterator[None]:
         raise
 
 
-def worker_limits(client: Any) -> list[tuple[int, int]]:
+def worker_limits(client: "Client") -> list[tuple[int, int]]:
     """The bytes and threads of each worker that has a memory limit. Waits for the first worker."""
     with _explaining_failures(client):
         client.wait_for_workers(1)
@@ -121,18 +126,18 @@ def worker_limits(client: Any) -> list[tuple[int, int]]:
 
 
 class DaskRunner:
-    def __init__(self, client: Any, n_jobs: int | None, progress: bool) -> None:
+    def __init__(self, client: "Client", n_jobs: int | None, progress: bool) -> None:
         with _explaining_failures(client):
             self._has_had_workers = bool(client.nthreads())
         self._client, self._n_jobs, self._progress = client, n_jobs, progress
 
     def map(
-        self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], *, title: str = ""
+        self, step: Callable[..., Result], calls: Iterable[tuple[object, ...]], *, title: str = ""
     ) -> Iterator[Result]:
         with _explaining_failures(self._client):
             yield from self._map(step, calls, title)
 
-    def _result(self, future: Any) -> Any:
+    def _result(self, future: "Future") -> Any:
         """Dask would wait for ever once the last worker is gone."""
         last_seen = time.monotonic()
         while not future.done():
@@ -151,7 +156,7 @@ class DaskRunner:
         return result
 
     def _map(
-        self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], title: str
+        self, step: Callable[..., Result], calls: Iterable[tuple[object, ...]], title: str
     ) -> Iterator[Result]:
         submitted = (
             self._client.submit(

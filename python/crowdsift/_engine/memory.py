@@ -5,12 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from crowdsift._data.checks import whole_number
 from crowdsift.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 # Python, pandas and Arrow take about this much before any data is read.
@@ -35,7 +38,7 @@ def working_memory(limit: int | str | None) -> int:
     return total - _INTERPRETER
 
 
-def limit_on(client: Any, limit: int | str | None) -> int | str | None:
+def limit_on(client: "Client | None", limit: int | str | None) -> int | str | None:
     """Returns `limit`. On a Dask cluster, the default is one that suits every worker's threads."""
     if client is None or limit is not None:
         return limit

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from crowdsift._data.checks import thread_count
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Result = TypeVar("Result")
 
 
 class Runner(Protocol):
     def map(
-        self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], *, title: str = ""
+        self, step: Callable[..., Result], calls: Iterable[tuple[object, ...]], *, title: str = ""
     ) -> Iterator[Result]:
         """Yields `step(*call, threads=...)` for each call, in order.
 
@@ -35,7 +38,7 @@ class LocalRunner:
         return thread_count(self.n_jobs)
 
     def map(
-        self, step: Callable[..., Result], calls: Iterable[tuple[Any, ...]], *, title: str = ""
+        self, step: Callable[..., Result], calls: Iterable[tuple[object, ...]], *, title: str = ""
     ) -> Iterator[Result]:
         threads = self._threads
         if title and self.progress:
@@ -45,7 +48,7 @@ class LocalRunner:
         return (step(*call, threads=threads) for call in calls)
 
 
-def make_runner(client: Any, n_jobs: int | None, progress: bool) -> Runner:
+def make_runner(client: "Client | None", n_jobs: int | None, progress: bool) -> Runner:
     """Returns a runner that uses the Dask `client`, or a local runner if there is no client."""
     if client is None:
         return LocalRunner(n_jobs, progress)

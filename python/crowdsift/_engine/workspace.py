@@ -122,7 +122,7 @@ def workspace(
     temp_dir: StrPath | None,
     checkpoint: StrPath | None,
     files: Sequence[StrPath],
-    options: Mapping[str, Any],
+    options: Mapping[str, object],
 ) -> Iterator[Path]:
     """Yields the folder for a run's files.
 
@@ -170,7 +170,7 @@ def _remove(folder: Path) -> None:
     shutil.rmtree(renamed, ignore_errors=True)
 
 
-def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[str, Any]) -> Path:
+def _open_checkpoint(folder: Path, files: Sequence[StrPath], options: Mapping[str, object]) -> Path:
     inputs = []
     for file in map(Path, files):
         if not file.is_file():

@@ -1,8 +1,7 @@
 """What opens an audit's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,5 +10,5 @@ class Findings:
 
     verdict: str
     baseline: float = 0.0
-    accuracies: Sequence[Mapping[Any, Any]] = ()
-    values: Sequence[Mapping[Any, Any]] = ()
+    accuracies: Sequence[Mapping[Hashable, object]] = ()
+    values: Sequence[Mapping[Hashable, object]] = ()

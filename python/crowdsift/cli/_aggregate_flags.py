@@ -2,10 +2,9 @@
 
 import argparse
 import json
-from typing import Any
 
 from crowdsift.aggregation.pipeline._registry import METHODS
-from crowdsift.cli import _aggregate
+from crowdsift.cli import _aggregate, _flags
 from crowdsift.cli._flags import YES_OR_NO, add_command, add_reading, add_scale, adder, html_path
 
 _AGGREGATE_EXAMPLES = """
@@ -19,7 +18,7 @@ _EVALUATE_EXAMPLES = """
   crowdsift evaluate toloka.tsv --gold truth.tsv --method consensus --method rover"""
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _setting(text: str) -> tuple[str, object]:
     """A value is JSON, such as 10, true or {"w1": 2}, or else plain text."""
     name, equals, value = text.partition("=")
     if not equals:
@@ -59,7 +58,7 @@ def _add_answers(parser: argparse.ArgumentParser) -> None:
     add("--gold-header", None, "whether the file has a row of column names", action=YES_OR_NO)
 
 
-def add_aggregate(commands: Any) -> None:
+def add_aggregate(commands: _flags.Commands) -> None:
     purpose = "find each task's best answer, and how reliable each worker is"
     parser = add_command(commands, "aggregate", purpose, _AGGREGATE_EXAMPLES, _aggregate.aggregate)
     add, methods = adder(parser), {"type": str.lower, "choices": list(METHODS)}
@@ -87,7 +86,7 @@ def add_aggregate(commands: Any) -> None:
     add_scale(parser)
 
 
-def add_evaluate(commands: Any) -> None:
+def add_evaluate(commands: _flags.Commands) -> None:
     purpose = "compare the methods' errors and time on tasks whose true answer is known"
     parser = add_command(commands, "evaluate", purpose, _EVALUATE_EXAMPLES, _aggregate.evaluate)
     add, methods = adder(parser), {"type": str.lower, "choices": list(METHODS)}

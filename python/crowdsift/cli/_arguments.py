@@ -1,27 +1,31 @@
 """Builds the parser of the command line."""
 
 import argparse
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift.cli._aggregate_flags import add_aggregate, add_evaluate
 from crowdsift.cli._audit_flags import add_audit
-from crowdsift.cli._flags import adder
+from crowdsift.cli._flags import Commands, adder
 from crowdsift.errors import InputError
 
 
 class _Once(argparse.Action):
     """Stores a value, and refuses a second one, which would otherwise replace it without a word."""
 
-    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: object, flag: str | None = None
+    ) -> None:
         given = vars(namespace).setdefault("_given", {})
         if self.option_strings and given.setdefault(self.dest, values) != values:
             parser.error(f"{flag} is given twice, and takes one value")
         setattr(namespace, self.dest, values)
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=formatter, **settings)
@@ -34,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 class _CommandParser(_Parser):
     _is_mixing = False
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         """Lets files stand on both sides of a flag."""
         if self._is_mixing:
             return super().parse_known_args(args, namespace)
@@ -49,18 +53,18 @@ def _threads(text: str) -> int:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of threads") from None
 
 
-def _add_running(parser: argparse.ArgumentParser, unset: Any) -> None:
+def _add_running(parser: ArgumentParser, unset: str | None) -> None:
     add = adder(parser, "running")
     add("-j --jobs", "N", "threads to use (default: all cores)", type=_threads, default=unset)
     add("-q --quiet", None, "print no progress or summary", action="store_true", default=unset)
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser() -> ArgumentParser:
     about = "Quality control of crowd-labelled text."
     parser = _Parser(prog="crowdsift", description=about)
     parser.add_argument("--version", action="version", version=f"crowdsift {_core.VERSION}")
     _add_running(parser, None)
-    commands = parser.add_subparsers(
+    commands: Commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", required=True, parser_class=_CommandParser
     )
     for add_command in (add_aggregate, add_audit, add_evaluate):

@@ -1,9 +1,7 @@
 """The flags and help of `crowdsift audit`."""
 
-from typing import Any
-
 from crowdsift.cli import _audit
-from crowdsift.cli._flags import add_command, add_reading, add_scale, adder, html_path
+from crowdsift.cli._flags import Commands, add_command, add_reading, add_scale, adder, html_path
 
 _EXAMPLES = """
   crowdsift audit train.csv --report audit.html
@@ -13,7 +11,7 @@ _EXAMPLES = """
   crowdsift audit train.jsonl --tokenizer words --ngrams 2 --by g2 --statement artifacts.md"""
 
 
-def add_audit(commands: Any) -> None:
+def add_audit(commands: Commands) -> None:
     purpose = "find the words and other shortcuts that give a label away"
     parser = add_command(commands, "audit", purpose, _EXAMPLES, _audit.audit)
     add, measures = adder(parser), _audit.MEASURES

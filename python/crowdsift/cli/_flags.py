@@ -1,10 +1,12 @@
 """The flags that several commands have."""
 
 import argparse
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+Commands: TypeAlias = "argparse._SubParsersAction[ArgumentParser]"
 YES_OR_NO = argparse.BooleanOptionalAction
 
 
@@ -14,22 +16,22 @@ def html_path(path: str) -> str:
     return path
 
 
-def adder(parser: Any, title: str | None = None) -> Callable[..., Any]:
+def adder(parser: ArgumentParser, title: str | None = None) -> Callable[..., None]:
     """A function that adds a flag, from its names, the name of its value, and its help."""
     group = parser if title is None else parser.add_argument_group(title)
 
     def add(flags: str, metavar: str | None, text: str, **settings: Any) -> None:
-        named = {} if metavar is None else {"metavar": metavar}
-        group.add_argument(*flags.split(), help=text, **named, **settings)
+        settings |= {} if metavar is None else {"metavar": metavar}
+        group.add_argument(*flags.split(), help=text, **settings)
 
     return add
 
 
 def add_command(
-    commands: Any, name: str, purpose: str, examples: str, run: Callable[[Any], None]
-) -> Any:
-    about = {"help": purpose, "description": f"{purpose[0].upper()}{purpose[1:]}."}
-    parser = commands.add_parser(name, epilog=f"examples:{examples}", **about)
+    commands: Commands, name: str, purpose: str, examples: str, run: Callable[[Namespace], None]
+) -> ArgumentParser:
+    about, epilog = f"{purpose[0].upper()}{purpose[1:]}.", f"examples:{examples}"
+    parser = commands.add_parser(name, help=purpose, description=about, epilog=epilog)
     parser.set_defaults(run=run)
     add = adder(parser)
     files = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx files, a folder, or - for standard input"
@@ -40,10 +42,10 @@ def add_command(
     return parser
 
 
-def add_reading(parser: argparse.ArgumentParser, several: set[str], **columns: str) -> None:
+def add_reading(parser: ArgumentParser, several: set[str], **columns: str) -> None:
     add = adder(parser, "reading the input (give a column by its name, or by its number from 1)")
     for name, meaning in columns.items():
-        repeats: Any = {"action": "append"} if name in several else {}
+        repeats = {"action": "append"} if name in several else {}
         more = "; may be repeated" if repeats else ""
         add(f"--{name}", "COLUMN", f"the column with {meaning}{more}", **repeats)
     add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
@@ -56,7 +58,7 @@ def add_reading(parser: argparse.ArgumentParser, several: set[str], **columns: s
     add("--quotes", None, "whether quote marks enclose cells or are plain text", action=YES_OR_NO)
 
 
-def add_scale(parser: argparse.ArgumentParser) -> None:
+def add_scale(parser: ArgumentParser) -> None:
     add = adder(parser, "large inputs")
     add("--memory-limit", "SIZE", "memory to use, such as 4GB (default: half of what is free)")
     add("--temp-dir", "DIR", "where to keep what does not fit in memory; a cluster must share it")

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
 import pyarrow as pa
@@ -38,7 +38,7 @@ def say_guarded(cells: int) -> None:
         )
 
 
-def _cell(value: Any) -> str:
+def _cell(value: float | str | Iterable[str]) -> str:
     if isinstance(value, float):
         if math.isnan(value):
             return ""
