@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,23 +14,23 @@ from crowdsift.tables._reader import TEXT, Chunk, is_blank
 _ROUNDED = r"^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$"
 
 
-def opens_structure(cells: Any) -> Any:
+def opens_structure(cells: pa.Array) -> pa.Array:
     """Mark the cells that start as JSON does, or a list or array that Python has printed."""
     return pc.match_substring_regex(cells, r"""^\s*([\[{]|\(['"]|array\()""")
 
 
-def _spelled(value: Any) -> str | None:
+def _spelled(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def from_json(chunk: Chunk, values: Sequence[Any]) -> Any:
+def from_json(chunk: Chunk, values: Sequence[object]) -> pa.Array:
     """Make a column of texts, or of lists of texts. What is nested more deeply stays JSON."""
-    cells: list[Any]
+    cells: Sequence[str | list[str | None] | None]
     if any(isinstance(value, list) for value in values):
         lists = [v if v is None or isinstance(v, list) else [v] for v in values]
-        cells, kind = [v and list(map(_spelled, v)) for v in lists], pa.list_(TEXT)
+        cells, kind = [None if v is None else list(map(_spelled, v)) for v in lists], pa.list_(TEXT)
     else:
         cells, kind = list(map(_spelled, values)), TEXT
     try:
@@ -42,15 +41,15 @@ def from_json(chunk: Chunk, values: Sequence[Any]) -> Any:
         raise chunk.error(row, cause) from error
 
 
-def is_list(cells: Any) -> bool:
+def is_list(cells: pa.Array) -> bool:
     return isinstance(cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def is_text(cells: Any) -> bool:
+def is_text(cells: pa.Array) -> bool:
     return cells.type in (TEXT, pa.string())
 
 
-def _floats_as_text(cells: Any) -> Any:
+def _floats_as_text(cells: pa.Array) -> pa.Array:
     """Write whole numbers in full, because pandas turns a column of ids with a gap into floats."""
     numbers = cells.cast(pa.float64())
     whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
@@ -58,7 +57,7 @@ def _floats_as_text(cells: Any) -> Any:
     return pc.coalesce(digits, pc.if_else(pc.is_nan(numbers), None, cells.cast(TEXT)))
 
 
-def _cast_to_text(chunk: Chunk, cells: Any, flag: str) -> Any:
+def _cast_to_text(chunk: Chunk, cells: pa.Array, flag: str) -> pa.Array:
     if pa.types.is_floating(cells.type):
         return _floats_as_text(cells)
     if pa.types.is_nested(cells.type):
@@ -69,7 +68,7 @@ def _cast_to_text(chunk: Chunk, cells: Any, flag: str) -> Any:
         raise chunk.source.error(f"the column for {flag} does not hold text") from error
 
 
-def text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> Any:
+def text_lists(chunk: Chunk, lists: pa.Array, flag: str, *, trim: bool = False) -> pa.Array:
     """Convert lists to lists of text, dropping blank items. A null list becomes empty."""
     items = _cast_to_text(chunk, lists.flatten(), flag)
     kept = pc.invert(is_blank(items))
@@ -80,7 +79,7 @@ def text_lists(chunk: Chunk, lists: Any, flag: str, *, trim: bool = False) -> An
     return pa.ListArray.from_arrays(offsets, pc.utf8_trim_whitespace(items) if trim else items)
 
 
-def texts(chunk: Chunk, column: int, flag: str) -> Any:
+def texts(chunk: Chunk, column: int, flag: str) -> pa.Array:
     """Convert a column to text. The items of a list become the lines of one text."""
     cells = chunk.columns[column]
     if is_list(cells):
@@ -88,16 +87,16 @@ def texts(chunk: Chunk, column: int, flag: str) -> Any:
     return _cast_to_text(chunk, cells, flag)
 
 
-def folded(chunk: Chunk, column: int) -> Any:
+def folded(chunk: Chunk, column: int) -> pa.Array:
     """Convert a column of statuses or flags to trimmed text in lower case."""
     return pc.ascii_lower(pc.utf8_trim_whitespace(texts(chunk, column, "the status")))
 
 
-def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> Any:
+def lacks_id(chunk: Chunk, columns: Sequence[int], flag: str = "--task") -> pa.Array:
     return reduce(pc.and_, (is_blank(texts(chunk, column, flag)) for column in columns))
 
 
-def _check_exact(chunk: Chunk, cells: Any, flag: str) -> None:
+def _check_exact(chunk: Chunk, cells: pa.Array, flag: str) -> None:
     merged = "so different ones may have merged"
     if pa.types.is_floating(cells.type):
         digits = np.finfo(cells.type.to_pandas_dtype()).nmant + 1
@@ -110,7 +109,7 @@ def _check_exact(chunk: Chunk, cells: Any, flag: str) -> None:
         chunk.raise_for(pc.match_substring_regex(cells[:100], _ROUNDED), cause)
 
 
-def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
+def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> pa.Array:
     """Build each row's id from one or more columns.
 
     Several parts are joined with " | ". Bars inside a part are escaped, so that different rows
@@ -132,7 +131,7 @@ def ids(chunk: Chunk, columns: Sequence[int], flag: str) -> Any:
     return pc.binary_join_element_wise(*parts, pa.scalar(" | ", TEXT), null_handling="replace")
 
 
-def unpacked(chunk: Chunk, cells: Any, unpack: Callable[[str], str]) -> Any:
+def unpacked(chunk: Chunk, cells: pa.Array, unpack: Callable[[str], str]) -> pa.Array:
     """Take the text out of the cells that hold JSON."""
     packed = pc.fill_null(opens_structure(cells), False)
     values = [unpack(cell) for cell in cells.filter(packed).to_pylist()]

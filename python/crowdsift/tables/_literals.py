@@ -26,7 +26,7 @@ decode_json = json.JSONDecoder(
 ).decode
 
 
-def json_value(cell: Any) -> Any:
+def json_value(cell: object) -> Any:
     """Return the value of a cell that must hold JSON, whether the file has it as text or nested."""
     if isinstance(cell, list):
         return [_nested_item(item) for item in cell]
@@ -37,7 +37,7 @@ def json_value(cell: Any) -> Any:
     return decode_json(cell) if cell.strip() else None
 
 
-def _nested_item(item: Any) -> Any:
+def _nested_item(item: object) -> object:
     """Undo how `from_json` keeps a list or object that is inside a list."""
     if isinstance(item, str) and item.startswith(('{"', '["', "[{", "[[", "[]", "{}")):
         with suppress(ValueError, RecursionError):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from types import NoneType
-from typing import Any, get_args
+from typing import get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,7 +51,7 @@ class Chunk:
     """
 
     source: Source
-    columns: dict[int, Any]
+    columns: dict[int, pa.Array]
     place: Callable[[int], str]
 
     def __len__(self) -> int:
@@ -60,24 +60,24 @@ class Chunk:
     def error(self, row: int, cause: str) -> InputError:
         return self.source.error(cause, self.place(row))
 
-    def raise_for(self, rows: Any, cause: str) -> None:
-        """Raise an error for the first row where the boolean array `rows` is true, if any."""
+    def raise_for(self, rows: pa.BooleanArray, cause: str) -> None:
+        """Raise an error for the first row where `rows` is true, if any."""
         if rows.true_count:
             raise self.error(pc.indices_nonzero(rows)[0].as_py(), cause)
 
     def select(self, columns: Sequence[int]) -> "Chunk":
         return Chunk(self.source, {number: self.columns[number] for number in columns}, self.place)
 
-    def take(self, rows: Any) -> "Chunk":
+    def take(self, rows: pa.Array) -> "Chunk":
         columns = {number: column.take(rows) for number, column in self.columns.items()}
         return Chunk(self.source, columns, lambda row: self.place(rows[row].as_py()))
 
-    def where(self, rows: Any) -> "Chunk":
-        """Keep the rows where the boolean array `rows` is true."""
+    def where(self, rows: pa.BooleanArray) -> "Chunk":
+        """Keep the rows where `rows` is true."""
         return self if rows.true_count == len(rows) else self.take(pc.indices_nonzero(rows))
 
-    def without(self, rows: Any, reason: str, summary: ReadSummary) -> "Chunk":
-        """Drop the rows where the boolean array `rows` is true, and count them in `summary`."""
+    def without(self, rows: pa.BooleanArray, reason: str, summary: ReadSummary) -> "Chunk":
+        """Drop the rows where `rows` is true, and count them in `summary`."""
         if not rows.true_count:
             return self
         summary.leave_out(reason, rows.true_count)
@@ -139,7 +139,7 @@ class Reader(ABC):
         """Return the columns that the summary should name for this one."""
         return [column]
 
-    def sample(self, columns: Sequence[int]) -> list[list[Any]]:
+    def sample(self, columns: Sequence[int]) -> list[list[object]]:
         """Return up to 1,000 cells from the start of each column."""
         chunks = self.chunks(sorted(set(columns)), ReadSummary()) if columns else ()
         for chunk in filter(len, chunks):
@@ -147,7 +147,7 @@ class Reader(ABC):
         return [[] for _ in columns]
 
 
-def is_blank(cells: Any) -> Any:
+def is_blank(cells: pa.Array) -> pa.BooleanArray:
     """Mark the cells that are null, empty or white space."""
     empty = pc.invert(pc.cast(pc.binary_length(cells), pa.bool_()))
     return pc.or_kleene(pc.is_null(cells), pc.or_(empty, pc.utf8_is_space(cells)))

@@ -25,11 +25,11 @@ def _place(region: Any) -> _Place | None:
     return None
 
 
-def is_region(value: Any) -> bool:
+def is_region(value: object) -> bool:
     return isinstance(value, dict) and _place(value) is not None
 
 
-def reading_order(regions: Sequence[Any]) -> list[int]:
+def reading_order(regions: Sequence[object]) -> list[int]:
     """Return the regions' indices from top to bottom, and from left to right within a line."""
     places = [_place(it) or _Place(0, 0, 0) for it in regions]
     lines: list[list[int]] = []

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
+
+import pyarrow as pa
 
 from crowdsift.errors import InputError
 from crowdsift.tables._summary import ReadSummary
@@ -28,7 +29,9 @@ def groups(plans: Sequence[Plan]) -> Iterator[Sequence[Plan]]:
         yield from (own[start : start + size] for start in range(0, len(own), size))
 
 
-def read_together(plans: Sequence[Plan], schema: Any, summary: ReadSummary) -> list[Any] | None:
+def read_together(
+    plans: Sequence[Plan], schema: pa.Schema, summary: ReadSummary
+) -> list[pa.Array] | None:
     """Return the converted arrays, or `None` if the files must be read one by one. That is so
     after any error, whose message needs the file and line."""
     first, own = plans[0], ReadSummary()

@@ -1,7 +1,6 @@
 """Converts a file's columns to numbers: embeddings and weights."""
 
 import json
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NOT_NUMBERS = "the embedding is not a list of numbers; check --embedding"
 
 
-def _parse_vectors(chunk: Chunk, cells: Any) -> Any:
+def _parse_vectors(chunk: Chunk, cells: pa.Array) -> pa.Array:
     """Split cells such as `[0.5, 1]` into their numbers, still as text."""
     cells = pc.utf8_trim_whitespace(cells)
     bracketed = pc.and_(pc.starts_with(cells, "["), pc.ends_with(cells, "]"))
@@ -30,7 +29,7 @@ def _is_number(text: str) -> bool:
         return False
 
 
-def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any:
+def vectors(chunk: Chunk, column: int, item_type: pa.DataType, width: int | None) -> pa.Array:
     """Convert a column to vectors of length `width`, or else of the first row's length."""
     lists = chunk.columns[column]
     if not _cells.is_list(lists):
@@ -62,7 +61,7 @@ def vectors(chunk: Chunk, column: int, item_type: Any, width: int | None) -> Any
     return pa.FixedSizeListArray.from_arrays(items.cast(item_type, safe=False), width)
 
 
-def weights(chunk: Chunk, column: int) -> Any:
+def weights(chunk: Chunk, column: int) -> pa.Array:
     cells = chunk.columns[column]
     missing = "the weight is missing; fill it in, or check --weight"
     bad = "the weight must be a finite number that is not negative; check --weight"

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,10 @@ from crowdsift.tables import _cells
 from crowdsift.tables._reader import Chunk, Reader
 from crowdsift.tables._summary import ReadSummary
 
-Record: TypeAlias = dict[Any, Any]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 # Takes one record, or several, out of a row's cells, or raises `ValueError` with the cause.
-Parse: TypeAlias = Callable[..., Record | list[Record]]
+Parse: TypeAlias = Callable[..., dict[Key, Value]] | Callable[..., list[dict[Key, Value]]]
 
 
 class View(Reader):
@@ -48,8 +49,10 @@ class View(Reader):
         return column < len(self.inner.names) and self.inner.holds_float32(column)
 
 
-def _parse_rows(chunk: Chunk, inputs: Sequence[int], parse: Parse) -> list[list[Record]]:
-    rows: list[list[Record]] = []
+def _parse_rows(
+    chunk: Chunk, inputs: Sequence[int], parse: Parse[Key, Value]
+) -> list[list[dict[Key, Value]]]:
+    rows: list[list[dict[Key, Value]]] = []
     try:
         for cells in zip(*(chunk.columns[number].to_pylist() for number in inputs), strict=True):
             found = parse(*cells)
@@ -61,13 +64,15 @@ def _parse_rows(chunk: Chunk, inputs: Sequence[int], parse: Parse) -> list[list[
     return rows
 
 
-def parsed_records(reader: Reader, inputs: Sequence[int], parse: Parse) -> Iterator[Record]:
+def parsed_records(
+    reader: Reader, inputs: Sequence[int], parse: Parse[Key, Value]
+) -> Iterator[dict[Key, Value]]:
     """Parse every row, as is needed to find a field that only the last rows have."""
     for chunk in reader.chunks(sorted(set(inputs)), ReadSummary()):
         yield from chain.from_iterable(_parse_rows(chunk, inputs, parse))
 
 
-class ParsedView(View):
+class ParsedView(View, Generic[Key]):
     """Has columns that `parse` takes out of the columns `inputs`.
 
     `added` maps a key of the parsed records to a new column's name, and `replaced` maps one to an
@@ -78,10 +83,10 @@ class ParsedView(View):
         self,
         inner: Reader,
         inputs: Sequence[int],
-        parse: Parse,
-        added: Mapping[Any, str],
+        parse: Parse[Key, Value],
+        added: Mapping[Key, str],
         *,
-        replaced: Mapping[Any, int] | None = None,
+        replaced: Mapping[Key, int] | None = None,
         adds_rows: bool = False,
     ) -> None:
         super().__init__(inner, list(added.values()))

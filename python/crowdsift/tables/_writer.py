@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
+import pyarrow as pa
+
 from crowdsift.errors import InputError
 from crowdsift.tables._output_paths import atomic_path, is_special, write_error
 from crowdsift.tables._printable import listed, printable
@@ -81,8 +83,7 @@ class TableWriter:
         packed = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0)
         return cast(IO[bytes], cleanup.enter_context(packed))
 
-    def write(self, table: Any) -> None:
-        """Add the rows of a `pyarrow.Table`."""
+    def write(self, table: pa.Table) -> None:
         if self._writer is None:
             raise RuntimeError("TableWriter must be used in a with statement")
         if self._columns is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,19 +13,22 @@ from crowdsift.tables._reader import BATCH_BYTES, TEXT, Chunk, Reader, counting_
 from crowdsift.tables._sources import Source
 from crowdsift.tables._summary import ReadSummary
 
+if TYPE_CHECKING:
+    import polars
+
 FILE_MAGIC = b"ARROW1"
 _HEX_PAIRS = np.array([f"{byte:02x}" for byte in range(256)], "S2")
 _CHUNK_ROWS = 1 << 16
 
 
-def _uuids(cells: Any) -> Any:
+def _uuids(cells: pa.Array) -> pa.Array:
     octets = np.frombuffer(cells.buffers()[1], np.uint8, 16 * len(cells), 16 * cells.offset)
     digits = _HEX_PAIRS[octets].view("S1").reshape(-1, 32)
     spelled = np.insert(digits, [8, 12, 16, 20], b"-", axis=1).view("S36").ravel()
     return pc.if_else(cells.is_valid(), pa.array(spelled).cast(TEXT), None)
 
 
-def plain(cells: Any) -> Any:
+def plain(cells: pa.Array) -> pa.Array:
     """Return the same values in a type that Arrow's functions all support."""
     kind = cells.type
     if isinstance(kind, pa.BaseExtensionType):
@@ -50,7 +53,7 @@ def plain(cells: Any) -> Any:
     return cells
 
 
-def rows_that_fit(cells: Any) -> int:
+def rows_that_fit(cells: pa.Array) -> int:
     """How many rows make a batch of bounded size, should each be a dictionary's longest text."""
     while hasattr(cells, "values"):
         cells = cells.values
@@ -61,12 +64,12 @@ def rows_that_fit(cells: Any) -> int:
     return 2 * BATCH_BYTES
 
 
-def holds_float32(kind: Any) -> bool:
+def holds_float32(kind: pa.DataType) -> bool:
     item = getattr(getattr(kind, "storage_type", kind), "value_type", None)
     return item in (pa.float16(), pa.float32())
 
 
-def from_polars(frame: Any) -> Any:
+def from_polars(frame: "polars.DataFrame") -> pa.Table:
     """Convert a Polars frame. Arrow has no 128-bit integers, so they become text."""
     wide = [name for name, kind in frame.schema.items() if str(kind).endswith("Int128")]
     return pa.table(frame.cast(dict.fromkeys(wide, str)))
@@ -82,7 +85,7 @@ class ArrowReader(Reader):
         self.names, self.metadata = self._schema.names, self._schema.metadata or {}
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Iterator[pa.ipc.RecordBatchFileReader | pa.ipc.RecordBatchStreamReader]:
         try:
             with self.source.binary() as stream:
                 is_file = stream.read(len(FILE_MAGIC)) == FILE_MAGIC

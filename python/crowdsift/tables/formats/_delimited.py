@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate, islice
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -94,14 +94,14 @@ def _is_padded(records: list[Record]) -> bool:
     return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)
 
 
-def _is_well_formed(data: Any, dialect: Dialect) -> bool:
+def _is_well_formed(data: pa.Buffer, dialect: Dialect) -> bool:
     offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
     return _are_well_formed(
         pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data]), dialect
     )
 
 
-def _are_well_formed(texts: Any, dialect: Dialect) -> bool:
+def _are_well_formed(texts: pa.Array, dialect: Dialect) -> bool:
     return not pc.match_substring_regex(texts, dialect.well_formed_pattern()).false_count
 
 
@@ -255,7 +255,7 @@ class DelimitedReader(Reader):
         before = islice(self._dialect.records(text, final=True, widths=self._widths), row)
         return f"line {first_line + sum(record.lines for record in before)}"
 
-    def _parse_block(self, text: str, dialect: Dialect) -> list[Any] | None:
+    def _parse_block(self, text: str, dialect: Dialect) -> list[pa.Array] | None:
         """Parse a block with Arrow. Return `None` if Arrow might read it unlike `Dialect`."""
         # Arrow would drop a leading byte-order mark, and its SIMD parser misreads NUL.
         if text[0] == "\ufeff" or "\0" in text:
@@ -284,7 +284,7 @@ class DelimitedReader(Reader):
         absent = range(len(self.names) - len(arrays))
         return arrays + [pa.repeat(pa.scalar("", TEXT), len(table)) for _ in absent]
 
-    def _may_join_rows(self, arrays: list[Any], lines: int, dialect: Dialect) -> bool:
+    def _may_join_rows(self, arrays: list[pa.Array], lines: int, dialect: Dialect) -> bool:
         """Whether a quoted cell spans lines that would each be a whole row by themselves."""
         if dialect.quotes is not None or len(arrays[0]) >= lines:
             return False
@@ -347,13 +347,13 @@ class DelimitedReader(Reader):
         return unclosed and self._dialect.delimiter != "\t"
 
 
-def _is_numeric(cells: Any) -> bool:
+def _is_numeric(cells: pa.Array) -> bool:
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     checks = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(check(kind) for check in checks)
 
 
-def _as_text(cells: Any) -> Any:
+def _as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_nested(cells.type):
         cells = pa.array([None if v is None else to_json(v) for v in cells.to_pylist()], TEXT)
     elif pa.types.is_floating(cells.type):
@@ -361,7 +361,7 @@ def _as_text(cells: Any) -> Any:
     return pc.fill_null(cells.cast(TEXT), "")
 
 
-def _join(*parts: Any, between: str = "") -> Any:
+def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:
     arrays = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in parts]
     return pc.binary_join_element_wise(*arrays, pa.scalar(between, TEXT))
 
@@ -374,14 +374,14 @@ class DelimitedWriter(FormatWriter):
         self._on_terminal = file.isatty()
         self._started = False
 
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         if not self._started:
             self._started = True
             self._write_rows([pa.array([name], TEXT) for name in table.column_names])
         for batch in table.to_batches(max_chunksize=1 << 16):
             self._write_rows(batch.columns)
 
-    def _write_rows(self, columns: list[Any]) -> None:
+    def _write_rows(self, columns: list[pa.Array]) -> None:
         if not columns or not len(columns[0]):
             return
         rows = _join(*map(self._cells, columns), between=self._delimiter)
@@ -390,7 +390,7 @@ class DelimitedWriter(FormatWriter):
         lines = pa.LargeListArray.from_arrays([0, len(rows)], _join(rows, "\n"))
         self._file.write(pc.binary_join(lines, pa.scalar("", TEXT))[0].as_buffer())
 
-    def _guard(self, cells: Any) -> Any:
+    def _guard(self, cells: pa.Array) -> pa.Array:
         """Put an apostrophe wherever a spreadsheet could see the start of a formula."""
         safe, breaks = cells, _CELL_BREAKS[self._delimiter]
         if (risky := pc.match_substring_regex(cells, _FORMULA)).true_count:
@@ -406,7 +406,7 @@ class DelimitedWriter(FormatWriter):
             self.guarded += pc.not_equal(safe, cells).true_count
         return safe
 
-    def _cells(self, column: Any) -> Any:
+    def _cells(self, column: pa.Array) -> pa.Array:
         cells = _as_text(column)
         if _is_numeric(column):
             return cells

@@ -3,7 +3,8 @@
 import json
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+
+import pyarrow as pa
 
 _encode_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -14,14 +15,14 @@ class FormatWriter(ABC):
     guarded = 0
 
     @abstractmethod
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         """Add rows. The first table, even an empty one, sets the columns."""
 
     def finish(self) -> None:  # noqa: B027 (text formats have no footer)
         """Complete the file."""
 
 
-def _replace_non_finite(value: Any) -> Any:
+def _replace_non_finite(value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if isinstance(value, dict):
@@ -29,6 +30,6 @@ def _replace_non_finite(value: Any) -> Any:
     return list(map(_replace_non_finite, value)) if isinstance(value, list) else value
 
 
-def to_json(value: Any) -> str:
+def to_json(value: object) -> str:
     """Encode a value as JSON, with `null` for NaN and infinity, which JSON does not have."""
     return _encode_json(_replace_non_finite(value))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,7 +75,7 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
     return [name.strip() for name in header] + [""] * (width - len(header))
 
 
-def to_arrays(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
+def to_arrays(rows: Sequence[Sequence[str]], width: int) -> list[pa.Array]:
     """Turn rows into `width` columns. A short row is filled up with empty cells."""
     return [pa.array([row[n] if n < len(row) else "" for row in rows], TEXT) for n in range(width)]
 

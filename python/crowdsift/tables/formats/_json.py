@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 
@@ -24,10 +24,10 @@ _CHUNK_RECORDS = 10_000
 # Python's objects take several times the room of their JSON.
 _BYTES_PER_CHARACTER = 6
 
-Located = tuple[str, dict[str, Any]]
+Located = tuple[str, dict[str, object]]
 
 
-def _arrow_type(value: Any) -> Any:
+def _arrow_type(value: object) -> pa.DataType | None:
     """Return the Arrow type that reads such a value unchanged, or `None` if there is none."""
     if isinstance(value, JsonNumber):
         return pa.int64() if value.lstrip("-").isdecimal() else None
@@ -40,7 +40,7 @@ def _arrow_type(value: Any) -> Any:
     return pa.string() if isinstance(value, str) else None
 
 
-def _wrapped_list(document: Any) -> Any:
+def _wrapped_list(document: object) -> list[object] | None:
     """Return the records of a document such as `{"rows": [...]}`, or `None` for any other."""
     if not isinstance(document, dict) or _label_studio_json.is_task(document):
         return None
@@ -67,7 +67,7 @@ class JsonReader(Reader):
             require_memory(needed, memory, what, "save it as JSON Lines, which is read in parts")
         self._nested = False
         self._kinds: dict[str, str] = {}
-        self._examples: dict[str, Any] = {}
+        self._examples: dict[str, object] = {}
         # A pattern must also find a key that only the last records have.
         samples = self._lines and not any("*" in name for name in requested.names)
         for _, record in islice(self._records(), _SAMPLE_RECORDS if samples else None):
@@ -98,7 +98,7 @@ class JsonReader(Reader):
                 return named_so
             return named_so or next(lines, None) is not None or _wrapped_list(document) is None
 
-    def _decode(self, text: str, first_line: int) -> Any:
+    def _decode(self, text: str, first_line: int) -> object:
         try:
             return decode_json(text.removeprefix("\ufeff"))
         except json.JSONDecodeError as error:
@@ -107,7 +107,7 @@ class JsonReader(Reader):
         except RecursionError as error:
             raise self.source.error("the JSON is nested too deeply") from error
 
-    def _flatten(self, place: str, record: Any) -> Iterator[Located]:
+    def _flatten(self, place: str, record: object) -> Iterator[Located]:
         if not isinstance(record, dict):
             raise self.source.error("expected a JSON object with a key for each column", place)
         if not _label_studio_json.is_task(record):
@@ -164,7 +164,7 @@ class JsonReader(Reader):
             parts[-1].source = source
         return parts
 
-    def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, Any] | None:
+    def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, pa.Array] | None:
         """Parse a block with Arrow. Return `None` unless each line is an object of known types."""
         from pyarrow import json as arrow_json
 
@@ -201,6 +201,6 @@ class JsonLinesWriter(FormatWriter):
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
 
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         for batch in table.to_batches(max_chunksize=1 << 13):
             self._file.write("".join(to_json(row) + "\n" for row in batch.to_pylist()).encode())

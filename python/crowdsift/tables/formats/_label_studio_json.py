@@ -12,11 +12,11 @@ _RECORD_KEYS = ("id", "annotator", "annotation_id", "was_cancelled", *DETAILS)
 _AFTER_REVIEW = ("updated", "accepted", "fixed_and_accepted", "deleted_review")
 
 
-def is_task(record: dict[str, Any]) -> bool:
+def is_task(record: dict[str, object]) -> bool:
     return isinstance(record.get("annotations"), list) and isinstance(record.get("data"), dict)
 
 
-def _column(result: dict[str, Any]) -> str:
+def _column(result: dict[str, object]) -> str:
     name = str(result["from_name"])
     return f"result.{name}" if name in _RECORD_KEYS else name
 
@@ -31,7 +31,7 @@ def kinds(task: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _last_action(annotation: dict[str, Any]) -> Any:
+def _last_action(annotation: dict[str, Any]) -> object:
     """A rejection stands until the annotation is mended or accepted."""
     reviews = [it for it in annotation.get("reviews") or () if isinstance(it, dict)]
     reviews.sort(key=lambda it: (it.get("created_at") or "", int(it.get("id") or 0)))
@@ -40,7 +40,7 @@ def _last_action(annotation: dict[str, Any]) -> Any:
     return "rejected" if is_rejected else action
 
 
-def _values(results: list[dict[str, Any]]) -> Iterator[Any]:
+def _values(results: list[dict[str, Any]]) -> Iterator[object]:
     """Yield one control's values, page by page and in reading order."""
     results.sort(key=_page)
     for _, page in groupby(results, _page):
@@ -57,7 +57,7 @@ def _page(result: dict[str, Any]) -> int:
     return int(result.get("item_index") or 0)
 
 
-def flatten(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def flatten(task: dict[str, Any]) -> Iterator[dict[str, object]]:
     """Yield a record for each annotation. A task without any yields one, so it is counted."""
     for annotation in task["annotations"] or [{}]:
         worker = annotation.get("completed_by")

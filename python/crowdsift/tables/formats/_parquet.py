@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate, chain
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,20 +17,23 @@ from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _arrow
 from crowdsift.tables.formats._format_writer import FormatWriter
 
+if TYPE_CHECKING:
+    import polars
+
 _SAMPLE_ROWS = 256
 _MOST_BATCH_ROWS = 1 << 17
 # A large row group may hold its long texts side by side, so it is read in small steps.
 _CAUTIOUS_ROWS = 1024
 
 
-def _stored_bytes(file: Any, group: int, leaves: Sequence[int]) -> int:
+def _stored_bytes(file: pq.ParquetFile, group: int, leaves: Sequence[int]) -> int:
     about = file.metadata.row_group(group)
     return sum(about.column(leaf).total_uncompressed_size for leaf in leaves)
 
 
-def _joined(batches: Iterator[Any]) -> Iterator[list[Any]]:
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.Array]]:
     """Join small batches into larger ones, each a list of plain arrays."""
-    held: list[list[Any]] = []
+    held: list[list[pa.Array]] = []
     size = rows = 0
     for batch in chain(batches, [None]):
         if batch is not None:
@@ -56,8 +59,8 @@ class ParquetReader(Reader):
         self._known_sizes: dict[tuple[int, ...], dict[int, int]] = {}
 
     @contextmanager
-    def _open(self, **options: Any) -> Iterator[Any]:
-        where: Any = str(self.source.path)
+    def _open(self, **options: object) -> Iterator[pq.ParquetFile]:
+        where: str | pa.BufferReader = str(self.source.path)
         if self.source.content is not None or self.source.gzipped:
             with self.source.binary() as stream:
                 where = pa.BufferReader(stream.read())
@@ -74,7 +77,9 @@ class ParquetReader(Reader):
             cause = printable(str(error).strip())
             raise self.source.error(f"the Parquet file is cut short or damaged: {cause}") from error
 
-    def _batches(self, file: Any, group: int, columns: Sequence[int], rows: int) -> Iterator[Any]:
+    def _batches(
+        self, file: pq.ParquetFile, group: int, columns: Sequence[int], rows: int
+    ) -> Iterator[pa.RecordBatch]:
         names = [self.names[number] for number in columns]
         if any(self.names.count(name) > 1 for name in names):
             raise self.source.error("two columns have the same name; rename one")
@@ -83,7 +88,7 @@ class ParquetReader(Reader):
     def _rows(self, group: int) -> int:
         return int(self._starts[group + 1] - self._starts[group])
 
-    def _leaves(self, file: Any, columns: Sequence[int]) -> list[int]:
+    def _leaves(self, file: pq.ParquetFile, columns: Sequence[int]) -> list[int]:
         """The file's own numbers for the columns, which count each part of a nested one."""
         names = {self.names[number] for number in columns}
         paths = [file.schema.column(n).path for n in range(file.metadata.num_columns)]
@@ -108,7 +113,9 @@ class ParquetReader(Reader):
             self._known_sizes[tuple(columns)] = sizes
         return self._known_sizes[tuple(columns)]
 
-    def _batch_rows(self, file: Any, group: int, columns: Sequence[int], texts: list[int]) -> int:
+    def _batch_rows(
+        self, file: pq.ParquetFile, group: int, columns: Sequence[int], texts: list[int]
+    ) -> int:
         """How many rows to decode at a time. `file` reads the leaves `texts` as dictionaries."""
         rows = min(_MOST_BATCH_ROWS, BATCH_BYTES * self._rows(group) // self._sizes(columns)[group])
         # The first row comes with all the texts that the row group stores only once.
@@ -164,7 +171,7 @@ class _PolarsReader(Reader):
         self.source = source
         self.names = self._scan().collect_schema().names()
 
-    def _scan(self) -> Any:
+    def _scan(self) -> "polars.LazyFrame":
         try:
             import polars
         except ImportError as error:
@@ -197,10 +204,10 @@ def open_parquet(source: Source) -> Reader:
 class ParquetWriter(FormatWriter):
     def __init__(self, file: IO[bytes], cleanup: ExitStack) -> None:
         self._file = file
-        self._writer: Any = None
+        self._writer: pq.ParquetWriter | None = None
         cleanup.callback(self._close_quietly)
 
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         if self._writer is None:
             self._writer = pq.ParquetWriter(self._file, table.schema, write_page_checksum=True)
         self._writer.write_table(table.cast(self._writer.schema))
@@ -208,6 +215,7 @@ class ParquetWriter(FormatWriter):
     def finish(self) -> None:
         if self._writer is None:
             self.write(pa.table({}))
+        assert self._writer is not None
         self._writer.close()
 
     def _close_quietly(self) -> None:

@@ -5,7 +5,6 @@ A reference may offer alternatives, of which the first is read.
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -87,7 +86,7 @@ class TranscriptReader(Reader):
         for number, chunk in enumerate(self._parsed()):
             recordings = pc.unique(chunk.columns[0].field("recording")).to_pylist()
             last_block |= dict.fromkeys(recordings, number)
-        held: list[Any] = []
+        held: list[pa.Array] = []
         for number, chunk in enumerate(self._parsed()):
             words = pa.concat_arrays([*held, chunk.columns[0]])
             recordings = pc.unique(words.field("recording")).to_pylist()
@@ -97,8 +96,8 @@ class TranscriptReader(Reader):
             if len(ended):
                 yield self._joined(pa.Table.from_struct_array(words.filter(is_ended)))
 
-    def _joined(self, words: Any) -> Chunk:
-        def numbers(name: str) -> Any:
+    def _joined(self, words: pa.Table) -> Chunk:
+        def numbers(name: str) -> pa.ChunkedArray:
             absent = pc.is_in(words[name], pa.array(["", "*"], TEXT))
             return pc.if_else(absent, None, words[name]).cast(pa.float64())
 
@@ -120,11 +119,11 @@ class TranscriptReader(Reader):
         return Chunk(self.source, arrays, lambda row: f"recording {recordings[row].as_py()!r}")
 
 
-def _single_spaced(texts: Any) -> Any:
+def _single_spaced(texts: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, " {2,}", " "))
 
 
-def _first_alternatives(texts: Any) -> Any:
+def _first_alternatives(texts: pa.Array) -> pa.Array:
     """Read `{ okay / ok }` as "okay". They can nest, and `@` stands for no word."""
     while pc.match_substring_regex(texts, _ALTERNATIVES).true_count:
         texts = pc.replace_substring_regex(texts, r"\{\s*@\s*/[^{}]*\}", "")

@@ -14,8 +14,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import IO, Any
+from typing import IO
 from xml.etree import ElementTree
+
+import pyarrow as pa
 
 from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.errors import CrowdsiftWarning, InputError
@@ -41,7 +43,7 @@ _BYTES_PER_PLACE = 64
 _BYTES_PER_ROW = 150
 _BYTES_PER_FILLED_CELL = 100
 
-Rows = list[list[str]]
+Sheet = list[list[str]]
 
 
 def _cell_text(value: object) -> str:
@@ -111,7 +113,7 @@ def _check_size(source: Source, content: bytes, names: Sequence[str], memory: in
             require_memory(needed, memory, what, "delete any stray cells, or save it as CSV")
 
 
-def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Rows]:
+def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Sheet]:
     """Load the sheet that was asked for, or else all of them."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -140,7 +142,7 @@ def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Row
     return sheets
 
 
-def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedColumns) -> Rows:
+def _choose_sheet(source: Source, sheets: dict[str, Sheet], requested: RequestedColumns) -> Sheet:
     """Return the one sheet with known column names, or else the one that holds any data."""
     names = [name for name, rows in sheets.items() if any(map(_header.filled, rows))]
     headed = [
@@ -200,7 +202,7 @@ class WorkbookWriter(FormatWriter):
     def _past_limit(self, cause: str) -> InputError:
         return InputError(f"{self._name}: {cause}; write CSV or Parquet instead")
 
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         names = table.column_names
         if max(self._rows, 1) + len(table) > XLSX_ROWS or len(names) > _XLSX_COLUMNS:
             raise self._past_limit(f"a sheet holds {XLSX_ROWS:,} rows of {_XLSX_COLUMNS:,} cells")
@@ -210,7 +212,7 @@ class WorkbookWriter(FormatWriter):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 self._write_row(row, names)
 
-    def _write_row(self, row: Any, names: list[str]) -> None:
+    def _write_row(self, row: Sequence[object], names: list[str]) -> None:
         for column, value in enumerate(row):
             if value is None or (isinstance(value, float) and math.isnan(value)):
                 continue

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from crowdsift.tables._literals import JsonNumber, json_value
 from crowdsift.tables._names import documents
@@ -76,7 +75,7 @@ def _stated_choices(reader: Reader) -> set[str]:
     return choices
 
 
-def _responses(keys: Sequence[str], *cells: Any) -> list[dict[str, Any]]:
+def _responses(keys: Sequence[str], *cells: object) -> list[dict[str, object]]:
     """Return a row for each user who responded to a record, or one empty row if nobody did."""
     record = dict(zip(keys, map(json_value, cells), strict=True))
     data = {
@@ -95,7 +94,7 @@ def _responses(keys: Sequence[str], *cells: Any) -> list[dict[str, Any]]:
                 {"value": value, "user_id": user, "status": status}
                 for value, user, status in zip(values, users, statuses, strict=True)
             ]
-    rows: dict[Any, dict[str, Any]] = {}
+    rows: dict[tuple[object, object], dict[str, object]] = {}
     for question, entries in responses.items():
         for entry in entries or ():
             user, status = entry["user_id"], entry.get("status")

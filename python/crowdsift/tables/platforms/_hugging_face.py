@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +27,7 @@ class _ClassNamesView(View):
             }
             yield Chunk(chunk.source, chunk.columns | named, chunk.place)
 
-    def _named(self, chunk: Chunk, column: int, cells: Any) -> Any:
+    def _named(self, chunk: Chunk, column: int, cells: pa.Array) -> pa.Array:
         if _cells.is_list(cells):
             items = self._named(chunk.take(pc.list_parent_indices(cells)), column, cells.flatten())
             offsets = np.cumsum(np.append(0, pc.list_value_length(cells).fill_null(0)))
@@ -44,7 +43,7 @@ class _ClassNamesView(View):
         return pa.array(names, TEXT).take(pc.if_else(pc.less(cells, 0), None, cells))
 
 
-def _class_names(feature: Any) -> list[str]:
+def _class_names(feature: object) -> list[str]:
     if isinstance(feature, list) and len(feature) == 1:
         return _class_names(feature[0])
     if not isinstance(feature, dict):

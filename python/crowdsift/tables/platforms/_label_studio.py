@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from crowdsift.tables._literals import json_value, structure
 from crowdsift.tables._names import (
@@ -56,7 +55,7 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     return _nested(found, request) if is_nested else _flat(found)
 
 
-def _without_media(reader: Reader, columns: list[int]) -> dict[int, list[Any]]:
+def _without_media(reader: Reader, columns: list[int]) -> dict[int, list[object]]:
     """Sample the columns, and leave out those that link to media."""
     samples = ([cell for cell in cells if cell] for cells in reader.sample(columns))
     return {
@@ -112,19 +111,19 @@ def _flat(found: Layout) -> Layout:
     )
 
 
-def _entries(cell: Any) -> list[Any]:
+def _entries(cell: object) -> list[object]:
     value = structure(cell) if isinstance(cell, str) else json_value(cell)
     return value if isinstance(value, list) else [value] if isinstance(value, dict) else []
 
 
-def _keys(cell: Any) -> set[str]:
+def _keys(cell: object) -> set[str]:
     """Return the keys of a cell's objects, with "entries" for the list of a text area."""
     objects = [entry for entry in _entries(cell) if isinstance(entry, dict)]
     has_entries = any(isinstance(entry.get("text"), list) for entry in objects)
     return {key for entry in objects for key in entry} | ({"entries"} if has_entries else set())
 
 
-def _in_reading_order(source: Source, names: Sequence[str], *cells: Any) -> dict[int, Any]:
+def _in_reading_order(source: Source, names: Sequence[str], *cells: object) -> dict[int, object]:
     """Sort each list of texts by the regions, whose times or positions are in another column."""
     lists = list(map(_entries, cells))
     drawn = [own for own in lists if len(own) > 1 and all(map(is_region, own))]
@@ -158,8 +157,9 @@ def _text_area(cell: str) -> str:
         return ""
     if not cell.startswith(('["', '{"', '[{"')):
         return cell
-    lines: list[Any] = []
+    lines: list[object] = []
     for entry in _entries(cell):
         text = entry.get("text") if isinstance(entry, dict) else entry
         lines += text if isinstance(text, list) else [text]
-    return "\n".join(lines) if lines and all(isinstance(line, str) for line in lines) else cell
+    texts = [line for line in lines if isinstance(line, str)]
+    return "\n".join(texts) if texts and len(texts) == len(lines) else cell

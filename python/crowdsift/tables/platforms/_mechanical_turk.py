@@ -5,7 +5,6 @@ Answers are either in `Answer.*` columns, or all together as a JSON form in `Ans
 
 import re
 from functools import partial
-from typing import Any
 
 from crowdsift.tables import _names
 from crowdsift.tables._literals import json_value
@@ -76,7 +75,7 @@ def _with_box_groups(reader: Reader, answers: list[int]) -> tuple[Reader, dict[i
     return view, {number: groups[name] for number, name in view.keys.items()}
 
 
-def _ticked(boxes: list[list[str]], *cells: Any) -> dict[str, list[str]]:
+def _ticked(boxes: list[list[str]], *cells: object) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for (prefix, group, label), cell in zip(boxes, cells, strict=True):
         if cell not in ("", None):
@@ -97,7 +96,7 @@ def _with_form_fields(reader: Reader, form: int) -> tuple[Reader, dict[int, bool
     return view, {number: is_choice[key] for number, key in view.keys.items()}
 
 
-def _form_fields(cell: Any) -> dict[str, Any]:
+def _form_fields(cell: object) -> dict[str, object]:
     forms = json_value(cell) or []
     forms = forms if isinstance(forms, list) else [forms]
     if not all(isinstance(form, dict) for form in forms):
@@ -108,7 +107,7 @@ def _form_fields(cell: Any) -> dict[str, Any]:
     return fields
 
 
-def _chosen(value: Any) -> Any:
+def _chosen(value: object) -> object:
     """Take the labels out of a classifier's result, or out of a group of boxes or buttons."""
     if not isinstance(value, dict):
         return value

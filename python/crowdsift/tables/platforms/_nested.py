@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from crowdsift.tables._literals import json_value
 from crowdsift.tables._names import folded, matching
@@ -28,7 +27,7 @@ def with_nested_columns(layout: Layout, request: Request) -> Layout:
     return replace(layout, reader=reader)
 
 
-def _keys(name: str, cell: Any) -> dict[str, Any]:
+def _keys(name: str, cell: object) -> dict[str, object]:
     """Return an object's values by key. A list of objects gives parallel lists."""
     value = json_value(cell)
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):

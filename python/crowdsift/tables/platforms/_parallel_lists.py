@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,11 +24,11 @@ class _UnnestedView(View):
     def needs(self, columns: Sequence[int]) -> list[int]:
         return sorted({*columns, self._worker})
 
-    def _as_lists(self, chunk: Chunk, column: int) -> Any:
+    def _as_lists(self, chunk: Chunk, column: int) -> pa.Array:
         if _cells.is_list(chunk.columns[column]):
             return chunk.columns[column]
         cells = _cells.texts(chunk, column, "--worker").to_pylist()
-        values: list[Any] = [structure(cell) if cell and cell.strip() else [] for cell in cells]
+        values: list[object] = [structure(cell) if cell and cell.strip() else [] for cell in cells]
         not_lists = pa.array([not isinstance(value, list) for value in values], pa.bool_())
         name = quoted(self.names[column])
         chunk.raise_for(not_lists, f"the workers are a list, so {name} must be one too")
@@ -54,11 +53,12 @@ class _UnnestedView(View):
             yield spread.select(columns)
 
 
-def sampled_lists(reader: Reader, column: int) -> list[list[Any]]:
+def sampled_lists(reader: Reader, column: int) -> list[list[object]]:
     """Return the first cells of a column that are not blank, if all of them are lists."""
     cells = [cell for cell in reader.sample([column])[0] if cell not in (None, "")]
     values = [structure(cell) if isinstance(cell, str) else cell for cell in cells]
-    return values if all(isinstance(value, list) for value in values) else []
+    lists = [value for value in values if isinstance(value, list)]
+    return lists if len(lists) == len(values) else []
 
 
 def unnested(layout: Layout, worker: int, lists: Sequence[int]) -> Layout:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from crowdsift.tables._literals import json_value
 from crowdsift.tables._names import ANSWER, matching, named
@@ -16,6 +15,8 @@ _KEYS = (
     *("_annotator_id", "_session_id"),
 )
 _TYPED = ("userinput", *(name for name in ANSWER if name not in ("text", "answer")))
+# For each text, the label that each question about it gave.
+_Gathered = dict[object, dict[object, object]]
 
 
 def layout(reader: Reader, request: Request) -> Layout | None:
@@ -57,12 +58,12 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     )
 
 
-def _labels_by_input(seen: Sequence[tuple[Any, ...]]) -> dict[Any, dict[Any, str]]:
+def _labels_by_input(seen: Sequence[tuple[object, ...]]) -> _Gathered:
     """Gather the binary questions about each text, so that an audit counts the text once.
 
     If a question was answered more than once, its answers must be aggregated first instead.
     """
-    labels: dict[Any, dict[Any, str]] = {}
+    labels: _Gathered = {}
     for text, question, label, _ in seen:
         if label is not None and text is not None:
             if question in labels.setdefault(text, {}):
@@ -72,8 +73,8 @@ def _labels_by_input(seen: Sequence[tuple[Any, ...]]) -> dict[Any, dict[Any, str
 
 
 def _decision(
-    keys: Sequence[str], asks_button: bool, gathered: dict[Any, dict[Any, str]], *cells: Any
-) -> dict[str, Any]:
+    keys: Sequence[str], asks_button: bool, gathered: _Gathered, *cells: object
+) -> dict[str, object]:
     line = dict(zip(keys, cells, strict=True))
     button, label = str(line["answer"]).strip().lower(), line.get("label")
     chosen = json_value(line.get("accept"))

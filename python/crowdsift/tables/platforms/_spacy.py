@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 from crowdsift.tables._literals import json_value, structure
 from crowdsift.tables._names import named
@@ -24,7 +23,7 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     return replace(found, name="spaCy's text categories", text=[], label=label)
 
 
-def _applying(cell: Any) -> dict[str, Any]:
+def _applying(cell: object) -> dict[str, object]:
     cats = json_value(cell)
     scores = {label: float(score) for label, score in (cats or {}).items() if score is not None}
     # The scores of exclusive classes add up to 1, and the best of them may be below a half.

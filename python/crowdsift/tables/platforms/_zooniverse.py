@@ -90,13 +90,13 @@ def _names(reader: Reader, questions: dict[Key, _Question]) -> dict[Key, str]:
     }
 
 
-def _values(*cells: Any) -> dict[Key, Any]:
+def _values(*cells: object) -> dict[Key, object]:
     return {key: value for key, (_, _, value) in _answers(*cells).items()}
 
 
-def _answers(cell: Any, workflow: Any = "") -> dict[Key, tuple[str, str, Any]]:
+def _answers(cell: object, workflow: object = "") -> dict[Key, tuple[str, str, object]]:
     """Map each field that the volunteer was asked to its prompt, kind and value."""
-    found: dict[Key, tuple[str, str, Any]] = {}
+    found: dict[Key, tuple[str, str, object]] = {}
     for task, menu, prompt, kind, value in _fields(json_value(cell) or []):
         while (key := (str(workflow), task, menu)) in found:
             menu += "+"  # Two menus of one task may have the same name.
@@ -104,7 +104,7 @@ def _answers(cell: Any, workflow: Any = "") -> dict[Key, tuple[str, str, Any]]:
     return found
 
 
-def _fields(annotations: Sequence[Any]) -> Iterator[tuple[str, str, str, str, Any]]:
+def _fields(annotations: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, str, str, object]]:
     for annotation in annotations:
         task, value = str(annotation["task"]), annotation.get("value")
         prompt = annotation.get("task_label") or ""
@@ -133,8 +133,8 @@ def _with_subject_data(reader: Reader) -> Reader:
     return ParsedView(reader, inputs, _subject_data, keys)
 
 
-def _subject_data(cell: Any) -> dict[str, Any]:
-    found: dict[str, list[Any]] = {}
+def _subject_data(cell: object) -> dict[str, list[object]]:
+    found: dict[str, list[object]] = {}
     for subject in (json_value(cell) or {}).values():
         for key, value in subject.items():
             found.setdefault(f"subject.{key}", []).append(value)
