@@ -14,8 +14,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import IO, Any
+from typing import IO
 from xml.etree import ElementTree
+
+import pyarrow as pa
 
 from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.errors import CrowdsiftWarning, InputError
@@ -30,8 +32,10 @@ from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 XLSX_ROWS = 1_048_576
 _XLSX_COLUMNS = 16_384
 _XLSX_CELL_LENGTH = 32_767
-# The format spells a character as `_x0041_`, so an underscore that could start this needs it too.
-_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4})")
+# The format spells a control character as `_x0001_`. XlsxWriter protects text that looks like this,
+# unless its last underscore also starts another such text, or the spelling of a control character.
+_CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
+_OVERLAPPING_ESCAPES = re.compile(rf"_x[0-9a-fA-F]{{4}}(_x[0-9a-fA-F]{{4}}_|{_CONTROL})")
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
 # Calamine and Python keep a place for every cell up to the farthest one, even if it is empty.
@@ -39,7 +43,7 @@ _BYTES_PER_PLACE = 64
 _BYTES_PER_ROW = 150
 _BYTES_PER_FILLED_CELL = 100
 
-Rows = list[list[str]]
+Sheet = list[list[str]]
 
 
 def _cell_text(value: object) -> str:
@@ -109,7 +113,7 @@ def _check_size(source: Source, content: bytes, names: Sequence[str], memory: in
             require_memory(needed, memory, what, "delete any stray cells, or save it as CSV")
 
 
-def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Rows]:
+def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Sheet]:
     """Load the sheet that was asked for, or else all of them."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -138,7 +142,7 @@ def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Row
     return sheets
 
 
-def _choose_sheet(source: Source, sheets: dict[str, Rows], requested: RequestedColumns) -> Rows:
+def _choose_sheet(source: Source, sheets: dict[str, Sheet], requested: RequestedColumns) -> Sheet:
     """Return the one sheet with known column names, or else the one that holds any data."""
     names = [name for name, rows in sheets.items() if any(map(_header.filled, rows))]
     headed = [
@@ -192,15 +196,13 @@ class WorkbookWriter(FormatWriter):
         self._file, self._zipped = file, io.BytesIO()
         self._book = xlsxwriter.Workbook(self._zipped, options)
         self._sheet = self._book.add_worksheet()
-        # XlsxWriter's own escaping changes text in which two escapes overlap.
-        self._sheet._escape_control_characters = _escaped
         cleanup.enter_context(self._sheet.row_data_fh)
         self._rows = 0
 
     def _past_limit(self, cause: str) -> InputError:
         return InputError(f"{self._name}: {cause}; write CSV or Parquet instead")
 
-    def write(self, table: Any) -> None:
+    def write(self, table: pa.Table) -> None:
         names = table.column_names
         if max(self._rows, 1) + len(table) > XLSX_ROWS or len(names) > _XLSX_COLUMNS:
             raise self._past_limit(f"a sheet holds {XLSX_ROWS:,} rows of {_XLSX_COLUMNS:,} cells")
@@ -210,7 +212,7 @@ class WorkbookWriter(FormatWriter):
             for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 self._write_row(row, names)
 
-    def _write_row(self, row: Any, names: list[str]) -> None:
+    def _write_row(self, row: Sequence[object], names: list[str]) -> None:
         for column, value in enumerate(row):
             if value is None or (isinstance(value, float) and math.isnan(value)):
                 continue
@@ -229,7 +231,17 @@ class WorkbookWriter(FormatWriter):
                 f"{quoted(name)} in row {self._rows + 1} is longer than the "
                 f"{_XLSX_CELL_LENGTH:,} characters that a cell holds"
             )
-        self._sheet.write_string(self._rows, column, text)
+        if not (found := _OVERLAPPING_ESCAPES.search(text)):
+            self._sheet.write_string(self._rows, column, text)
+        elif not re.search(_CONTROL, text):
+            # Each run of a rich string is decoded alone, so no escape can form across two.
+            self._sheet.write_rich_string(self._rows, column, *re.split("(?<=_)(?=x)", text))
+        else:
+            # In a rich string, XlsxWriter escapes control characters twice.
+            raise self._past_limit(
+                f"{quoted(name)} in row {self._rows + 1} has a control character and "
+                f"{quoted(found[0][:6])}, which a workbook would not give back unchanged"
+            )
 
     def finish(self) -> None:
         from xlsxwriter.exceptions import FileCreateError
@@ -239,10 +251,6 @@ class WorkbookWriter(FormatWriter):
         except FileCreateError as error:
             raise error.args[0] from None
         self._file.write(self._zipped.getbuffer())
-
-
-def _escaped(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _fits_number_cell(value: object) -> bool:
