@@ -22,8 +22,9 @@ from crowdsift.aggregation.labels._metrics import (
     uncertainty,
 )
 from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
-from crowdsift.aggregation.pipeline._aggregate import Aggregation, aggregate_files
+from crowdsift.aggregation.pipeline._aggregate import aggregate_files
 from crowdsift.aggregation.pipeline._evaluate import evaluate
+from crowdsift.aggregation.pipeline._steps import Aggregation
 from crowdsift.aggregation.text._consensus import Alignment, Consensus
 from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.aggregation.text._rover import ROVER

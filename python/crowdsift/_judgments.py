@@ -4,31 +4,41 @@ import shutil
 import tempfile
 import weakref
 from pathlib import Path
-from typing import Any
 
-from crowdsift._engine.workspace import StrPath, check_temp_dir
-from crowdsift.aggregation.pipeline._aggregate import aggregate_files
-from crowdsift.tables import ReadSummary, Scan, scan_texts
+import pyarrow as pa
+
+from crowdsift._engine.running import Running
+from crowdsift.aggregation.pipeline._choice import MethodChoice
+from crowdsift.aggregation.pipeline._inputs import Inputs
+from crowdsift.aggregation.pipeline._options import Outputs, Reading, Source
+from crowdsift.aggregation.pipeline._production import Production
+from crowdsift.aggregation.pipeline._steps import aggregate
+from crowdsift.tables import ReadSummary, Request, Scan, TableWriter, scan_texts
 
 
 def labelled_texts(
-    texts: Scan, temp_dir: StrPath | None, **running: Any
+    texts: Scan, judgments: Scan, exact_labels: bool | None, running: Running
 ) -> tuple[Scan, ReadSummary]:
-    """A scan with one row for each task, and the summary of reading the judgments."""
-    check_temp_dir(temp_dir)
-    judgments: Any = texts.judgments
-    folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=temp_dir))
-    path, method = folder / "labels.parquet", "label-consensus"
+    """A scan like `texts` with one row for each task, and the summary of reading the judgments."""
+    method = "label-consensus" if "worker" in judgments.schema.names else "majority-vote"
+    inputs = Inputs(Reading(Source(), exact_labels=exact_labels), judgments, judgments.gold)
+    fields, metadata = [it.key for it in texts.fields], [it.key for it in texts.kept]
+    # An audit reads its texts again for examples, and they need not fit in memory.
+    folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=running.temp_dir))
     try:
-        method = method if "worker" in judgments.schema.names else "majority-vote"
-        done = aggregate_files(judgments, path, method=method, temp_dir=temp_dir, **running)
-        # The result's columns are task, label, answers, confidence, agreeing and the kept columns.
-        kept, fields = list(range(6, 6 + len(judgments.kept))), len(texts.fields)
-        scan = scan_texts(path, text=kept[:fields], label=2, metadata=kept[fields:], missing="drop")
+        with TableWriter(path := folder / "labels.parquet") as writer:
+
+            def write(results: pa.Table) -> None:
+                columns = [results["label"], *results.columns[-len(judgments.kept) :]]
+                writer.write(pa.table(columns, ["label", *fields, *metadata]))
+
+            choice = MethodChoice([method], Request())
+            done = aggregate(inputs, choice, running, Outputs(), Production(), write)
+        scan = scan_texts(path, text=fields, label="label", metadata=metadata, missing="drop")
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    # An audit reads its texts again for examples, so the file lives as long as the scan.
+    scan.fields, scan.kept = texts.fields, texts.kept
     weakref.finalize(scan, shutil.rmtree, folder, ignore_errors=True)
     done.summary.layout += f", with its judgments aggregated by {method}"
     return scan, done.summary

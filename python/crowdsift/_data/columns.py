@@ -22,6 +22,7 @@ from crowdsift._data.texts import by_position, text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 Codes: TypeAlias = NDArray[np.uint32]
+Integers: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 # A pandas Series or an Arrow chunked array.
 Column: TypeAlias = Any

@@ -4,6 +4,8 @@ Arrow cannot compare, hash or group lists. So each list has a *key*, which is it
 one text.
 """
 
+from collections.abc import Hashable
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,7 +28,7 @@ def lists_of_keys(keys: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.equal(keys, ""), pa.scalar([], LABEL_LISTS), lists)
 
 
-def value_of_key(key: str) -> str | frozenset[str]:
+def value_of_key(key: str) -> Hashable:
     """One label stands for itself, and "" for none."""
     return frozenset(key.split(LABEL_JOINER)) if LABEL_JOINER in key else key
 

@@ -49,7 +49,7 @@ def _decoded(value: object, arrays: Mapping[str, np.ndarray]) -> Any:
 
 
 def write(path: Path, fields: Mapping[str, Entries]) -> None:
-    arrays: dict[str, np.ndarray] = {}
+    arrays: Entries = {}
     header = {"format": "crowdsift-model", "version": versions.MODEL, "fields": dict(fields)}
     try:
         text = json.dumps(_encoded(header, arrays))
@@ -62,9 +62,7 @@ def write(path: Path, fields: Mapping[str, Entries]) -> None:
 def from_version_1(stored: Entries) -> Entries:
     """Version 1 did not know its batches, and held the gold's texts. It took a group for copiers
     without evidence, so its groups become workers who nearly always agree."""
-    found = (
-        no_records() | dict(stored) | {"groups": [], "alike": stored["groups"]}
-    )
+    found: Entries = no_records() | dict(stored) | {"groups": [], "alike": stored["groups"]}
     content = json.dumps(stored["workers"]).encode() + stored["skills"].tobytes()
     found["batches"] = {hashlib.sha256(content).hexdigest()[:16]: True}
     if stored["kind"] == "text":
@@ -106,5 +104,3 @@ def read(path: StrPath) -> dict[str, Entries]:
     except Exception:
         raise InputError(f"{path} is not a crowdsift model, or it is damaged") from None
     raise versions.too_new(path, version, versions.MODEL)
-
-

@@ -11,7 +11,9 @@ from crowdsift._data.label_spelling import Spellings, check_exact, label_spellin
 from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import limit_on, release_memory, working_memory
 from crowdsift._engine.runners import make_runner
-from crowdsift._engine.workspace import StrPath, remembered, text_pieces, workspace
+from crowdsift._engine.running import Running
+from crowdsift._engine.workspace import StrPath, remembered
+from crowdsift._stored.checkpoints import text_pieces, workspace
 from crowdsift.artifacts import _pieces
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._corpus import FieldCounters
@@ -163,10 +165,8 @@ def audit_files(
     if scan.judgments is not None:
         from crowdsift._judgments import labelled_texts
 
-        running = {"n_jobs": n_jobs, "memory_limit": memory_limit, "client": client}
-        scan, judged = labelled_texts(
-            scan, temp_dir, progress=progress, exact_labels=exact_labels, **running
-        )
+        running = Running(n_jobs, memory_limit, temp_dir, None, client, progress)
+        scan, judged = labelled_texts(scan, scan.judgments, exact_labels, running)
         options |= {"task": task, "worker": worker, "aggregated": True}
 
     can_read_again = all(path.is_file() for path in scan.files)

@@ -15,11 +15,16 @@ from crowdsift.tables.platforms._layout import Layout
 
 
 class Field(NamedTuple):
-    """A scan's column of answers: its `name` in the file, and its `key` in the scan's schema."""
+    """A scan's column of answers. `name` is that in the file, and the first has the `number` 0."""
 
     name: str
     kind: CellKind
-    key: str
+    number: int = 0
+
+    @property
+    def key(self) -> str:
+        """Its name in the scan's schema. Checkpoints hold these, whatever the kind."""
+        return f"text.{self.number}" if self.number else "text"
 
 
 class KeptColumn(NamedTuple):
@@ -39,11 +44,6 @@ class _Wish(NamedTuple):
     @property
     def flag(self) -> str:
         return f"--{self.kind.name}" if self.kind else "--keep"
-
-
-def field_key(number: int) -> str:
-    """Checkpoints hold these keys, whatever the kind of the field."""
-    return f"text.{number}" if number else "text"
 
 
 def is_pattern(reader: Reader, given: Column | None) -> bool:
@@ -78,7 +78,9 @@ def _named_column(layout: Layout, wish: _Wish, taken: Collection[int]) -> int:
     return choose_field(layout, wish.flag, wish.given, candidates)
 
 
-def _columns_in(layout: Layout, kinds: Sequence[CellKind], wishes: Sequence[_Wish], roles: dict[int, str]) -> list[list[int]]:
+def _columns_in(
+    layout: Layout, kinds: Sequence[CellKind], wishes: Sequence[_Wish], roles: dict[int, str]
+) -> list[list[int]]:
     """Return each wish's columns in one file. `roles` has the flags of those already in use."""
     reader, roles = layout.reader, dict(roles)
     found: list[list[int]] = [[] for _ in wishes]
@@ -128,7 +130,9 @@ def find_fields(
 
     If the user names no field, the first of the `kinds` that has a column is chosen.
     """
-    wishes = [_Wish(it, given) for it in kinds for name, given in request.answers if name == it.name]
+    wishes = [
+        _Wish(it, given) for it in kinds for name, given in request.answers if name == it.name
+    ]
     if not wishes:
         each = [_recognised(it, kinds, own) for it, own in zip(layouts, roles, strict=True)]
         forms = dict.fromkeys(wish for own in each for wish in own if wish.given is not None)
@@ -173,7 +177,7 @@ def _add(
     if kind is None:
         kept.append(KeptColumn(name, f"keep.{len(kept)}"))
         return kept[-1]
-    fields.append(Field(name, kind, field_key(len(fields))))
+    fields.append(Field(name, kind, len(fields)))
     return fields[-1]
 
 

@@ -4,14 +4,13 @@ Each hands its parameters on to its `scan_*` function as `locals()`.
 """
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from crowdsift.errors import InputError
-from crowdsift.tables._fields import Field, unique
 from crowdsift.tables._cell_kinds import LABEL_CELLS
+from crowdsift.tables._fields import Field, unique
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._scan import Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import Sources
@@ -218,7 +217,7 @@ def read_gold(
     if options.pop("label") is not None:
         if text is not None:
             raise InputError("give the gold's column as either text or label, not both")
-        options |= {"text": label, "fields": [Field("", LABEL_CELLS, "text")]}
+        options |= {"text": label, "fields": [Field("", LABEL_CELLS)]}
     scan = scan_gold(**options)
     table, kind = one_truth_each(scan.table(), scan.fields[0]), scan.fields[0].kind
     tasks = table["task"].to_pandas().rename("task")

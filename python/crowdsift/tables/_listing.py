@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from crowdsift._engine.workspace import _MANIFEST, _PARTIAL
+from crowdsift._engine.workspace import MANIFEST, PARTIAL
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables._names import RequestedColumns
 from crowdsift.tables._printable import listed, printable
@@ -101,10 +101,10 @@ def _without_leftovers(names: list[str]) -> list[str]:
 def _is_leftover(path: Path, given: str = "") -> bool:
     """Whether a program left this beside its data. `given` is the glob or folder that led here."""
     is_unfinished = "_temporary" in path.parts and "_temporary" not in given
-    is_spilled = _PARTIAL in str(path) and _PARTIAL not in given
+    is_spilled = PARTIAL in str(path) and PARTIAL not in given
     if is_unfinished or is_spilled or _LEFTOVER.fullmatch(path.name):
         return True
-    if (path.parent / _MANIFEST).exists():
+    if (path.parent / MANIFEST).exists():
         return True
     # A data set that Hugging Face saved has descriptions and caches beside its data files.
     if path.name == "dataset_dict.json":

@@ -44,7 +44,9 @@ class Request:
         if separator is not None and not (isinstance(separator, str) and separator):
             raise InputError(f"--label-separator must be some text, not {separator!r}")
         columns: dict[str, Any] = {role: _as_tuple(role, given) for role, given in roles.items()}
-        columns["answers"] = [(it, n) for it, given in answers.items() for n in _as_tuple(it, given)]
+        columns["answers"] = [
+            (it, n) for it, given in answers.items() for n in _as_tuple(it, given)
+        ]
         if worker_from_file and columns.get("worker"):
             raise InputError("give either --worker or --worker-from-file, not both")
         request = cls(**columns, label_separator=separator, worker_from_file=worker_from_file)

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
-from crowdsift.tables._fields import Field, KeptColumn
 from crowdsift.tables._cell_kinds import LABEL_CELLS, TEXT_CELLS, CellKind
+from crowdsift.tables._fields import Field, KeptColumn
 from crowdsift.tables._inputs import open_layouts
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
 from crowdsift.tables._request import Blanks, Column, Columns, Request, require_single
@@ -200,7 +200,9 @@ def scan_answers(
 ) -> Scan:
     """`open_answers` with the arguments of `read_answers`."""
     saved_as = Format(**{it: others.pop(it) for it in others.keys() & vars(Format())})
-    request = Request.of({"text": text, "label": label}, label_separator, worker_from_file, **others)
+    request = Request.of(
+        {"text": text, "label": label}, label_separator, worker_from_file, **others
+    )
     request, kinds = replace(request, blanks=blanks), [TEXT_CELLS, LABEL_CELLS]
     return open_answers(
         sources, request, saved_as, kinds, need_worker=need_worker, marks_empty=marks_empty
@@ -289,7 +291,7 @@ def scan_gold(
     *,
     task: Columns | None = None,
     text: Column | None = None,
-    fields: Sequence[Field] = (Field("", TEXT_CELLS, "text"),),
+    fields: Sequence[Field] = (Field("", TEXT_CELLS),),
     label_separator: str | None = None,
     **options: Unpack[FormatOptions],
 ) -> Scan:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 
 from crowdsift._data.columns import Floats
 from crowdsift.aggregation.copying._partners import Pairs
-from crowdsift.aggregation.core._hashes import answer_values, id_hashes
+from crowdsift.aggregation.core._hashes import id_hashes
+from crowdsift.aggregation.core._kind import Kind
 from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.core._shard import Shard
 
@@ -31,8 +31,8 @@ class GroupSample:
     group: int
     rows: pa.Table
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        column: NDArray[Any] = self.rows[name].to_numpy()
+    def __getitem__(self, name: str) -> np.ndarray:
+        column: np.ndarray = self.rows[name].to_numpy()
         return column
 
     @cached_property
@@ -44,24 +44,26 @@ class GroupSample:
         """Each task's first row, and then the end."""
         return np.append(np.flatnonzero(_is_new(self["task"])), len(self.rows))
 
-    def by_task(self, values: NDArray[Any]) -> Floats:
+    def by_task(self, values: NDArray[np.bool_]) -> Floats:
         return np.add.reduceat(values.astype(np.float64), self.starts[:-1])
 
 
-def _is_new(*columns: NDArray[Any]) -> NDArray[np.bool_]:
+def _is_new(*columns: NDArray[np.integer]) -> NDArray[np.bool_]:
     """Marks the rows that differ from the row before."""
     changes = np.logical_or.reduce([it[1:] != it[:-1] for it in columns])
     return np.concatenate([[True], changes])[: len(columns[0])]
 
 
-def _among_first(parts: NDArray[Any], tasks: NDArray[Any], most: int) -> NDArray[np.bool_]:
+def _among_first(
+    parts: NDArray[np.integer], tasks: NDArray[np.integer], most: int
+) -> NDArray[np.bool_]:
     """Marks each part's first tasks, in rows that are sorted by part and task."""
     numbers = np.cumsum(_is_new(parts, tasks))
     return np.asarray(numbers - numbers[np.searchsorted(parts, parts)] < most)
 
 
 def _sample(
-    shard: Shard, is_text: bool, groups: NDArray[np.intp], most: int, *, threads: int
+    shard: Shard, kind: Kind, groups: NDArray[np.intp], most: int, *, threads: int
 ) -> pa.Table:
     """A group's gold tasks are its odd `part`, and its other tasks the even one. The tasks are
     chosen by a hash of their ids, so that the shards play no part."""
@@ -82,13 +84,13 @@ def _sample(
     starts, ends = (np.searchsorted(codes[rows], met[order], side) for side in ("left", "right"))
     sizes = ends - starts
     rows = rows[np.arange(sizes.sum()) + np.repeat(ends - sizes.cumsum(), sizes)]
-    values, true_values = answer_values(answers, is_text, threads, rows)
+    values, true_values = kind.fingerprints(answers, threads, rows)
     true = truth_rows[codes[rows]]
     found = {"part": np.repeat(parts[order], sizes), "task": np.repeat(hashes[order], sizes)}
     found |= {"worker": workers[rows], "value": values, "truth": np.append(true_values, -1)[true]}
-    if is_text:
+    if kind.is_free_text:
         found["text"] = answers.texts(allow_null=True).take(rows)
-        found["true_text"] = answers.truths.texts.take(pa.array(true, mask=true < 0))
+        found["true_text"] = answers.truths.values.take(pa.array(true, mask=true < 0))
     return pa.table(found).filter(values != 0)
 
 
@@ -99,11 +101,11 @@ def _firsts(rows: pa.Table, most: int) -> pa.Table:
 
 
 def group_samples(
-    job: Job, is_text: bool, groups: NDArray[np.intp], ranks: Floats, close: Pairs
+    job: Job, kind: Kind, groups: NDArray[np.intp], ranks: Floats, close: Pairs
 ) -> Iterator[GroupSample]:
     """`groups` has each worker's group or -1, and closer groups have higher `ranks`."""
     most = min(_MOST_TASKS, _TASKS_IN_ALL // len(np.unique(groups[groups >= 0])))
-    parts = job.map(_sample, is_text, groups, most)
+    parts = job.map(_sample, kind, groups, most)
     rows = _firsts(next(parts), most)
     for more in parts:
         rows = _firsts(pa.concat_tables([rows, more]), most)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
 from crowdsift.aggregation.core._groups import components
-from crowdsift.aggregation.core._hashes import Hashes, answer_values, id_hashes
+from crowdsift.aggregation.core._hashes import Hashes, id_hashes
+from crowdsift.aggregation.core._kind import Kind
 from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.core._shard import Shard
 
@@ -56,7 +57,7 @@ def _sampled_shares(answers: NDArray[np.int64]) -> Floats | None:
 
 
 def _sample(
-    shard: Shard, is_text: bool, shares: Floats | None, *, threads: int
+    shard: Shard, kind: Kind, shares: Floats | None, *, threads: int
 ) -> tuple[Hashes, Codes, Codes]:
     answers = shard.answers()
     tasks, workers = answers.tasks.codes, answers.workers[0]
@@ -64,7 +65,7 @@ def _sample(
     if shares is not None:
         # Shards are chosen by the high bits.
         rows = np.flatnonzero((hashes.astype(np.uint32) / 2**32)[tasks] < shares[workers])
-    return hashes[tasks[rows]], workers[rows], answer_values(answers, is_text, threads, rows)[0]
+    return hashes[tasks[rows]], workers[rows], kind.fingerprints(answers, threads, rows)[0]
 
 
 def _closest(
@@ -81,10 +82,10 @@ def _closest(
 
 
 def _in_shard(
-    shard: Shard, is_text: bool, wanted: Codes | None, *, threads: int
+    shard: Shard, kind: Kind, wanted: Codes | None, *, threads: int
 ) -> tuple[Pairs, NDArray[np.int64]]:
     answers = shard.answers()
-    values = answer_values(answers, is_text, threads)[0]
+    values = kind.fingerprints(answers, threads)[0]
     return _closest(answers.tasks.coded, answers.workers, values, wanted, threads=threads)
 
 
@@ -98,28 +99,28 @@ def _surprise(pairs: Pairs, totals: NDArray[np.int64]) -> Floats:
     return np.where((1 - shares <= _MOST_DISAGREEMENT * (1 - usual)) & (shares > 0.5), surprise, 0)
 
 
-def _counted_in_all(job: Job, is_text: bool, pairs: Pairs) -> tuple[Pairs, NDArray[np.int64]]:
+def _counted_in_all(job: Job, kind: Kind, pairs: Pairs) -> tuple[Pairs, NDArray[np.int64]]:
     keys = np.sort(pairs[:, 0] * job.worker_count + pairs[:, 1])
     both = np.stack(np.divmod(keys, job.worker_count), axis=1)
     counts, totals = np.zeros_like(both), np.zeros(2, np.int64)
-    for own, more in job.map(_in_shard, is_text, both.astype(np.uint32).ravel(), title="Pairing"):
+    for own, more in job.map(_in_shard, kind, both.astype(np.uint32).ravel(), title="Pairing"):
         counts[np.searchsorted(keys, own[:, 0] * job.worker_count + own[:, 1])] += own[:, 2:]
         totals += more
     return np.hstack([both, counts]), totals
 
 
-def _close_pairs(job: Job, is_text: bool, answers: NDArray[np.int64]) -> Pairs:
+def _close_pairs(job: Job, kind: Kind, answers: NDArray[np.int64]) -> Pairs:
     shares = _sampled_shares(answers)
     if shares is None and len(job.shards) == 1:
-        ((pairs, totals),) = job.map(_in_shard, is_text, None)
+        ((pairs, totals),) = job.map(_in_shard, kind, None)
     else:
-        parts = zip(*job.map(_sample, is_text, shares, title="Pairing"), strict=True)
+        parts = zip(*job.map(_sample, kind, shares, title="Pairing"), strict=True)
         hashes, workers, values = map(np.concatenate, parts)
         tasks, distinct = _core.factorize_integers(hashes.view(np.int64))
         columns = (tasks, len(distinct)), (workers, job.worker_count), values
         pairs, totals = _closest(*columns, None, threads=1)
     if shares is not None and len(pairs := pairs[_surprise(pairs, totals) > 0]):
-        pairs, totals = _counted_in_all(job, is_text, pairs)
+        pairs, totals = _counted_in_all(job, kind, pairs)
     return pairs[(_surprise(pairs, totals) >= _LEAST_SURPRISE) & (pairs[:, 3] >= _LEAST_TASKS)]
 
 
@@ -150,8 +151,8 @@ def _without_sources(pairs: Pairs, answers: NDArray[np.int64]) -> Pairs:
     return equals
 
 
-def find_partners(job: Job, is_text: bool, is_counted: NDArray[np.bool_]) -> Partners:
+def find_partners(job: Job, kind: Kind, is_counted: NDArray[np.bool_]) -> Partners:
     answers = sum(job.map(_answer_counts), np.zeros(job.worker_count, np.int64))
-    close = _close_pairs(job, is_text, answers)
+    close = _close_pairs(job, kind, answers)
     close = close[is_counted[close[:, :2]].all(axis=1)]
     return Partners(close, _without_sources(close, answers) if len(close) else close)

@@ -20,6 +20,7 @@ from crowdsift.aggregation.copying._group_sample import GroupSample, group_sampl
 from crowdsift.aggregation.copying._partners import Pairs, Partners, find_partners
 from crowdsift.aggregation.core._groups import Groups, components
 from crowdsift.aggregation.core._hashes import Hashes, mixed
+from crowdsift.aggregation.core._kind import Kind
 from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.core._shard import Shard
 
@@ -152,7 +153,7 @@ def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
     return found
 
 
-def _verdicts(job: Job, is_text: bool, partners: Partners) -> list[tuple[_Verdict, Pairs]]:
+def _verdicts(job: Job, kind: Kind, partners: Partners) -> list[tuple[_Verdict, Pairs]]:
     """The verdict on each group that the pairs of equals form, with those pairs."""
     pairs = partners.equals
     of_pairs = components(pairs, job.worker_count)[pairs[:, 0]]
@@ -169,19 +170,19 @@ def _verdicts(job: Job, is_text: bool, partners: Partners) -> list[tuple[_Verdic
     groups, is_kept = np.full(job.worker_count, -1), np.isin(of_pairs, candidates)
     groups[pairs[is_kept, :2]] = of_pairs[is_kept, None]
     verdicts, doubtful = {}, []
-    for sample in group_samples(job, is_text, groups, ranks, partners.close):
+    for sample in group_samples(job, kind, groups, ranks, partners.close):
         verdicts[sample.group] = _by_gold(sample)
         if verdicts[sample.group] is _Verdict.UNKNOWN and _agrees_beyond_accuracy(sample):
             verdicts[sample.group] = _Verdict.ALIKE
             doubtful.append(sample)
-    if is_text and doubtful:
+    if kind.is_free_text and doubtful:
         verdicts |= dict.fromkeys(_sharing_slips(job, doubtful), _Verdict.COPIES)
     found = (it for it in verdicts.items() if it[1] is not _Verdict.UNKNOWN)
     return [(verdict, pairs[of_pairs == group, :2]) for group, verdict in found]
 
 
 def _remembered(
-    job: Job, is_text: bool, weights: Floats, named: list[list[str]]
+    job: Job, kind: Kind, weights: Floats, named: list[list[str]]
 ) -> tuple[list[Pairs], list[list[str]]]:
     """The pairs that connect each remembered group in this batch, and the groups that are
     cleared."""
@@ -192,7 +193,7 @@ def _remembered(
         ] = number
     if (groups < 0).all():
         return [], []
-    samples = group_samples(job, is_text, groups, np.zeros(len(named)), _NO_PAIRS)
+    samples = group_samples(job, kind, groups, np.zeros(len(named)), _NO_PAIRS)
     cleared = [it.group for it in samples if _by_gold(it) is _Verdict.CLEARED]
     members = (np.flatnonzero(groups == it) for it in set(groups[groups >= 0]) - set(cleared))
     return [np.stack([it[:-1], it[1:]], axis=1) for it in members], [named[it] for it in cleared]
@@ -204,16 +205,16 @@ def _firsts(pairs: list[Pairs], workers: int) -> Codes | None:
     return components(np.concatenate(pairs), workers).astype(np.uint32)
 
 
-def find_groups(job: Job, is_text: bool, weights: Floats) -> Groups:
+def find_groups(job: Job, kind: Kind, weights: Floats) -> Groups:
     """The groups of the job's history stay groups until the gold clears them."""
     found: dict[_Verdict, list[Pairs]] = {verdict: [] for verdict in _Verdict}
-    if job.worker_count > 3 and len((partners := find_partners(job, is_text, weights > 0)).equals):
-        for verdict, pairs in _verdicts(job, is_text, partners):
+    if job.worker_count > 3 and len((partners := find_partners(job, kind, weights > 0)).equals):
+        for verdict, pairs in _verdicts(job, kind, partners):
             found[verdict].append(pairs)
     cleared: list[list[str]] = []
     for verdict, key in [(_Verdict.COPIES, "groups"), (_Verdict.ALIKE, "alike")]:
         if job.history and job.history[key]:
-            kept, own = _remembered(job, is_text, weights, job.history[key])
+            kept, own = _remembered(job, kind, weights, job.history[key])
             found[verdict], cleared = found[verdict] + kept, cleared + own
     leaders, alike = _firsts(found[_Verdict.COPIES], job.worker_count), found[_Verdict.ALIKE]
     if leaders is not None:

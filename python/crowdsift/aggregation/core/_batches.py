@@ -7,14 +7,16 @@ run again, a batch for which more answers were bought, and an export that grows 
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._groups import named_groups
-from crowdsift.aggregation.core._hashes import Hashes, answer_values, id_hashes, mixed
+from crowdsift.aggregation.core._hashes import Hashes, id_hashes, mixed
 from crowdsift.aggregation.core._history import History, records_of, united
-from crowdsift.aggregation.core._method import Job, Method
+from crowdsift.aggregation.core._kind import Kind
+from crowdsift.aggregation.core._method import Job, SomeMethod
 from crowdsift.aggregation.core._shard import Shard
 from crowdsift.errors import InputError
 
@@ -34,17 +36,17 @@ def _lowest(rows: Hashes) -> Hashes:
     return rows[np.lexsort(rows.T[::-1])[:_SAMPLED]]
 
 
-def _sample(shard: Shard, is_text: bool, workers: Hashes, *, threads: int) -> tuple[int, Hashes]:
+def _sample(shard: Shard, kind: Kind, workers: Hashes, *, threads: int) -> tuple[int, Hashes]:
     """The sum of a hash of each answer, and the sample, which has a row of place and answer."""
     answers = shard.answers()
-    values = answer_values(answers, is_text, threads)[0].astype(np.uint64)
+    values = kind.fingerprints(answers, threads)[0].astype(np.uint64)
     places = mixed(id_hashes(answers.tasks)[answers.tasks.codes], workers[answers.workers[0]])
     # A file leaves out the empty answers that a frame has.
     rows = np.stack([places, values], axis=1)[values != 0]
     return int(mixed(rows[:, 0], rows[:, 1]).sum()), _lowest(rows)
 
 
-def _without(method: Method, history: History, batch: str) -> History:
+def _without(method: SomeMethod, history: History, batch: str) -> History:
     recent, samples = dict(history["recent"]), history["samples"]
     counts = method.added(history, History(recent.pop(batch)), -1)
     own = {"recent": recent, "samples": samples[samples[:, 0] != np.uint64(int(batch, 16))]}
@@ -60,7 +62,7 @@ class Room(NamedTuple):
     overlap: float
 
     @classmethod
-    def for_batch(cls, method: Method, history: History, batch: str, sample: Hashes) -> "Room":
+    def for_batch(cls, method: SomeMethod, history: History, batch: str, sample: Hashes) -> "Room":
         samples, overlap = history["samples"], 0.0
         is_met = np.isin(samples[:, 1], sample[:, 0])
         numbers, counts = np.unique(samples[is_met, 0], return_counts=True)
@@ -101,7 +103,7 @@ class Room(NamedTuple):
             self.require_new("be added to it")
         return self.overlap >= 1
 
-    def filled(self, method: Method, batch: str, own: dict[str, Any]) -> History:
+    def filled(self, method: SomeMethod, batch: str, own: Entries) -> History:
         """`own` has the batch's counts, its `sample`, and its groups."""
         found = History(records_of(self.history) | method.added(self.history, History(own), 1))
         groups, alike = (
@@ -121,7 +123,7 @@ class Room(NamedTuple):
 class Batch:
     """The answers of a job, beside the batches of the job's history."""
 
-    def __init__(self, method: Method, job: Job) -> None:
+    def __init__(self, method: SomeMethod, job: Job) -> None:
         self._method, self._job, self.room = method, job, Room(None, 0.0)
         if job.history is not None:
             self.room = Room.for_batch(method, job.history, *self._id_and_sample)
@@ -131,7 +133,7 @@ class Batch:
         job, total, sample = self._job, 0, np.zeros((0, 2), np.uint64)
         # A job without workers has one placeholder.
         workers = np.append(id_hashes(job.worker_ids()), np.uint64(0))
-        for own, more in job.map(_sample, self._method.kind != "label", workers):
+        for own, more in job.map(_sample, self._method.kind, workers):
             total, sample = total + own, _lowest(np.vstack([sample, more]))
         return f"{total % 2**64:016x}", sample
 
@@ -139,7 +141,7 @@ class Batch:
         """The job with a history that lacks the batches which this one replaces."""
         return replace(job, history=self.room.history)
 
-    def added(self, state: Any, job: Job) -> History:
+    def added(self, state: object, job: Job) -> History:
         """`job` is the one that `state` was fitted on."""
         (batch, sample), groups = self._id_and_sample, self._method.groups(state)
         own = self._method.learned(state, job) | {
@@ -150,7 +152,7 @@ class Batch:
         }
         return self.room.filled(self._method, batch, own)
 
-    def remembered(self, state: Any, job: Job) -> History:
+    def remembered(self, state: object, job: Job) -> History:
         """The history that has this batch once."""
         held = self._job.history if self.room.is_held() else None
         return held or self.added(state, job)

@@ -4,20 +4,23 @@ import inspect
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import pandas as pd
 
 from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Ids
 from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation.core._method import Decisions, Job, Method, run
-from crowdsift.aggregation.core._notebook import results_html
-from crowdsift.aggregation.core._shard import MemoryShard
 from crowdsift._stored import pickles
 from crowdsift._stored.models import Entries
+from crowdsift.aggregation.core._history import History
+from crowdsift.aggregation.core._method import Job, SomeMethod
+from crowdsift.aggregation.core._notebook import results_html
+from crowdsift.aggregation.core._shard import MemoryShard
 from crowdsift.errors import InputError
 
+# For each attribute that is built when it is first read, the function that builds it.
+OnUse: TypeAlias = dict[str, Callable[[], object]]
 # These serve only the running process.
 _UNPICKLED = ("_on_use", "_frozen", "_shared_lock")
 
@@ -28,27 +31,24 @@ class Estimator:
 
     n_jobs: int | None = None
 
-    def _method(self) -> Method:
+    def _method(self) -> SomeMethod:
         """Checks the parameters, and gives the algorithm that they describe."""
         raise NotImplementedError
 
     def _job(
-        self, shard: MemoryShard, workers: Ids | None, text_bytes: int = 0, **more: Any
+        self,
+        shard: MemoryShard,
+        workers: Ids | None = None,
+        text_bytes: int = 0,
+        history: History | None = None,
     ) -> Job:
         runner, count = LocalRunner(thread_count(self.n_jobs)), shard.answers().workers[1]
         ids = (lambda: workers.index) if workers else (lambda: pd.Index([]))
-        return Job([shard], runner, count, ids, text_bytes, **more)
-
-    def _run(
-        self, method: Method, shard: MemoryShard, workers: Ids | None = None
-    ) -> tuple[Any, Decisions]:
-        """The method's state and decisions for a frame in memory."""
-        state, (decisions,) = run(method, self._job(shard, workers))
-        return state, decisions
+        return Job([shard], runner, count, ids, text_bytes, history=history)
 
     @classmethod
     @cache
-    def _parameters(cls) -> dict[str, Any]:
+    def _parameters(cls) -> dict[str, object]:
         """Each parameter's default."""
         return {name: it.default for name, it in inspect.signature(cls).parameters.items()}
 
@@ -61,7 +61,7 @@ class Estimator:
         vars(self).update(params)
         return self
 
-    def _changed_from(self, defaults: dict[str, Any]) -> dict[str, Any]:
+    def _changed_from(self, defaults: dict[str, object]) -> dict[str, object]:
         params = self.get_params().items()
         return {name: value for name, value in params if repr(value) != repr(defaults[name])}
 
@@ -76,7 +76,7 @@ class Estimator:
             columns = {"output": self.embeddings_and_outputs_["output"]} | columns
         return results_html(repr(self), pd.DataFrame(columns) if columns else None)
 
-    def _fitted(self, on_use: dict[str, Callable[[], Any]], **now: Any) -> None:
+    def _fitted(self, on_use: OnUse, **now: object) -> None:
         """Replaces all results. Those in `on_use` are built when they are first read, because a
         frame with a Python object in each row can cost more than the whole fit."""
         old = dict(vars(self))
@@ -92,7 +92,7 @@ class Estimator:
     def _unfitted(self) -> Self:
         return type(self)(**self.get_params())
 
-    def _adopt(self, other: "Estimator", **now: Any) -> None:
+    def _adopt(self, other: "Estimator", **now: object) -> None:
         """Takes over the results of another estimator."""
         own = {name: it for name, it in vars(other).items() if name not in other._parameters()}
         on_use = {name: it for name, it in own.pop("_on_use").items() if name not in now}

@@ -29,7 +29,7 @@ class Groups(NamedTuple):
             "nearly_always_agrees": _numbers(self.alike, workers),
         }
 
-    def warn(self, names: "pd.Index[Any]") -> None:
+    def warn(self, names: pd.Index) -> None:
         if groups := named_groups(self.leaders, names):
             message = "some workers seem to copy, because they share their mistakes, so each such "
             warnings.warn(f"{message}group has one vote: {listed(groups)}", CrowdsiftWarning, 3)
@@ -53,7 +53,7 @@ def components(pairs: NDArray[np.int64], workers: int) -> NDArray[np.intp]:
     return firsts
 
 
-def named_groups(firsts: Codes | None, names: "pd.Index[Any]") -> list[list[Any]]:
+def named_groups(firsts: Codes | None, names: pd.Index) -> list[list[Any]]:
     if firsts is None:
         return []
     codes = np.flatnonzero(np.bincount(firsts)[firsts] > 1)

@@ -35,7 +35,7 @@ class History(dict[str, Any]):
 
     @cached_property
     def workers(self) -> pd.Index:
-        return pd.Index(self["workers"], dtype=object)
+        return pd.Index(list(self["workers"]), dtype=object)
 
     @cached_property
     def known_workers(self) -> KnownIds:
@@ -65,7 +65,7 @@ def with_bans(history: History, banned: Iterable[str], readmitted: Iterable[str]
     return history if bans == history["bans"] else history.changed(bans=bans)
 
 
-def rows_of(history: History, name: str, workers: "pd.Index[Any]") -> NDArray[Any]:
+def rows_of(history: History, name: str, workers: pd.Index) -> NDArray[Any]:
     """The rows of an array by worker for these workers, with zeros for those who are new."""
     values, places = history[name], history.workers.get_indexer(workers)
     found = np.zeros((len(workers), *values.shape[1:]), values.dtype)
@@ -73,7 +73,9 @@ def rows_of(history: History, name: str, workers: "pd.Index[Any]") -> NDArray[An
     return found
 
 
-def all_workers(history: History | None, workers: Collection[str]) -> tuple[list[str], NDArray[np.intp]]:
+def all_workers(
+    history: History | None, workers: Collection[str]
+) -> tuple[list[str], NDArray[np.intp]]:
     """The history's workers followed by the new ones, and the places of `workers` among them."""
     known = pd.Index([*(history["workers"] if history else ()), *workers], dtype=object).unique()
     return known.tolist(), known.get_indexer(pd.Index(workers, dtype=object))

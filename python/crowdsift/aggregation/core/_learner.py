@@ -6,10 +6,10 @@ from typing import Any, Self
 import pandas as pd
 
 from crowdsift._engine.workspace import StrPath
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._model_file import read_model, saving
-from crowdsift._stored.models import Entries
 from crowdsift.errors import InputError, InputTypeError
 
 
@@ -20,7 +20,7 @@ class Learner(Estimator):
         """Sets the results for `data`, and `_history` to `history` with this batch added."""
         raise NotImplementedError
 
-    def _results(self) -> "pd.Series[Any]":
+    def _results(self) -> pd.Series:
         raise NotImplementedError
 
     def _one_task(self, history: History) -> Callable[[Mapping[Any, Any]], tuple[Any, float]]:
@@ -43,7 +43,7 @@ class Learner(Estimator):
             self._adopt(fitted, _history=fitted._history)
         return self
 
-    def predict(self, data: Any) -> "pd.Series[Any]":
+    def predict(self, data: Any) -> pd.Series:
         """Gives the results for new tasks, with the help of what has been learned, and learns
         nothing for later. The attributes, such as `confidence_`, are then those of these tasks, or
         with several threads those of the call that ended last."""

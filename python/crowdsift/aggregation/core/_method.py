@@ -1,44 +1,79 @@
-"""The interface that every aggregation method has, and the one driver that runs a method."""
+"""The interface that every aggregation method has, and the job that it runs on."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from crowdsift._data.checks import non_negative
-from crowdsift._data.columns import Codes, Floats, align_by_id
+from crowdsift._data.columns import Codes, Floats, Integers, align_by_id
 from crowdsift._data.ids import KnownIds
 from crowdsift._engine.runners import Runner
+from crowdsift._report import TaskView
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._groups import Groups
 from crowdsift.aggregation.core._history import History
-from crowdsift.aggregation.core._shard import Shard
+from crowdsift.aggregation.core._kind import DoubtfulTask, Kind
+from crowdsift.aggregation.core._shard import Answers, Shard
 
 Result = TypeVar("Result")
+State = TypeVar("State")
+Decided = TypeVar("Decided", bound="Decisions", covariant=True)
 # Votes are added in single precision, where a weight further below the largest is lost anyway.
 WEIGHT_RANGE = 1e-12
 
 
-class Decisions(NamedTuple):
-    """The results of one shard. A method gives `texts`, `winners` or `labels`."""
+@dataclass(frozen=True, kw_only=True)
+class Decisions:
+    """What a method has decided for one shard's tasks, in the order of their codes."""
 
-    texts: Any = None
-    # For each task, the row of the answer that was picked.
-    winners: Codes | None = None
     confidences: Floats | None = None
     # Figures about the workers. The driver adds up those of all shards.
-    evidence: Any = 0
-    # Whatever else the method's class needs for its own attributes.
-    details: Any = None
-    # Each task's place among some labels or sets of labels, and the index of those.
-    labels: Any = None
-    # The texts with their doubtful words marked.
-    marked: Any = None
+    evidence: Integers | int = 0
+
+    def results(self, answers: Answers) -> pa.ChunkedArray:
+        """Each task's answer, in the Arrow type of its kind."""
+        raise NotImplementedError
+
+    def further_columns(self) -> dict[str, pa.Array]:
+        """More columns of the kind's type. A task without answers has its result in them."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Picked(Decisions):
+    """For each task, the row of the answer that was picked."""
+
+    winners: Codes
+
+    def results(self, answers: Answers) -> pa.ChunkedArray:
+        return answers.outputs.take(self.winners)
+
+
+@dataclass(frozen=True)
+class Composed(Decisions):
+    """Each task's result, which need not be any one of its answers."""
+
+    values: pa.Array
+
+    def results(self, answers: Answers) -> pa.ChunkedArray:
+        return pa.chunked_array([self.values])
+
+
+class Spellings(NamedTuple):
+    """What the gold has taught: a word, its spelling, and the gold tasks that have each."""
+
+    rules: Sequence[tuple[str, str, int, int]] = ()
+    are_applied: bool = False
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rules, columns=["typed", "spelling", "tasks", "seen"])
 
 
 class Reliability(NamedTuple):
@@ -57,7 +92,7 @@ class Job:
     runner: Runner
     worker_count: int
     # A function, because most methods never need the ids.
-    worker_ids: Callable[[], "pd.Index[Any]"]
+    worker_ids: Callable[[], pd.Index]
     text_bytes: int = 0
     is_from_files: bool = False
     # What the other fields of a form show about the workers.
@@ -70,7 +105,7 @@ class Job:
     is_trial: bool = False
 
     @cached_property
-    def worker_names(self) -> "pd.Index[Any]":
+    def worker_names(self) -> pd.Index:
         """A history knows workers by their ids as text, whether those came from frames or files."""
         known = self.history.known_workers if self.history else KnownIds(())
         return pd.Index(list(map(known.name, self.worker_ids())), dtype=object)
@@ -78,8 +113,8 @@ class Job:
     def map(
         self,
         step: Callable[..., Result],
-        *more: Any,
-        each: Iterable[tuple[Any, ...]] | None = None,
+        *more: object,
+        each: Iterable[tuple[object, ...]] | None = None,
         title: str = "",
     ) -> Iterator[Result]:
         """Yields `step(shard, *own, *more, threads=...)` for each shard, in order. `each` has the
@@ -102,7 +137,7 @@ class Job:
         return weights
 
 
-def _weights(given: Any, ids: "pd.Index[Any]", as_text: bool, expects_match: bool) -> Floats:
+def _weights(given: Any, ids: pd.Index, as_text: bool, expects_match: bool) -> Floats:
     weights = np.ones(len(ids))
     codes, values = align_by_id(
         given, ids, "worker_weights", as_text=as_text, expects_match=expects_match
@@ -132,71 +167,82 @@ def known_workers(history: History, given: Any, has_groups: bool) -> tuple[dict[
     return codes, weights
 
 
-def _on_shard(shard: Shard, step: Callable[..., Result], more: Any, *, threads: int) -> Result:
+def _on_shard(
+    shard: Shard, step: Callable[..., Result], more: tuple[object, ...], *, threads: int
+) -> Result:
     with closing(shard.opened()) as opened:
         return step(opened, *more, threads=threads)
 
 
-class Method(Protocol):
+class Method(Generic[State, Decided]):
     """An algorithm with its parameters. It is pickled, and so is its state, to reach a cluster."""
 
-    kind: ClassVar[Literal["text", "embedding", "label"]] = "text"
+    kind: ClassVar[Kind]
     needs_workers: ClassVar[bool] = False
     needs_gold: ClassVar[bool] = False
+    needs_embeddings: ClassVar[bool] = False
     # Whether it reads `Answers.weights`.
     takes_weights: ClassVar[bool] = False
+    # Whether its kind's empty answer is to it like any other.
+    takes_blanks: ClassVar[bool] = False
     learns: ClassVar[bool] = False
     blanks_vote: bool = False
     # For the memory limit: what the method's state and sums take.
     bytes_per_worker: ClassVar[int] = 150
+    # What a checkpoint calls the job, if nothing that it holds depends on the method.
+    checkpoint_name: ClassVar[str | None] = None
 
     def task_growth(self) -> int:
         """For the memory limit: the bytes that a task takes for each byte of its answers."""
         return 4
 
-    def fit_job(self, job: Job) -> Any:
+    def fit_job(self, job: Job) -> State:
         """Passes over all shards, and gives the state: what one shard must know of the others."""
-        return None
+        return cast(State, None)
 
-    def decide(self, shard: Shard, state: Any, *, threads: int) -> Decisions: ...
+    def decide(self, shard: Shard, state: State, *, threads: int) -> Decided:
+        raise NotImplementedError
 
-    def worker_columns(self, state: Any, evidence: Any) -> dict[str, NDArray[Any]]:
+    def finished(self, state: State, results: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The column of results as users get it."""
+        return results
+
+    def worker_columns(self, state: State, evidence: Integers | int) -> dict[str, np.ndarray]:
         return {}
 
-    def reliability(self, state: Any) -> Reliability | None:
+    def view(self, state: State, task: DoubtfulTask, workers: pd.DataFrame) -> TaskView:
+        """How the report shows a task."""
+        return self.kind.view(task, workers)
+
+    def reliability(self, state: State) -> Reliability | None:
         """A method that gives this also makes use of `Job.elsewhere`."""
         return None
 
-    def learned(self, state: Any, job: Job) -> dict[str, Any]:
+    def learned(self, state: State, job: Job) -> Entries:
         """The counts of this batch alone. Only a method that `learns` has any."""
         return {}
 
-    def added(self, history: History | None, batch: History, sign: int) -> dict[str, Any]:
+    def added(self, history: History | None, batch: History, sign: int) -> Entries:
         """The counts of a history with those of a batch added, or with the sign -1 taken out."""
         return {}
 
-    def groups(self, state: Any) -> Groups:
+    def groups(self, state: State) -> Groups:
         return Groups()
 
-    def calibrated(self, state: Any, confidence: float) -> float:
+    def spellings(self, state: State) -> Spellings:
+        return Spellings()
+
+    def calibrated(self, state: State, confidence: float) -> float:
         """What the gold makes of a confidence from a trial."""
         return confidence
 
 
-def run(
-    method: Method, job: Job, then: Callable[..., Any] | None = None
-) -> tuple[Any, Iterator[Any]]:
-    """Fits the method, and gives its state and the result of `decide`."""
+# For code that only hands a method's state back to it.
+SomeMethod: TypeAlias = Method[Any, Decisions]
+
+
+def run(method: Method[State, Decided], job: Job) -> tuple[State, Decided]:
+    """Fits the method to a job of one shard, and decides that."""
     state = method.fit_job(job)
-    return state, decide(method, job, state, then)
-
-
-def decide(method: Method, job: Job, state: Any, then: Any = None) -> Iterator[Any]:
-    """Each shard's decisions. With `then`, it gives `then(shard, decisions, threads=...)` instead,
-    computed while the shard is still loaded."""
-    return job.map(_decide, method, state, then, title="Choosing")
-
-
-def _decide(shard: Shard, method: Method, state: Any, then: Any, *, threads: int) -> Any:
-    decisions = method.decide(shard, state, threads=threads)
-    return decisions if then is None else then(shard, decisions, threads=threads)
+    (decisions,) = job.map(method.decide, state)
+    return state, decisions

@@ -1,6 +1,6 @@
 """A shard: some tasks, each with all of its answers. A frame in memory is a single shard."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,9 +10,7 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.columns import (
     Codes,
@@ -21,11 +19,11 @@ from crowdsift._data.columns import (
     Frame,
     Ids,
     align_by_id,
-    factorize,
     merged_ids,
 )
+from crowdsift._data.label_lists import label_ids
 from crowdsift._data.names import with_new_labels
-from crowdsift._data.texts import text_column, to_buffers
+from crowdsift._data.texts import text_column
 from crowdsift.aggregation.core._vectors import Embeddings, read_embeddings
 from crowdsift.errors import InputError
 
@@ -39,18 +37,17 @@ _NO_TEXTS = pa.chunked_array([], pa.large_string())
 
 @dataclass(frozen=True)
 class Truths:
-    """The tasks whose true answer is known, by code, and those texts or labels."""
+    """The tasks whose true answer is known, by code, and those answers."""
 
     tasks: Codes = field(default_factory=lambda: np.zeros(0, np.uint32))
-    texts: Any = field(default_factory=lambda: _NO_TEXTS)
+    values: Column = field(default_factory=lambda: _NO_TEXTS)
 
     @classmethod
-    def read(cls, true_objects: Any, tasks: Ids, *, is_whole_job: bool = True) -> "Truths":
+    def read(cls, true_objects: Any, tasks: Ids) -> "Truths":
+        """From the true texts that the user gave for a frame."""
         if true_objects is None:
             return cls()
-        codes, texts = align_by_id(
-            true_objects, tasks.index, "true_objects", expects_match=is_whole_job
-        )
+        codes, texts = align_by_id(true_objects, tasks.index, "true_objects")
         return cls(codes, text_column(texts, "true_objects"))
 
 
@@ -63,9 +60,9 @@ class Answers:
     truths: Truths = field(default_factory=Truths)
     output_name: str = "text"
     # A file's empty answers are not among the rows. These are the codes of their tasks, and the
-    # ids of the tasks that have no other answer, each with its true answer or None.
+    # tasks that have no other answer, with the columns `task` and `truth`, if there are any.
     abstentions: Codes = field(default_factory=lambda: np.zeros(0, np.uint32))
-    unanswered: Mapping[str, str | None] = field(default_factory=dict)
+    unanswered: pa.Table | None = None
     # The user's weight for each answer. Those of a task have the mean 1.
     weights: Floats | None = None
 
@@ -74,10 +71,10 @@ class Answers:
         """The answers as ids, and the codes of the true answers. Those that no worker gave come
         last in the index."""
         with suppress(InputError):
-            given = factorize(self.outputs, "label")
+            given = label_ids(self.outputs)
             if len(self.truths.tasks) == 0:
                 return given, self.truths.tasks
-            true = factorize(self.truths.texts, "label")
+            true = label_ids(self.truths.values)
             index, places = with_new_labels(given.index, true.index)
             codes = places.astype(np.uint32)[true.codes]
             return Ids(given.codes, len(index), lambda: index), codes
@@ -89,13 +86,13 @@ class Answers:
     def without_workers(cls, tasks: Ids, outputs: Column) -> "Answers":
         return cls(tasks, (np.zeros(len(tasks.codes), np.uint32), 1), outputs)
 
-    def with_truths(self, results: Any) -> pa.ChunkedArray:
-        """The texts by task, with the true ones in place of the gold tasks' own."""
-        texts, rows = text_column(results, "the result"), np.arange(self.tasks.count)
+    def with_truths(self, results: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The results by task, with the true ones in place of the gold tasks' own."""
         if len(self.truths.tasks) == 0:
-            return texts
+            return results
+        rows = np.arange(self.tasks.count)
         rows[self.truths.tasks] = len(rows) + np.arange(len(self.truths.tasks))
-        return pa.chunked_array([*texts.chunks, *self.truths.texts.chunks]).take(rows)
+        return pa.chunked_array([*results.chunks, *self.truths.values.chunks]).take(rows)
 
     def of_gold(self) -> "Answers":
         """The answers to the gold tasks, in the order of the truths, and without those."""
@@ -124,12 +121,6 @@ class Answers:
 
     def texts(self, *, allow_null: bool = False) -> pa.ChunkedArray:
         return text_column(self.outputs, f"the column {self.output_name!r}", allow_null=allow_null)
-
-    def agreeing(self, results: Any, blanks_vote: bool, threads: int) -> NDArray[np.int64]:
-        """For each task, how many answers equal its result, apart from case and spacing."""
-        texts, results = to_buffers(self.texts(allow_null=True)), text_column(results, "the result")
-        tasks = self.tasks.coded
-        return _core.count_agreeing(texts, tasks, to_buffers(results), blanks_vote, threads)
 
 
 class Storage(NamedTuple, Generic[Value]):
@@ -165,7 +156,7 @@ class Shard(Protocol):
 @dataclass
 class MemoryShard(Shard):
     _answers: Answers
-    _embeddings: Any = None
+    _embeddings: Embeddings | None = None
     given: Given = NOTHING_GIVEN
     _kept: dict[str, Any] = field(default_factory=dict)
 
@@ -173,6 +164,7 @@ class MemoryShard(Shard):
         return self._answers
 
     def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
+        assert self._embeddings is not None
         return self._embeddings, self.given
 
     def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
@@ -209,7 +201,7 @@ def row_of_task(tasks: Codes, count: int) -> Codes:
     return rows
 
 
-def given_centres(tasks: Ids, dimensions: int, **sources: "pd.Series[Any] | None") -> Given:
+def given_centres(tasks: Ids, dimensions: int, **sources: pd.Series | None) -> Given:
     """Centres from Series by task. Where several have a task, the last wins."""
     codes, matrices = [], []
     for name, source in sources.items():
@@ -219,7 +211,7 @@ def given_centres(tasks: Ids, dimensions: int, **sources: "pd.Series[Any] | None
         if len(known) == 0:
             continue
 
-        def name_row(row: int, name: str = name, keys: Any = values.index) -> str:
+        def name_row(row: int, name: str = name, keys: pd.Index = values.index) -> str:
             return f"{name}, task {keys[row : row + 1].tolist()[0]!r}"
 
         vectors = read_embeddings(values, name, name_row).vectors

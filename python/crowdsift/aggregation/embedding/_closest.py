@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._data.checks import one_of
+from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Codes, Floats, Frame
 from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation.core._estimator import Estimator
-from crowdsift.aggregation.core._method import Decisions, Method
-from crowdsift.aggregation.core._series import detached
+from crowdsift.aggregation.core._method import Method, Picked
 from crowdsift.aggregation.core._shard import (
     Answers,
     MemoryShard,
@@ -28,27 +27,27 @@ from crowdsift.aggregation.core._shard import (
 from crowdsift.aggregation.core._vectors import Embeddings, Matrix
 from crowdsift.aggregation.embedding._result_frames import result_frames
 from crowdsift.aggregation.embedding._zeros import warn_of_zeros
+from crowdsift.aggregation.text._kind import TEXT
+from crowdsift.aggregation.text._series import detached
 from crowdsift.errors import InputError
 
 _NATIVE = ("cosine", "euclidean", "sqeuclidean")
 
 
-_WINNERS = Storage[Decisions](
-    ".winners",
-    lambda decisions, path: save_array(decisions.winners, path),
-    lambda path: (Decisions(winners=np.load(path)), path.stat().st_size),
-)
+_WINNERS = Storage[Codes](".winners", save_array, lambda path: (np.load(path), path.stat().st_size))
 
 
 @dataclass(frozen=True)
-class _ClosestMethod(Method):
-    kind = "embedding"
-    distance: str | Callable[..., Any]
+class _ClosestMethod(Method[None, Picked]):
+    kind = TEXT
+    needs_embeddings = True
+    distance: str | Callable[..., float]
 
-    def decide(self, shard: Shard, state: None, *, threads: int) -> Decisions:
-        return shard.cached(_WINNERS, lambda: self._score(shard, threads))
+    def decide(self, shard: Shard, state: None, *, threads: int) -> Picked:
+        return Picked(shard.cached(_WINNERS, lambda: self.scored(shard, threads)[0]))
 
-    def _score(self, shard: Shard, threads: int) -> Decisions:
+    def scored(self, shard: Shard, threads: int) -> tuple[Codes, Matrix, Floats]:
+        """The winners, the centres, and each answer's distance."""
         answers, (embeddings, given) = shard.answers(), shard.embeddings(threads)
         tasks, name = answers.tasks, self.distance if isinstance(self.distance, str) else "cosine"
         with answers.naming("the column 'embedding'"):
@@ -59,7 +58,7 @@ class _ClosestMethod(Method):
             warn_of_zeros(answers, embeddings.vectors)
         if callable(self.distance):
             scores = _call_distance(self.distance, embeddings, centres, tasks.codes)
-        return Decisions(winners=_core.winners(tasks.coded, scores), details=(centres, scores))
+        return _core.winners(tasks.coded, scores), centres, scores
 
 
 def _native_name(distance: object) -> str | None:
@@ -72,7 +71,7 @@ def _native_name(distance: object) -> str | None:
 
 
 def _call_distance(
-    distance: Callable[..., Any], embeddings: Embeddings, centres: Matrix, tasks: Codes
+    distance: Callable[..., float], embeddings: Embeddings, centres: Matrix, tasks: Codes
 ) -> Floats:
     scores = np.empty(len(tasks))
     for row, vector in enumerate(embeddings.arrays(np.arange(len(tasks), dtype=np.uint32))):
@@ -113,22 +112,22 @@ class ClosestToAverage(Estimator):
     embeddings_and_outputs_: pd.DataFrame
     scores_: pd.DataFrame
     agreeing_: "pd.Series[int]"
-    aggregated_embeddings_: "pd.Series[Any]"
+    aggregated_embeddings_: pd.Series
 
     def __init__(
-        self, distance: str | Callable[..., Any] = "cosine", *, n_jobs: int | None = None
+        self, distance: str | Callable[..., float] = "cosine", *, n_jobs: int | None = None
     ) -> None:
         self.distance = distance
         self.n_jobs = n_jobs
 
-    def _method(self) -> Method:
+    def _method(self) -> _ClosestMethod:
         return _ClosestMethod(_native_name(self.distance) or self.distance)
 
     def fit(
         self,
         data: Any,
-        aggregated_embeddings: "pd.Series[Any] | None" = None,
-        true_embeddings: "pd.Series[Any] | None" = None,
+        aggregated_embeddings: pd.Series | None = None,
+        true_embeddings: pd.Series | None = None,
         *,
         embeddings: Any = None,
     ) -> Self:
@@ -149,15 +148,15 @@ class ClosestToAverage(Estimator):
             aggregated_embeddings=aggregated_embeddings,
             true_embeddings=true_embeddings,
         )
-        _, decisions = self._run(method, MemoryShard(answers, embedded, given))
-        centres, scores = decisions.details
-        self._fitted(result_frames(answers, embedded, lambda: centres, scores, decisions.winners))
+        shard = MemoryShard(answers, embedded, given)
+        winners, centres, scores = method.scored(shard, thread_count(self.n_jobs))
+        self._fitted(result_frames(answers, embedded, lambda: centres, scores, winners))
         return self
 
     def fit_predict(
         self,
         data: Any,
-        aggregated_embeddings: "pd.Series[Any] | None" = None,
+        aggregated_embeddings: pd.Series | None = None,
         *,
         embeddings: Any = None,
     ) -> pd.DataFrame:
@@ -167,7 +166,7 @@ class ClosestToAverage(Estimator):
     def fit_predict_scores(
         self,
         data: Any,
-        aggregated_embeddings: "pd.Series[Any] | None" = None,
+        aggregated_embeddings: pd.Series | None = None,
         *,
         embeddings: Any = None,
     ) -> pd.DataFrame:

@@ -139,7 +139,7 @@ def encode_answers(
 ) -> tuple[Embeddings, Given]:
     """Returns the embeddings of the answers, and those of the true texts."""
     count, truths = len(answers.tasks.codes), answers.truths
-    texts = pa.chunked_array([*answers.texts().chunks, *truths.texts.chunks], pa.large_string())
+    texts = pa.chunked_array([*answers.texts().chunks, *truths.values.chunks], pa.large_string())
     with naming(lambda row: f"the column 'text', row {row}"):
         codes, first_rows = _core.factorize(to_buffers(texts), False)
     matrix = encode_distinct(texts.take(first_rows).combine_chunks(), encoder, threads, progress)

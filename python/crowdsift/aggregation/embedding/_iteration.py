@@ -15,10 +15,11 @@ from crowdsift import _core
 from crowdsift._data.columns import Floats, take
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.workspace import publishing, save_array
-from crowdsift.aggregation.core._method import Decisions, Job, Method
+from crowdsift.aggregation.core._method import Job, Method, Picked
 from crowdsift.aggregation.core._shard import Answers, Shard, Storage
 from crowdsift.aggregation.core._vectors import from_matrices
 from crowdsift.aggregation.embedding._zeros import warn_of_zeros
+from crowdsift.aggregation.text._kind import TEXT
 from crowdsift.errors import InputError
 
 # Each worker's prior, the most iterations, and the loss below which they stop.
@@ -157,10 +158,18 @@ def _prior(counts: NDArray[np.int64], alpha: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class RasaMethod(Method):
+class Scored(Picked):
+    # By answer: its cosine distance to the centre, and the term that HRRASA ranks it by.
+    scores: Floats
+    closeness: Floats
+
+
+@dataclass(frozen=True)
+class RasaMethod(Method[Skills, Scored]):
     """The algorithm of RASA. With a `local_skill`, it is HRRASA."""
 
-    kind = "embedding"
+    kind = TEXT
+    needs_embeddings = True
     needs_workers = True
     n_iter: int
     tol: float
@@ -181,10 +190,9 @@ class RasaMethod(Method):
             (skills, used), losses = _core.iterate_skills(iteration, partial(_step_all, job))
         return Skills(counts, prior, used, skills, losses, min(self.n_iter, len(losses) + 1))
 
-    def decide(self, shard: Shard, state: Skills, *, threads: int) -> Decisions:
+    def decide(self, shard: Shard, state: Skills, *, threads: int) -> Scored:
         rasa, direct = shard.cached(PREPARED)
-        winners, scores, closeness = rasa.finish(direct, state.used, self.with_ranks, threads)
-        return Decisions(winners=winners, details=(scores, closeness))
+        return Scored(*rasa.finish(direct, state.used, self.with_ranks, threads))
 
-    def worker_columns(self, state: Skills, evidence: Any) -> dict[str, NDArray[Any]]:
+    def worker_columns(self, state: Skills, evidence: object) -> dict[str, np.ndarray]:
         return {"skill": state.final}

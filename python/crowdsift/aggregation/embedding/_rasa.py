@@ -6,9 +6,9 @@ from typing import Any, Self
 import pandas as pd
 
 from crowdsift._data.columns import Frame
-from crowdsift.aggregation.core._series import detached
 from crowdsift.aggregation.core._shard import Answers, answer_embeddings, given_centres, read_ids
 from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator
+from crowdsift.aggregation.text._series import detached
 
 
 class _OnEmbeddings(ReliabilityEstimator):
@@ -25,7 +25,7 @@ class _OnEmbeddings(ReliabilityEstimator):
         return self
 
     def fit(
-        self, data: Any, true_embeddings: "pd.Series[Any] | None" = None, *, embeddings: Any = None
+        self, data: Any, true_embeddings: pd.Series | None = None, *, embeddings: Any = None
     ) -> Self:
         """Estimates skills from `data`, which has `task`, `worker`, `output` and `embedding`.
 
@@ -36,14 +36,14 @@ class _OnEmbeddings(ReliabilityEstimator):
         return self._fit_frame(data, true_embeddings, embeddings, needs_output=False)
 
     def fit_predict(
-        self, data: Any, true_embeddings: "pd.Series[Any] | None" = None, *, embeddings: Any = None
+        self, data: Any, true_embeddings: pd.Series | None = None, *, embeddings: Any = None
     ) -> pd.DataFrame:
         """Fits, and returns `embeddings_and_outputs_`."""
         self._fit_frame(data, true_embeddings, embeddings, needs_output=True)
         return self.embeddings_and_outputs_
 
     def fit_predict_scores(
-        self, data: Any, true_embeddings: "pd.Series[Any] | None" = None, *, embeddings: Any = None
+        self, data: Any, true_embeddings: pd.Series | None = None, *, embeddings: Any = None
     ) -> pd.DataFrame:
         """Fits, and returns `scores_`."""
         return self._fit_frame(data, true_embeddings, embeddings, needs_output=True).scores_

@@ -11,6 +11,7 @@ import pandas as pd
 from crowdsift._data.checks import non_negative, thread_count, whole_number
 from crowdsift._data.columns import Floats, Ids, take
 from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._method import run
 from crowdsift.aggregation.core._shard import Answers, Given, MemoryShard
 from crowdsift.aggregation.core._vectors import Embeddings
 from crowdsift.aggregation.embedding._iteration import PREPARED, LocalSkill, RasaMethod, Skills
@@ -26,7 +27,7 @@ class ReliabilityEstimator(Estimator):
     embeddings_and_outputs_: pd.DataFrame
     scores_: pd.DataFrame
     agreeing_: "pd.Series[int]"
-    aggregated_embeddings_: "pd.Series[Any]"
+    aggregated_embeddings_: pd.Series
     skills_: "pd.Series[float]"
     prior_skills_: "pd.Series[float]"
     loss_history_: list[float]
@@ -40,19 +41,19 @@ class ReliabilityEstimator(Estimator):
 
     def _fit(self, answers: Answers, workers: Ids, embeddings: Embeddings, truths: Given) -> None:
         method, shard = self._method(), MemoryShard(answers, embeddings, truths)
-        skills, decisions = self._run(method, shard)
-        (scores, closeness), rasa = decisions.details, shard.cached(PREPARED).rasa
+        skills, decisions = run(method, self._job(shard))
+        rasa = shard.cached(PREPARED).rasa
         threads = thread_count(self.n_jobs)
         centres = partial(rasa.centres, embeddings.vectors, truths, skills.used, threads)
 
         tasks, local_skills = answers.tasks, rasa.local_skills()
-        on_use = result_frames(answers, embeddings, centres, scores, decisions.winners)
+        on_use = result_frames(answers, embeddings, centres, decisions.scores, decisions.winners)
         on_use["skills_"] = lambda: pd.Series(skills.final, workers.index)
         on_use["prior_skills_"] = lambda: _prior_series(skills, workers)
         if method.local_skill is not None:
             on_use["weights_"] = lambda: _weights(tasks, workers, skills.final, local_skills)
         if method.with_ranks:
-            ranks = skills.final[workers.codes] * closeness + local_skills
+            ranks = skills.final[workers.codes] * decisions.closeness + local_skills
             on_use["ranks_"] = lambda: _ranks(answers, ranks)
         self._fitted(on_use, loss_history_=skills.losses, n_iter_=skills.iterations)
 

@@ -1,15 +1,15 @@
 """Builds the result frames of the embedding methods, in the shapes that crowd-kit gives them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crowdsift._data.columns import Codes, Floats, take
-from crowdsift.aggregation.core._series import agreeing_series
+from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.core._vectors import Embeddings, Matrix, objects
+from crowdsift.aggregation.text._series import agreeing_series
 
 
 def result_frames(
@@ -17,18 +17,18 @@ def result_frames(
     embeddings: Embeddings,
     centres: Callable[[], Matrix],
     scores: Floats,
-    winners: Any,
-) -> dict[str, Callable[[], Any]]:
+    winners: Codes,
+) -> OnUse:
     """Returns a function for each attribute that these methods share, which builds it on demand."""
     tasks, outputs = answers.tasks, answers.outputs
 
-    def frame(rows: Codes, index: "pd.Index[Any]", **middle: Floats) -> pd.DataFrame:
+    def frame(rows: Codes, index: pd.Index, **middle: Floats) -> pd.DataFrame:
         columns = {"output": take(outputs, rows), **middle, "embedding": embeddings.arrays(rows)}
         result = pd.DataFrame(columns, copy=False)
         result.index = index
         return result
 
-    builders: dict[str, Callable[[], Any]] = {
+    builders: OnUse = {
         "aggregated_embeddings_": lambda: pd.Series(objects(centres()), tasks.index, dtype=object)
     }
     if outputs is not None:

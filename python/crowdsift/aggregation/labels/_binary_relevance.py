@@ -7,7 +7,6 @@ import pandas as pd
 
 from crowdsift._data.columns import sorted_ids
 from crowdsift.aggregation.core._estimator import Estimator
-from crowdsift.aggregation.core._method import Method
 from crowdsift.aggregation.labels._estimator import LabelEstimator, read_labels
 from crowdsift.aggregation.labels._label_sets import members
 from crowdsift.aggregation.labels._vote import MajorityVote
@@ -31,7 +30,7 @@ class BinaryRelevance(Estimator):
         aggregators_: A dict with the fitted copy of `base_aggregator` for each label.
     """
 
-    labels_: "pd.Series[Any]"
+    labels_: pd.Series
     aggregators_: dict[Any, LabelEstimator]
 
     def __init__(self, base_aggregator: LabelEstimator | None = None) -> None:
@@ -43,7 +42,7 @@ class BinaryRelevance(Estimator):
             raise InputTypeError(f"base_aggregator must aggregate labels, and {base!r} does not")
         return base._method()
 
-    def _method(self) -> Method:
+    def _method(self) -> LabelEstimator:
         return self._base()
 
     def fit(self, data: Any) -> Self:
@@ -67,6 +66,6 @@ class BinaryRelevance(Estimator):
         self._fitted({}, labels_=labels, aggregators_=fitted)
         return self
 
-    def fit_predict(self, data: Any) -> "pd.Series[Any]":
+    def fit_predict(self, data: Any) -> pd.Series:
         """Fits, and returns `labels_`."""
         return self.fit(data).labels_

@@ -3,12 +3,14 @@
 This is Platt's scaling (1999): a straight line from the model's log odds to the true ones.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdsift._data.columns import Floats
 
+Confidence = TypeVar("Confidence", float, Floats)
 _MOST_LOG_ODDS = 28
 # Gold tasks are counted by their confidence, so the counts of batches add up. The rows are the
 # tasks, the sum of their log odds, and how many of them were right.
@@ -20,12 +22,12 @@ _LEAST_SLOPE = 0.02
 _ROUNDS = 200
 
 
-def _log_odds(confidences: Any) -> Any:
+def _log_odds(confidences: Floats | float) -> Floats:
     odds = np.maximum(confidences, 1e-300) / np.maximum(1 - confidences, 1e-300)
     return np.clip(np.log(odds), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
 
 
-def counted_trials(confidences: Floats, is_right: Any, may_raise: bool) -> Floats:
+def counted_trials(confidences: Floats, is_right: Floats, may_raise: bool) -> Floats:
     """Without `may_raise`, the tasks count as right no more often than was expected."""
     log_odds = _log_odds(confidences)
     bins, size = np.rint(2 * (log_odds + _MOST_LOG_ODDS)).astype(np.intp), NO_TRIALS.shape[1]
@@ -55,14 +57,15 @@ class Calibration(NamedTuple):
             line = np.array([slope, (target[1] - matrix[1, 0] * slope) / matrix[1, 1]])
         return cls(float(line[0]), float(line[1]), least)
 
-    def __call__(self, confidences: Any) -> Any:
+    def __call__(self, confidences: Confidence) -> Confidence:
         """A certain result, such as the gold, stays certain."""
         if self == Calibration():
             return confidences
         shares = 1 / (1 + np.exp(-self.slope * _log_odds(confidences) - self.offset))
-        return np.maximum(shares, self.least + 1e-6 * (confidences - self.least))
+        found: Confidence = np.maximum(shares, self.least + 1e-6 * (confidences - self.least))
+        return found
 
-    def rows(self, probabilities: Floats, is_gold: Any) -> Floats:
+    def rows(self, probabilities: Floats, is_gold: NDArray[np.bool_]) -> Floats:
         """Moves each row towards equal shares or towards certainty, until its best label has the
         corrected confidence."""
         if self == Calibration():

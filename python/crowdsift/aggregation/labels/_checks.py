@@ -1,7 +1,6 @@
 """Refuses a column that does not hold labels, and gold that has other labels than the answers."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Hashable, Mapping
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ _FEWEST_WORDS = 3
 _MOST_UNUSED_TASKS = 4
 
 
-def check_labels(labels: "pd.Index[Any]", values: "pd.Index[Any]", tasks: int) -> None:
+def check_labels(labels: pd.Index, values: pd.Index, tasks: int) -> None:
     """`values` are the distinct answers to this batch's `tasks`."""
     advice = "For free text, use Consensus in Python, or --text on the command line"
     if len(labels) > MOST_LABELS:
@@ -36,15 +35,17 @@ def check_labels(labels: "pd.Index[Any]", values: "pd.Index[Any]", tasks: int) -
         )
 
 
-def _is_code(label: Any) -> bool:
+def _is_code(label: Hashable) -> bool:
     return str(label).lstrip("-").replace(".", "", 1).isdigit() or isinstance(label, bool)
 
 
-def _some(labels: Collection[Any]) -> str:
+def _some(labels: Collection[Hashable]) -> str:
     return ", ".join(f"{it!r:.40}" for it in list(labels)[:4]) + ", …" * (len(labels) > 4)
 
 
-def check_gold(given: Mapping[Any, int], true: Mapping[Any, int], known: Collection[Any]) -> None:
+def check_gold(
+    given: Mapping[Hashable, int], true: Mapping[Hashable, int], known: Collection[Hashable]
+) -> None:
     """`given` and `true` count the labels of the answers and of the gold. The workers have also
     used the `known` labels, in earlier batches."""
     used = {label_key(it) for it in (*given, *known)}
@@ -67,12 +68,12 @@ def check_gold(given: Mapping[Any, int], true: Mapping[Any, int], known: Collect
         )
 
 
-def are_unrelated(labels: Collection[Any], others: Collection[Any]) -> bool:
+def are_unrelated(labels: Collection[Hashable], others: Collection[Hashable]) -> bool:
     """Whether no label is one of the others, by its value or by its spelling."""
     return {*labels, *map(label_key, labels)}.isdisjoint([*others, *map(label_key, others)])
 
 
-def check_known(given: Mapping[Any, int], known: Collection[Any]) -> None:
+def check_known(given: Mapping[Hashable, int], known: Collection[Hashable]) -> None:
     """Raises if a model's labels are plainly those of another question."""
     is_clear = len(given) > 1 < len(known) and sum(given.values()) >= 10 * len(known)
     if is_clear and are_unrelated(given, known):

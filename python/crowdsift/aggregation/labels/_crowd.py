@@ -20,11 +20,13 @@ from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats
 from crowdsift._engine.memory import require_memory
 from crowdsift._engine.workspace import publishing
-from crowdsift.aggregation.core._method import Job
+from crowdsift.aggregation.core._method import Job, Result
 from crowdsift.aggregation.core._shard import NO_ROW, Answers, Shard, Storage
 
 # The label of each of a shard's values, and how many labels there are.
 LabelsOfValues: TypeAlias = tuple[Codes, int]
+# Some rows of an array, or all of them.
+Selection: TypeAlias = NDArray[np.intp] | slice
 NONE: Floats = np.zeros(0)
 # For the memory limit. A method holds several tables of a number for each pair and label at once.
 _BYTES_PER_PAIR = 64
@@ -41,7 +43,7 @@ class Scores(NamedTuple):
     is_vote: bool = False
     holds_gold: bool = True
 
-    def of(self, pairs: NDArray[np.intp] | slice) -> "Scores":
+    def of(self, pairs: Selection) -> "Scores":
         """The scores of some pairs."""
         if isinstance(pairs, slice):
             return self
@@ -49,7 +51,7 @@ class Scores(NamedTuple):
         bonus = self.bonus[pairs] if self.bonus.size else NONE
         return Scores(self.prior, table, bonus, *self[3:])
 
-    def flat(self, pairs: NDArray[np.intp] | slice) -> "Scores":
+    def flat(self, pairs: Selection) -> "Scores":
         """The same with the table flattened, as the core takes it."""
         own = self.of(pairs)
         return Scores(own.prior, own.table.ravel(), *own[2:])
@@ -110,7 +112,7 @@ CODED = Storage(".judgments", CodedAnswers.save, CodedAnswers.load)
 class Census(NamedTuple):
     """What the driver must know of a shard. The arrays are by the shard's own pair."""
 
-    values: "pd.Index[Any]"
+    values: pd.Index
     workers: Codes
     value_codes: Codes
     weights: Floats
@@ -118,10 +120,11 @@ class Census(NamedTuple):
     gold_tasks: int
 
 
-def take_census(shard: Shard, *settings: Any, threads: int) -> Census:
-    """`settings` are the last arguments of `CodedAnswers.of`."""
+def take_census(
+    shard: Shard, weights: Floats | None, leaders: Codes | None, shares_vote: bool, *, threads: int
+) -> Census:
     answers = shard.answers()
-    shard.store(CODED, coded := CodedAnswers.of(answers, *settings))
+    shard.store(CODED, coded := CodedAnswers.of(answers, weights, leaders, shares_vote))
     judgments = coded.judgments
     values, tasks = answers.values[0].index, answers.tasks.count
     return Census(
@@ -150,7 +153,7 @@ class Crowd:
             pair_keys(shard.workers, shard.value_codes, own)
             for shard, own in zip(shards, labels, strict=True)
         ]
-        self._pairs: list[Any] = [slice(None)]
+        self._pairs: list[Selection] = [slice(None)]
         self.keys = keys[0]
         if len(keys) > 1 or (self.keys[1:] <= self.keys[:-1]).any():
             self.keys = np.unique(np.concatenate(keys))
@@ -168,7 +171,9 @@ class Crowd:
         advice = "choose a method without a table of confusions" if cells else "check --worker"
         require_memory(needed, self.job.spare_memory, what, advice)
 
-    def map(self, step: Callable[..., Any], rows: Callable[[Any], Any], *more: Any) -> Any:
+    def map(
+        self, step: Callable[..., Result], rows: Callable[[Selection], object], *more: object
+    ) -> Iterator[Result]:
         """Yields `step(shard, labels, rows(pairs), *more)`, where `pairs` are the shard's own."""
         own = zip(self._labels, map(rows, self._pairs), strict=True)
         return self.job.map(step, *more, each=own)
@@ -221,9 +226,13 @@ class Crowd:
         return shares
 
 
-def _sums(shard: Shard, labels: Any, scores: Scores, with_counts: bool, *, threads: int) -> Any:
+def _sums(
+    shard: Shard, labels: LabelsOfValues, scores: Scores, with_counts: bool, *, threads: int
+) -> Any:
     return shard.cached(CODED).judgments.sums(labels, scores, with_counts, threads)
 
 
-def _agreement(shard: Shard, labels: Any, scores: Scores | None, *, threads: int) -> Any:
+def _agreement(
+    shard: Shard, labels: LabelsOfValues, scores: Scores | None, *, threads: int
+) -> Sequence[Floats]:
     return shard.cached(CODED).judgments.agreement(labels, scores, threads)

@@ -1,15 +1,16 @@
 """Dawid and Skene's method (1979), and its variant with one number for each worker."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import non_negative, one_of, whole_number
 from crowdsift._data.columns import Floats
+from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.labels._crowd import Crowd, Scores, Sums
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
 from crowdsift.aggregation.labels._label_method import Model, State
@@ -86,7 +87,7 @@ class DawidSkene(LabelEstimator):
         a Series or dict by task. `initial_error` is shaped like `errors_`."""
         return self._fit(data, true_labels, _initial_error=initial_error)
 
-    def _first_counts(self, crowd: Crowd, state: State, counts: Floats) -> Any:
+    def _first_counts(self, crowd: Crowd, state: State, counts: Floats) -> Floats:
         given, strategy = self._initial_error, self.initial_error_strategy
         if given is None or strategy is None:
             return counts
@@ -97,7 +98,7 @@ class DawidSkene(LabelEstimator):
         if ((own < 0) | (own == math.inf)).any(axis=None):
             raise InputError("initial_error must not be negative or infinite")
         if strategy == "addition":
-            return counts + own.fillna(0).to_numpy()
+            return np.asarray(counts + own.fillna(0))
         for pair in own.index[own.isna().any(axis=1)].tolist():
             raise InputError(f"initial_error lacks values for the worker and label {pair!r}")
         if (given <= 1).all(axis=None) and not np.allclose(given.groupby("worker").sum(), 1):
@@ -120,8 +121,8 @@ class DawidSkene(LabelEstimator):
             sums.right if sums.right.size else sums.counts[np.arange(len(crowd.keys)), crowd.labels]
         )
 
-    def _prior(self, sums: Sums, first: Sums) -> Any:
-        return np.maximum(sums.states / np.add.reduce(sums.states), _LEAST)
+    def _prior(self, sums: Sums, first: Sums) -> Floats:
+        return np.maximum(sums.states / float(np.add.reduce(sums.states)), _LEAST)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
         if self._with_counts and len(crowd.keys) * crowd.label_count > _MOST_CELLS:
@@ -150,11 +151,13 @@ class DawidSkene(LabelEstimator):
         details = {"priors": prior, "table": fitted.table, "history": history[1:]}
         return Model(scores, skills, details)
 
-    def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Any:
+    def _errors(
+        self, results: LabelResults, workers: NDArray[np.intp], labels: NDArray[np.intp]
+    ) -> Floats:
         """By pair: the probability of its label, for each true label."""
-        return np.exp(results.model.details["table"])
+        return np.asarray(np.exp(results.model.details["table"]))
 
-    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+    def _attributes(self, results: LabelResults) -> OnUse:
         answers, labels, details = results.answers, results.state.labels, results.model.details
 
         def errors() -> pd.DataFrame:
@@ -198,7 +201,7 @@ class OneCoinDawidSkene(DawidSkene):
         """Aggregates `data`. `true_labels` is the gold, as a Series or dict by task."""
         return self._fit(data, true_labels)
 
-    def _prior(self, sums: Sums, first: Sums) -> Any:
+    def _prior(self, sums: Sums, first: Sums) -> Floats:
         return super()._prior(sums if self._as_crowdkit else first, first)
 
     def _maximise(self, crowd: Crowd, sums: Sums, log_prior: Floats) -> tuple[Scores, float]:
@@ -208,13 +211,16 @@ class OneCoinDawidSkene(DawidSkene):
         expected = float(np.add.reduce(right * bonus + answers * logs[1]))
         return Scores(log_prior, bonus=bonus[crowd.workers]), expected
 
-    def _errors(self, results: LabelResults, workers: Any, labels: Any) -> Any:
+    def _errors(
+        self, results: LabelResults, workers: NDArray[np.intp], labels: NDArray[np.intp]
+    ) -> Floats:
         count = len(results.state.labels)
         hit, miss = _coin(results.model.skills[workers, None], count)
         return np.where(labels[:, None] == np.arange(count), hit, miss)
 
 
-def _coin(skills: Floats, labels: int) -> Any:
+def _coin(skills: Floats, labels: int) -> Floats:
     """The probability of the true label, and that of each other label."""
     both = np.array([skills, (1 - skills) / max(labels - 1, 1)])
-    return np.minimum(np.maximum(both, _LEAST, out=both), 1 - _LEAST, out=both)
+    np.minimum(np.maximum(both, _LEAST, out=both), 1 - _LEAST, out=both)
+    return both

@@ -1,6 +1,5 @@
 """The base of the classes that aggregate labels: a frame in, and pandas objects out."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,12 +12,12 @@ from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
 from crowdsift._data.label_spelling import check_exact
 from crowdsift._data.names import AS_TYPED
 from crowdsift.aggregation.core._batches import Batch
-from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.core._estimator import Estimator, OnUse
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._method import Job, run
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
-from crowdsift.aggregation.labels._crowd import NONE, Scores
-from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
+from crowdsift.aggregation.labels._crowd import NONE, Scores, Selection
+from crowdsift.aggregation.labels._label_method import Chosen, LabelMethod, Model, State
 from crowdsift.aggregation.labels._label_sets import with_sets
 from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._tally import as_lists, count_agreeing
@@ -45,7 +44,7 @@ def read_labels(
     return answers if AS_TYPED.get() else respelled(answers, exact, history), workers
 
 
-def as_met(coded: tuple[Codes, int]) -> Any:
+def as_met(coded: tuple[Codes, int]) -> Selection:
     """An index that puts values by code into the order of the codes' first rows."""
     order = _core.as_met(coded)
     return slice(None) if order is None else order.astype(np.intp)
@@ -55,33 +54,32 @@ class LabelResults:
     """A fit's results as pandas objects, each built when it is first needed."""
 
     def __init__(
-        self, method: "LabelEstimator", job: Job, workers: Ids, state: State, found: Any
+        self, method: "LabelEstimator", job: Job, workers: Ids, state: State, found: Chosen
     ) -> None:
         self.method, self.job, self.workers, self.state = method, job, workers, state
         self.shard, self.answers, self.found = job.shards[0], job.shards[0].answers(), found
         self.model = state.models[0] if state.models else Model(Scores(NONE), NONE)
 
     @cached_property
-    def order(self) -> Any:
+    def order(self) -> Selection:
         return as_met(self.answers.tasks.coded) if self.method._tasks_as_met else slice(None)
 
-    def by_task(self, values: Any, name: str) -> "pd.Series[Any]":
+    def by_task(self, values: Any, name: str) -> pd.Series:
         tasks = self.answers.tasks.index[self.order]
-        series: pd.Series[Any] = pd.Series(values[self.order], tasks, name=name, copy=False)
+        series: pd.Series = pd.Series(values[self.order], tasks, name=name, copy=False)
         return series
 
-    def by_worker(self, values: Any, name: str, order: Any = slice(None)) -> "pd.Series[Any]":
-        series: pd.Series[Any] = pd.Series(values[order], self.workers.index[order], name=name)
+    def by_worker(self, values: Any, name: str, order: Selection = slice(None)) -> pd.Series:
+        series: pd.Series = pd.Series(values[order], self.workers.index[order], name=name)
         return series
 
     @cached_property
-    def values(self) -> "pd.Series[Any]":
+    def values(self) -> pd.Series:
         """Each task's result in the form that the answers have, by sorted task."""
-        codes, values = self.found.labels
-        return pd.Series(values.array.take(codes))
+        return pd.Series(self.found.values.array.take(self.found.codes))
 
-    def labels(self) -> "pd.Series[Any]":
-        codes, values = self.found.labels
+    def labels(self) -> pd.Series:
+        codes, values = self.found.codes, self.found.values
         if not self.state.has_sets:
             # pandas builds a Series fastest from a NumPy array.
             plain = values.to_numpy() if values.dtype == np.dtype(np.int64) else values.array
@@ -102,7 +100,7 @@ class LabelResults:
 class LabelEstimator(Estimator, LabelMethod):
     """A method for labels is its own algorithm: a subclass has parameters, `_check` and `learn`."""
 
-    labels_: "pd.Series[Any]"
+    labels_: pd.Series
     probas_: pd.DataFrame
     confidence_: "pd.Series[float]"
     agreeing_: "pd.Series[int]"
@@ -120,12 +118,12 @@ class LabelEstimator(Estimator, LabelMethod):
         check_exact(self.exact_labels)
         return self._unfitted()
 
-    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+    def _attributes(self, results: LabelResults) -> OnUse:
         """How to build the fitted attributes that only this class has."""
         return {}
 
     def _fit(
-        self, data: Any, true_labels: Any = None, history: Any = None, **settings: Any
+        self, data: Any, true_labels: Any = None, history: History | None = None, **settings: object
     ) -> Self:
         """`settings` are arguments of this one call, which `learn` finds as attributes."""
         method, (answers, workers) = (
@@ -136,9 +134,9 @@ class LabelEstimator(Estimator, LabelMethod):
         shard = MemoryShard(answers)
         job = self._job(shard, workers, history=history)
         job = (batch := Batch(method, job)).starting(job)
-        state, (found,) = run(method, job)
+        state, found = run(method, job)
         results = LabelResults(method, job, workers, state, found)
-        on_use: dict[str, Callable[[], Any]] = {
+        on_use: OnUse = {
             "labels_": results.labels,
             "probas_": results.probabilities,
             "confidence_": lambda: results.by_task(found.confidences, "confidence"),
@@ -156,7 +154,7 @@ class LabelEstimator(Estimator, LabelMethod):
         """Aggregates `data`, which has the columns `task`, `worker` and `label`."""
         return self._fit(data)
 
-    def fit_predict(self, data: Any, *more: Any, **named: Any) -> "pd.Series[Any]":
+    def fit_predict(self, data: Any, *more: Any, **named: Any) -> pd.Series:
         """Calls `fit` with the same arguments, and returns `labels_`."""
         return self.fit(data, *more, **named).labels_
 

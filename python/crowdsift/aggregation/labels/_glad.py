@@ -9,14 +9,15 @@ import pandas as pd
 
 from crowdsift._data.checks import non_negative, whole_number
 from crowdsift._data.columns import Floats, align_by_id
+from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.core._shard import Shard
-from crowdsift.aggregation.labels._crowd import CODED, Crowd, Scores
+from crowdsift.aggregation.labels._crowd import CODED, Crowd, LabelsOfValues, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
 from crowdsift.aggregation.labels._label_method import Model, ShardView, State
 from crowdsift.errors import InputError
 
 
-def _means(given: Any, ids: Callable[[], "pd.Index[Any]"], count: int, name: str) -> Floats:
+def _means(given: Any, ids: Callable[[], pd.Index], count: int, name: str) -> Floats:
     means = np.ones(count)
     if given is not None:
         codes, values = align_by_id(given, ids(), name, expects_match=False)
@@ -28,7 +29,7 @@ def _means(given: Any, ids: Callable[[], "pd.Index[Any]"], count: int, name: str
 
 def _pass(
     shard: Shard,
-    labels: Any,
+    labels: LabelsOfValues,
     abilities: Floats,
     log_priors: Floats,
     betas: Any,
@@ -100,7 +101,7 @@ class GLAD(LabelEstimator):
         whole_number("n_iter", self.n_iter, 0)
         non_negative("tol", self.tol)
 
-    def _priors(self, crowd: Crowd, state: State) -> Any:
+    def _priors(self, crowd: Crowd, state: State) -> Floats:
         priors = np.ones(crowd.label_count)
         if self.labels_priors is not None and not state.has_sets:
             as_text = crowd.job.is_from_files
@@ -110,7 +111,7 @@ class GLAD(LabelEstimator):
             for label in state.labels.delete(codes.tolist()).tolist():
                 raise InputError(f"labels_priors lacks the label {label!r}")
             priors[codes] = [non_negative("a label's prior", it) + 1e-300 for it in given]
-        return priors / priors.sum()
+        return priors / float(priors.sum())
 
     def learn(self, crowd: Crowd, state: State) -> Model:
         priors, history = self._priors(crowd, state), [-math.inf]
@@ -140,10 +141,10 @@ class GLAD(LabelEstimator):
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
         return (rows.reshape(-1, view.labels[1]) for _, rows in self._of_tasks(view, model))
 
-    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+    def _attributes(self, results: LabelResults) -> OnUse:
         answers, model = results.answers, results.model
 
-        def betas() -> Any:
+        def betas() -> pd.Series:
             views = self.views(results.shard, results.state, 1)
             found = [betas for view in views for betas, _ in self._of_tasks(*view)]
             series = results.by_task(np.concatenate(found or [np.zeros(0)]), "beta")

@@ -5,7 +5,6 @@ therefore taken out of the fitted counts, and is then fitted as a small batch wi
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +66,7 @@ def _is_easier(sums: Floats) -> bool:
 
 def _try_fold(
     method: LabelMethod, job: Job, state: State, totals: list[Counts], rows: pd.DataFrame
-) -> tuple[Floats, Any]:
+) -> tuple[Floats, list[bool]]:
     tasks, workers = factorize(rows["task"], "task"), (rows["worker"].to_numpy(), job.worker_count)
     truths = rows["truth"].iloc[row_of_task(tasks.codes, tasks.count)]
     answers = Answers(tasks, workers, rows["label"], weights=rows["weight"].to_numpy())
@@ -87,7 +86,7 @@ def _try_fold(
         trial.keys.append(crowd.keys)
         trial.models.append(Model(fitted.scores, fitted.accuracies))
     found = method.decide(small[1].shards[0], trial, threads=1)
-    pairs = zip(found.labels[1].take(found.labels[0]), truths, strict=True)
+    pairs = zip(found.values.take(found.codes), truths, strict=True)
     return np.asarray(found.confidences), [members(a) == members(b) for a, b in pairs]
 
 

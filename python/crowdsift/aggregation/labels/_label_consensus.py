@@ -1,20 +1,22 @@
 """LabelConsensus, the default method for labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from crowdsift._data.columns import Floats
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.copying._verdicts import find_groups
+from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.core._groups import Groups
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._learner import Learner
-from crowdsift.aggregation.core._method import Decisions, Job, Reliability
+from crowdsift.aggregation.core._method import Job, Reliability
 from crowdsift.aggregation.core._shard import Shard
+from crowdsift.aggregation.core._totals import Totals
 from crowdsift.aggregation.labels import _label_history
 from crowdsift.aggregation.labels._calibration import Calibration
 from crowdsift.aggregation.labels._confusion_model import (
@@ -26,10 +28,10 @@ from crowdsift.aggregation.labels._confusion_model import (
 from crowdsift.aggregation.labels._crowd import Crowd
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
 from crowdsift.aggregation.labels._gold_trials import gold_trials
-from crowdsift.aggregation.labels._label_method import Model, ShardView, State, Voters
+from crowdsift.aggregation.labels._label_method import Chosen, Model, ShardView, State, Voters
 from crowdsift.aggregation.labels._label_sets import members
 from crowdsift.aggregation.labels._one_task import OneTask
-from crowdsift.aggregation.labels._tally import Tally
+from crowdsift.aggregation.labels._tally import LabelTally
 
 
 class LabelConsensus(LabelEstimator, Learner):
@@ -98,7 +100,7 @@ class LabelConsensus(LabelEstimator, Learner):
     def _fit_batch(self, data: Any, gold: Any, history: History | None) -> Self:
         return self._fit(data, gold, history)
 
-    def _results(self) -> "pd.Series[Any]":
+    def _results(self) -> pd.Series:
         return self.labels_
 
     def _one_task(self, history: History) -> OneTask:
@@ -106,7 +108,7 @@ class LabelConsensus(LabelEstimator, Learner):
 
     def _voters(self, job: Job) -> Voters:
         weights = job.worker_weights(self.worker_weights)
-        groups = find_groups(job, False, weights) if self.detect_copying else Groups()
+        groups = find_groups(job, self.kind, weights) if self.detect_copying else Groups()
         return Voters(weights if (weights != 1).any() else None, groups)
 
     def _past(self, job: Job, state: State, number: int) -> Counts | None:
@@ -126,17 +128,17 @@ class LabelConsensus(LabelEstimator, Learner):
             return state
         if state.gold_tasks:
             pasts = (self._past(job, state, number) for number in range(len(state.models)))
-            both = zip((model.counts for model in state.models), pasts, strict=True)
+            both = zip((it.counts for it in state.models if it.counts), pasts, strict=True)
             totals = [own if past is None else added_counts(own, past) for own, past in both]
             state = replace(state, trials=gold_trials(self, job, state, totals))
         trials = state.trials + (job.history["trials"] if job.history else 0)
         least = 0 if state.has_sets else 1 / len(state.labels)
         return replace(state, calibration=Calibration.of(trials, least))
 
-    def learned(self, state: State, job: Job) -> dict[str, Any]:
+    def learned(self, state: State, job: Job) -> Entries:
         return _label_history.learned_counts(job.worker_names.tolist(), state)
 
-    def added(self, history: History | None, batch: History, sign: int) -> dict[str, Any]:
+    def added(self, history: History | None, batch: History, sign: int) -> Entries:
         return _label_history.added(history, batch, sign)
 
     def calibrated(self, state: State, confidence: float) -> float:
@@ -152,7 +154,7 @@ class LabelConsensus(LabelEstimator, Learner):
             np.power(rows, powers[start:end], out=rows, where=rows > 1e-128)
             yield among_given(rows, is_given)
 
-    def _decide_sets(self, shard: Shard, state: State, threads: int) -> Decisions:
+    def _decide_sets(self, shard: Shard, state: State, threads: int) -> Chosen:
         """A result is empty only if an answer is. Otherwise it gets the likeliest label given."""
         answers = shard.answers()
         values, tasks = answers.values[0], answers.tasks
@@ -170,18 +172,18 @@ class LabelConsensus(LabelEstimator, Learner):
         is_lacking[tasks.codes[is_empty[values.codes]]] = False
         chosen[is_lacking, likeliest[is_lacking]] = True
         confidences[is_lacking] *= best[is_lacking] / (1 - best[is_lacking])
-        return Decisions(labels=state.as_sets(chosen), confidences=confidences)
+        return Chosen(*state.as_sets(chosen), confidences=confidences)
 
-    def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
+    def decide(self, shard: Shard, state: State, *, threads: int) -> Chosen:
         if state.has_sets:
             found = self._decide_sets(shard, state, threads)
         else:
             found = super().decide(shard, state, threads=threads)
-        confidences = state.calibration(found.confidences)
+        confidences = state.calibration(np.asarray(found.confidences))
         confidences[shard.answers().truths.tasks] = 1
-        return found._replace(confidences=confidences)
+        return replace(found, confidences=confidences)
 
-    def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
+    def worker_columns(self, state: State, evidence: object) -> dict[str, np.ndarray]:
         columns = super().worker_columns(state, evidence)
         return {"accuracy": columns["skill"]} if columns else {}
 
@@ -193,15 +195,13 @@ class LabelConsensus(LabelEstimator, Learner):
         usual = np.average(errors, weights=answers + 1e-9)
         return Reliability(np.log((errors + 0.01) / (usual + 0.01)), answers)
 
-    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+    def _attributes(self, results: LabelResults) -> OnUse:
         state, count = results.state, results.workers.count
 
         def workers() -> pd.DataFrame:
             answers = np.bincount(results.workers.codes, minlength=count)
-            columns = {"answers": answers} | self.worker_columns(state, None)
-            tally = Tally.of(results.answers, results.values)
-            columns |= tally.worker_columns(answers) | state.voters.groups.columns(count)
-            return pd.DataFrame(columns | {"kappa": tally.kappas(count)}, results.workers.index)
+            totals = Totals(answers=answers, tally=LabelTally.of(results.answers, results.values))
+            return totals.workers(results.workers.index, self, state)
 
         def probabilities() -> pd.DataFrame:
             found = results.probabilities()

@@ -3,14 +3,14 @@
 Where answers are sets, each label has a model, whose arrays have the label before their names.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from crowdsift._data.columns import Floats
 from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.names import name_among, plain
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._history import History, all_workers
 from crowdsift.aggregation.labels._calibration import NO_TRIALS
 from crowdsift.aggregation.labels._confusion_model import (
@@ -36,7 +36,11 @@ def stored_counts(history: History, name: str) -> Counts | None:
 
 
 def recoded(
-    counts: Counts, workers: Any, worker_count: int, labels: Any, label_count: int
+    counts: Counts,
+    workers: NDArray[np.intp],
+    worker_count: int,
+    labels: NDArray[np.intp],
+    label_count: int,
 ) -> Counts:
     """The same counts under new codes, which `workers` and `labels` give for each old code.
     Workers with the code -1 are dropped, and those with the same code are added up."""
@@ -56,16 +60,14 @@ def recoded(
     return Counts(answers, right, confusions, tasks, *own, rows)
 
 
-def _label_codes(history: History, state: State) -> tuple[Any, int]:
+def _label_codes(history: History, state: State) -> tuple[NDArray[np.intp], int]:
     if state.has_sets:
         return np.arange(2), 2
     names = pd.Index([name_among(history.labels, it) for it in state.labels], dtype=object)
     return names.get_indexer(history.labels), len(names)
 
 
-def past_counts(
-    history: History, name: str, workers: "pd.Index[Any]", state: State
-) -> Counts | None:
+def past_counts(history: History, name: str, workers: pd.Index, state: State) -> Counts | None:
     """One model's counts, in the codes of a batch."""
     if (counts := stored_counts(history, name)) is None:
         return None
@@ -80,7 +82,7 @@ def past_counts(
     return recoded(counts, codes, len(workers), *_label_codes(history, state))
 
 
-def learned_counts(workers: list[str], state: State) -> dict[str, Any]:
+def learned_counts(workers: list[str], state: State) -> Entries:
     """The counts of one batch. A group's counts stand under its first member."""
     found = {
         "kind": "label",
@@ -90,6 +92,7 @@ def learned_counts(workers: list[str], state: State) -> dict[str, Any]:
     }
     found["labels"] = list(map(plain, state.labels.tolist()))
     for number, model in enumerate(state.models):
+        assert model.counts is not None
         labels, name = len(model.counts.confusions), model_name(state, number)
         codes = np.append(np.arange(len(workers)), -1)[: len(model.counts.answers)]
         counts = recoded(model.counts, codes, len(workers), np.arange(labels), labels)
@@ -111,7 +114,7 @@ def _ranks(counts: Counts) -> Floats:
     return ranks
 
 
-def added(history: History | None, batch: History, sign: int) -> dict[str, Any]:
+def added(history: History | None, batch: History, sign: int) -> Entries:
     """The labels are the batch's, followed by any that only the history has."""
     (workers, places), has_sets = all_workers(history, batch["workers"]), batch["has_sets"]
     if history is not None and history["has_sets"] != has_sets and history["labels"]:
@@ -128,7 +131,7 @@ def added(history: History | None, batch: History, sign: int) -> dict[str, Any]:
     count = 2 if has_sets else len(labels)
     old_codes = np.arange(2) if has_sets else pd.Index(names, dtype=object).get_indexer(before)
     models = zip(labels, names, strict=True) if has_sets else [("", "")][: len(labels)]
-    found: dict[str, Any] = {}
+    found: Entries = {}
     ranks = []
     for name, old_name in models:
         parts = []

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
@@ -14,19 +15,22 @@ from crowdsift._data.columns import Codes, Floats, sorted_ids
 from crowdsift._data.names import name_among
 from crowdsift.aggregation.core._groups import Groups
 from crowdsift.aggregation.core._method import Decisions, Job, Method
-from crowdsift.aggregation.core._shard import Shard
+from crowdsift.aggregation.core._shard import Answers, Shard
 from crowdsift.aggregation.labels._calibration import NO_TRIALS, Calibration
 from crowdsift.aggregation.labels._checks import check_labels
+from crowdsift.aggregation.labels._confusion_model import Counts
 from crowdsift.aggregation.labels._crowd import (
     CODED,
     Census,
     Crowd,
     LabelsOfValues,
     Scores,
+    Selection,
     pair_keys,
     take_census,
 )
-from crowdsift.aggregation.labels._label_sets import is_set, members
+from crowdsift.aggregation.labels._kind import LABELS
+from crowdsift.aggregation.labels._label_sets import is_set, members, names_of
 from crowdsift.errors import InputError
 
 # Probabilities are worked out for this many at a time, so that many labels need little memory.
@@ -41,9 +45,9 @@ class Model:
     skills: Floats
     details: dict[str, Any] = field(default_factory=dict)
     # What a later batch can start from. No shard needs it.
-    counts: Any = None
+    counts: Counts | None = None
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return Model, (self.scores, self.skills, self.details)
 
 
@@ -57,7 +61,7 @@ class Voters(NamedTuple):
 class State:
     """Where answers are sets of labels, each label has a model that says yes (1) or no (0)."""
 
-    labels: "pd.Index[Any]"
+    labels: pd.Index
     has_sets: bool
     voters: Voters = field(default_factory=Voters)
     gold_tasks: int = 0
@@ -72,13 +76,13 @@ class State:
     def leaders(self) -> Codes | None:
         return self.voters.groups.leaders
 
-    def as_sets(self, chosen: NDArray[np.bool_]) -> tuple[Any, "pd.Index[Any]"]:
+    def as_sets(self, chosen: NDArray[np.bool_]) -> tuple[NDArray[np.intp], pd.Index]:
         """Each row's place among some sets, and those. A row marks the labels of one task."""
         distinct, places = np.unique(chosen, axis=0, return_inverse=True)
         sets = [frozenset(self.labels[row]) for row in distinct]
         return places.ravel(), pd.Index(sets, dtype=object)
 
-    def labels_of(self, values: "pd.Index[Any]") -> Iterator[LabelsOfValues]:
+    def labels_of(self, values: pd.Index) -> Iterator[LabelsOfValues]:
         """For each model in turn, the label of each value."""
         if self.has_sets:
             sets = [members(value) for value in values]
@@ -97,7 +101,7 @@ class ShardView:
     shard: Shard
     judgments: _core.Judgments
     labels: LabelsOfValues
-    pairs: NDArray[np.intp] | slice
+    pairs: Selection
     threads: int
 
     def blocks(self) -> list[tuple[int, int]]:
@@ -118,10 +122,24 @@ class ShardView:
             yield rows.reshape(-1, self.labels[1])
 
 
-class LabelMethod(Method):
+@dataclass(frozen=True)
+class Chosen(Decisions):
+    """Each task's place among some `values`, which are labels or sets of labels."""
+
+    codes: NDArray[np.integer]
+    values: pd.Index
+
+    def results(self, answers: Answers) -> pa.ChunkedArray:
+        lists = pa.array(list(map(names_of, self.values)), LABELS.arrow_type)
+        return pa.chunked_array([lists.take(self.codes)])
+
+
+class LabelMethod(Method[State, Chosen]):
     """A method for labels implements `learn`."""
 
-    kind = "label"
+    kind = LABELS
+    checkpoint_name = "labels"
+    takes_blanks = True
     needs_workers: ClassVar[bool] = True
     takes_weights = True
     # Whether a worker who answered a task several times has one vote in all.
@@ -193,7 +211,7 @@ class LabelMethod(Method):
             pairs = slice(None) if np.array_equal(own, keys) else np.searchsorted(keys, own)
             yield ShardView(shard, judgments, labels, pairs, threads), model
 
-    def decide(self, shard: Shard, state: State, *, threads: int) -> Decisions:
+    def decide(self, shard: Shard, state: State, *, threads: int) -> Chosen:
         """The confidence in a set is the probability that every label is decided rightly."""
         confidences, winners = np.ones(shard.answers().tasks.count), []
         for view, model in self.views(shard, state, threads):
@@ -202,11 +220,14 @@ class LabelMethod(Method):
             winners.append(codes.astype(bool) if state.has_sets else codes)
         if state.has_sets:
             chosen = np.stack(winners, 1) if winners else np.zeros((len(confidences), 0), bool)
-            return Decisions(labels=state.as_sets(chosen), confidences=confidences)
+            return Chosen(*state.as_sets(chosen), confidences=confidences)
         codes = winners[0] if winners else np.zeros(0, np.uint32)
-        return Decisions(labels=(codes, state.labels), confidences=confidences)
+        return Chosen(codes, state.labels, confidences=confidences)
 
-    def worker_columns(self, state: State, evidence: Any) -> dict[str, NDArray[Any]]:
+    def finished(self, state: State, results: pa.ChunkedArray) -> pa.ChunkedArray:
+        return results if state.has_sets else LABELS.keys(results)
+
+    def worker_columns(self, state: State, evidence: object) -> dict[str, np.ndarray]:
         skills = [model.skills for model in state.models]
         rows = slice(None) if state.leaders is None else state.leaders
         return {"skill": np.mean(skills, axis=0)[rows]} if skills else {}

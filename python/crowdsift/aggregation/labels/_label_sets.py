@@ -1,40 +1,31 @@
-"""Answers that are sets of labels. A frame has them as lists, and a scan as one joined text."""
+"""Answers that are sets of labels. Methods see them as frozensets, and a lone label as itself."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from crowdsift._data.columns import Column
 from crowdsift._data.names import plain
 from crowdsift.errors import InputError
-from crowdsift.tables import LABEL_JOINER
 
 _LISTS = (list, set, frozenset, np.ndarray)
 
 
-def is_set(value: Any) -> bool:
-    return isinstance(value, frozenset) or (isinstance(value, str) and LABEL_JOINER in value)
+def is_set(value: object) -> bool:
+    return isinstance(value, frozenset)
 
 
-def members(value: Any) -> frozenset[Any]:
-    if isinstance(value, str):
-        return frozenset(value.split(LABEL_JOINER) if value else ())
-    return value if isinstance(value, frozenset) else frozenset([value])
+def members(value: Hashable) -> frozenset[Hashable]:
+    if isinstance(value, frozenset):
+        return value
+    return frozenset(() if isinstance(value, str) and not value else [value])
 
 
-def joined(value: Any) -> str:
-    """A label or a set as one text."""
-    labels = value if isinstance(value, frozenset) else [value]
-    return LABEL_JOINER.join(sorted(str(plain(it)) for it in labels))
-
-
-def split(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Joined texts as lists."""
-    lists = pc.split_pattern(texts, LABEL_JOINER)
-    return pc.if_else(pc.equal(texts, ""), pa.scalar([], lists.type), lists)
+def names_of(value: Hashable) -> list[str]:
+    """A label or a set as files have it."""
+    return sorted(str(plain(it)) for it in members(value))
 
 
 def with_sets(column: Column, name: str) -> Column:
@@ -47,7 +38,7 @@ def with_sets(column: Column, name: str) -> Column:
     if not (is_mixed and any(isinstance(value, _LISTS) for value in column)):
         return column
 
-    def as_set(value: Any) -> frozenset[Any]:
+    def as_set(value: object) -> frozenset[object]:
         labels = frozenset(value if isinstance(value, (*_LISTS, tuple)) else [value])
         if any(label is None or label is pd.NA or label != label for label in labels):
             raise InputError(f"{name} has a missing label in {value!r}")

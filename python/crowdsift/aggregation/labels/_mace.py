@@ -1,13 +1,14 @@
 """MACE: labels from how often each worker only guesses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from crowdsift._data.checks import non_negative, one_of, whole_number
 from crowdsift._data.columns import Floats
+from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.labels._crowd import Crowd, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
 from crowdsift.aggregation.labels._label_method import Model, State
@@ -82,7 +83,9 @@ class MACE(LabelEstimator):
         for name in ("smoothing", "default_noise", "alpha", "beta"):
             non_negative(name, getattr(self, name))
 
-    def _estimate(self, count: Any, total: Any, prior: float, priors: float, labels: int) -> Any:
+    def _estimate(
+        self, count: Floats, total: Floats, prior: float, priors: float, labels: int
+    ) -> Floats:
         """The probability of an outcome that was seen `count` times in `total`."""
         from scipy.special import digamma
 
@@ -114,7 +117,7 @@ class MACE(LabelEstimator):
             knows = self._estimate(answers - all_guessed, answers, both[1], sum(both), labels)
             thetas = self._thetas(guessed, all_guessed[workers], labels)
 
-    def _thetas(self, guessed: Floats, all_guessed: Floats, labels: int) -> Any:
+    def _thetas(self, guessed: Floats, all_guessed: Floats, labels: int) -> Floats:
         return self._estimate(guessed, all_guessed, _GUESS_PRIOR, _GUESS_PRIOR * labels, labels)
 
     def learn(self, crowd: Crowd, state: State) -> Model:
@@ -129,12 +132,12 @@ class MACE(LabelEstimator):
             likelihood = better
         return model
 
-    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+    def _attributes(self, results: LabelResults) -> OnUse:
         model, state = results.model, results.state
         if not model.details or state.has_sets:
             return {}
 
-        def thetas() -> Any:
+        def thetas() -> Floats:
             guessed = np.zeros((results.workers.count, len(state.labels)))
             guessed.ravel()[state.keys[0]] = model.details["guessed"]
             return self._thetas(guessed, guessed.sum(axis=1, keepdims=True), len(state.labels))

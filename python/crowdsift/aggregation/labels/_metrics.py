@@ -54,7 +54,7 @@ def _masses(answers: Any, skills: Any, labels: int) -> tuple[Floats, Floats]:
     return own[workers.codes], (1 - own[workers.codes]) / max(labels - 1, 1)
 
 
-def _cells(groups: Ids, labels: Ids) -> tuple[Any, Any, Any]:
+def _cells(groups: Ids, labels: Ids) -> tuple[np.ndarray, ...]:
     """The pairs of group and label that occur: each row's pair, and each pair's group and label."""
     keys, rows = np.unique(
         groups.codes.astype(np.int64) * labels.count + labels.codes, return_inverse=True
@@ -252,6 +252,6 @@ def entropy_threshold(
     return kept
 
 
-def _require_pandas(answers: Any) -> None:
+def _require_pandas(answers: object) -> None:
     if not isinstance(answers, pd.DataFrame):
         raise InputTypeError(f"answers must be a pandas frame, not {type(answers).__name__}")

@@ -1,9 +1,8 @@
 """Gives the answers and the gold one spelling of each label."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,20 +19,20 @@ from crowdsift.errors import InputError
 _MOST_SPELLINGS = 20 * MOST_LABELS
 
 
-def _by_label(values: Iterable[tuple[frozenset[Any], int]]) -> Counter[Any]:
-    counts: Counter[Any] = Counter()
+def _by_label(values: Iterable[tuple[frozenset[Hashable], int]]) -> Counter[Hashable]:
+    counts: Counter[Hashable] = Counter()
     for labels, count in values:
         counts.update(dict.fromkeys(labels, count))
     return counts
 
 
 def respelled_values(
-    given: Mapping[Any, int],
-    true: Mapping[Any, int],
+    given: Mapping[Hashable, int],
+    true: Mapping[Hashable, int],
     exact: bool | None,
     history: History | None,
     has_separator: bool = False,
-) -> dict[Any, frozenset[Any]]:
+) -> dict[Hashable, frozenset[Hashable]]:
     """The labels of each value that must change. A value is a label or a set of them, and `given`
     and `true` count those of the answers and of the gold. Raises if the two do not fit together."""
     sets = {value: members(value) for value in (*given, *true)}
@@ -69,7 +68,7 @@ def respelled(answers: Answers, exact: bool | None, history: History | None) -> 
     if values.index.dtype.kind != "O" and not len(true_codes) and history is None:
         return answers
 
-    def counted(codes: Codes) -> dict[Any, int]:
+    def counted(codes: Codes) -> dict[Hashable, int]:
         counts = np.bincount(codes, minlength=len(names)).tolist()
         return {name: count for name, count in zip(names, counts, strict=True) if count}
 
@@ -85,5 +84,5 @@ def respelled(answers: Answers, exact: bool | None, history: History | None) -> 
     is_plain = not any(map(is_set, names)) and all(len(it) == 1 for it in changed.values())
     new = [next(iter(changed.get(it, [it]))) for it in names] if is_plain else sets
     column = pd.Series(new, dtype=object).infer_objects()
-    truths = replace(answers.truths, texts=take(column, true_codes))
+    truths = replace(answers.truths, values=take(column, true_codes))
     return replace(answers, outputs=take(column, values.codes), truths=truths)

@@ -1,7 +1,7 @@
 """Counts of how the answers compare with the results and each other. Those of shards add up."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,48 +10,54 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.columns import Codes, Floats, Ids, factorize
+from crowdsift._data.columns import Codes, Column, Floats, Ids, Integers
+from crowdsift._data.label_lists import label_ids
+from crowdsift.aggregation.core._kind import Tally
 from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._label_sets import is_set, members
 
+_MOST_CONFUSIONS = 40
 
-def as_lists(sets: Any, labels: "pd.Index[Any]") -> NDArray[np.object_]:
+
+def as_lists(sets: pd.Index, labels: pd.Index) -> NDArray[np.object_]:
     """Sets of labels as lists in the order of `labels`."""
     place = {label: at for at, label in enumerate(labels.tolist())}
     ordered = (sorted(members(it), key=place.__getitem__) for it in sets)
     return np.fromiter(ordered, object, len(sets))
 
 
-def _compared(answers: Answers, results: Any) -> tuple[Ids, NDArray[np.bool_]]:
+def _compared(answers: Answers, results: Column) -> tuple[Ids, NDArray[np.bool_]]:
     """The tasks' results as ids, and for each answer whether it equals its task's."""
-    given, found = answers.values[0], factorize(results, "label")
+    given, found = answers.values[0], label_ids(results)
     places = found.index.get_indexer(given.index)
     return found, places[given.codes] == found.codes[answers.tasks.codes]
 
 
-def count_agreeing(answers: Answers, results: Any) -> NDArray[np.int64]:
+def count_agreeing(answers: Answers, results: Column) -> NDArray[np.int64]:
     """For each task, how many answers equal its result exactly."""
     tasks = answers.tasks
     return np.bincount(tasks.codes[_compared(answers, results)[1]], minlength=tasks.count)
 
 
-def _readable(values: "pd.Index[Any]") -> Any:
+def _readable(values: pd.Index) -> pd.Index:
     """Sets of labels are spelled as JSON lists."""
     if values.dtype.kind != "O" or not any(map(is_set, values)):
         return values
     return pd.Index([spelled(it) for it in values], dtype=object)
 
 
-def spelled(value: Any) -> Any:
+def spelled(value: Hashable) -> Hashable:
     if not is_set(value):
         return value
     return json.dumps(sorted(map(str, members(value))), ensure_ascii=False)
 
 
-def _added(a: "pd.Series[Any]", b: "pd.Series[Any]") -> Any:
+def _added(a: pd.Series, b: pd.Series) -> pd.Series:
     if a.empty or b.empty:
         return b if a.empty else a
-    return pd.concat([a, b]).groupby(level=list(range(a.index.nlevels)), sort=False).sum()
+    levels = list(range(a.index.nlevels))
+    both: pd.Series = pd.concat([a, b]).groupby(level=levels, sort=False).sum()
+    return both
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class Coincidences:
     counts: "pd.Series[float]"
 
     @classmethod
-    def of(cls, tasks: Codes, values: Codes, names: Any) -> Self:
+    def of(cls, tasks: Codes, values: Codes, names: pd.Index) -> Self:
         from scipy import sparse
 
         sizes = np.bincount(tasks)
@@ -73,7 +79,8 @@ class Coincidences:
         cells: Any = (weighted.T @ plain).tocoo()
         # An answer is not paired with itself.
         alone = np.bincount(values, weights, len(names))[cells.row] * (cells.row == cells.col)
-        index = pd.MultiIndex([names, names], [cells.row, cells.col], verify_integrity=False)
+        levels: list[Any] = [names, names]
+        index = pd.MultiIndex(levels, [cells.row, cells.col], verify_integrity=False)
         return cls(pd.Series(cells.data - alone, index))
 
     def alpha(self, distance: Callable[[Any, Any], float] | None = None) -> float:
@@ -95,7 +102,7 @@ class Coincidences:
 
 
 @dataclass(frozen=True)
-class Tally:
+class LabelTally(Tally):
     """`confusions` counts the wrong answers by worker code, result and answer."""
 
     confusions: "pd.Series[int]"
@@ -106,7 +113,7 @@ class Tally:
     hits: "pd.Series[int]"
 
     @classmethod
-    def of(cls, answers: Answers, results: Any) -> Self:
+    def of(cls, answers: Answers, results: Column) -> Self:
         """`results` is a column with each task's result, of the same type as the answers."""
         values, (found, agrees) = answers.values[0], _compared(answers, results)
         given, results, wrong = _readable(values.index), _readable(found.index), ~agrees
@@ -126,18 +133,26 @@ class Tally:
         hits = pd.Series(np.bincount(codes, minlength=len(keys)), pairs)
         return cls(counts.set_axis(index), coincidences, by_result[by_result > 0], hits)
 
-    def __radd__(self, other: Any) -> "Tally":
-        if not isinstance(other, Tally):
-            return self
-        both = Coincidences(_added(other.coincidences.counts, self.coincidences.counts))
-        confusions = _added(other.confusions, self.confusions)
-        return Tally(
-            confusions, both, _added(other.answers, self.answers), _added(other.hits, self.hits)
+    def __add__(self, other: "LabelTally") -> "LabelTally":
+        return LabelTally(
+            _added(self.confusions, other.confusions),
+            Coincidences(_added(self.coincidences.counts, other.coincidences.counts)),
+            _added(self.answers, other.answers),
+            _added(self.hits, other.hits),
         )
 
-    __add__ = __radd__
+    def facts(self) -> list[tuple[str, str]]:
+        alpha = self.coincidences.alpha()
+        return [] if np.isnan(alpha) else [("Krippendorff's alpha", f"{alpha:.2f}")]
 
-    def kappas(self, workers: int) -> Floats:
+    def most_confused(self) -> list[tuple[str, str, int, float]]:
+        counts = self.confusions.groupby(["result", "given"]).sum().nlargest(_MOST_CONFUSIONS)
+        return [
+            (str(result), str(given), count, count / self.answers[result])
+            for (result, given), count in zip(counts.index.tolist(), counts.tolist(), strict=True)
+        ]
+
+    def _kappas(self, workers: int) -> Floats:
         """Cohen's kappa between each worker's answers and the results of the same tasks. It is NaN
         for a worker whose answers and results are all one label."""
         wrong, right = (it.rename("count").reset_index() for it in (self.confusions, self.hits))
@@ -161,8 +176,7 @@ class Tally:
         kappas: Floats = (total * hits - lucky) / np.where(room > 0, room, np.nan)
         return kappas
 
-    def worker_columns(self, answers: NDArray[np.int64]) -> dict[str, Any]:
-        """`answers` is each worker's number of answers."""
+    def worker_columns(self, answers: Integers) -> dict[str, np.ndarray]:
         rows = self.confusions.rename("count").reset_index()
         wrong = np.bincount(rows["worker"].to_numpy(np.intp), rows["count"], len(answers))
         # The names break ties, so that the order of the shards plays no part.
@@ -175,4 +189,5 @@ class Tally:
             "confused_label": most["result"].to_numpy(),
             "confused_with": most["given"].to_numpy(),
             "confusions": most["count"].fillna(0).to_numpy(np.int64),
+            "kappa": self._kappas(len(answers)),
         }

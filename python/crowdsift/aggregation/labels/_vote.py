@@ -1,7 +1,6 @@
 """The majority vote, and the methods that weigh it by each worker's share of right answers."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from crowdsift._data.checks import non_negative, one_of, whole_number
 from crowdsift._data.columns import Floats, align_by_id
+from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.labels._crowd import Crowd, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
 from crowdsift.aggregation.labels._label_method import Model, State
@@ -114,7 +114,7 @@ class _VoteBySkill(LabelEstimator):
         self._adopt(vote, skills_=skills)
         return vote
 
-    def predict(self, data: Any) -> "pd.Series[Any]":
+    def predict(self, data: Any) -> pd.Series:
         """Sets and returns `labels_` for `data`, whose workers `fit` must have seen."""
         return self._predicted(data).labels_
 
@@ -161,7 +161,7 @@ class GoldMajorityVote(_VoteBySkill):
             raise InputError("this method needs gold for some of the tasks")
         return Model(_vote(crowd, np.where(np.isnan(skills), np.nanmean(skills), skills)), skills)
 
-    def _attributes(self, results: LabelResults) -> dict[str, Callable[[], Any]]:
+    def _attributes(self, results: LabelResults) -> OnUse:
         return {"skills_": lambda: results.by_worker(results.model.skills, "skill").dropna()}
 
     def _weighted_vote(self) -> MajorityVote:

@@ -1,33 +1,47 @@
 """`evaluate`: compares the methods on answers whose truth is known."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift import _core, tables
-from crowdsift._data.texts import text_column, to_buffers
+from crowdsift import tables
 from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation.core._empty_gold import EmptyGold
 from crowdsift.aggregation.core._estimator import Estimator
-from crowdsift.aggregation.pipeline._aggregate import NO_GOLD_TASK, check_encoder, scan_gold
+from crowdsift.aggregation.embedding._embedder import Embedder
+from crowdsift.aggregation.pipeline._choice import check_encoder, checked_blanks
 from crowdsift.aggregation.pipeline._gold_trials import (
-    errors_of,
     first_answers,
     most_answers,
     results_of,
-    true_answers,
+    rows_for,
+    truths_among,
 )
-from crowdsift.aggregation.pipeline._registry import METHODS, by_kind, set_parameters
-from crowdsift.aggregation.pipeline._tidying import Tidying, tidied
+from crowdsift.aggregation.pipeline._inputs import NO_GOLD_TASK, Inputs
+from crowdsift.aggregation.pipeline._options import Reading, Source
+from crowdsift.aggregation.pipeline._registry import (
+    DEFAULT_METHOD,
+    METHODS,
+    by_kind,
+    set_parameters,
+    takes_blanks,
+)
+from crowdsift.aggregation.pipeline._tidying import tidied
 from crowdsift.aggregation.spill._partition import hold
-from crowdsift.errors import InputError
+from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables._request import Blanks
+
+
+class _Candidate(NamedTuple):
+    name: str
+    # For each kind that the name stands for.
+    estimators: dict[str, Estimator]
 
 
 def evaluate(
@@ -76,115 +90,142 @@ def evaluate(
         For labels, `accuracy` and the mean `confidence` stand in place of these. With several
         fields, each has its own rows, and `field` names it.
     """
-    check_encoder("embedding", encoder, reading.get("embedding"))
-    of_gold = {name: reading.pop(name) for name in list(reading) if name.startswith("gold_")}
     tables.check_table_path(output)
     parameters = dict(parameters or {})
-    blanks = parameters.pop("blanks", blanks)
-    choose = partial(_estimators, methods, parameters, reading.get("embedding") is not None)
-    scan = tables.scan_answers(answers, need_worker=False, blanks=blanks, **reading)
-    blanks = blanks or ("vote" if len(scan.fields) > 1 else None)
-    estimators = choose({it.kind for it in scan.fields}, blanks)
-    need_worker = any(it._method().needs_workers for _, _, it in estimators)
-    votes = blanks == "vote" or any(it._method().blanks_vote for _, _, it in estimators)
-    reading |= {"need_worker": need_worker, "blanks": "vote" if votes else "abstain"}
-    scan = tables.scan_answers(answers, marks_empty=True, **reading)
-    if isinstance(gold, pd.Series | dict):
-        gold, of_gold = _as_frame(gold), {"gold_task": "task", "gold_text": "truth"}
-    separator = reading.get("label_separator")
-    truths = scan_gold(gold, scan, of_gold | {"label_separator": separator}, empty_gold)
-    tables.check_outputs([output], scan.files + truths.files)
-    held = hold(scan.table(), truths.table(), scan.summary)
-    tidying = Tidying(exact_labels, separator is not None, empty_gold)
-    tidy = tidied(held, scan.fields, {}, tidying, LocalRunner(n_jobs))
-    table: pa.Table = tidy.parts.shards[0].answers()
-    known: pa.Table = tidy.parts.shards[0].gold()
+    blanks = checked_blanks(blanks, parameters)
+    candidates = _candidates(methods, reading.get("embedding") is not None)
+    everyone = [it for own in candidates for it in own.estimators.values()]
+    known = [*by_kind(DEFAULT_METHOD, False).values(), *everyone]
+    kinds = {it.kind.name: it.kind for it in (own._method() for own in known)}
+    sources = _sources(answers, gold, list(kinds), reading)
+    check_encoder(encoder, sources[0].request, True)
+    having = [
+        it._method() for it in everyone if methods or parameters.keys() <= it.get_params().keys()
+    ]
+    # One scan serves all methods, so it keeps the blanks if any of them needs that.
+    votes = blanks or ("vote" if any(it.blanks_vote for it in having) else None)
+    options = Reading(*sources, exact_labels, empty_gold)
+    inputs = Inputs.open(
+        options, list(kinds.values()), votes, any(it.needs_workers for it in having)
+    )
+    scan, fields = inputs.answers, inputs.answers.fields
+    blanks = blanks or ("vote" if len(fields) > 1 else None)
+    chosen = _chosen(candidates, fields, parameters, blanks, bool(methods))
+    tables.check_outputs([output], inputs.files)
+    held = hold(scan.table(), inputs.gold and inputs.gold.table(), fields, scan.summary)
+    runner = LocalRunner(n_jobs, progress)
+    tidy = tidied(held, inputs, [kinds[it.kind.name] for it in fields], {}, runner)
+    table, true = tidy.parts.shards[0].answers(), tidy.parts.shards[0].gold()
     # Loading SciPy is not part of a method's time.
     import scipy.special  # noqa: F401
 
-    rows: list[dict[str, Any]] = []
-    gold_tasks = len(known["task"].unique())
-    for field in scan.fields:
-        truth = true_answers(known.filter(pc.is_in(known["task"], table["task"])), field.key)
-        for name, _, estimator in (it for it in estimators if it[1] == field.kind and len(truth)):
-            method, runner = estimator._method(), LocalRunner(n_jobs, progress)
-            keeps_blanks = method.blanks_vote or field.kind == "label"
-            own = table if keeps_blanks else _without_blanks(table, field.key)
-            model = encoder or getattr(estimator, "encoder", None)
-            counts = range(1, most_answers(own, field.key) + 1) if by_answers else [0]
-            for count in counts:
-                bought = first_answers(own, field.key, count) if by_answers else own
-                started = time.perf_counter()
-                found = results_of(method, bought, field.key, runner, model, progress)
-                seconds = time.perf_counter() - started
-                main, other = _measures(field.kind, truth, found.loc[truth.index])
-                row = {"method": name, **main, "seconds": seconds, "tasks": len(truth), **other}
-                row |= {"field": field.name} if len(scan.fields) > 1 else {}
-                rows.append(row | ({"answers": count} if by_answers else {}))
-    if not rows:
+    rows: list[dict[str, object]] = []
+    for field in fields:
+        truths = truths_among(table[:0] if true is None else true, field, table["task"])
+        trials = [
+            trial
+            for name, kind, estimator in chosen
+            if kind == field.kind.name and len(truths)
+            for trial in _trials(name, estimator, table, field, truths, by_answers, runner, encoder)
+        ]
+        for count, _, row in sorted(trials, key=lambda it: it[:2]):
+            row |= {"field": field.name} if len(fields) > 1 else {}
+            rows.append(row | ({"answers": count} if by_answers else {}))
+    if true is None or not rows:
         raise InputError(NO_GOLD_TASK)
-    fields = [it.name for it in scan.fields]
-    rows.sort(
-        key=lambda it: (fields.index(it.get("field", fields[0])), it.get("answers", 0), _error(it))
-    )
     found = pd.DataFrame(rows)
     if output is not None:
         with tables.TableWriter(output, raw) as writer:
             writer.write(pa.Table.from_pandas(found))
     found.attrs = {
         "summary": asdict(scan.summary),
-        "gold_tasks": gold_tasks,
+        "gold_tasks": len(true["task"].unique()),
         "unknown_gold": tidy.unknown_empty.total(),
     }
     return found
 
 
-def _error(row: dict[str, Any]) -> float:
-    return float(row["wer"] if "wer" in row else -row["accuracy"])
+def _sources(
+    answers: object, gold: object, kinds: list[str], options: dict[str, Any]
+) -> tuple[Source, Source]:
+    """Takes apart the arguments that say what to read, and how."""
+    if isinstance(gold, pd.Series | dict):
+        pairs = list(gold.items())
+        truths = {"task": pd.Series([it for it, _ in pairs]), "truth": [it for _, it in pairs]}
+        gold = pd.DataFrame(truths).dropna(subset="truth")
+        options |= {"gold_task": "task", "gold_text": "truth"}
+
+    def taken(names: Sequence[str], prefix: str = "") -> dict[str, Any]:
+        return {it: options.pop(prefix + it) for it in names if prefix + it in options}
+
+    roles = ["task", "worker", "keep", "weight", "embedding", "label_separator", "worker_from_file"]
+    request, saving = tables.Request.of(taken(kinds), **taken(roles)), list(vars(tables.Format()))
+    columns = {"task": options.pop("gold_task", None), "truth": options.pop("gold_text", None)}
+    found = (
+        Source(answers, request, tables.Format(**taken(saving))),
+        Source(gold, tables.Request.of({}, **columns), tables.Format(**taken(saving, "gold_"))),
+    )
+    for name in options:
+        raise InputTypeError(f"evaluate has no argument {name!r}")
+    return found
 
 
-def _measures(kind: str, truth: "pd.Series[str]", results: pd.DataFrame) -> list[dict[str, float]]:
-    """The main measure and the other one, in percent."""
-    error = 100 * errors_of(kind, truth, results["text"]).mean()
-    if kind == "label":
-        return [{"accuracy": 100 - error}, {"confidence": 100 * results["confidence"].mean()}]
-    texts = (to_buffers(text_column(it, "text")) for it in (truth, results["text"]))
-    return [{"wer": error}, {"gleu": 100 * _core.gleu_scores(*texts).mean()}]
+def _candidates(methods: Sequence[str | Estimator] | None, stored: bool) -> list[_Candidate]:
+    if methods:
+        methods = [methods] if isinstance(methods, str | Estimator) else methods
+        return [_Candidate(str(it), by_kind(it, stored)) for it in methods]
+    # Each method then has a name of its own.
+    return [_Candidate(it, dict([*by_kind(it, stored).items()][:1])) for it in METHODS]
 
 
-def _as_frame(gold: Any) -> pd.DataFrame:
-    pairs = list(gold.items())
-    tasks = pd.Series([task for task, _ in pairs])
-    frame = pd.DataFrame({"task": tasks, "truth": [truth for _, truth in pairs]})
-    return frame[frame["truth"].notna()]
-
-
-def _estimators(
-    methods: Any, parameters: dict[str, Any], stored: bool, kinds: set[str], blanks: str | None
+def _chosen(
+    candidates: list[_Candidate],
+    fields: Sequence[tables.Field],
+    parameters: Mapping[str, object],
+    blanks: Blanks | None,
+    are_named: bool,
 ) -> list[tuple[str, str, Estimator]]:
-    """The name of each row, the kind of field that it is for, and its estimator."""
-    found = []
-    for method in [methods] if isinstance(methods, str | Estimator) else methods or METHODS:
-        own = by_kind(method, stored) if methods else dict([*by_kind(method, stored).items()][:1])
-        if methods and not own.keys() & kinds:
-            raise InputError(f"{method} needs a column that is named with --{next(iter(own))}")
-        found += [(str(method), kind, it) for kind, it in own.items() if kind in kinds]
-
-    def can_run(kind: str, estimator: Estimator) -> bool:
-        has_blanks = blanks != "vote" or kind == "label" or "blanks" in estimator.get_params()
-        return has_blanks and not estimator._method().needs_gold
-
-    for name, kind, estimator in found:
-        if methods and not can_run(kind, estimator):
-            raise InputError(f"{name} cannot be evaluated without gold, or with blanks that vote")
-        if blanks is not None and "blanks" in estimator.get_params():
-            estimator.set_params(blanks=blanks)
-    found = [it for it in found if can_run(*it[1:])]
+    """The name of each row, its kind and its estimator. A method that cannot run is left out, or
+    if the user has named it, is an error."""
+    found, kinds = [], {it.kind.name for it in fields}
+    for name, estimators in candidates:
+        if are_named and not estimators.keys() & kinds:
+            raise InputError(f"{name} needs a column that is named with --{next(iter(estimators))}")
+        for kind, it in (it for it in estimators.items() if it[0] in kinds):
+            if blanks is not None and "blanks" in it.get_params():
+                it.set_params(blanks=blanks)
+            if (blanks != "vote" or takes_blanks(it)) and not it._method().needs_gold:
+                found.append((name, kind, it))
+            elif are_named:
+                raise InputError(
+                    f"{name} cannot be evaluated without gold, or with blanks that vote"
+                )
     set_parameters([estimator for _, _, estimator in found], parameters)
-    return [it for it in found if methods or parameters.keys() <= it[2].get_params().keys()]
+    return [it for it in found if are_named or parameters.keys() <= it[2].get_params().keys()]
 
 
-def _without_blanks(table: pa.Table, key: str) -> pa.Table:
-    """Makes each empty answer null, as a scan does where blanks abstain."""
-    texts = pc.if_else(pc.equal(table[key], ""), None, table[key])
-    return table.set_column(table.column_names.index(key), key, texts)
+def _trials(
+    name: str,
+    estimator: Estimator,
+    table: pa.Table,
+    field: tables.Field,
+    truths: pa.Table,
+    by_answers: bool,
+    runner: LocalRunner,
+    encoder: object,
+) -> Iterator[tuple[int, float, dict[str, object]]]:
+    """For each number of answers a task: that number, the mean error, and the row."""
+    method, key = estimator._method(), field.key
+    if not (method.blanks_vote or method.takes_blanks):
+        # Each empty answer becomes null, as in a scan where blanks abstain.
+        given = pc.if_else(pc.equal(field.kind.keys(table[key]), ""), None, table[key])
+        table = table.set_column(table.column_names.index(key), key, given)
+    embed = Embedder(encoder or estimator.get_params().get("encoder"), runner.progress)
+    for count in range(1, most_answers(table, key) + 1) if by_answers else [0]:
+        bought = first_answers(table, key, count) if by_answers else table
+        started = time.perf_counter()
+        found = results_of(method, bought, field, runner, embed)
+        seconds, found = time.perf_counter() - started, rows_for(truths, found)
+        main, *others = method.kind.measures(truths["truth"], found).items()
+        row = [("method", name), main, ("seconds", seconds), ("tasks", len(truths)), *others]
+        yield count, method.kind.errors(truths["truth"], found["result"], 1).mean(), dict(row)

@@ -1,39 +1,29 @@
 """Compares a method's results with the gold, for each number of answers a task."""
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift._data.columns import Floats
-from crowdsift._engine.runners import LocalRunner
-from crowdsift.aggregation.core._method import Job, Method, run
+from crowdsift._engine.runners import LocalRunner, Runner
+from crowdsift.aggregation.core._method import Job, SomeMethod
+from crowdsift.aggregation.pipeline._result_rows import result_table
 from crowdsift.aggregation.pipeline._row_views import task_hashes
-from crowdsift.aggregation.pipeline._totals import result_table
 from crowdsift.aggregation.spill._partition import hold
-from crowdsift.aggregation.spill._table_shard import TableShard
-from crowdsift.aggregation.text._error_rate import word_error_rate
-from crowdsift.tables import ReadSummary, one_text_each
+from crowdsift.aggregation.spill._table_shard import CacheBudget, Embed, TableShard
+from crowdsift.tables import Field, ReadSummary, one_truth_each
 
 _TASKS_SAMPLED = 1500
 _MOST_ANSWERS_COMPARED = 10
 
 
-def true_answers(gold: pa.Table, key: str) -> "pd.Series[str]":
-    own = one_text_each(pa.table({"task": gold["task"], "text": gold[key]}).drop_null())
-    truth: pd.Series[str] = own.to_pandas().set_index("task")["text"]
-    return truth
+def truths_among(gold: pa.Table, field: Field, tasks: pa.ChunkedArray) -> pa.Table:
+    return one_truth_each(gold.filter(pc.is_in(gold["task"], tasks)), field)
 
 
-def errors_of(kind: str, truth: "pd.Series[str]", results: "pd.Series[str]") -> Floats:
-    """By task: 1 for a wrong label, or the word error rate."""
-    results = results[truth.index]
-    if kind == "label" or truth.empty:
-        return np.asarray(results != truth, np.float64)
-    return np.asarray(word_error_rate(truth, results, average=None, normalize=True), np.float64)
+def rows_for(truths: pa.Table, results: pa.Table) -> pa.Table:
+    """The row of `results` for each truth."""
+    return results.take(pc.index_in(truths["task"], results["task"]))
 
 
 def first_answers(table: pa.Table, key: str, count: int) -> pa.Table:
@@ -49,36 +39,28 @@ def most_answers(table: pa.Table, key: str) -> int:
 
 
 def results_of(
-    method: Method,
-    table: pa.Table,
-    key: str,
-    runner: Any,
-    encoder: Any = None,
-    progress: bool = False,
-) -> pd.DataFrame:
-    """By task, for the field `key` of a table in memory, without gold."""
-    parts = hold(table, None, ReadSummary())
-    job = parts.job([TableShard(parts.shards[0], encoder, None, progress, key=key)], runner)
-    (results,) = run(method, job, partial(result_table, blanks_vote=method.blanks_vote))[1]
-    found: pd.DataFrame = results.to_pandas().set_index("task")
-    return found
+    method: SomeMethod, table: pa.Table, field: Field, runner: Runner, embed: Embed
+) -> pa.Table:
+    """The `result_table` for one field of a table in memory, without gold."""
+    job = hold(table, None, [field], ReadSummary()).job(field, runner, embed, CacheBudget())
+    return next(job.map(result_table, method, method.fit_job(job)))
 
 
-def _first_tasks(rows: pa.Table, gold_tasks: Any) -> pa.Table:
+def _first_tasks(rows: pa.Table, gold_tasks: pa.ChunkedArray) -> pa.Table:
     """A sample that does not depend on the shards, with the gold tasks first."""
     tasks = rows["task"].unique()
     order = np.lexsort((task_hashes(tasks), pc.invert(pc.is_in(tasks, gold_tasks))))
     return rows.filter(pc.is_in(rows["task"], tasks.take(order[:_TASKS_SAMPLED])))
 
 
-def _sample(shard: Any, *, threads: int) -> tuple[pa.Table, pa.Table]:
+def _sample(shard: TableShard, *, threads: int) -> tuple[pa.Table, pa.Table]:
     rows, gold = shard.rows.answers(), shard.rows.gold()
-    gold = rows[:0].select(["task", shard.key]) if gold is None else gold
+    gold = rows[:0].select(["task", shard.field.key]) if gold is None else gold
     rows = _first_tasks(rows, gold["task"])
     return rows, gold.filter(pc.is_in(gold["task"], rows["task"]))
 
 
-def error_by_answers(method: Method, job: Job, has_gold: bool) -> list[float]:
+def error_by_answers(method: SomeMethod, job: Job, has_gold: bool) -> list[float]:
     """The mean error with 1, 2, 3... answers a task, on a sample. Without gold, it is the error
     that the method expects."""
     parts = job.map(_sample)
@@ -86,11 +68,14 @@ def error_by_answers(method: Method, job: Job, has_gold: bool) -> list[float]:
     for more, more_gold in parts:
         gold = pa.concat_tables([gold, more_gold])
         rows = _first_tasks(pa.concat_tables([rows, more]), gold["task"])
-    shard: Any = job.shards[0]
-    rows, errors = rows.sort_by("task"), []
-    truth = true_answers(gold.filter(pc.is_in(gold["task"], rows["task"])), shard.key)
-    for count in range(1, most_answers(rows, shard.key) + 1):
-        found = results_of(method, first_answers(rows, shard.key, count), shard.key, LocalRunner())
-        own = errors_of(method.kind, truth, found["text"]) if has_gold else 1 - found["confidence"]
+    shard, rows, errors = job.shards[0], rows.sort_by("task"), []
+    assert isinstance(shard, TableShard)
+    field, truths = shard.field, truths_among(gold, shard.field, rows["task"])
+    for count in range(1, most_answers(rows, field.key) + 1):
+        bought = first_answers(rows, field.key, count)
+        found = results_of(method, bought, field, LocalRunner(), shard.embed)
+        own = 1 - found["confidence"].to_numpy()
+        if has_gold:
+            own = method.kind.errors(truths["truth"], rows_for(truths, found)["result"], 1)
         errors.append(float(np.mean(own)))
     return errors

@@ -1,9 +1,7 @@
 """Judges a method on the gold tasks, as if their true answers were unknown, for `--max-error`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,14 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.columns import Floats
-from crowdsift._data.texts import text_column
-from crowdsift.aggregation.core._hashes import Hashes, answer_values, mixed
-from crowdsift.aggregation.core._method import Decisions, Job, Method, run
+from crowdsift.aggregation.core._hashes import Hashes, mixed
+from crowdsift.aggregation.core._kind import Kind
+from crowdsift.aggregation.core._method import Job, SomeMethod
 from crowdsift.aggregation.core._shard import Shard
 from crowdsift.aggregation.pipeline._acceptance import SHARES, histogram
-from crowdsift.aggregation.pipeline._gold_trials import errors_of, true_answers
+from crowdsift.aggregation.pipeline._gold_trials import rows_for, truths_among
+from crowdsift.aggregation.pipeline._result_rows import result_table
 from crowdsift.aggregation.pipeline._row_views import WithoutGoldFold, task_hashes
-from crowdsift.aggregation.pipeline._totals import result_table
+from crowdsift.aggregation.spill._table_shard import TableShard
 
 _FOLDS = 5
 # Two true texts of so many characters are not the same by chance.
@@ -36,26 +35,27 @@ class Trials(NamedTuple):
     repeats: int
 
 
-def _contents(shard: Shard, is_text: bool, threads: int) -> tuple[Hashes, Hashes, Hashes]:
+def _contents(shard: Shard, kind: Kind, threads: int) -> tuple[Hashes, Hashes, Hashes]:
     """A hash of each task's workers and answers, of each answer, and of each truth."""
     answers = shard.answers()
-    values, true = (it.astype(np.uint64) for it in answer_values(answers, is_text, threads))
+    values, true = (it.astype(np.uint64) for it in kind.fingerprints(answers, threads))
     hashes = np.zeros(answers.tasks.count, np.uint64)
     np.add.at(hashes, answers.tasks.codes, mixed(answers.workers[0], values))
     return hashes, values, true
 
 
-def _gold_contents(shard: Shard, is_text: bool, *, threads: int) -> pd.DataFrame:
+def _gold_contents(shard: Shard, kind: Kind, *, threads: int) -> pd.DataFrame:
     """A task is known by its true text if that is long, and otherwise by its answers."""
-    (hashes, _, true), answers = _contents(shard, is_text, threads), shard.answers()
-    is_long = is_text & (pc.utf8_length(answers.truths.texts).to_numpy() >= _FEWEST_CHARACTERS)
+    (hashes, _, true), answers = _contents(shard, kind, threads), shard.answers()
+    lengths = pc.utf8_length(kind.keys(answers.truths.values)).to_numpy()
+    is_long = kind.is_free_text & (lengths >= _FEWEST_CHARACTERS)
     contents = np.where(is_long & (true != 0), true, hashes[answers.truths.tasks])
     return pd.DataFrame({"task": answers.tasks.index[answers.truths.tasks], "content": contents})
 
 
-def _other_tasks(shard: Shard, is_text: bool, wanted: Hashes, *, threads: int) -> Floats:
+def _other_tasks(shard: Shard, kind: Kind, wanted: Hashes, *, threads: int) -> Floats:
     """How many tasks without gold have each content, and then how many there are."""
-    (hashes, values, _), answers = _contents(shard, is_text, threads), shard.answers()
+    (hashes, values, _), answers = _contents(shard, kind, threads), shard.answers()
     tasks = np.concatenate([np.arange(len(hashes)), answers.tasks.codes])
     places = pd.Index(wanted).get_indexer(pd.Index(np.concatenate([hashes, values])))
     is_counted = (places >= 0) & ~np.isin(tasks, answers.truths.tasks)
@@ -64,15 +64,15 @@ def _other_tasks(shard: Shard, is_text: bool, wanted: Hashes, *, threads: int) -
     return np.append(counts, len(hashes) - len(answers.truths.tasks)).astype(np.float64)
 
 
-def _repeated(job: Job, is_text: bool) -> list[str]:
+def _repeated(job: Job, kind: Kind) -> list[str]:
     """The gold tasks that repeat another one under a new id. A small crew gives the same answers
     to many tasks by chance, so a content repeats only if the other tasks have it far less often."""
-    gold = pd.concat(job.map(_gold_contents, is_text)).sort_values("task")
+    gold = pd.concat(job.map(_gold_contents, kind)).sort_values("task")
     counts = gold["content"].value_counts()
     counts = counts[counts > 1]
     if counts.empty:
         return []
-    others = np.sum(list(job.map(_other_tasks, is_text, counts.index.to_numpy())), axis=0)
+    others = np.sum(list(job.map(_other_tasks, kind, counts.index.to_numpy())), axis=0)
     expected = others[:-1] * len(gold) / max(others[-1], 1)
     allowed = counts.where(counts <= expected + 4 * np.sqrt(expected), np.maximum(expected, 1))
     is_repeat = gold.groupby("content").cumcount() >= gold["content"].map(allowed)
@@ -85,35 +85,38 @@ def _histograms(results: pa.Table) -> Floats:
 
 
 def _judge(
-    shard: Any, decisions: Decisions, kind: str, *, threads: int
+    shard: TableShard, method: SomeMethod, state: object, *, threads: int
 ) -> tuple[pd.DataFrame, Floats, Floats]:
-    results = result_table(shard, decisions, True, threads=threads)
+    rows = shard.rows
+    assert isinstance(rows, WithoutGoldFold)
+    results = result_table(shard, method, state, threads=threads)
     results = results.filter(pc.greater(results["answers"], 0))
     found = pd.DataFrame({"order": np.zeros(0, np.uint64), "confidence": 0.0, "error": 0.0})
-    if (hidden := shard.rows.hidden()) is None:
+    if (hidden := rows.hidden()) is None or (gold := rows.rows.gold()) is None:
         return found, _histograms(results[:0]), _histograms(results)
-    gold = shard.rows.rows.gold().select(["task", shard.key]).drop_null()
-    others = results.filter(pc.invert(pc.is_in(results["task"], gold["task"])))
-    truth = true_answers(hidden.filter(pc.is_in(hidden["task"], results["task"])), shard.key)
-    tasks = text_column(truth.index, "task")
-    own = results.take(pc.index_in(tasks, results["task"]))
-    texts = own["text"].to_pandas().set_axis(truth.index)
-    found = pd.DataFrame({"order": task_hashes(tasks), "confidence": own["confidence"].to_numpy()})
-    found["error"] = np.minimum(errors_of(kind, truth, texts), 1)
+    known = gold["task"].filter(gold[shard.field.key].is_valid())
+    others = results.filter(pc.invert(pc.is_in(results["task"], known)))
+    own = rows_for(truths := truths_among(hidden, shard.field, results["task"]), results)
+    found = pd.DataFrame(
+        {"order": task_hashes(own["task"]), "confidence": own["confidence"].to_numpy()}
+    )
+    found["error"] = np.minimum(method.kind.errors(truths["truth"], own["result"], threads), 1)
     return found, _histograms(own), _histograms(others)
 
 
-def held_out(method: Method, job: Job) -> Trials:
+def held_out(method: SomeMethod, job: Job) -> Trials:
     """Each fifth of the gold is judged by a fit on the rest of it."""
-    repeated = _repeated(job, method.kind != "label")
+    repeated = _repeated(job, method.kind)
     parts: list[pd.DataFrame] = []
     gold, others = np.zeros((2, len(SHARES), len(histogram(np.zeros(0)))))
     for fold in range(_FOLDS):
-        shards: Sequence[Any] = job.shards
-        views = (WithoutGoldFold(it.rows, fold, _FOLDS, repeated) for it in shards)
-        shards = [replace(it, rows=rows) for it, rows in zip(shards, views, strict=True)]
+        shards = [
+            replace(it, rows=WithoutGoldFold(it.rows, fold, _FOLDS, repeated))
+            for it in job.shards
+            if isinstance(it, TableShard)
+        ]
         trial = replace(job, shards=shards, is_trial=True)
-        for rows, own, more in run(method, trial, partial(_judge, kind=method.kind))[1]:
+        for rows, own, more in trial.map(_judge, method, method.fit_job(trial), title="Choosing"):
             parts, gold, others = [*parts, rows], gold + own, others + more / _FOLDS
     rows = pd.concat(parts).sort_values("order")
     confidences, errors = (rows[it].to_numpy(np.float64) for it in ("confidence", "error"))

@@ -1,12 +1,12 @@
 """The columns that say what to do with a result: accept it, or buy another answer."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crowdsift._data.texts import text_column
 from crowdsift.aggregation.core._history import History
@@ -44,7 +44,9 @@ class NextSteps:
             table = table.append_column("ask", self._whom_to_ask(codes, is_needed, answers))
         return table
 
-    def _whom_to_ask(self, codes: Any, is_needed: Any, answers: Answers) -> pa.Array:
+    def _whom_to_ask(
+        self, codes: NDArray[np.int32], is_needed: NDArray[np.bool_], answers: Answers
+    ) -> pa.Array:
         is_free = np.ones((answers.tasks.count + 1, len(self.best_codes)), bool)
         ranks = np.full(answers.workers[1] + 1, -1)
         ranks[self.best_codes] = np.arange(len(self.best_codes))

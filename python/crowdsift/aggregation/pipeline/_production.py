@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from crowdsift._data.checks import non_negative
 from crowdsift._data.ids import KnownIds, id_key
+from crowdsift._engine.runners import Runner
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation.core._batches import Batch
 from crowdsift.aggregation.core._history import History, with_bans
@@ -22,37 +22,39 @@ from crowdsift.aggregation.pipeline._row_views import WithoutWorkers
 from crowdsift.aggregation.pipeline._tidying import Tidied
 from crowdsift.aggregation.spill._partition import Partition
 from crowdsift.errors import CrowdsiftWarning, InputError
+from crowdsift.tables import KeptColumn
 
 
 def _excluded_rows(rows: WithoutWorkers, *, threads: int) -> int:
     return rows.count()
 
 
-def _names(given: Collection[Any]) -> list[str]:
+def _names(given: Collection[object]) -> list[str]:
     return sorted({given} if isinstance(given, str) else set(map(str, given)))
 
 
 @dataclass(frozen=True)
 class Production:
-    model: StrPath | None
-    save_model: StrPath | None
-    exclude_workers: Collection[Any]
-    readmit_workers: Collection[Any]
-    max_error: float | None
-    ask_below: float | None
+    model: StrPath | None = None
+    save_model: StrPath | None = None
+    exclude_workers: Collection[object] = ()
+    readmit_workers: Collection[object] = ()
+    max_error: float | None = None
+    ask_below: float | None = None
 
     def check(self, fields: Sequence[FieldJob], has_gold: bool) -> None:
         """Raises if the options do not suit the job."""
-        flags: dict[str, Any] = {"--max-error": self.max_error, "--ask-below": self.ask_below}
+        if not has_gold and any(it.method.needs_gold for it in fields):
+            raise InputError("this method needs --gold")
+        flags = {"--max-error": self.max_error, "--ask-below": self.ask_below}
         for flag, value in flags.items():
             if value is not None and not 0 < non_negative(flag, value) < 1:
                 raise InputError(
                     f"{flag} must be between 0 and 1, such as 0.05 for 5%, not {value}"
                 )
-        for flag, value in (
-            flags | {"--model": self.model, "--save-model": self.save_model}
-        ).items():
-            for it in (it for it in fields if value is not None and not it.method.learns):
+        files = {"--model": self.model, "--save-model": self.save_model}
+        for flag, given in [*flags.items(), *files.items()]:
+            for it in (it for it in fields if given is not None and not it.method.learns):
                 raise InputError(f"{flag} needs the method consensus, and this is {it.method_name}")
         if self.max_error is not None and not has_gold:
             raise InputError("--max-error needs --gold, with the true answers to a random sample")
@@ -73,13 +75,13 @@ class Production:
             if not any(bans.name(name) in it["bans"] for it in stored.values()):
                 raise InputError(f"{self.model} holds no ban of the worker {name!r}")
         stored = {name: self._with_bans(it) for name, it in stored.items()}
-        names = [stored_name(stored, it.field.name, it.field.kind) for it in fields]
+        names = [stored_name(stored, it.field.name, it.field.kind.name) for it in fields]
         pairs = [
             (it.field, name) for it, name in zip(fields, names, strict=True) if name is not None
         ]
-        is_unfit = any(stored[name]["kind"] != it.kind for it, name in pairs)
+        is_unfit = any(stored[name]["kind"] != it.kind.name for it, name in pairs)
         if stored and (is_unfit or not pairs or (len(fields) > 1 and "" in stored)):
-            wanted = ", ".join(f"{it.field.name!r} ({it.field.kind})" for it in fields)
+            wanted = ", ".join(f"{it.field.name!r} ({it.field.kind.name})" for it in fields)
             raise InputError(
                 f"{self.model} is a model of other fields than these. It has {held}, and the "
                 f"answers have {wanted}. If a column was renamed, give it its old name"
@@ -96,7 +98,9 @@ class Production:
         banned = (name for it in histories.values() for name in it.banned)
         return sorted({*_names(self.exclude_workers), *banned})
 
-    def without(self, excluded: list[str], parts: Partition, runner: Any) -> Partition:
+    def without(
+        self, excluded: list[str], parts: Partition, kept: Sequence[KeptColumn], runner: Runner
+    ) -> Partition:
         if not excluded:
             return parts
         roster = parts.roster.to_pylist()
@@ -104,7 +108,8 @@ class Production:
         for name in sorted(set(map(known.name, _names(self.exclude_workers))) - set(roster))[:1]:
             message = f"the excluded worker {name!r} is not among the workers of these answers"
             warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-        shards = [WithoutWorkers(rows, list(map(known.name, excluded))) for rows in parts.shards]
+        names, keys = list(map(known.name, excluded)), [it.key for it in kept]
+        shards = [WithoutWorkers(rows, names, keys) for rows in parts.shards]
         count = sum(runner.map(_excluded_rows, [(it,) for it in shards]))
         left_out = parts.summary.left_out | ({"excluded worker": count} if count else {})
         summary = replace(parts.summary, used=parts.summary.used - count, left_out=left_out)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from crowdsift._data.checks import one_of
 from crowdsift.aggregation.core._estimator import Estimator
@@ -37,8 +36,9 @@ METHODS: dict[str, Callable[[], Estimator]] = {
     "glad": GLAD,
     "mace": MACE,
 }
-# The names that also stand for a method for labels.
-_FOR_LABELS = {"consensus": "label-consensus", "plurality": "majority-vote"}
+DEFAULT_METHOD = "consensus"
+# The names that also stand for methods of other kinds. Each kind has one under the default.
+_FOR_OTHER_KINDS = {DEFAULT_METHOD: ["label-consensus"], "plurality": ["majority-vote"]}
 # As in crowd-kit, the classes that take embeddings have another default for `tol`.
 _WITH_STORED_EMBEDDINGS: dict[str, Callable[[], Estimator]] = {"rasa": RASA, "hrrasa": HRRASA}
 
@@ -52,13 +52,19 @@ def make_estimator(method: str | Estimator, has_embeddings: bool = False) -> Est
 
 
 def by_kind(method: str | Estimator, has_embeddings: bool) -> dict[str, Estimator]:
-    """The estimators that `method` stands for, by the kind of field: "text", "label" or both."""
-    methods = [method, _FOR_LABELS[method]] if method in _FOR_LABELS else [method]
+    """The estimators that `method` stands for, by the name of their kind."""
+    methods = [method, *_FOR_OTHER_KINDS.get(method, ())] if isinstance(method, str) else [method]
     estimators = [make_estimator(it, has_embeddings) for it in methods]
-    return {"label" if it._method().kind == "label" else "text": it for it in estimators}
+    return {it._method().kind.name: it for it in estimators}
 
 
-def set_parameters(estimators: list[Estimator], parameters: Mapping[str, Any]) -> None:
+def takes_blanks(estimator: Estimator) -> bool:
+    """Whether it can run where empty answers vote."""
+    method = estimator._method()
+    return "blanks" in estimator.get_params() or method.takes_blanks or method.kind.nothing is None
+
+
+def set_parameters(estimators: list[Estimator], parameters: Mapping[str, object]) -> None:
     """Sets each parameter on those of the estimators that have it."""
     for name, value in parameters.items():
         having = [it for it in estimators if name in it.get_params()]
@@ -70,7 +76,7 @@ def set_parameters(estimators: list[Estimator], parameters: Mapping[str, Any]) -
             estimator.set_params(**{name: value})
 
 
-def describe(estimator: Estimator) -> tuple[str, dict[str, Any]]:
+def describe(estimator: Estimator) -> tuple[str, dict[str, object]]:
     """The name of the nearest known method, and the parameters that differ from that method's."""
     known = ((name, make()) for name, make in (*METHODS.items(), *_WITH_STORED_EMBEDDINGS.items()))
     found = [

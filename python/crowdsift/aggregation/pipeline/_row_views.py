@@ -1,7 +1,6 @@
 """A shard's rows with some of them left out."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,17 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crowdsift.aggregation.spill._table_shard import Rows
+from crowdsift.aggregation.spill._table_shard import ShardRows
 
 
-def task_hashes(tasks: Any) -> NDArray[np.uint64]:
+def task_hashes(tasks: pa.ChunkedArray) -> NDArray[np.uint64]:
     """A random order of the tasks that is the same in every run and in every shard."""
     return pd.util.hash_array(tasks.to_numpy(zero_copy_only=False))
 
 
 @dataclass(frozen=True)
 class View:
-    rows: Rows
+    rows: ShardRows
 
     def answers(self) -> pa.Table:
         return self.rows.answers()
@@ -36,6 +35,8 @@ class WithoutWorkers(View):
     """A task that only these workers answered keeps a row without an answer."""
 
     workers: list[str]
+    # The keys of the kept columns.
+    kept: list[str]
 
     def answers(self) -> pa.Table:
         table = self.rows.answers()
@@ -43,7 +44,7 @@ class WithoutWorkers(View):
         kept, dropped = table.filter(pc.invert(is_excluded)), table.filter(is_excluded)
         lost = dropped.filter(pc.invert(pc.is_in(dropped["task"], kept["task"])))
         columns = [
-            column if name.startswith(("task", "keep")) else pa.nulls(len(lost), column.type)
+            column if name in ("task", *self.kept) else pa.nulls(len(lost), column.type)
             for name, column in zip(lost.column_names, lost.columns, strict=True)
         ]
         return pa.concat_tables([kept, pa.table(columns, schema=table.schema)])

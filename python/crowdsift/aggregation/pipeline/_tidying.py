@@ -13,20 +13,12 @@ from crowdsift._data.ids import id_keys, merged_spellings, replaced
 from crowdsift._engine.runners import Runner
 from crowdsift.aggregation.core._empty_gold import EmptyGold, is_contradicted
 from crowdsift.aggregation.core._history import History
-from crowdsift.aggregation.labels._label_sets import joined
-from crowdsift.aggregation.labels._spelling import respelled_values
+from crowdsift.aggregation.core._kind import Kind, SpellingOptions
+from crowdsift.aggregation.pipeline._inputs import Inputs
 from crowdsift.aggregation.pipeline._row_views import View
 from crowdsift.aggregation.spill._partition import HeldRows, Partition, sorted_roster
-from crowdsift.aggregation.spill._table_shard import Rows
+from crowdsift.aggregation.spill._table_shard import ShardRows
 from crowdsift.tables import Field
-
-
-class Tidying(NamedTuple):
-    """The user's options. `has_separator` says that the labels were split as they were read."""
-
-    exact_labels: bool | None = None
-    has_separator: bool = False
-    empty_gold: EmptyGold = None
 
 
 def _with(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
@@ -44,23 +36,26 @@ def _merged_tasks(answers: pa.Table, gold: pa.Table | None) -> tuple[pa.Table, p
     return answers, gold
 
 
-def _is_empty(gold: pa.Table, key: str) -> pa.ChunkedArray:
-    """A task's other rows may have its text."""
-    has_text = pc.is_in(gold["task"], gold["task"].filter(pc.not_equal(gold[key], "")))
-    return pc.and_not(pc.equal(gold[key], "").fill_null(False), has_text)
+def _is_empty(gold: pa.Table, field: Field) -> pa.ChunkedArray:
+    """A task's other rows may have its answer."""
+    keys = field.kind.keys(gold[field.key])
+    has_answer = pc.is_in(gold["task"], gold["task"].filter(pc.not_equal(keys, "")))
+    return pc.and_not(pc.equal(keys, "").fill_null(False), has_answer)
 
 
 def _is_unknown(
-    answers: pa.Table, gold: pa.Table, key: str, empty_gold: EmptyGold
+    answers: pa.Table, gold: pa.Table, field: Field, empty_gold: EmptyGold
 ) -> pa.ChunkedArray:
-    is_empty = _is_empty(gold, key)
+    is_empty = _is_empty(gold, field)
     if empty_gold == "unknown" or not pc.any(is_empty).as_py():
         return is_empty
-    rows = answers.select(["task", key]).drop_null()
+    rows = answers.select(["task", field.key]).drop_null()
     rows = rows.filter(pc.is_in(rows["task"], gold["task"].filter(is_empty)))
     tasks = rows["task"].combine_chunks().dictionary_encode()
-    has_text = pc.not_equal(rows[key], "").to_numpy()
-    is_wrong = is_contradicted(tasks.indices.to_numpy(), has_text, ~has_text, len(tasks.dictionary))
+    is_filled = pc.not_equal(field.kind.keys(rows[field.key]), "").to_numpy()
+    is_wrong = is_contradicted(
+        tasks.indices.to_numpy(), is_filled, ~is_filled, len(tasks.dictionary)
+    )
     return pc.and_(is_empty, pc.is_in(gold["task"], tasks.dictionary.filter(is_wrong)))
 
 
@@ -81,35 +76,46 @@ def _counted(column: pa.ChunkedArray) -> Counter[str]:
 
 
 def _survey(
-    rows: Rows, labels: list[str], open_keys: list[str], empty_gold: EmptyGold, *, threads: int
+    rows: ShardRows,
+    spelled: list[Field],
+    unsettled: list[Field],
+    empty_gold: EmptyGold,
+    *,
+    threads: int,
 ) -> _Survey:
     before = rows.answers(), rows.gold()
     answers, gold = _merged_tasks(*before)
     has_spellings = answers is not before[0] or gold is not before[1]
-    given = {key: _counted(answers[key]) for key in labels}
+    given = {it.key: _counted(it.kind.keys(answers[it.key])) for it in spelled}
     found = _Survey(has_spellings, given, {}, Counter(), Counter())
     if gold is not None:
         gold = gold.filter(pc.is_in(gold["task"], answers["task"]))
-        for key in labels:
-            found.true[key] = _counted(gold.group_by(["task", key]).aggregate([])[key])
-        for key in open_keys if empty_gold != "nothing" else ():
-            marks = _is_empty(gold, key), _is_unknown(answers, gold, key, empty_gold)
-            for counts, it in zip((found.empty, found.unknown), marks, strict=True):
-                counts[key] = len(gold["task"].filter(it).unique())
+        for it in spelled:
+            pairs = pa.table({"task": gold["task"], "key": it.kind.keys(gold[it.key])})
+            found.true[it.key] = _counted(pairs.group_by(["task", "key"]).aggregate([])["key"])
+        for it in unsettled:
+            marks = _is_empty(gold, it), _is_unknown(answers, gold, it, empty_gold)
+            for counts, own in zip((found.empty, found.unknown), marks, strict=True):
+                counts[it.key] = len(gold["task"].filter(own).unique())
     return found
 
 
 @dataclass(frozen=True)
 class _Tidied(View):
     merges_tasks: bool
-    # By column: the values to replace, and their replacements.
-    changes: dict[str, tuple[pa.Array, pa.Array]]
-    unknown_keys: list[str]
+    # The spellings of workers to replace, and their replacements.
+    workers: tuple[pa.Array, pa.Array] | None
+    # The same for the keys of some fields.
+    changes: list[tuple[Field, pa.Array, pa.Array]]
+    with_unknown: list[Field]
     empty_gold: EmptyGold
 
     def _changed(self, table: pa.Table) -> pa.Table:
-        for name in self.changes.keys() & table.column_names:
-            table = _with(table, name, replaced(table[name], *self.changes[name]))
+        if self.workers and "worker" in table.column_names:
+            table = _with(table, "worker", replaced(table["worker"], *self.workers))
+        for field, old, new in self.changes:
+            places = pc.index_in(field.kind.keys(table[field.key]), old)
+            table = _with(table, field.key, pc.coalesce(new.take(places), table[field.key]))
         return table
 
     def answers(self) -> pa.Table:
@@ -122,16 +128,14 @@ class _Tidied(View):
             answers, gold = _merged_tasks(answers, gold)
         if gold is None:
             return None
-        for key in self.unknown_keys:
-            is_unknown = _is_unknown(answers, gold, key, self.empty_gold)
-            gold = _with(gold, key, pc.if_else(is_unknown, None, gold[key]))
+        for it in self.with_unknown:
+            is_unknown = _is_unknown(answers, gold, it, self.empty_gold)
+            gold = _with(gold, it.key, pc.if_else(is_unknown, None, gold[it.key]))
         return self._changed(gold)
 
     def roster(self) -> pa.Array:
         roster = self.rows.roster()
-        if "worker" not in self.changes:
-            return roster
-        return sorted_roster([replaced(roster, *self.changes["worker"])])
+        return sorted_roster([replaced(roster, *self.workers)]) if self.workers else roster
 
 
 class Tidied(NamedTuple):
@@ -143,37 +147,40 @@ class Tidied(NamedTuple):
 
 def tidied(
     parts: Partition,
-    fields: Sequence[Field],
+    inputs: Inputs,
+    kinds: Sequence[Kind],
     histories: Mapping[str, History],
-    options: Tidying,
     runner: Runner,
 ) -> Tidied:
-    labels = [it.key for it in fields if it.kind == "label"]
-    # For a single field of labels, an empty cell was left out, and "" is a list without labels.
-    open_keys = [it.key for it in fields if len(fields) > 1 or it.kind != "label"]
-    calls = [(it, labels, open_keys, options.empty_gold) for it in parts.shards]
-    given, true = ({key: Counter[str]() for key in labels} for _ in range(2))
+    """`kinds` has that of each field."""
+    fields, reading, empty_gold = inputs.answers.fields, inputs.reading, inputs.reading.empty_gold
+    spelled = {it: kind for it, kind in zip(fields, kinds, strict=True) if kind.has_spellings}
+    # Elsewhere, the reader has already left out the gold's empty cells.
+    unsettled = [it for it in fields if len(fields) > 1 or it.kind.has_empty_truths]
+    unsettled = [] if empty_gold == "nothing" else unsettled
+    calls = [(it, list(spelled), unsettled, empty_gold) for it in parts.shards]
+    given, true = ({it.key: Counter[str]() for it in spelled} for _ in range(2))
     merges_tasks, empty, unknown = [], Counter[str](), Counter[str]()
     for found in runner.map(_survey, calls):
         merges_tasks.append(found.has_spellings)
         empty, unknown = empty + found.empty, unknown + found.unknown
-        for key in labels:
+        for key in given:
             given[key].update(found.given[key])
             true[key].update(found.true.get(key, ()))
-    changes = {}
-    for it in (it for it in fields if it.kind == "label"):
-        about = options.exact_labels, histories.get(it.name), options.has_separator
-        if changed := respelled_values(given[it.key], true[it.key], *about):
-            old, new = (
-                pa.array(own, pa.large_string()) for own in (changed, map(joined, changed.values()))
-            )
-            changes[it.key] = old, new
-    if (workers := merged_spellings(pa.chunked_array([parts.roster]))) is not None:
-        changes["worker"] = workers
-    shards: list[Rows] = []
+    options = SpellingOptions(reading.exact_labels, bool(reading.answers.request.label_separator))
+    changes = []
+    for it, kind in spelled.items():
+        if changed := kind.respellings(
+            given[it.key], true[it.key], histories.get(it.name), options
+        ):
+            old = pa.array(changed.keys(), pa.large_string())
+            changes.append((it, old, pa.array(changed.values(), kind.arrow_type)))
+    workers = merged_spellings(pa.chunked_array([parts.roster]))
+    with_unknown = [it for it in fields if it.key in unknown]
+    shards: list[ShardRows] = []
     for rows, merges in zip(parts.shards, merges_tasks, strict=True):
-        view = _Tidied(rows, merges, changes, list(unknown), options.empty_gold)
-        if not (merges or changes or unknown):
+        view = _Tidied(rows, merges, workers, changes, with_unknown, empty_gold)
+        if not (merges or workers or changes or unknown):
             shards.append(rows)
         elif isinstance(rows, HeldRows):
             shards.append(HeldRows(view.answers(), view.gold(), view.roster()))

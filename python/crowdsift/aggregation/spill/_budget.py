@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self, TypeVar
 
+import pyarrow as pa
+
+from crowdsift._data.columns import Integers
 from crowdsift._engine.memory import require_memory
-from crowdsift.aggregation.core._method import Method
+from crowdsift.aggregation.core._method import SomeMethod
 
+Size = TypeVar("Size", int, Integers)
 _BYTES_PER_ANSWER = 400
 
 
@@ -21,20 +25,20 @@ class MemoryBudget:
     task_growth: int = 0
 
     @classmethod
-    def of(cls, memory: int, methods: Sequence[Method], dimensions: int) -> Self:
+    def of(cls, memory: int, methods: Sequence[SomeMethod], dimensions: int) -> Self:
         """For a method for each field, and embeddings of `dimensions` that the job computes."""
         per_answer = len(methods) * (_BYTES_PER_ANSWER + 4 * dimensions)
         per_worker = sum(it.bytes_per_worker for it in methods)
         return cls(memory, per_answer, per_worker, max(it.task_growth() for it in methods))
 
-    def cost(self, size: Any, answers: Any) -> Any:
+    def cost(self, size: Size, answers: Size) -> Size:
         """Reading, gathering and working on a table each hold about a copy of it."""
         return 3 * size + answers * self.bytes_per_answer
 
-    def cost_of_workers(self, roster: Any) -> int:
+    def cost_of_workers(self, roster: pa.Array) -> int:
         return int(len(roster) * self.bytes_per_worker + 3 * roster.nbytes)
 
-    def beside_workers(self, roster: Any, *, is_complete: bool = True) -> Self:
+    def beside_workers(self, roster: pa.Array, *, is_complete: bool = True) -> Self:
         """What is left for the shards, which is at least a quarter."""
         needed = self.cost_of_workers(roster)
         what = f"the figures on {len(roster):,}{'' if is_complete else ' or more'} workers"

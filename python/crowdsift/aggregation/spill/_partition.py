@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -19,20 +19,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crowdsift._data.columns import factorize
-from crowdsift._data.ids import id_keys
+from crowdsift._data.columns import Codes, factorize
 from crowdsift._engine.memory import require_memory
 from crowdsift._engine.runners import Runner
 from crowdsift._engine.workspace import (
     Value,
     damaged,
+    read_mapped,
     remembered,
-    start_again,
-    text_pieces,
-    version_of,
+    write_table,
 )
+from crowdsift._stored.checkpoints import text_pieces, upgrade_answers
 from crowdsift.aggregation.core._method import Job
-from crowdsift.aggregation.core._shard import Shard
 from crowdsift.aggregation.spill._budget import MemoryBudget
 from crowdsift.aggregation.spill._runs import (
     Layer,
@@ -40,16 +38,15 @@ from crowdsift.aggregation.spill._runs import (
     Run,
     Slice,
     bucket_sizes,
+    cell_sizes,
     cut,
-    read_mapped,
     read_slices,
     slices,
     write_run,
-    write_table,
 )
-from crowdsift.aggregation.spill._table_shard import Rows
+from crowdsift.aggregation.spill._table_shard import CacheBudget, Embed, ShardRows, TableShard
 from crowdsift.errors import InputError
-from crowdsift.tables import ReadSummary, Scan
+from crowdsift.tables import Field, ReadSummary, Scan
 
 # Enough to share out on a small cluster, and to lose little when a run is killed.
 _FEWEST_SHARDS = 8
@@ -60,21 +57,29 @@ _SMALLEST_PIECE = 32 << 20
 
 @dataclass(frozen=True)
 class Partition:
-    shards: Sequence[Rows]
+    """All rows of a job in shards, which are in memory, or else in `folder`."""
+
+    shards: Sequence[ShardRows]
     roster: pa.Array
     text_bytes: int
     summary: ReadSummary
-    # What the files that each shard keeps are called.
-    names: Sequence[str] = ("shard-0",)
     # The bytes that are left beside one shard and the figures on the workers.
     spare_memory: float = math.inf
+    folder: Path | None = None
+    # What the files that each shard keeps are called.
+    names: Sequence[str] = ("shard-0",)
 
-    def worker_ids(self) -> Any:
-        return pd.Index(self.roster.to_pandas(), name="worker")
+    def worker_ids(self) -> pd.Index:
+        ids: pd.Index = pd.Index(self.roster.to_pandas(), name="worker")
+        return ids
 
-    def job(self, shards: Sequence[Shard], runner: Runner) -> Job:
-        workers = max(len(self.roster), 1)
-        about = (workers, self.worker_ids, self.text_bytes)
+    def job(self, field: Field, runner: Runner, embed: Embed, cache: CacheBudget) -> Job:
+        stems = (f"{it}-{field.number}" if field.number else it for it in self.names)
+        shards = [
+            TableShard(rows, field, embed, self.folder and self.folder / stem, cache)
+            for rows, stem in zip(self.shards, stems, strict=True)
+        ]
+        about = (max(len(self.roster), 1), self.worker_ids, self.text_bytes)
         return Job(shards, runner, *about, is_from_files=True, spare_memory=self.spare_memory)
 
 
@@ -84,14 +89,15 @@ def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
     return distinct.take(pc.sort_indices(distinct))
 
 
-def _text_lengths(table: pa.Table) -> Iterator[NDArray[np.int64]]:
-    for name in (name for name in table.column_names if name.startswith("text")):
-        yield pc.binary_length(table[name]).fill_null(0).to_numpy()
-
-
-def text_size(table: pa.Table) -> int:
+def _text_size(table: pa.Table, fields: Sequence[Field]) -> int:
     """The bytes in the largest field."""
-    return max(int(it.sum()) for it in _text_lengths(table))
+    return max(int(cell_sizes(table[it.key]).sum()) for it in fields)
+
+
+def _task_sizes(table: pa.Table, tasks: Codes, fields: Sequence[Field]) -> NDArray[np.int64]:
+    """The bytes in each task's largest field."""
+    sizes = [np.bincount(tasks, cell_sizes(table[it.key])) for it in fields]
+    return np.asarray(np.max(sizes, axis=0), np.int64)
 
 
 @dataclass(frozen=True)
@@ -110,10 +116,12 @@ class HeldRows:
         return self._roster
 
 
-def hold(table: pa.Table, gold: pa.Table | None, summary: ReadSummary) -> Partition:
+def hold(
+    table: pa.Table, gold: pa.Table | None, fields: Sequence[Field], summary: ReadSummary
+) -> Partition:
     """The job as one shard in memory."""
     roster = sorted_roster(table["worker"].chunks if "worker" in table.column_names else [])
-    return Partition([HeldRows(table, gold, roster)], roster, text_size(table), summary)
+    return Partition([HeldRows(table, gold, roster)], roster, _text_size(table, fields), summary)
 
 
 def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partition | None:
@@ -127,12 +135,11 @@ def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partitio
         if budget.cost(size, rows) > budget.memory:
             return None
     table = pa.Table.from_batches(batches, scan.schema)
-    held = hold(table, None if gold is None else gold.table(), scan.summary)
+    held = hold(table, None if gold is None else gold.table(), scan.fields, scan.summary)
     spare = budget.memory - budget.cost(size, rows) - budget.cost_of_workers(held.roster)
     if spare < budget.task_growth * held.text_bytes:
         tasks = factorize(table["task"], "task").codes
-        largest = max(np.bincount(tasks, it).max(initial=0) for it in _text_lengths(table))
-        if spare < budget.task_growth * largest:
+        if spare < budget.task_growth * _task_sizes(table, tasks, scan.fields).max(initial=0):
             return None
     # Holding the rows must not starve a method that keeps large tables.
     return replace(held, spare_memory=max(spare, budget.memory // 2))
@@ -181,9 +188,17 @@ def _runs(piece: Scan, run_bytes: int) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(batches)
 
 
+class _Spilled(TypedDict):
+    """What a checkpoint records of one piece of the input."""
+
+    runs: list[str]
+    text_bytes: int
+    summary: dict[str, Any]
+
+
 def _spill(
     piece: Scan, stem: Path, buckets: int, budget: MemoryBudget, *, threads: int
-) -> dict[str, Any]:
+) -> _Spilled:
     runs: list[str] = []
     text_sizes: list[int] = []
 
@@ -195,7 +210,7 @@ def _spill(
             runs.append(f"{stem.name}-{len(runs)}")
             run = Run(runs[-1], 0, buckets)
             writing = writer.submit(write_run, stem.parent, run, table, buckets)
-            text_sizes.append(text_size(table))
+            text_sizes.append(_text_size(table, piece.fields))
             if "worker" in table.column_names:
                 yield table["worker"]
             del table
@@ -203,7 +218,7 @@ def _spill(
                 writing.result()
         writing.result()
 
-    def spill() -> dict[str, Any]:
+    def spill() -> _Spilled:
         # Sorting and writing one run takes about as long as reading the next.
         with ThreadPoolExecutor(1) as writer:
             workers = _distinct_workers(write_runs(writer), budget)
@@ -247,31 +262,23 @@ def _decided(path: Path, decide: Callable[[], Value], dependent: str) -> Value:
     return remembered(path, decide)
 
 
-def _require_largest_task(rows: SpilledRows, budget: MemoryBudget) -> None:
+def _require_largest_task(rows: SpilledRows, fields: Sequence[Field], budget: MemoryBudget) -> None:
     """`rows` are those of one costly bucket."""
     table = rows.answers()
     tasks = factorize(table["task"], "task")
     counts = np.bincount(tasks.codes)
-    text_bytes = np.max([np.bincount(tasks.codes, it) for it in _text_lengths(table)], axis=0)
+    text_bytes = _task_sizes(table, tasks.codes, fields)
     task = int(np.argmax(budget.cost(text_bytes, counts) + budget.task_growth * text_bytes))
     needed = budget.cost(table.nbytes, len(table)) + budget.task_growth * text_bytes[task]
     what = f"the {counts[task]:,} answers to task {tasks.index[task]!r}"
     require_memory(needed, budget.memory, what, "check --task")
 
 
-def _has_odd_ids(folder: Path) -> bool:
-    tables = (read_mapped(path) for path in folder.glob("*-*.arrow"))
-    ids = (it[name] for it in tables for name in {"task", "worker"} & {*it.column_names})
-    return any(id_keys(it) is not it for it in ids)
-
-
 def partition(
     scan: Scan, gold: Scan | None, folder: Path, budget: MemoryBudget, runner: Runner
 ) -> Partition:
     """Spills the scans into `folder`, where a resumed run finds what was finished."""
-    if version_of(folder) < 3 and _has_odd_ids(folder):
-        # The spellings of one id may lie in different buckets, and have different codes.
-        start_again(folder)
+    upgrade_answers(folder, scan.schema)
     size, run_bytes = scan.size, _run_bytes(budget)
     # Short answers can grow a hundredfold once encoded, and a bucket must still be small.
     wanted = {"run_bytes": run_bytes, "buckets": int(np.clip(size >> 16, 256, 1 << 16))}
@@ -279,7 +286,7 @@ def partition(
     plan = _decided(folder / "plan.json", lambda: wanted, "*.workers")
     buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
 
-    def spill(source: Scan, name: str) -> tuple[list[dict[str, Any]], list[Layer]]:
+    def spill(source: Scan, name: str) -> tuple[list[_Spilled], list[Layer]]:
         pieces = source.pieces(piece_bytes, **text_pieces(folder, runner))
         calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
         done = list(runner.map(_spill, calls, title="Reading"))
@@ -305,7 +312,11 @@ def partition(
     sizes = bucket_sizes(folder, layers, buckets)
     costs = budget.cost(sizes[1], sizes[0]) + budget.task_growth * sizes[1]
     for bucket in np.flatnonzero(costs > budget.memory).tolist():
-        _require_largest_task(rows_between([0, bucket, bucket + 1, buckets])[1], budget)
+        _require_largest_task(
+            rows_between([0, bucket, bucket + 1, buckets])[1], scan.fields, budget
+        )
     cuts, names = _plan_shards(folder, sizes, budget)
     text_bytes = sum(piece["text_bytes"] for piece in pieces)
-    return Partition(rows_between(cuts), roster, text_bytes, summary, names, budget.memory // 2)
+    return Partition(
+        rows_between(cuts), roster, text_bytes, summary, budget.memory // 2, folder, names
+    )

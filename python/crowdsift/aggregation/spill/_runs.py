@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,13 @@ from crowdsift import _core
 from crowdsift._data.ids import id_keys
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.runners import Runner
-from crowdsift._engine.workspace import publishing, remembered
-from crowdsift.errors import InputError
+from crowdsift._engine.workspace import read_mapped, remembered, write_table
 
 # A shard reads a slice of each layer. If there are more layers than this, and the slices are so
 # small that opening the files would take most of the time, layers are merged.
 _MOST_LAYERS = 32
 _SMALLEST_SLICE = 256 << 10
+_OFFSET_BYTES = 8
 
 
 class Run(NamedTuple):
@@ -36,24 +36,7 @@ class Run(NamedTuple):
 Layer: TypeAlias = list[Run]
 
 
-def write_table(path: Path, table: pa.Table) -> None:
-    with publishing(path) as partial, pa.ipc.new_file(str(partial), table.schema) as writer:
-        writer.write_table(table)
-
-
-def read_mapped(path: Path) -> pa.Table:
-    """Maps the file, so only the slices that are used take memory."""
-    try:
-        with pa.memory_map(str(path)) as file:
-            return pa.ipc.open_file(file).read_all()
-    except (pa.ArrowInvalid, FileNotFoundError) as error:
-        raise InputError(
-            f"{path} is damaged or out of reach ({error}): remove its folder. On a cluster, "
-            "--temp-dir or --checkpoint must name a folder that every worker shares"
-        ) from None
-
-
-def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
+def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> pa.Array:
     """Arrow would join the chunks first, which for embeddings doubles the time and the memory."""
     if not pa.types.is_fixed_size_list(column.type) or column.null_count:
         return column.take(order)
@@ -65,16 +48,24 @@ def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> Any:
     return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), type=column.type)
 
 
+def cell_sizes(column: pa.ChunkedArray) -> NDArray[np.int64]:
+    """The bytes of each cell's content."""
+    if column.type == pa.large_string():
+        return np.asarray(pc.binary_length(column).fill_null(0))
+    if pa.types.is_list(column.type):
+        ends = np.append(0, cell_sizes(pc.list_flatten(column))).cumsum()
+        rows = np.append(0, pc.list_value_length(column).fill_null(0)).cumsum()
+        return np.asarray(np.diff(ends[rows]))
+    return np.full(len(column), column.nbytes // max(len(column), 1))
+
+
 def write_run(folder: Path, run: Run, table: pa.Table, buckets: int) -> None:
     order, starts = _core.order_by_bucket(to_buffers(id_keys(table["task"])), buckets)
     table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
     write_table(folder / f"{run.name}.arrow", table)
     sizes = np.zeros(len(table) + 1, np.int64)
     for column in table.columns:
-        if column.type == pa.large_string():
-            sizes[1:] += pc.binary_length(column).fill_null(0).to_numpy() + 8
-        else:
-            sizes[1:] += column.nbytes // max(len(table), 1)
+        sizes[1:] += cell_sizes(column) + _OFFSET_BYTES
     starts = starts[run.first : run.stop + 1]
     index = pa.table({"start": starts, "size": sizes.cumsum()[starts]})
     write_table(folder / f"{run.name}.buckets", index)

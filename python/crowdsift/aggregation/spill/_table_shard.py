@@ -1,20 +1,19 @@
 """A shard whose answers are an Arrow table, in memory or spilled to disk."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, Ids, factorize, string_ids
-from crowdsift._data.texts import to_buffers
+from crowdsift._data.texts import text_column
 from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation.core._method import WEIGHT_RANGE
 from crowdsift.aggregation.core._shard import (
@@ -26,16 +25,15 @@ from crowdsift.aggregation.core._shard import (
     Value,
     row_of_task,
 )
-from crowdsift.aggregation.core._vectors import Embeddings, read_embeddings
-from crowdsift.aggregation.embedding._encoders import encode_answers
+from crowdsift.aggregation.core._vectors import Embeddings
 from crowdsift.errors import InputError
-from crowdsift.tables import one_text_each
+from crowdsift.tables import Field, one_truth_each
 
 # Numbering a shard's ids takes longer than loading it, and most methods load it several times.
 _ID_CODES = Storage[Codes](".ids", save_array, lambda path: (np.load(path), path.stat().st_size))
 
 
-class Rows(Protocol):
+class ShardRows(Protocol):
     """Where a shard's tables come from."""
 
     def answers(self) -> pa.Table: ...
@@ -56,18 +54,21 @@ class CacheBudget:
         return fits
 
 
+# Gives the embeddings of the answers and of the truths, from those and from the shard's rows.
+Embed: TypeAlias = Callable[[Answers, pa.Table, int], tuple[Embeddings, Given]]
+
+
 @dataclass
 class TableShard(Shard):
-    """With a `stem`, the shard is on disk, and keeps cached values in files of that name. The
-    answers are those in the column `key`, which is one field of a form."""
+    """The answers to one `field`. With a `stem`, the shard is on disk, and keeps cached values in
+    files of that name."""
 
-    rows: Rows
-    encoder: Any
+    rows: ShardRows
+    field: Field
+    embed: Embed
     stem: Path | None = None
-    progress: bool = False
-    budget: CacheBudget = field(default_factory=CacheBudget)
-    key: str = "text"
-    _kept: dict[str, Any] = field(default_factory=dict)
+    budget: CacheBudget = dataclasses.field(default_factory=CacheBudget)
+    _kept: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def opened(self) -> Self:
         # The copy takes its answers with it when the step ends.
@@ -82,57 +83,43 @@ class TableShard(Shard):
 
     @cached_property
     def _answers(self) -> Answers:
-        table, roster = self.rows.answers(), self.rows.roster()
-        is_given = self.is_given(table, self.key)
-        blank_tasks = table["task"].filter(pc.invert(is_given)).to_pandas()
+        table, roster, key = self.rows.answers(), self.rows.roster(), self.field.key
+        is_given = is_answered(table, key)
+        blank_tasks = table["task"].filter(pc.invert(is_given))
         # Only an answer that was left blank casts doubt on the others, not one that was rejected.
-        is_blank = table[self.key].is_null()
+        is_blank = table[key].is_null()
         if "worker" in table.column_names:
             is_blank = pc.and_(is_blank, pc.not_equal(table["worker"], "").fill_null(True))
-        is_blank = is_blank.filter(pc.invert(is_given)).to_numpy()
-        wanted = ("task", "worker", "weight", self.key)
-        table = table.select([name for name in table.column_names if name in wanted])
+        is_blank = is_blank.filter(pc.invert(is_given))
+        table = table.select(
+            [it for it in table.column_names if it in ("task", "worker", "weight", key)]
+        )
         table = table.filter(is_given) if len(blank_tasks) else table
         task_codes, codes = self.cached(_ID_CODES, lambda: _id_codes(table, roster))
         one_each = row_of_task(task_codes, int(task_codes.max(initial=0)) + 1)
         tasks = string_ids(table["task"], "task", task_codes, one_each)
-        truths, gold = Truths(), self._gold()
-        if gold is not None:
-            truths = Truths.read(gold, tasks, is_whole_job=False)
-        answers = Answers(tasks, (codes, max(len(roster), 1)), table[self.key], truths)
+        gold = self.rows.gold()
+        truths = one_truth_each(table[:0] if gold is None else gold, self.field)
+        answers = Answers(
+            tasks, (codes, max(len(roster), 1)), table[key], Truths(values=table[key][:0])
+        )
         if "weight" in table.column_names:
             answers = replace(answers, weights=_with_mean_one(table["weight"].to_numpy(), tasks))
-        if len(blank_tasks) == 0:
-            return answers
-        found = tasks.index.get_indexer(blank_tasks)
-        unanswered = dict.fromkeys(blank_tasks[found < 0].tolist())
-        if gold is not None:
-            unanswered |= gold[gold.index.isin(list(unanswered))].to_dict()
-        abstentions = found[(found >= 0) & is_blank].astype(np.uint32)
-        return replace(answers, abstentions=abstentions, unanswered=unanswered)
-
-    @staticmethod
-    def is_given(table: pa.Table, key: str) -> Any:
-        """An answer with the weight 0 counts as none."""
-        is_given = table[key].is_valid()
-        if "weight" not in table.column_names:
-            return is_given
-        return pc.and_kleene(is_given, pc.greater(table["weight"], 0))
-
-    def _gold(self) -> "pd.Series[str] | None":
-        if (gold := self.rows.gold()) is None:
-            return None
-        own = pa.table({"task": gold["task"], "text": gold[self.key]}).drop_null()
-        texts: pd.Series[str] = one_text_each(own).to_pandas().set_index("task")["text"]
-        return texts
+        if len(truths):
+            places = pc.index_in(truths["task"], task_names(tasks))
+            known = truths["truth"].filter(places.is_valid())
+            answers = replace(answers, truths=Truths(_as_codes(places), known))
+        if len(blank_tasks):
+            places = pc.index_in(blank_tasks, task_names(tasks))
+            names = blank_tasks.filter(places.is_null()).unique()
+            true = truths["truth"].take(pc.index_in(names, truths["task"]))
+            unanswered = pa.table({"task": names, "truth": true}) or None
+            abstentions = _as_codes(places.filter(is_blank))
+            answers = replace(answers, abstentions=abstentions, unanswered=unanswered)
+        return answers
 
     def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
-        table = self.rows.answers()
-        if "embedding" not in table.column_names:
-            return encode_answers(self._answers, self.encoder, threads, self.progress)
-        chunks = [it.drop_null() if it.null_count else it for it in table["embedding"].chunks]
-        found = read_embeddings(pa.chunked_array(chunks, table["embedding"].type), "the embeddings")
-        return found, _embeddings_of_truths(self._answers, found.vectors, threads)
+        return self.embed(self._answers, self.rows.answers(), threads)
 
     def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
         value: Value
@@ -158,6 +145,22 @@ class TableShard(Shard):
         else:
             self._kept.pop(storage.suffix, None)
             storage.save(value, self.stem.with_suffix(storage.suffix))
+
+
+def is_answered(table: pa.Table, key: str) -> pa.ChunkedArray:
+    """An answer with the weight 0 counts as none."""
+    is_given = table[key].is_valid()
+    if "weight" not in table.column_names:
+        return is_given
+    return pc.and_kleene(is_given, pc.greater(table["weight"], 0))
+
+
+def task_names(tasks: Ids) -> pa.ChunkedArray:
+    return tasks.as_arrow() if tasks.as_arrow else text_column(tasks.index, "task")
+
+
+def _as_codes(places: pa.ChunkedArray) -> Codes:
+    return np.asarray(places.drop_null().to_numpy(), np.uint32)
 
 
 def _id_codes(table: pa.Table, roster: pa.Array) -> Codes:
@@ -188,17 +191,3 @@ def _with_mean_one(weights: Floats, tasks: Ids) -> Floats:
     means = np.bincount(tasks.codes, weights) / np.bincount(tasks.codes)
     scaled: Floats = weights / means[tasks.codes]
     return scaled
-
-
-def _embeddings_of_truths(answers: Answers, vectors: _core.Vectors, threads: int) -> Given:
-    """A true text has no stored embedding. It borrows that of the first answer with its words."""
-    truths, tasks = answers.truths, answers.tasks
-    rows = np.flatnonzero(np.isin(tasks.codes, truths.tasks))
-    true_texts = truths.texts.take(row_of_task(truths.tasks, tasks.count)[tasks.codes[rows]])
-    texts = answers.texts().take(rows)
-    with answers.naming("the column 'text'"):
-        edits, _ = _core.word_edits(to_buffers(true_texts), to_buffers(texts), True, threads)
-    rows = rows[edits == 0]
-    known, first = np.unique(tasks.codes[rows], return_index=True)
-    centres = vectors.select(rows[first].astype(np.uint32)).to_matrix()
-    return row_of_task(known, tasks.count), centres.astype(np.float64).ravel()

@@ -11,16 +11,24 @@ from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Frame, Ids
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
+from crowdsift._report import MOST_TASKS, render_aggregation
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._batches import Batch
-from crowdsift.aggregation.core._empty_gold import EmptyGold, with_known_truths
+from crowdsift.aggregation.core._empty_gold import EmptyGold
+from crowdsift.aggregation.core._estimator import OnUse
+from crowdsift.aggregation.core._field_report import field_report
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._learner import Learner
 from crowdsift.aggregation.core._method import run
-from crowdsift.aggregation.core._series import text_series
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
-from crowdsift.aggregation.pipeline._totals import Totals
-from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, State, explain
+from crowdsift.aggregation.core._totals import Totals
+from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, Fit
+from crowdsift.aggregation.text._empty_gold import with_known_truths
+from crowdsift.aggregation.text._gold_lessons import Corrections
+from crowdsift.aggregation.text._kind import TEXT
+from crowdsift.aggregation.text._native import State, explain
 from crowdsift.aggregation.text._one_task import OneTask
+from crowdsift.aggregation.text._series import text_series
 from crowdsift.errors import InputError
 from crowdsift.tables import atomic_path, is_blank
 
@@ -96,8 +104,8 @@ class Consensus(Learner):
     spellings_: pd.DataFrame
     marked_: "pd.Series[str]"
     # These are pickled, so they hold only plain values and arrays, and none of our private classes.
-    _rows: dict[str, Any]
-    _state: dict[str, Any]
+    _rows: Entries
+    _state: Entries
 
     def __init__(
         self,
@@ -162,34 +170,31 @@ class Consensus(Learner):
         answers = with_known_truths(answers, method.blanks_vote, empty_gold)
         job = self._job(MemoryShard(answers), workers, text_bytes(texts), history=history)
         job = (batch := Batch(method, job)).starting(job)
-        fit, (found,) = run(method, job)
-        agreeing = partial(answers.agreeing, found.texts, method.blanks_vote)
-        columns = partial(method.worker_columns, fit, found.evidence)
+        fit, found = run(method, job)
+        agreeing = partial(TEXT.agreeing, answers, found.values, method.blanks_vote)
         threads = thread_count(self.n_jobs)
         fit.groups.warn(workers.index)
 
         def worker_table() -> pd.DataFrame:
             is_counted = method.blanks_vote | ~is_blank(texts).to_numpy(zero_copy_only=False)
             counts = np.bincount(workers.codes[is_counted], minlength=workers.count)
-            groups = fit.groups.columns(workers.count)
-            return pd.DataFrame({"answers": counts} | columns() | groups, workers.index)
+            return Totals(answers=counts, evidence=found.evidence).workers(
+                workers.index, method, fit
+            )
 
-        rules = fit.corrections.rules
-        on_use: dict[str, Any] = {
+        on_use: OnUse = {
             "confidence_": lambda: pd.Series(found.confidences, tasks.index, name="confidence"),
             "agreeing_": lambda: pd.Series(agreeing(threads), tasks.index, name="agreeing"),
             "workers_": worker_table,
-            "skills_": lambda: pd.Series(columns()["skill"], workers.index),
-            "spellings_": lambda: pd.DataFrame(
-                rules, columns=["typed", "spelling", "tasks", "seen"]
-            ),
+            "skills_": lambda: worker_table()["skill"].rename(None),
+            "spellings_": method.spellings(fit).frame,
             "_history": lambda: batch.remembered(fit, job),
         }
         if found.marked is not None:
             on_use["marked_"] = lambda: text_series(found.marked, tasks)
         rows = {"tasks": tasks.codes, "workers": workers.codes, "texts": texts}
         state = vars(fit.state)
-        self._fitted(on_use, texts_=text_series(found.texts, tasks), _rows=rows, _state=state)
+        self._fitted(on_use, texts_=text_series(found.values, tasks), _rows=rows, _state=state)
         return self
 
     def fit_predict(
@@ -229,25 +234,22 @@ class Consensus(Learner):
         >>> answers = crowdsift.read_answers("examples/transcripts.csv")
         >>> page = crowdsift.Consensus().fit(answers).report("report.html")
         """
-        from crowdsift.aggregation.pipeline._report_views import MOST_TASKS, render
-
         tasks, rows = self.texts_.index, self._rows
         ids = Ids(rows["tasks"], len(tasks), lambda: tasks)
         answers = Answers(ids, (rows["workers"], len(self.workers_)), rows["texts"])
         totals, results = Totals(len(tasks)), text_column(self.texts_, "texts_")
-        totals.keep_doubtful(answers, results, np.asarray(self.confidence_, np.float64), MOST_TASKS)
-        state = State(**self._state)
-        page = render([], "select" if state.selects else "consensus", state, totals, self.workers_)
+        totals.keep_doubtful(TEXT, answers, results, np.asarray(self.confidence_), MOST_TASKS)
+        fit = Fit(State(**self._state), Corrections())
+        name = "select" if fit.state.selects else "consensus"
+        page = render_aggregation(field_report(name, self._method(), fit, totals, self.workers_))
         if path is not None:
             with atomic_path(path) as partial_file:
                 partial_file.write_text(page, encoding="utf-8")
         return page
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: Entries) -> None:
         super().__setstate__(state)
-        if state["version"] == 1 and "_state" in vars(self):
-            # In version 1, "profiles" was named "traits", and it lacked the last two columns.
-            self._state["profiles"] = np.pad(self._state.pop("traits"), [(0, 0), (0, 2)])
+        if "_rows" in vars(self) and "_history" not in vars(self):
             self._on_use = {"_history": self._history_of_rows}
 
     def _history_of_rows(self) -> History:

@@ -1,7 +1,6 @@
 """What Consensus keeps from past batches: the workers' evidence, the words, and the gold."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes
+from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._history import History, all_workers, rows_of
 from crowdsift.aggregation.text._gold_lessons import Corrections, Lessons
 from crowdsift.aggregation.text._terms import Table, Terms
@@ -30,10 +30,9 @@ class Past:
         """What is built from a history stays with it, since it may serve many batches."""
         if history is None:
             return cls(None)
-        if history.prepared is None:
+        if not isinstance(history.prepared, Past):
             history.prepared = cls(history)
-        past: Past = history.prepared
-        return past
+        return history.prepared
 
     def corrections(self, respells: bool) -> Corrections:
         if respells not in self._corrections:
@@ -54,7 +53,9 @@ class Past:
     def lessons(self) -> Lessons:
         return Lessons.stored(self.history) if self.history else Lessons()
 
-    def evidence(self, workers: "pd.Index[Any] | None", count: int, leaders: Codes | None) -> Any:
+    def evidence(
+        self, workers: pd.Index | None, count: int, leaders: Codes | None
+    ) -> NDArray[np.int64]:
         """A row for each worker, and a last one for all who are not in this batch."""
         rows = np.zeros((count + 1, _WIDTH), np.int64)
         if self.history and workers is not None:
@@ -63,7 +64,7 @@ class Past:
             rows[-1] = self.history["evidence"].sum(axis=0) - own.sum(axis=0)
         return rows
 
-    def added(self, batch: History, sign: int) -> dict[str, Any]:
+    def added(self, batch: History, sign: int) -> Entries:
         known, places = all_workers(self.history, batch["workers"])
         evidence = np.zeros((len(known), _WIDTH), np.int64)
         if self.history:
@@ -78,6 +79,6 @@ class Past:
 
 def text_counts(
     workers: list[str], evidence: NDArray[np.int64], terms: Terms, lessons: Lessons
-) -> dict[str, Any]:
+) -> Entries:
     own = {"kind": "text", "workers": workers, "evidence": evidence}
     return own | {"terms": terms.terms, "term_counts": terms.counts} | lessons.entries()

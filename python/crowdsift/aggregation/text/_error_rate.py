@@ -80,7 +80,7 @@ def word_error_rate(
     return float(rates.mean() if average == "tasks" else edits.sum() / max(words.sum(), 1))
 
 
-def _paired(hypotheses: "pd.Series[Any]", tasks: "pd.Index[Any]") -> "pd.Series[Any]":
+def _paired(hypotheses: pd.Series, tasks: pd.Index) -> pd.Series:
     if tasks.has_duplicates:
         raise InputError(f"references has {tasks[tasks.duplicated()].tolist()[0]!r} more than once")
     positions, found = align_by_id(hypotheses, tasks, "hypotheses", expects_match=False)

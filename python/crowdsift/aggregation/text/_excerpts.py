@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,9 @@ def _pairs(texts: Sequence[list[str]]) -> list[NDArray[np.intp]]:
     return [pairs[start:][: max(len(it) - 1, 0)] for start, it in zip(starts, texts, strict=False)]
 
 
-def _occurrences(pairs: NDArray[np.intp], wanted: NDArray[np.intp]) -> tuple[NDArray[Any], Any]:
+def _occurrences(
+    pairs: NDArray[np.intp], wanted: NDArray[np.intp]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """For each wanted pair: how often it is in `pairs`, and its place there if that is once."""
     order = np.argsort(pairs)
     first, last = (np.searchsorted(pairs[order], wanted, side) for side in ("left", "right"))

@@ -39,7 +39,7 @@ class Lessons:
 
     @classmethod
     def of(
-        cls, results: Sequence[str], truths: Sequence[str], confidences: Any, past: Self
+        cls, results: Sequence[str], truths: Sequence[str], confidences: Sequence[float], past: Self
     ) -> "Lessons":
         """From Consensus's own result and confidence for each gold task."""
         own, true = (to_buffers(text_column(it, "the gold")) for it in (results, truths))
@@ -57,8 +57,11 @@ class Lessons:
         terms = Terms(entries["gold_terms"], entries["gold_term_counts"])
         return cls(terms, entries["gold_changes"], entries["gold_errors"])
 
-    def entries(self) -> dict[str, Any]:
-        terms = {"gold_terms": self.terms.terms, "gold_term_counts": self.terms.counts}
+    def entries(self) -> dict[str, object]:
+        terms: dict[str, object] = {
+            "gold_terms": self.terms.terms,
+            "gold_term_counts": self.terms.counts,
+        }
         return terms | {"gold_changes": list(self.changes), "gold_errors": self.errors}
 
     def added(self, other: "Lessons", sign: int = 1) -> "Lessons":
@@ -91,7 +94,7 @@ class Corrections:
     def _respeller(self) -> _core.Respeller:
         return _core.Respeller([rule[:2] for rule in self.rules])
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[object, ...]:
         return Corrections, (self.rules, self.respells, self.error_ratio)
 
     def respell(self, texts: TextBuffers, threads: int) -> TextBuffers:

@@ -13,7 +13,8 @@ from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._method import known_workers
 from crowdsift.aggregation.text._consensus_history import NO_TABLE, Past
-from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, NativeShard, fitted_model
+from crowdsift.aggregation.text._consensus_passes import ConsensusMethod
+from crowdsift.aggregation.text._native import NativeShard, fitted_model
 from crowdsift.aggregation.text._worker_evidence import Evidence
 
 _NO_CODES, _NO_WEIGHTS = np.zeros(0, np.uint32), np.zeros(0, np.float32)

@@ -7,18 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from crowdsift import _core
-from crowdsift._data.columns import Column, Frame
+from crowdsift._data.columns import Column, Frame, Integers
 from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation.core._estimator import Estimator
-from crowdsift.aggregation.core._method import Decisions, Method
-from crowdsift.aggregation.core._series import agreeing_series, detached, text_series
+from crowdsift.aggregation.core._method import Decisions, Method, run
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Shard, read_id_column
+from crowdsift.aggregation.text._kind import TEXT
+from crowdsift.aggregation.text._series import agreeing_series, detached, text_series
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
 
 
-def _separator(detokenizer: Any) -> str | None:
+def _separator(detokenizer: Callable[[list[str]], str] | None) -> str | None:
     """Returns the separator if the detokenizer is like `" ".join`, which Rust can do itself."""
     if detokenizer is None:
         return " "
@@ -26,7 +28,9 @@ def _separator(detokenizer: Any) -> str | None:
     return owner if type(owner) is str and detokenizer.__name__ == "join" else None
 
 
-def _tokenize(column: Column, tokenizer: Callable[[Any], Sequence[str]], silent: bool) -> Any:
+def _tokenize(
+    column: Column, tokenizer: Callable[[str], Sequence[str]], silent: bool
+) -> tuple[pa.ChunkedArray, Integers]:
     """Calls the user's tokenizer. Returns all tokens, and where each row's tokens start.
 
     The cells need not be strings, because a user may pass lists of tokens and a tokenizer that
@@ -51,12 +55,22 @@ def _tokenize(column: Column, tokenizer: Callable[[Any], Sequence[str]], silent:
 
 
 @dataclass(frozen=True)
-class _RoverMethod(Method):
-    tokenizer: Any
-    detokenizer: Any
+class _Joined(Decisions):
+    # What the user's detokenizer gives is checked only if it goes into a table.
+    texts: pa.Array | list[str]
+
+    def results(self, answers: Answers) -> pa.ChunkedArray:
+        return text_column(self.texts, "the result")
+
+
+@dataclass(frozen=True)
+class _RoverMethod(Method[None, _Joined]):
+    kind = TEXT
+    tokenizer: Callable[[str], Sequence[str]] | None
+    detokenizer: Callable[[list[str]], str] | None
     silent: bool
 
-    def decide(self, shard: Shard, state: None, *, threads: int) -> Decisions:
+    def decide(self, shard: Shard, state: None, *, threads: int) -> _Joined:
         answers, separator = shard.answers(), _separator(self.detokenizer)
         if self.tokenizer is None or self.tokenizer is str.split:
             texts, starts = answers.texts(), None
@@ -65,10 +79,10 @@ class _RoverMethod(Method):
         with answers.naming("the column 'text'"):
             tasks = answers.tasks.coded
             voted, counts = _core.rover_vote(to_buffers(texts), starts, tasks, separator, threads)
-        if separator is not None:
-            return Decisions(from_buffers(voted))
+        if separator is not None or self.detokenizer is None:
+            return _Joined(from_buffers(voted))
         words, ends = from_buffers(voted).to_pylist(), pairwise([0, *np.cumsum(counts)])
-        return Decisions([self.detokenizer(words[start:end]) for start, end in ends])
+        return _Joined([self.detokenizer(words[start:end]) for start, end in ends])
 
 
 class ROVER(Estimator):
@@ -109,7 +123,7 @@ class ROVER(Estimator):
         self.silent = silent
         self.n_jobs = n_jobs
 
-    def _method(self) -> Method:
+    def _method(self) -> _RoverMethod:
         for name in ("tokenizer", "detokenizer"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise InputTypeError(f"{name} must be callable, not {getattr(self, name)!r}")
@@ -120,7 +134,7 @@ class ROVER(Estimator):
         method, frame = self._method(), Frame(data)
         tasks = read_id_column(frame, "task")
         answers = Answers.without_workers(tasks, detached(frame["text"]))
-        texts = text_series(self._run(method, MemoryShard(answers))[1].texts, tasks)
+        texts = text_series(run(method, self._job(MemoryShard(answers)))[1].texts, tasks)
         self._fitted({"agreeing_": lambda: agreeing_series(answers, texts)}, texts_=texts)
         return self
 

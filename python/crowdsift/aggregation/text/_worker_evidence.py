@@ -1,6 +1,6 @@
 """Estimates each worker's error rate and habits from the sums that a pass of Consensus gathers."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,9 @@ class Evidence:
         start = strength * self._overall(name, over)
         return (self._sums[name] + start) / (self._sums[over] + strength)
 
-    def _trusting_truth(self, name: str, start: float, more: Any = (0, 0)) -> Floats:
+    def _trusting_truth(
+        self, name: str, start: float, more: Reliability | tuple[int, int] = (0, 0)
+    ) -> Floats:
         """Each worker's mean of `name`, in which answers to gold tasks count for more. `more` is
         another estimate, and how many answers it is worth."""
         known, known_sum = self._sums["known"], self._sums[f"known_{name}"]

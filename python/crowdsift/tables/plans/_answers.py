@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells, _vectors
-from crowdsift.tables._fields import Field, KeptColumn, find_fields
 from crowdsift.tables._cell_kinds import CellKind, without_blanks
+from crowdsift.tables._fields import Field, KeptColumn, find_fields
 from crowdsift.tables._names import choose, require_distinct
 from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk
@@ -133,7 +132,11 @@ def _other_columns(layout: Layout, request: Request, need_worker: bool) -> dict[
 
 
 def plan_answers(
-    layouts: Sequence[Layout], request: Request, kinds: Sequence[CellKind], need_worker: bool, marks_empty: bool
+    layouts: Sequence[Layout],
+    request: Request,
+    kinds: Sequence[CellKind],
+    need_worker: bool,
+    marks_empty: bool,
 ) -> list[AnswersPlan]:
     tasks = [choose_task(layout, "--task", request.task) for layout in layouts]
     others = [_other_columns(layout, request, need_worker) for layout in layouts]
@@ -150,7 +153,9 @@ def plan_answers(
         workers = distinct_names([layout.reader.source for layout in layouts])
     separator = request.label_separator
     plans = [
-        AnswersPlan(layout, task, own, fields, kept, found, separator, worker, marks_empty, keeps_empty)
+        AnswersPlan(
+            layout, task, own, fields, kept, found, separator, worker, marks_empty, keeps_empty
+        )
         for layout, task, own, found, worker in zip(
             layouts, tasks, others, columns, workers, strict=True
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +48,9 @@ def _beside(plan: AnswersPlan, chunk: Chunk) -> tuple[Chunk, dict[str, pa.Array]
         column = plan.layout.gold.get(plan.field_columns.get(field.key, -1))
         cells = field_cells(chunk, plan.layout, field, column, plan.separator)
         # Several lines can be several acceptable answers, of which none is the one truth.
-        truths[field.key] = pc.if_else(pc.match_substring(field.kind.keys(cells), "\n"), None, cells)
+        truths[field.key] = pc.if_else(
+            pc.match_substring(field.kind.keys(cells), "\n"), None, cells
+        )
     return chunk, truths
 
 

@@ -3,18 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift.tables import _cells, _labels
 from crowdsift.tables._fields import Field
 from crowdsift.tables._names import choose, require_distinct
-from crowdsift.tables._printable import quoted
-from crowdsift.tables._reader import TEXT, Chunk, is_blank
+from crowdsift.tables._reader import Chunk
 from crowdsift.tables._request import Column
-from crowdsift.tables._sources import warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.platforms._layout import Layout
 

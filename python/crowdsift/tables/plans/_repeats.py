@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -38,13 +38,17 @@ class _WithoutRepeatsView(View):
 def row_hashes(columns: Sequence[pa.Array]) -> NDArray[np.uint64]:
     """Hash each row of some text columns to 64 bits."""
     frame = pd.DataFrame({n: it.fill_null("").to_numpy(False) for n, it in enumerate(columns)})
-    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy().astype(np.uint64)
 
 
 def _copies(plan: Plan) -> pd.DataFrame:
     """Describe each row by numbers only, so that all files' rows fit in memory together."""
     layout, roles = plan.layout, plan.roles()
-    identity = [*layout.identity, *layout.worker, *(roles.get("task") or layout.task + roles["text"])]
+    identity = [
+        *layout.identity,
+        *layout.worker,
+        *(roles.get("task") or layout.task + roles["text"]),
+    ]
     needed = sorted({*identity, *layout.version, *layout.dropped})
     parts = []
     for chunk in layout.reader.chunks(needed, ReadSummary()):

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells, _names
-from crowdsift.tables._fields import Field, KeptColumn, choose_field, field_key
+from crowdsift.tables._cell_kinds import TEXT_CELLS, warn_of_json
+from crowdsift.tables._fields import Field, KeptColumn, choose_field
 from crowdsift.tables._names import choose, named, require_distinct
 from crowdsift.tables._reader import Chunk, is_blank
 from crowdsift.tables._request import Column, Request
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.plans._plan import Plan
-from crowdsift.tables._cell_kinds import TEXT_CELLS, warn_of_json
 from crowdsift.tables.platforms._layout import Layout
 
 _TEXT_NAMES = ("text", "data.text", "input:text", "input.text")
@@ -54,7 +53,7 @@ class TextsPlan(Plan):
 
     def fields(self) -> list[Field]:
         names = self.layout.reader.names
-        return [Field(names[it], TEXT_CELLS, field_key(n)) for n, it in enumerate(self.texts)]
+        return [Field(names[it], TEXT_CELLS, n) for n, it in enumerate(self.texts)]
 
     def kept(self) -> list[KeptColumn]:
         names = self.layout.reader.names

@@ -110,7 +110,12 @@ def _given_columns(
     for flag, given in (("--task", request.task), ("--keep", request.keep)):
         taken = taken | set(_expanded(reader, flag, given, set()))
     workers = _expanded(reader, "--worker", request.worker, taken)
-    answers = [n for kind, it in fields if it is not None for n in _expanded(reader, f"--{kind}", [it], taken)]
+    answers = [
+        n
+        for kind, it in fields
+        if it is not None
+        for n in _expanded(reader, f"--{kind}", [it], taken)
+    ]
     answers = list(dict.fromkeys(answers)) or workers
     if len(answers) != len(workers):
         raise reader.source.error(
@@ -134,7 +139,9 @@ def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
     has_field = not is_new and (fields or (request.is_audit and layout.label))
     found = None
     if len(request.worker) > 1 or any(is_pattern(reader, it) for it in request.worker):
-        found = _given_columns(reader, request, () if is_new else request.answers, {*task, *document})
+        found = _given_columns(
+            reader, request, () if is_new else request.answers, {*task, *document}
+        )
     elif not has_worker and not has_field:
         found = _numbered_columns(reader)
     if found is None:
