@@ -110,13 +110,7 @@ test-arm:
 	$(UV) venv --quiet --python $(BIN)/python $@
 	$(UV) pip install --quiet --python $@ $(if $(findstring tokie,$@),tokie==0.1.4 numpy,tokenizers==1.0.0)
 
-FIRST_RELEASE := 4d52ab0
-.cache/first-release: | $(UV)
-	source=$$(mktemp -d) && git archive $(FIRST_RELEASE) | tar -x -C "$$source" && \
-		$(UV) pip install --quiet --python .venv --no-deps --target $@.partial "$$source" && \
-		rm -rf "$$source" && mv $@.partial $@
-
-bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers .cache/first-release
+bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers
 	.venv-peers/bin/python -m benches $(ONLY)
 
 bench-scale: build

@@ -3,17 +3,7 @@
 import argparse
 import warnings
 
-from benches import (
-    aggregation,
-    artifacts,
-    batches,
-    first_release,
-    labels,
-    quality,
-    shapes,
-    shortcuts,
-    startup,
-)
+from benches import aggregation, artifacts, batches, labels, quality, shapes, shortcuts, startup
 from benches.tables import printing_tables
 
 SECTIONS = [
@@ -30,7 +20,6 @@ SECTIONS = [
     shapes.odd_shapes,
     startup.whole_processes,
     startup.whole_audits,
-    first_release.against_the_first_release,
     artifacts.compute_against_variationist,
     artifacts.other_scripts,
     artifacts.current_tokenizers,
