@@ -11,7 +11,7 @@ from nltk.translate.gleu_score import sentence_gleu
 import crowdsift
 from benches.aggregation import minilm, read
 from benches.harness import median_seconds
-from benches.tables import QUALITY, duration
+from benches.tables import METHOD_TIMES, QUALITY, duration
 from crowdsift._data.columns import factorize
 from crowdsift.aggregation.core._shard import Answers, MemoryShard
 from crowdsift.aggregation.text._plurality import Plurality
@@ -60,7 +60,8 @@ def all_methods(quick: bool) -> None:
     for work, method in methods.items():
         figures = [_quality(name, truth, method(data)) for name, (data, truth) in sets.items()]
         seconds, _ = median_seconds(partial(method, sets["dev-clean"][0]))
-        QUALITY.add(work, *figures, duration(seconds))
+        QUALITY.add(work, *figures)
+        METHOD_TIMES.add(work, duration(seconds))
     peer = _on_embeddings(crowdkit.RASA(), minilm)
     figures = [_quality(name, sets[name][1], peer(sets[name][0])) for name in ("T1", "T2")]
-    QUALITY.add("crowd-kit's RASA, stored MiniLM", "", "", *figures, "")
+    QUALITY.add("crowd-kit's RASA, stored MiniLM", "", "", *figures)

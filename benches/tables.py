@@ -18,10 +18,11 @@ def _line(cells: tuple[str, ...]) -> str:
 
 
 class Table:
-    """`place` is the page and the heading under which the table stands."""
+    """`place` is the page and the heading under which the table stands, or else a title."""
 
     def __init__(self, place: str, *columns: str) -> None:
         self.place, self.columns = place, columns
+        self.is_in_docs = ".md#" in place
         self.header = f"{_line(columns)}\n{'|---' * len(columns)}|"
         self.rows: list[str] = []
         TABLES.append(self)
@@ -47,15 +48,11 @@ SCALE = Table(
     *("Input", "Time", "Peak memory", "Only reading the files", "Growth"),
 )
 MEMORY = Table("performance.md#memory", "Input", "Memory")
-THREADS = Table("performance.md#threads", "Input", "Two threads", "Speed-up over one thread")
-MORE_SPEED = Table("performance.md#more-comparisons", *_AGAINST_A_PEER)
-OVERHEAD = Table(
-    "performance.md#compared-with-simpler-work",
-    *("Work", "crowdsift", "Simpler work", "Times as long"),
-)
-SHAPES = Table(
-    "performance.md#unusual-inputs", "Input", "crowdsift", "Growth", "Peer's input", "Speed-up"
-)
+THREADS = Table("Threads", "Input", "Two threads", "Speed-up over one thread")
+MORE_SPEED = Table("More comparisons", *_AGAINST_A_PEER)
+OVERHEAD = Table("Against simpler work", "Work", "crowdsift", "Simpler work", "Times as long")
+SHAPES = Table("Unusual inputs", "Input", "crowdsift", "Growth", "Peer's input", "Speed-up")
+METHOD_TIMES = Table("Each method on dev-clean", "Method", "Time")
 SHORTCUT_MODEL = Table(
     "performance.md#the-shortcut-model",
     *("Input", "Accuracy", "scikit-learn's", "Time", "scikit-learn's"),
@@ -66,9 +63,7 @@ REMEDIES = Table(
     *("Data", "Remedy", "Rows kept", "Shortcut model", "Ordinary test", "Hard test"),
 )
 CHECKS = Table("performance.md#how-the-figures-were-measured", "Check", "Result")
-QUALITY = Table(
-    "methods.md#quality-and-time", "Method", "dev-clean", "dev-other", "T1", "T2", "Time"
-)
+QUALITY = Table("methods.md#quality", "Method", "dev-clean", "dev-other", "T1", "T2")
 LABEL_SPEED = Table("performance.md#labels", *_AGAINST_A_PEER)
 LABEL_QUALITY = Table(
     "labels.md#which-method-to-use", "Method", "Accuracy", "Worst set", "Log loss"
@@ -93,4 +88,4 @@ def printing_tables() -> Iterator[None]:
     finally:
         for table in TABLES:
             if table.rows:
-                print(f"\ndocs/{table.place}\n", table.header, *table.rows, sep="\n")
+                print(f"\n{table.place}\n", table.header, *table.rows, sep="\n")

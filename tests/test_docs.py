@@ -83,7 +83,7 @@ def test_every_method_is_documented(pages):
     assert [name for name in METHODS if f"`{name}`" not in text] == []
 
 
-@pytest.mark.parametrize("table", TABLES, ids=lambda table: table.place)
+@pytest.mark.parametrize("table", [it for it in TABLES if it.is_in_docs], ids=lambda table: table.place)
 def test_the_benchmarks_print_the_tables_of_the_docs(table):
     page, anchor = table.place.split("#")
     sections = re.split(r"^#+ ", PAGES[ROOT / "docs" / page], flags=re.M)
