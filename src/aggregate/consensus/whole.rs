@@ -16,7 +16,8 @@ const MOST_WEAK_WORDS: f32 = 1.1;
 const MOST_REORDERING: f32 = 0.025;
 /// The share of the result's words that may come from one answer alone.
 const MOST_UNSHARED_WORDS: f32 = 0.6;
-
+/// If most workers typed the same words, and those are at most this many or include a digit, the
+/// result is one of their answers.
 const MOST_SHORT_WORDS: usize = 3;
 
 /// An answer with the text that more than half of the workers typed, apart from space at its
