@@ -150,11 +150,15 @@ def test_a_flipped_bit_is_never_read_as_other_data(save, name):
             book.active.append(row)
         book.save(buffer)
         content = buffer.getvalue()
+    assert read_answers(save(content, name)).to_dict("list") == columns
+    refused = 0
     for at in range(40, len(content), len(content) // 120):
         damaged = bytearray(content)
         damaged[at] ^= 1 << at % 8
         try:
             frame = read_answers(save(bytes(damaged), name))
         except InputError:
+            refused += 1
             continue
         assert frame.to_dict("list") == columns, at
+    assert refused
