@@ -8,7 +8,7 @@ WHEEL := dist/crowdsift-*.whl
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f \
 	-not -name '*.so' -not -name '*.pyc')
 
-.PHONY: demo build test lint parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
+.PHONY: demo build test lint docs parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
 	bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
@@ -46,6 +46,14 @@ lint: build .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift._core
+
+.venv-docs/ready: pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-docs
+	$(UV) pip install --quiet --python .venv-docs --group docs
+	touch $@
+
+docs: .venv-docs/ready
+	.venv-docs/bin/mkdocs build --strict
 
 # The peers need older libraries, and so an environment of their own. Its .pth file makes it import
 # crowdsift from python/, with the extension that `build` compiled.

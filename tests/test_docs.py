@@ -18,14 +18,13 @@ from crowdsift.aggregation.pipeline._registry import METHODS
 from crowdsift.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = {path: path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("docs/*.md"))}
-PAGES[ROOT / "README.md"] = (ROOT / "README.md").read_text(encoding="utf-8")
-EVERYTHING = "\n".join(PAGES.values())
+PATHS = [*sorted(ROOT.glob("docs/**/*.md")), ROOT / "README.md", ROOT / "CONTRIBUTING.md"]
+PAGES = {path: path.read_text(encoding="utf-8") for path in PATHS}
 
 
 def pages_with(marker):
     paths = [path for path, text in PAGES.items() if marker in text]
-    return pytest.mark.parametrize("page", paths, ids=lambda path: path.name)
+    return pytest.mark.parametrize("page", paths, ids=lambda path: str(path.relative_to(ROOT)))
 
 
 @pytest.fixture(autouse=True)
@@ -63,8 +62,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_every_public_name_is_documented():
-    assert [name for name in crowdsift.__all__ if not re.search(rf"\b{name}\b", EVERYTHING)] == []
+def test_the_reference_has_one_entry_for_each_public_name():
+    """A line such as `::: crowdsift.audit` puts that docstring, or a whole module, on the site."""
+    public = [f"crowdsift.{name}" for name in crowdsift.__all__]
+    public += [f"crowdsift.compat.{name}" for name in crowdsift.compat.__all__]
+    reference = "".join(text for path, text in PAGES.items() if path.parent.name == "reference")
+    assert sorted(re.findall(r"^::: (\S+)$", reference, re.M)) == sorted(public)
 
 
 @pytest.mark.parametrize("command", ["aggregate", "audit", "evaluate"])
@@ -83,7 +86,9 @@ def test_every_method_is_documented(pages):
     assert [name for name in METHODS if f"`{name}`" not in text] == []
 
 
-@pytest.mark.parametrize("table", [it for it in TABLES if it.is_in_docs], ids=lambda table: table.place)
+@pytest.mark.parametrize(
+    "table", [it for it in TABLES if it.is_in_docs], ids=lambda table: table.place
+)
 def test_the_benchmarks_print_the_tables_of_the_docs(table):
     page, anchor = table.place.split("#")
     sections = re.split(r"^#+ ", PAGES[ROOT / "docs" / page], flags=re.M)

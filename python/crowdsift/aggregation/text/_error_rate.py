@@ -45,14 +45,15 @@ def word_error_rate(
     0.25
 
     Two Series are paired by their index, and every reference needs a hypothesis. Other sequences
-    are paired by position. An empty reference counts as one word.
+    are paired by position. An empty reference counts as one word. Texts are split into words at any
+    white space, and the result is a fraction, not a percentage.
 
     Args:
         average: `"words"` divides all edits by all words, as jiwer does. `"tasks"` is the
             mean of the tasks' rates. `None` gives a Series with each task's rate.
         normalize: Ignore case, and all punctuation but apostrophes and the marks that change a
             number, such as its sign. Scripts without spaces, such as Chinese, are then compared
-            character by character.
+            character by character. A curly apostrophe is the same as a straight one.
     """
     if average is not None:
         one_of("average", average, ("words", "tasks"))
