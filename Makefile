@@ -8,7 +8,7 @@ WHEEL := dist/crowdsift-*.whl
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f \
 	-not -name '*.so' -not -name '*.pyc')
 
-.PHONY: demo build test lint parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
+.PHONY: demo build test lint docs parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
 	bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
@@ -46,6 +46,14 @@ lint: build .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml crowdsift._core
+
+.venv-docs/ready: pyproject.toml | $(UV)
+	$(UV) venv --quiet --clear --python $(BIN)/python .venv-docs
+	$(UV) pip install --quiet --python .venv-docs --group docs
+	touch $@
+
+docs: .venv-docs/ready
+	.venv-docs/bin/mkdocs build --strict
 
 # The peers need older libraries, and so an environment of their own. Its .pth file makes it import
 # crowdsift from python/, with the extension that `build` compiled.
@@ -110,13 +118,7 @@ test-arm:
 	$(UV) venv --quiet --python $(BIN)/python $@
 	$(UV) pip install --quiet --python $@ $(if $(findstring tokie,$@),tokie==0.1.4 numpy,tokenizers==1.0.0)
 
-FIRST_RELEASE := 4d52ab0
-.cache/first-release: | $(UV)
-	source=$$(mktemp -d) && git archive $(FIRST_RELEASE) | tar -x -C "$$source" && \
-		$(UV) pip install --quiet --python .venv --no-deps --target $@.partial "$$source" && \
-		rm -rf "$$source" && mv $@.partial $@
-
-bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers .cache/first-release
+bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers
 	.venv-peers/bin/python -m benches $(ONLY)
 
 bench-scale: build
