@@ -28,8 +28,8 @@ from benches.tables import (
     times,
 )
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts import _tokenizers
-from crowdsift.artifacts._word_lists import all_emoji
+from crowdsift.artifacts.tokenizers import _tokenizers
+from crowdsift.artifacts.tokenizers._word_lists import all_emoji
 from crowdsift.lexical_artifacts import compute
 from tests.reference import pipelines
 from tests.reference.corpora import all_corpora, read_corpus

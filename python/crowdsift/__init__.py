@@ -28,10 +28,10 @@ from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.aggregation.text._rover import ROVER
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._compare import compare_audits
-from crowdsift.artifacts._counted import Predictability
 from crowdsift.artifacts._files import audit_files
 from crowdsift.artifacts._in_memory import audit
-from crowdsift.artifacts._model import ShortcutModel
+from crowdsift.artifacts.counting._counts import Predictability
+from crowdsift.artifacts.shortcuts._model import ShortcutModel
 from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError, InputTypeError
 from crowdsift.tables import read_answers, read_gold, read_texts
 

@@ -18,12 +18,16 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.texts import from_buffers, text_column
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
-from crowdsift.artifacts._counted import unknown_label
-from crowdsift.artifacts._labels import Labels
-from crowdsift.artifacts._statement import Statement, tokenization_facts, write_text
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer, resolve_tokenizer
-from crowdsift.artifacts._word_lists import stopword_list, word_set
+from crowdsift.artifacts.counting._corpus import Corpus, corpus_of, count_into
+from crowdsift.artifacts.counting._counts import unknown_label
+from crowdsift.artifacts.counting._labels import Labels
+from crowdsift.artifacts.outputs._statement import Statement, tokenization_facts, write_text
+from crowdsift.artifacts.tokenizers._tokenizers import (
+    DEFAULT_TOKENIZER,
+    Tokenizer,
+    resolve_tokenizer,
+)
+from crowdsift.artifacts.tokenizers._word_lists import stopword_list, word_set
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 __all__ = ["compute", "compute_pmi", "get_counts", "make_report", "normalize_pmi"]

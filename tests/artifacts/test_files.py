@@ -92,7 +92,7 @@ def test_a_cluster_of_processes_that_loses_a_worker(folder, expected, client, ki
 
 KILLED_RUN = """
 import os, signal, sys, crowdsift
-from crowdsift.artifacts import _pieces
+from crowdsift.artifacts.counting import _pieces
 
 range_bounds, batches = _pieces.range_bounds, []
 

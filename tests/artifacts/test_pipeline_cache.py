@@ -4,8 +4,8 @@ import sys
 import huggingface_hub
 import pytest
 
-from crowdsift.artifacts import _pipeline_cache
-from crowdsift.artifacts._pipeline_cache import cached_pipeline
+from crowdsift.artifacts.tokenizers import _pipeline_cache
+from crowdsift.artifacts.tokenizers._pipeline_cache import cached_pipeline
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_a_folder_that_cannot_be_written_costs_only_time(hub, tmp_path):
 def test_a_second_process_gets_the_same_tokenizer_without_transformers(monkeypatch, tmp_path):
     monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path))
     code = (
-        "import sys; from crowdsift.artifacts._tokenizers import resolve_tokenizer\n"
+        "import sys; from crowdsift.artifacts.tokenizers._tokenizers import resolve_tokenizer\n"
         "found = resolve_tokenizer('bert-base-uncased', (), 'keep')\n"
         "print(found.digest, 'transformers' in sys.modules)"
     )

@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 import crowdsift
 from crowdsift import Audit, InputError, InputTypeError, _core
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts import _counted, _measured
+from crowdsift.artifacts.counting import _counts as _counted
+from crowdsift.artifacts.shortcuts import _measurements as _measured
 from tests.reference.audits import assert_same_audit
 from tests.reference.pairs import PAIR, noise, pairs
 

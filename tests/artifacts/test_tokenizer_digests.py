@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from crowdsift.artifacts._tokenizers import resolve_tokenizer
+from crowdsift.artifacts.tokenizers._tokenizers import resolve_tokenizer
 
 
 def splitter(separator):

@@ -14,8 +14,8 @@ from transformers import AddedToken, AutoTokenizer
 import crowdsift
 from benches.invented import SCRIPTS
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts._tokenizers import resolve_tokenizer
-from crowdsift.artifacts._word_lists import all_emoji
+from crowdsift.artifacts.tokenizers._tokenizers import resolve_tokenizer
+from crowdsift.artifacts.tokenizers._word_lists import all_emoji
 from tests.reference import pipelines
 from tests.reference.corpora import all_corpora
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import crowdsift
-from crowdsift.artifacts import _counted, _pieces
+from crowdsift.artifacts.counting import _counts as _counted
+from crowdsift.artifacts.counting import _pieces
 from crowdsift.cli import main
 from tests.reference.audits import assert_same_audit
 from tests.reference.pairs import PAIR, noise, pairs

@@ -8,12 +8,13 @@ from typing import Any, BinaryIO, Literal
 from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts import _findings, _storage
-from crowdsift.artifacts._corpus import Corpus
-from crowdsift.artifacts._measured import Measured
-from crowdsift.artifacts._statement import Statement, tokenization_facts, write_text
-from crowdsift.artifacts._table import RANKING_COLUMNS
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.artifacts import _storage
+from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._table import RANKING_COLUMNS
+from crowdsift.artifacts.outputs import _findings
+from crowdsift.artifacts.outputs._statement import Statement, tokenization_facts, write_text
+from crowdsift.artifacts.shortcuts._measurements import Measured
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables import ReadSummary, atomic_path
 
@@ -44,7 +45,7 @@ class Audit(Measured):
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the verdict, and the significant words of the first labels."""
-        from crowdsift.artifacts._html import notebook_summary
+        from crowdsift.artifacts.outputs._html import notebook_summary
 
         return notebook_summary(self)
 
@@ -238,7 +239,7 @@ class Audit(Measured):
             >>> "<mark>Monday</mark>" in page
             True
         """
-        from crowdsift.artifacts._html import report_page
+        from crowdsift.artifacts.outputs._html import report_page
 
         page = report_page(self, by)
         if path is not None:

@@ -12,16 +12,16 @@ from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import limit_on, release_memory, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.workspace import StrPath, remembered, text_pieces, workspace
-from crowdsift.artifacts import _pieces
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._corpus import FieldCounters
-from crowdsift.artifacts._fingerprints import Fingerprints, Run
-from crowdsift.artifacts._outputs import AuditOutputs
-from crowdsift.artifacts._sample import RowSample
-from crowdsift.artifacts._settings import check_options
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
-from crowdsift.artifacts._warnings import checked
-from crowdsift.artifacts._word_lists import digest_of
+from crowdsift.artifacts._output_files import AuditOutputs
+from crowdsift.artifacts.counting import _pieces
+from crowdsift.artifacts.counting._corpus import FieldCounters
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._settings import check_options
+from crowdsift.artifacts.outputs._warnings import checked
+from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
+from crowdsift.artifacts.tokenizers._word_lists import digest_of
 from crowdsift.errors import InputError
 from crowdsift.tables import FormatOptions, ReadSummary, Scan, scan_texts
 from crowdsift.tables._request import Column, Columns

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.label_spelling import label_spellings
-from crowdsift.artifacts import _frames
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._corpus import Corpus, FieldCounters, corpus_of
-from crowdsift.artifacts._fingerprints import Fingerprints, Run
-from crowdsift.artifacts._settings import check_options
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
-from crowdsift.artifacts._warnings import checked
+from crowdsift.artifacts.counting import _named_columns as _frames
+from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters, corpus_of
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
+from crowdsift.artifacts.counting._settings import check_options
+from crowdsift.artifacts.outputs._warnings import checked
+from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
 from crowdsift.errors import InputError, InputTypeError
 
 

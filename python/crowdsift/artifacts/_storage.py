@@ -14,11 +14,11 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts._fingerprints import Fingerprints, Run
-from crowdsift.artifacts._labels import offsets_of
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._tokenizers import EMOJI_MODES
-from crowdsift.artifacts._word_lists import word_set
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
+from crowdsift.artifacts.counting._labels import offsets_of
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES
+from crowdsift.artifacts.tokenizers._word_lists import word_set
 from crowdsift.errors import InputError
 
 # Version 2 adds fields, metadata and a reference. An audit without them is written as version 1.

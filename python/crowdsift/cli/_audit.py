@@ -9,7 +9,7 @@ from crowdsift import _core, tables
 from crowdsift._data.checks import whole_number
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._files import audit_files
-from crowdsift.artifacts._findings import shown_rows
+from crowdsift.artifacts.outputs._findings import shown_rows
 from crowdsift.cli._shared import CheckFailedError, file_format, is_for_terminal, named, running
 from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
 from crowdsift.errors import InputError

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from crowdsift import lexical_artifacts
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
+from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
 from crowdsift.lexical_artifacts import compute_pmi, get_counts, make_report, normalize_pmi
 
 __all__ = ["compute", "compute_pmi", "get_counts", "make_report", "normalize_pmi"]

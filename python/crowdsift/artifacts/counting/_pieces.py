@@ -13,12 +13,17 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.workspace import publishing
-from crowdsift.artifacts._corpus import Corpus, FieldCounters
-from crowdsift.artifacts._fingerprints import FingerprintArray, Run, in_long_runs, range_bounds
-from crowdsift.artifacts._labels import label_column
-from crowdsift.artifacts._sample import RowSample
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
+from crowdsift.artifacts.counting._fingerprints import (
+    FingerprintArray,
+    Run,
+    in_long_runs,
+    range_bounds,
+)
+from crowdsift.artifacts.counting._labels import label_column
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError
 from crowdsift.tables import ReadSummary, Scan
 

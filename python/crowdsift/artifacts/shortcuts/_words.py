@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from crowdsift import _core
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts import _table
-from crowdsift.artifacts._copies import codes_of, label_sets
-from crowdsift.artifacts._corpus import Corpus, count_into, joined_fields
-from crowdsift.artifacts._model import ShortcutStudy
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._tokenizers import WORDS, Tokenizer, resolve_tokenizer
+from crowdsift.artifacts.counting import _table
+from crowdsift.artifacts.counting._corpus import Corpus, count_into, joined_fields
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.shortcuts._copies import codes_of, label_sets
+from crowdsift.artifacts.shortcuts._model import ShortcutStudy
+from crowdsift.artifacts.tokenizers._tokenizers import WORDS, Tokenizer, resolve_tokenizer
 
 PIECE_MARKS = r"^(##.|Ġ|▁)"
 

@@ -11,11 +11,13 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.texts import text_column
-from crowdsift.artifacts import _copies, _frames, _table, _words
-from crowdsift.artifacts._corpus import Corpus
-from crowdsift.artifacts._counted import Counted
-from crowdsift.artifacts._model import ShortcutModel, ShortcutStudy
-from crowdsift.artifacts._sample import RowSample
+from crowdsift.artifacts.counting import _named_columns as _frames
+from crowdsift.artifacts.counting import _table
+from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._counts import Counted
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.shortcuts import _copies, _words
+from crowdsift.artifacts.shortcuts._model import ShortcutModel, ShortcutStudy
 from crowdsift.errors import InputError
 
 NO_TEXTS = "it needs the texts, which this audit does not hold, or whose files have changed"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.texts import from_buffers
-from crowdsift.artifacts._settings import Settings
+from crowdsift.artifacts.counting._settings import Settings
 
 RANKING_COLUMNS = ("count", "token_count", *_core.ARTIFACT_MEASURES)
 SIGNIFICANCE = 0.05

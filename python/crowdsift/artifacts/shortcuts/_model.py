@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts import _shortcuts
-from crowdsift.artifacts._corpus import Corpus
-from crowdsift.artifacts._sample import MOST_LABELS, bytes_per_vector
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._shortcuts import METADATA, Shortcut
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._sample import MOST_LABELS, bytes_per_vector
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.shortcuts import _shortcuts
+from crowdsift.artifacts.shortcuts._shortcuts import METADATA, Shortcut
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 
 _Z_95 = 1.96
 _LEAST_GROUPS = 2 * _core.FOLDS

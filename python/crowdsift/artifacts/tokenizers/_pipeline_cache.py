@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdsift._engine.workspace import publishing
-from crowdsift.artifacts._word_lists import digest_of
+from crowdsift.artifacts.tokenizers._word_lists import digest_of
 
 _FORMAT_VERSION = 1
 

@@ -12,14 +12,20 @@ from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import working_memory
-from crowdsift.artifacts import _matching, _words
-from crowdsift.artifacts._corpus import Corpus
-from crowdsift.artifacts._fingerprints import Fingerprints
-from crowdsift.artifacts._labels import label_name
-from crowdsift.artifacts._sample import RowSample
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._table import RANKING_COLUMNS, in_parts, stacked, table_of, top_by
-from crowdsift.artifacts._tokenizers import PYTHON_DIGEST, WORDS, Tokenizer, resolve_tokenizer
+from crowdsift.artifacts.counting import _matching
+from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._fingerprints import Fingerprints
+from crowdsift.artifacts.counting._labels import label_name
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.counting._table import RANKING_COLUMNS, in_parts, stacked, table_of, top_by
+from crowdsift.artifacts.shortcuts import _words
+from crowdsift.artifacts.tokenizers._tokenizers import (
+    PYTHON_DIGEST,
+    WORDS,
+    Tokenizer,
+    resolve_tokenizer,
+)
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables import ReadSummary
 

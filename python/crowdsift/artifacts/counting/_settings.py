@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from crowdsift._data.checks import one_of, whole_number
-from crowdsift.artifacts._labels import label_name
-from crowdsift.artifacts._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
-from crowdsift.artifacts._word_lists import emoji_digest, stopword_list, word_set
+from crowdsift.artifacts.counting._labels import label_name
+from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
+from crowdsift.artifacts.tokenizers._word_lists import emoji_digest, stopword_list, word_set
 from crowdsift.errors import InputError
 
 # The overlaps between fields grow with the square of their number.

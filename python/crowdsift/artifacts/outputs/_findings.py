@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from crowdsift.artifacts import _table, _words
-from crowdsift.artifacts._measured import Measured
+from crowdsift.artifacts.counting import _table
+from crowdsift.artifacts.shortcuts import _words
+from crowdsift.artifacts.shortcuts._measurements import Measured
 
 # Below this many texts, hardly anything can be significant, so the best candidates are shown.
 _FEW_TEXTS = 100

@@ -15,8 +15,8 @@ from crowdsift import tables
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._statement import FORMATS
-from crowdsift.artifacts._table import RANKING_COLUMNS
+from crowdsift.artifacts.counting._table import RANKING_COLUMNS
+from crowdsift.artifacts.outputs._statement import FORMATS
 from crowdsift.errors import CrowdsiftWarning, InputError
 
 

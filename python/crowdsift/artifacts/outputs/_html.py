@@ -10,8 +10,8 @@ from crowdsift import _report
 from crowdsift._data.checks import one_of
 from crowdsift._report._clipping import ends
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._findings import shown_rows, shows_candidates
-from crowdsift.artifacts._table import RANKING_COLUMNS, SIGNIFICANCE
+from crowdsift.artifacts.counting._table import RANKING_COLUMNS, SIGNIFICANCE
+from crowdsift.artifacts.outputs._findings import shown_rows, shows_candidates
 from crowdsift.tables import printable
 
 _NOTEBOOK_LABELS, _NOTEBOOK_TOKENS, _NOTEBOOK_CHARACTERS = 10, 5, 60

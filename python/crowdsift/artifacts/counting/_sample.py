@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._engine.memory import release_memory
-from crowdsift.artifacts._corpus import Corpus, concatenated
+from crowdsift.artifacts.counting._corpus import Corpus, concatenated
 
 # What the model and its features take, beside the texts' own bytes.
 _BYTES_PER_ROW, _BYTES_PER_BYTE, _BYTES_PER_BYTE_OF_PHRASES = 500, 10, 20

@@ -10,9 +10,9 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.texts import from_buffers, is_arrow, text_column, to_buffers
-from crowdsift.artifacts._corpus import Corpus, rows_per_call
-from crowdsift.artifacts._tokenizers import Tokenizer
-from crowdsift.artifacts._word_lists import word_set
+from crowdsift.artifacts.counting._corpus import Corpus, rows_per_call
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
+from crowdsift.artifacts.tokenizers._word_lists import word_set
 from crowdsift.errors import InputError, InputTypeError
 
 # Most examples are found early, so the search starts with a small batch and doubles it.

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts._corpus import joined_fields
-from crowdsift.artifacts._labels import Labels
-from crowdsift.artifacts._model import ShortcutStudy, row_hashes
+from crowdsift.artifacts.counting._corpus import joined_fields
+from crowdsift.artifacts.counting._labels import Labels
+from crowdsift.artifacts.shortcuts._model import ShortcutStudy, row_hashes
 
 
 def codes_of(texts: pa.ChunkedArray) -> NDArray[np.int32]:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.texts import text_column
-from crowdsift.artifacts._corpus import Corpus, corpus_of
-from crowdsift.artifacts._labels import label_column
+from crowdsift.artifacts.counting._corpus import Corpus, corpus_of
+from crowdsift.artifacts.counting._labels import label_column
 from crowdsift.errors import InputError, InputTypeError
 
 

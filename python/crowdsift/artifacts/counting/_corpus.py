@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.artifacts._labels import Labels, label_column, offsets_of
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.artifacts.counting._labels import Labels, label_column, offsets_of
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError
 
 _ROWS_PER_CALL = 1 << 19

@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crowdsift.artifacts import _words
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._counted import unknown_label
+from crowdsift.artifacts.counting._counts import unknown_label
+from crowdsift.artifacts.shortcuts import _words
 from crowdsift.errors import CrowdsiftWarning, InputError
 
 _UNKNOWN_TOKENS, _MOST_UNKNOWN = ("[UNK]", "<unk>"), 0.05

@@ -1,0 +1,1 @@
+"""Counts tokens by label, and ranks and finds them."""

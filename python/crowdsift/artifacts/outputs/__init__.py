@@ -1,0 +1,1 @@
+"""Puts the findings into words: the verdict, warnings, the statement and the report."""

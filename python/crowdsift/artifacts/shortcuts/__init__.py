@@ -1,0 +1,1 @@
+"""Studies whole rows: the shortcut model, copies and whole words."""

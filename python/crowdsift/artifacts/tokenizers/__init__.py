@@ -1,0 +1,1 @@
+"""Loads the tokenizer, the stop words and the emoji."""
