@@ -1,6 +1,5 @@
 """Several fields, the shortcuts that are not tokens, and the model that measures them."""
 
-import doctest
 import pickle
 
 import numpy as np
@@ -12,8 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import crowdsift
 from crowdsift import Audit, InputError, InputTypeError, _core
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts.counting import _counts as _counted
-from crowdsift.artifacts.shortcuts import _measurements as _measured
+from crowdsift.artifacts.counting import _counts
 from tests.reference.audits import assert_same_audit
 from tests.reference.pairs import PAIR, noise, pairs
 
@@ -158,7 +156,7 @@ def test_several_labels_count_once_each():
 
 
 def test_past_the_memory_limit_a_stated_sample_is_used(monkeypatch):
-    monkeypatch.setattr(_counted, "working_memory", lambda _: 2_000_000)
+    monkeypatch.setattr(_counts, "working_memory", lambda _: 2_000_000)
     data = noise(rows=6000, clue=1).sort_values("label")
     data.iloc[::500, 1] = ["no", "yes"] * 6
     found, parts = audit(data), [audit(data[at : at + 1000]) for at in range(0, 6000, 1000)]
@@ -240,12 +238,3 @@ def test_a_row_is_missing_only_if_all_its_fields_are():
     data = pd.DataFrame({"a": [None, None, "x"], "b": [None, "y", None], "label": [0, 0, 1]})
     found = audit(data, text=["a", "b"], missing="drop")
     assert (found.n_dropped, found.examples("y", 0, field="b")["row"].tolist()) == (1, [1])
-
-
-@pytest.mark.parametrize("module", [_counted, _measured])
-def test_the_examples_of_inherited_members_run(module, monkeypatch, request):
-    monkeypatch.chdir(request.config.rootpath)
-    names, flags = {"crowdsift": crowdsift}, doctest.NORMALIZE_WHITESPACE
-    result = doctest.testmod(module, extraglobs=names, optionflags=flags)
-    assert result.attempted
-    assert not result.failed

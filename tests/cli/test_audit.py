@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import crowdsift
-from crowdsift.artifacts.counting import _counts as _counted
-from crowdsift.artifacts.counting import _pieces
+from crowdsift.artifacts.counting import _counts, _pieces
 from crowdsift.cli import main
 from tests.reference.audits import assert_same_audit
 from tests.reference.pairs import PAIR, noise, pairs
@@ -133,6 +132,6 @@ def test_a_table_larger_than_the_memory_is_written_in_parts(by, monkeypatch):
     expected = crowdsift.audit_files("five.csv", tokenizer="words", reference="a").top(
         k=None, by=by
     )
-    monkeypatch.setattr(_counted.Counted, "_spare_memory", 1000)
+    monkeypatch.setattr(_counts.AuditCounts, "spare_memory", 1000)
     assert run(f"five.csv --reference a --by {by} -o out.parquet -q") == 0
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)

@@ -96,6 +96,12 @@ def to_buffers(texts: pa.Array | pa.ChunkedArray) -> TextBuffers:
     return offsets, np.frombuffer(data or b"", np.uint8)
 
 
+def offsets_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
 def text_bytes(texts: pa.Array) -> int:
     offsets, _ = to_buffers(texts)
     return int(offsets[-1] - offsets[0])

@@ -1,25 +1,32 @@
-"""The `Audit`: how it is merged, stored and shared. Its base classes hold its results."""
+"""The public `Audit`. It checks the arguments, and leaves the work to the parts that it holds."""
 
 import io
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, BinaryIO, Literal
 
+import pandas as pd
+
 from crowdsift._data.checks import one_of, thread_count, whole_number
-from crowdsift._data.label_spelling import case_may_matter, label_key
+from crowdsift._data.texts import text_column
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts import _storage
+from crowdsift.artifacts.counting import _matching, _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus
-from crowdsift.artifacts.counting._table import RANKING_COLUMNS
+from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
+from crowdsift.artifacts.counting._table import RANKING_COLUMNS, top_by
+from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs import _findings
-from crowdsift.artifacts.outputs._statement import Statement, tokenization_facts, write_text
-from crowdsift.artifacts.shortcuts._measurements import Measured
+from crowdsift.artifacts.outputs._statement import Statement, write_text
+from crowdsift.artifacts.shortcuts import _copies
+from crowdsift.artifacts.shortcuts._measurements import Measurements, unused_name
+from crowdsift.artifacts.shortcuts._model import ShortcutModel
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables import ReadSummary, atomic_path
 
 
-class Audit(Measured):
+class Audit:
     """The result of an audit: how often each token occurs with each label, and what that implies.
 
     Get one from `audit`, `audit_files` or `Audit.load`, or by adding two audits with `+`.
@@ -39,15 +46,308 @@ class Audit(Measured):
         ['refund', 'monday']
     """
 
+    def __init__(
+        self, counts: AuditCounts, texts: AuditTexts, summary: ReadSummary | None = None
+    ) -> None:
+        self._counts, self._texts, self._measurements = counts, texts, Measurements(counts, texts)
+        self.n_dropped, self.summary, self.n_guarded = counts.n_dropped, summary, 0
+
     def __repr__(self) -> str:
         size = f"{self.n_texts:,} texts, {len(self.labels):,} labels"
-        return f"<Audit of {size}, tokenizer {self._settings.tokenizer!r}>"
+        return f"<Audit of {size}, tokenizer {self._counts.settings.tokenizer!r}>"
 
     def _repr_html_(self) -> str:
         """What a notebook shows: the verdict, and the significant words of the first labels."""
         from crowdsift.artifacts.outputs._html import notebook_summary
 
-        return notebook_summary(self)
+        return notebook_summary(self._measurements, self.verdict)
+
+    @property
+    def n_texts(self) -> int:
+        """The number of texts that were counted.
+
+        Example:
+            >>> crowdsift.audit(["Great", "Dull"], ["good", "bad"], tokenizer="words").n_texts
+            2
+        """
+        return self._counts.n_texts
+
+    @property
+    def n_conflicts(self) -> int:
+        """The number of distinct texts that appear more than once with different labels.
+
+        Example:
+            >>> crowdsift.audit(["Fine", "Fine"], ["good", "bad"], tokenizer="words").n_conflicts
+            1
+        """
+        return self._counts.n_conflicts
+
+    @property
+    def labels(self) -> "pd.Series[int]":
+        """The number of texts with each label.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.labels.to_dict()
+            {'negative': 12, 'positive': 12}
+        """
+        return self._counts.labels
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each label and token that occur together, sorted by label and then by score.
+
+        `count` is the number of texts with both, `token_count` the number with the token, and
+        `label_count` the number with the label. The other columns measure how strongly the two
+        are associated. `score` ranks a label's tokens from 0 to 1, and a `q_value` below 0.05
+        means that the association is unlikely to be chance. docs/audit.md defines every column.
+        With several fields, each has its own rows, and a last column `field` names it.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.table[["label", "token", "count", "token_count", "score"]].head(2).round(2)
+                  label   token  count  token_count  score
+            0  negative  refund      6            6    1.0
+            1  negative  monday      5            5    0.9
+        """
+        return self._counts.top_rows(None)
+
+    @property
+    def predictability(self) -> Predictability | None:
+        """How well the top artifacts alone predict the labels of held-out texts.
+
+        It is None if there are too few distinct texts to hold any out. With several fields, it
+        is about the last one. `shortcut_model` is the fuller measure.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.predictability.accuracy, found.predictability.baseline
+            (0.5, 0.25)
+        """
+        return self._counts.predictability
+
+    def top(self, label: object = None, k: int | None = 20, *, by: str = "score") -> pd.DataFrame:
+        """Returns the rows of `table` for the tokens that are most associated with a label.
+
+        Args:
+            label: The label. By default, the top rows of every label are returned.
+            k: The number of rows for each label, or None for all of them.
+            by: The column to rank by. The highest values come first, except for `p_value` and
+                `q_value`, where the lowest do.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.top("positive", 2)["token"].tolist()
+            ['great', 'love']
+            >>> found.top(k=1, by="g2")[["label", "token", "count"]]
+                  label   token  count
+            0  negative  refund      6
+            1  positive   great      6
+        """
+        k = None if k is None else whole_number("k", k, 0)
+        one_of("by", by, RANKING_COLUMNS)
+        if label is not None:
+            return top_by(self.table[self.table["label"] == self._counts.label(label)], k, by)
+        if by == "score":
+            return self._counts.top_rows(k)
+        return pd.concat(self._counts.top_in_parts(k, by), ignore_index=True)
+
+    def examples(
+        self, token: str, label: object, k: int = 5, *, field: str | None = None
+    ) -> pd.DataFrame:
+        """Returns the first `k` texts that have both the token and the label.
+
+        The columns are `row`, `text`, `start` and `end`. `row` is the text's position in the
+        input, and `text[start:end]` is the first place where the token occurs. With several fields,
+        `field` says which to search, by default the last.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.examples("monday", "negative", 1)
+               row                                           text  start  end
+            0   12  The kettle leaked on Monday. I want a refund.     21   27
+        """
+        if not isinstance(token, str):
+            raise InputTypeError(f"token must be a string, not {token!r}")
+        pair, k = (token, self._counts.label(label)), whole_number("k", k, 0)
+        if not self._texts.sources:
+            raise InputError("this audit has no texts to show: it was loaded or read from a pipe")
+        return self._measurements.examples([pair], k, field).drop(columns=["token", "label"])
+
+    def mask(self, texts: Any, tokens: Any, *, replacement: str = "[ARTIFACT]") -> Any:
+        """Replaces the chosen tokens in the texts, and leaves everything else as it is.
+
+        Args:
+            texts: Any texts. They need not be the ones that were audited.
+            tokens: Rows of `table` or of `significant`, or a collection of tokens and phrases.
+                Spell them as `table` does, which for many tokenizers is in lower case. A piece of
+                a word masks that whole word.
+            replacement: The text to put in place of each match.
+
+        Returns:
+            A Series for a Series, an Arrow column for an Arrow or Polars column, and otherwise
+            a list.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.mask(["It broke on Monday."], ["monday"])
+            ['It broke on [ARTIFACT].']
+        """
+        if isinstance(tokens, pd.DataFrame) and "word" in tokens and "token" not in tokens:
+            tokens, tokenizer = tokens["word"], self._counts.word_tokenizer()
+        else:
+            tokenizer = self._counts.tokenizer()
+        return _matching.replace_tokens(texts, tokens, replacement, tokenizer, self._counts.threads)
+
+    def remove(self, texts: Any, tokens: Any) -> Any:
+        """Works like `mask`, but deletes the tokens. The white space around them stays.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.remove(["It broke on Monday."], ["monday"])
+            ['It broke on .']
+        """
+        return self.mask(texts, tokens, replacement="")
+
+    @property
+    def shortcut_model(self) -> ShortcutModel | None:
+        """The cross-validated accuracy of a linear model over all tokens and shortcuts.
+
+        It is None if the audit has no texts, under 10 different ones, one label or over 1,000.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.shortcut_model.baseline
+            0.5
+        """
+        return self._measurements.shortcut_model
+
+    @property
+    def shortcuts(self) -> pd.DataFrame:
+        """The accuracy of everything together, of each field alone, and of each shortcut alone.
+
+        The columns are `field`, `shortcut`, and the attributes of `ShortcutModel`.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found.shortcuts["shortcut"].tolist()
+            ['everything', 'length', 'casing', 'punctuation', 'ending']
+        """
+        return self._measurements.shortcuts
+
+    @property
+    def shortcut_values(self) -> pd.DataFrame:
+        """How often each value of a shortcut goes with each label, strongest evidence first.
+
+        Of the `value_count` texts with the value, `count` have the label.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> list(found.shortcut_values)
+            ['field', 'shortcut', 'value', 'label', 'count', 'value_count', 'g2', 'q_value']
+        """
+        return self._measurements.shortcut_values
+
+    def significant(self, k: int | None = 20, *, by: str = "g2") -> pd.DataFrame:
+        """Returns each label's artifacts with a q-value below 0.05, as whole words.
+
+        The columns are those of `table`, with `word` in place of `token`. If the tokenizer cuts
+        words into pieces, the texts are counted again by whole words.
+
+        Args:
+            k: The most rows for each label and field, or None for all of them.
+            by: The column to rank by. The default ranks by the strength of the evidence.
+
+        Example:
+            >>> texts = [f"{word} film {n}" for n in range(20) for word in ("Great", "Dull")]
+            >>> found = crowdsift.audit(texts, ["good", "bad"] * 20, tokenizer="words")
+            >>> found.significant()[["label", "word", "count"]]
+              label   word  count
+            0   bad   dull     20
+            1  good  great     20
+        """
+        k = None if k is None else whole_number("k", k, 0)
+        one_of("by", by, RANKING_COLUMNS)
+        return top_by(self._measurements.significant, k, by).rename(columns={"token": "word"})
+
+    def rows(self, *, field: str | None = None, top_k: int = 20) -> pd.DataFrame:
+        """Returns every audited row with how easy it is, and with two remedies for shortcuts.
+
+        After `row`, the texts and the label, the columns are:
+
+        - `probability`: what the shortcut model gave to the row's label, without training on it.
+        - `hard`: whether that model got the row wrong.
+        - `weight`: a weight for training, which is low for easy rows.
+        - `keep`: whether z-filtering (Wu et al. 2022) keeps the row.
+
+        Args:
+            field: Use only this field's shortcuts, such as those of the hypothesis.
+            top_k: How many features of each label the filter acts on at a time. More drops more.
+
+        Example:
+            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> list(found.rows())
+            ['row', 'text', 'label', 'probability', 'hard', 'weight', 'keep']
+        """
+        top_k = whole_number("top_k", top_k, 1, 2**32)
+        if field is not None:
+            one_of("field", field, self._counts.settings.field_names)
+        self._measurements.with_all_rows()
+        study = self._measurements.modelled()
+        fit = study.fit(field)
+        results = {"probability": fit.probabilities, "hard": ~fit.is_right}
+        results |= {"weight": study.weights(field), "keep": study.filter(field, top_k)}
+        return self._measurements.described(pd.DataFrame(results))
+
+    def duplicates(self, *, exact: bool = False) -> pd.DataFrame:
+        """Returns the rows whose texts occur more than once, with each group's rows together.
+
+        `first_row` names the group. `exact` says that all its texts are spelled alike, and
+        `conflict` that its labels differ. With several fields, all of them must match.
+
+        Args:
+            exact: By default, case, punctuation and white space are ignored. True counts them.
+
+        Example:
+            >>> found = crowdsift.audit(["Fine!", "Dull", "fine"], [1, 0, 0], tokenizer="words")
+            >>> found.duplicates()
+               row   text label  first_row  exact  conflict
+            0    0  Fine!     1          0  False      True
+            1    2   fine     0          0  False      True
+        """
+        return self._measurements.duplicates(exact)
+
+    def shared_with(self, test: Any) -> pd.DataFrame:
+        """Returns the rows of a test split that are among the audited texts.
+
+        Case, punctuation and white space are ignored. `row` is the position in `test`,
+        `audited_row` is that of its match, and `exact` says whether they are spelled alike.
+
+        Args:
+            test: A column of texts. For an audit of several fields, a table that has them all.
+
+        Example:
+            >>> found = crowdsift.audit(["Dull", "Fine!"], ["bad", "good"], tokenizer="words")
+            >>> found.shared_with(["fine", "New"])
+               row  audited_row  exact  text
+            0    0            1  False  fine
+        """
+        fields = self._counts.settings.field_names
+        if _named_columns.column_names(test) is not None:
+            columns = _named_columns.text_fields(
+                test, self._counts.settings.fields or [self._texts.text_name]
+            )
+        elif len(fields) == 1:
+            columns = [text_column(test, "test", allow_null=True)]
+        else:
+            raise InputError(f"test must be a table with the columns {', '.join(fields)}")
+        columns = [it.fill_null("") for it in columns]
+        found = _copies.shared(self._measurements.with_all_rows(), columns)
+        for name, texts in zip(fields, columns, strict=True):
+            found[unused_name(name, found.columns)] = texts.take(
+                found["row"].to_numpy()
+            ).to_pandas()
+        return found
 
     @cached_property
     def verdict(self) -> str:
@@ -58,7 +358,7 @@ class Audit(Measured):
             >>> "against 50.0% for always guessing" in found.verdict
             True
         """
-        return _findings.verdict(self)
+        return _findings.verdict(self._measurements)
 
     def headline(self) -> dict[str, Any]:
         """Returns the main figures as plain values. This is what `--summary` writes as JSON.
@@ -69,7 +369,7 @@ class Audit(Measured):
             >>> figures["shortcut_accuracy"] > figures["baseline"]
             True
         """
-        return {"verdict": self.verdict, **_findings.figures(self)}
+        return {"verdict": self.verdict, **_findings.figures(self._measurements)}
 
     def merge(self, other: "Audit") -> "Audit":
         """Returns the audit of both sets of texts together. `first + second` does the same.
@@ -86,27 +386,10 @@ class Audit(Measured):
         """
         if not isinstance(other, Audit):
             raise InputTypeError(f"can only merge with another Audit, not {type(other).__name__}")
-        self._settings.require_same(other._settings, "merge")
-        own = {label_key(it): it for it in self.labels.index.difference(other.labels.index)}
-        for label in other.labels.index.difference(self.labels.index):
-            if (same := own.get(label_key(label))) and not case_may_matter([same, label]):
-                raise InputError(
-                    f"one audit has the label {same!r} and the other {label!r}. Counts cannot be "
-                    "respelled, so audit the texts together, or give the label one spelling"
-                )
-        rows = self.n_texts + self.n_dropped
         return Audit(
-            [ours.merge(theirs) for ours, theirs in zip(self._counts, other._counts, strict=True)],
-            self._fingerprints + other._fingerprints,
-            self._settings,
-            self.n_dropped + other.n_dropped,
-            tokenizer=self._known_tokenizer or other._known_tokenizer,
-            n_jobs=self._n_jobs,
-            sources=[*self._sources, *((rows + first, texts) for first, texts in other._sources)],
-            summary=self.summary + other.summary if self.summary and other.summary else None,
-            file_names=[*self._file_names, *other._file_names],
-            memory=self._memory or other._memory,
-            text_name=self._text_name,
+            self._counts.merge(other._counts),
+            self._texts.followed_by(other._texts, self.n_texts + self.n_dropped),
+            self.summary + other.summary if self.summary and other.summary else None,
         )
 
     def __add__(self, other: "Audit") -> "Audit":
@@ -126,39 +409,40 @@ class Audit(Measured):
             self._write(file)
 
     def _write(self, file: BinaryIO) -> None:
-        _storage.write(file, self._counts, self._fingerprints, self._settings, self.n_dropped)
+        counts = self._counts
+        _storage.write(file, counts.by_field, counts.fingerprints, counts.settings, self.n_dropped)
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds only the counts file and plain values, so that private classes can change."""
         self._write(counts := io.BytesIO())
         # Texts in files are not pickled, because the files may change or disappear.
-        held = all(isinstance(parts, list) for _, parts in self._sources)
+        held = all(isinstance(parts, list) for _, parts in self._texts.sources)
         return {
             "counts": counts.getvalue(),
-            "texts": [part.to_arrays() for part in self._texts()] if held else [],
-            "tokenizer": self._known_tokenizer and vars(self._known_tokenizer),
+            "texts": [part.to_arrays() for part in self._texts] if held else [],
+            "tokenizer": self._counts.known_tokenizer and vars(self._counts.known_tokenizer),
             "summary": self.summary and vars(self.summary),
-            "n_jobs": self._n_jobs,
-            "file_names": self._file_names,
-            "more_columns": [part.more for part in self._texts()] if held else [],
-            "splits": self._splits,
-            "text_name": self._text_name,
+            "n_jobs": self._counts.n_jobs,
+            "file_names": list(self._texts.file_names),
+            "more_columns": [part.more for part in self._texts] if held else [],
+            "splits": self._texts.splits,
+            "text_name": self._texts.text_name,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         more = state.get("more_columns") or [()] * len(state["texts"])
         parts = zip(state["texts"], more, strict=True)
-        Audit.__init__(
-            self,
-            *_storage.read(io.BytesIO(state["counts"])),
-            tokenizer=state["tokenizer"] and Tokenizer(**state["tokenizer"]),
-            n_jobs=state["n_jobs"],
-            sources=[(0, [Corpus.from_arrays(*part, more=more)]) for part, more in parts],
-            summary=state["summary"] and ReadSummary(**state["summary"]),
-            file_names=state.get("file_names", ()),
-            splits=state.get("splits"),
-            text_name=state.get("text_name", "text"),
+        texts = AuditTexts(
+            [(0, [Corpus.from_arrays(*part, more=more)]) for part, more in parts],
+            state.get("file_names", ()),
+            state.get("text_name", "text"),
+            state.get("splits", {}),
         )
+        tokenizer = state["tokenizer"] and Tokenizer(**state["tokenizer"])
+        counts = AuditCounts(
+            *_storage.read(io.BytesIO(state["counts"])), tokenizer, state["n_jobs"]
+        )
+        Audit.__init__(self, counts, texts, state["summary"] and ReadSummary(**state["summary"]))
 
     @classmethod
     def load(cls, path: StrPath, *, tokenizer: Any = None, n_jobs: int | None = None) -> "Audit":
@@ -177,10 +461,10 @@ class Audit(Measured):
             <Audit of 24 texts, 2 labels, tokenizer 'words'>
         """
         thread_count(n_jobs)
-        loaded = cls(*_storage.read(path), tokenizer=None, n_jobs=n_jobs)
+        counts = AuditCounts(*_storage.read(path), None, n_jobs)
         if tokenizer is not None:
-            loaded._restore_tokenizer(tokenizer)
-        return loaded
+            counts.restore_tokenizer(tokenizer)
+        return cls(counts, AuditTexts())
 
     def statement(
         self,
@@ -214,11 +498,14 @@ class Audit(Measured):
             negative  1     refund  1.0    6      6            0.69
             positive  1     great   1.0    6      6            0.69
         """
-        defined = {self._label(label): str(text) for label, text in (definitions or {}).items()}
+        given = definitions or {}
+        defined = {self._counts.label(label): str(text) for label, text in given.items()}
         rows = self.top(k=whole_number("top_k", top_k, 1), by=one_of("by", by, RANKING_COLUMNS))
-        labels = [it for it in self.labels.index if it != self._settings.reference]
-        statement = Statement.of_table(rows, labels, by, self._facts(), defined)
-        text = statement.render(output_format, guard=not raw)
+        labels = [it for it in self.labels.index if it != self._counts.settings.reference]
+        facts = _findings.statement_facts(self._measurements)
+        text = Statement.of_table(rows, labels, by, facts, defined).render(
+            output_format, guard=not raw
+        )
         if path is not None:
             write_text(text, path)
         return text
@@ -241,33 +528,7 @@ class Audit(Measured):
         """
         from crowdsift.artifacts.outputs._html import report_page
 
-        page = report_page(self, by)
+        page = report_page(self._measurements, self.verdict, by)
         if path is not None:
             write_text(page, path)
         return page
-
-    def _facts(self) -> dict[str, str]:
-        used = self._settings
-        facts = tokenization_facts(
-            used.tokenizer, used.special_tokens, used.emojis, len(used.stopwords)
-        )
-        facts["Longest phrase"] = f"{used.ngrams} token{'s' * (used.ngrams > 1)}"
-        facts["Least count"] = f"{used.min_count:,}"
-        facts["Texts"] = f"{self.n_texts:,}, of which {self.n_conflicts:,} recur with other labels"
-        facts["Texts by class"] = ", ".join(f"{name} {n:,}" for name, n in self.labels.items())
-        if (found := self.predictability) is not None:
-            facts["Predictability"] = (
-                f"each class's top {found.top_k} artifacts give a right label to "
-                f"{found.accuracy:.1%} of {found.n_held_out:,} held-out texts, and the most "
-                f"frequent class to {found.baseline:.1%}"
-            )
-        if used.reference is not None:
-            facts["Reference class"] = used.reference
-        if (model := self.shortcut_model) is not None:
-            facts["Shortcut model"] = (
-                f"a linear model over all tokens and shortcuts gives a right label to "
-                f"{model.accuracy:.1%} of {model.n_texts:,} texts in cross-validation (95% "
-                f"interval {model.low:.1%} to {model.high:.1%}), and the most frequent class to "
-                f"{model.baseline:.1%}"
-            )
-        return facts

@@ -44,15 +44,17 @@ def compare_audits(
         raise InputTypeError("audits must be a sequence or a mapping of Audit objects")
     if not listed:
         raise InputError("audits is empty: give at least one audit")
-    tables, field = [], ["field"] if listed[0]._settings.fields else []
+    tables, field = [], ["field"] if listed[0]._counts.settings.fields else []
     keys = [*field, "label", "token"]
     for audit in listed:
         # `min_count` may differ: it often depends on a data set's size, and changes no score.
-        like = replace(listed[0]._settings, min_count=audit._settings.min_count)
-        like = replace(like, metadata=audit._settings.metadata)
-        like.require_same(audit._settings, "compare")
+        like = replace(listed[0]._counts.settings, min_count=audit._counts.settings.min_count)
+        like = replace(like, metadata=audit._counts.settings.metadata)
+        like.require_same(audit._counts.settings, "compare")
         table = audit.table[[*keys, "score"]]
-        tables.append(table if label is None else table[table["label"] == audit._label(label)])
+        tables.append(
+            table if label is None else table[table["label"] == audit._counts.label(label)]
+        )
     rows = pd.concat(tables, ignore_index=True)
     groups = rows.groupby(keys)
     pair, scores = groups.ngroup().to_numpy(), rows["score"].to_numpy()

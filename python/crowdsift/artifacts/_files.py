@@ -16,10 +16,12 @@ from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._output_files import AuditOutputs
 from crowdsift.artifacts.counting import _pieces
 from crowdsift.artifacts.counting._corpus import FieldCounters
+from crowdsift.artifacts.counting._counts import AuditCounts
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._settings import check_options
-from crowdsift.artifacts.outputs._warnings import checked
+from crowdsift.artifacts.counting._texts import AuditTexts
+from crowdsift.artifacts.outputs._warnings import check_and_warn
 from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
 from crowdsift.artifacts.tokenizers._word_lists import digest_of
 from crowdsift.errors import InputError
@@ -206,12 +208,13 @@ def audit_files(
     dropped = sum(count for why, count in read.left_out.items() if why.startswith("missing"))
     # The shortcut model fills what it is given, so it must leave room for the tokenizer.
     memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)
-    extras: dict[str, Any] = {"n_jobs": n_jobs, "summary": judged or read, "memory": memory}
-    extras |= {"sources": [(0, _pieces.FileTexts([scan], spellings))] if can_read_again else []}
-    extras |= {"file_names": [file.name for file in inputs], "text_name": names[0][0]}
-    found = checked(
-        Audit(counts, prints, settings, dropped, tokenizer=loaded, piped=piped, **extras)
+    readable = [(0, _pieces.FileTexts([scan], spellings))] if can_read_again else []
+    found = Audit(
+        AuditCounts(counts, prints, settings, dropped, loaded, n_jobs, memory),
+        AuditTexts(readable, [file.name for file in inputs], names[0][0], piped=piped),
+        judged or read,
     )
+    check_and_warn(found._measurements)
     leaks = None if tested is None else found.shared_with(_text_columns(tested, names[0]))
     outputs.write(found, leaks)
     return found

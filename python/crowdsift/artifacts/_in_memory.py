@@ -8,11 +8,13 @@ from typing import Any, Literal
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.label_spelling import label_spellings
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts.counting import _named_columns as _frames
+from crowdsift.artifacts.counting import _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters, corpus_of
+from crowdsift.artifacts.counting._counts import AuditCounts
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
 from crowdsift.artifacts.counting._settings import check_options
-from crowdsift.artifacts.outputs._warnings import checked
+from crowdsift.artifacts.counting._texts import AuditTexts
+from crowdsift.artifacts.outputs._warnings import check_and_warn
 from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
 from crowdsift.errors import InputError, InputTypeError
 
@@ -81,15 +83,15 @@ def audit(
     """
     threads, drop = thread_count(n_jobs), one_of("missing", missing, ("raise", "drop")) == "drop"
     fields, extra = (
-        _frames.names_of("text", text) or ("text",),
-        _frames.names_of("metadata", metadata),
+        _named_columns.names_of("text", text) or ("text",),
+        _named_columns.names_of("metadata", metadata),
     )
     parts: dict[Any, tuple[Corpus, int]] = {}
     if labels is not None:
         if not (text is None and label is None and metadata is None):
             raise InputTypeError("text, label and metadata name a table's columns: omit labels")
         parts[None] = corpus_of(texts, labels, drop_missing=drop)
-    elif (tables := _frames.splits_of(texts)) is None:
+    elif (tables := _named_columns.splits_of(texts)) is None:
         raise InputTypeError("give the texts and their labels, or a table and its columns' names")
     else:
         label = "label" if label is None else label
@@ -97,7 +99,7 @@ def audit(
             raise InputError(f"the label's column {label!r} cannot also be a text or metadata")
         for name, table in tables.items():
             try:
-                parts[name] = _frames.corpus_of_frame(table, fields, label, extra, drop)
+                parts[name] = _named_columns.corpus_of_frame(table, fields, label, extra, drop)
             except InputError as error:
                 raise error if name is None else InputError(f"split {name!r}: {error}") from None
     settings, loaded = check_options(
@@ -116,10 +118,10 @@ def audit(
         rows += len(corpus) + dropped
     counters = FieldCounters(settings, loaded, threads)
     prints = Fingerprints(map(Run.of, counters.count(corpora)))
-    extras: dict[str, Any] = {"sources": [(0, corpora)], "splits": splits, "text_name": fields[0]}
     dropped = rows - sum(map(len, corpora))
-    return checked(
-        Audit(
-            counters.finish(), prints, settings, dropped, tokenizer=loaded, n_jobs=n_jobs, **extras
-        )
+    found = Audit(
+        AuditCounts(counters.finish(), prints, settings, dropped, loaded, n_jobs),
+        AuditTexts([(0, corpora)], text_name=fields[0], splits=splits),
     )
+    check_and_warn(found._measurements)
+    return found

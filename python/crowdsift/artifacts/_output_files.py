@@ -82,7 +82,7 @@ class AuditOutputs:
     ) -> Iterator[tuple[StrPath, Iterable[pd.DataFrame]]]:
         paths = self.row_tables
         if self.output:
-            yield self.output, audit._top_in_parts(self.top, self.by or "score")
+            yield self.output, audit._counts.top_in_parts(self.top, self.by or "score")
         if paths["rows"] or paths["filtered"]:
             rows = audit.rows()
             if paths["rows"]:

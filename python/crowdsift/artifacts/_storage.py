@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
-from crowdsift._data.texts import TextBuffers, from_buffers, to_buffers
+from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buffers
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
-from crowdsift.artifacts.counting._labels import offsets_of
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES
 from crowdsift.artifacts.tokenizers._word_lists import word_set

@@ -68,7 +68,7 @@ def _show(found: Audit, k: int | None, by: str | None) -> None:
         textwrap.fill(tables.printable(found.verdict), shutil.get_terminal_size().columns),
         end="\n\n",
     )
-    if len(rows := shown_rows(found, k, by)):
+    if len(rows := shown_rows(found._measurements, k, by)):
         columns = [name for name in dict.fromkeys([*_SHOWN, by]) if name in rows]
         show(rows[columns].rename(columns={"token": "word"}), _MOST_SHOWN)
 

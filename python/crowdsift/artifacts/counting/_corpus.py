@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.artifacts.counting._labels import Labels, label_column, offsets_of
+from crowdsift._data.texts import offsets_of, text_column, to_buffers
+from crowdsift.artifacts.counting._labels import Labels, label_column
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError

@@ -18,6 +18,7 @@ from crowdsift._data.texts import (
     by_position,
     from_buffers,
     is_null,
+    offsets_of,
     text_column,
     to_buffers,
 )
@@ -83,12 +84,6 @@ class Labels:
 
     def buffers(self) -> tuple[TextBuffers, NDArray[np.int64], NDArray[np.uint32]]:
         return to_buffers(self.names), self.offsets, self.codes
-
-
-def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
 
 
 def label_name(label: object) -> str:

@@ -9,22 +9,22 @@ import pandas as pd
 from crowdsift import _report
 from crowdsift._data.checks import one_of
 from crowdsift._report._clipping import ends
-from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS, SIGNIFICANCE
 from crowdsift.artifacts.outputs._findings import shown_rows, shows_candidates
+from crowdsift.artifacts.shortcuts._measurements import Measurements
 from crowdsift.tables import printable
 
 _NOTEBOOK_LABELS, _NOTEBOOK_TOKENS, _NOTEBOOK_CHARACTERS = 10, 5, 60
 _MOST_SHORTCUTS, _MOST_VALUES = 20, 10
 
 
-def notebook_summary(audit: Audit) -> str:
+def notebook_summary(audit: Measurements, verdict: str) -> str:
     figures = _headline_figures(audit)
     top, rows = shown_rows(audit, _NOTEBOOK_TOKENS, None), []
     groups = _groups(audit, top)
     for (label, field), own in groups[:_NOTEBOOK_LABELS]:
         words = " · ".join(map(_shortened, own["token"]))
-        rows.append((_shortened(_title(label, field)), f"{audit.labels[label]:,}", words))
+        rows.append((_shortened(_title(label, field)), f"{audit.counts.labels[label]:,}", words))
     heading = "Strongest words" if shows_candidates(audit) else "Significant words"
     table = pd.DataFrame(rows, columns=["Label", "Texts", heading]).to_html(index=False)
     table = table if rows else ""
@@ -32,13 +32,13 @@ def notebook_summary(audit: Audit) -> str:
     if len(rows) < len(groups):
         table += f"<p>These are the first {len(rows)} of {len(groups):,} labels.</p>"
     # The classes keep Jupyter from reading a token's dollar signs as the start of a formula.
-    verdict = f"<p><b>{escape(printable(audit.verdict))}</b></p>"
-    return f'<div class="tex2jax_ignore mathjax_ignore">{verdict}<p>{headline}</p>{table}</div>'
+    opening = f"<p><b>{escape(printable(verdict))}</b></p>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{opening}<p>{headline}</p>{table}</div>'
 
 
-def _groups(audit: Audit, rows: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+def _groups(audit: Measurements, rows: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
     """The rows of each label and field, with the strongest evidence first."""
-    rows = rows if audit._settings.fields else rows.assign(field="")
+    rows = rows if audit.counts.settings.fields else rows.assign(field="")
     groups: list[Any] = list(rows.groupby(["label", "field"], sort=False))
     return sorted(groups, key=lambda group: -round(group[1]["g2"].max(), 6))
 
@@ -51,31 +51,31 @@ def _shortened(text: str) -> str:
     return ends(text, _NOTEBOOK_CHARACTERS)
 
 
-def _headline_figures(audit: Audit) -> list[tuple[str, str]]:
+def _headline_figures(audit: Measurements) -> list[tuple[str, str]]:
     return [
-        ("Texts", f"{audit.n_texts:,}"),
-        ("Labels", f"{len(audit.labels):,}"),
-        ("Repeated with other labels", f"{audit.n_conflicts:,}"),
-        ("Tokenizer", audit._settings.tokenizer),
+        ("Texts", f"{audit.counts.n_texts:,}"),
+        ("Labels", f"{len(audit.counts.labels):,}"),
+        ("Repeated with other labels", f"{audit.counts.n_conflicts:,}"),
+        ("Tokenizer", audit.counts.settings.tokenizer),
     ]
 
 
-def report_page(audit: Audit, by: str | None) -> str:
+def report_page(audit: Measurements, verdict: str, by: str | None) -> str:
     by = one_of("by", "g2" if by is None else by, RANKING_COLUMNS)
     groups = _groups(audit, shown_rows(audit, _report.MOST_ARTIFACTS, by))
     shown = groups[: _report.MOST_LABELS]
     examples = _examples(audit, shown)
-    views = []
+    views, n_texts = [], audit.counts.labels
     for (label, field), rows in shown:
         figures = rows[["token", by, "count", "token_count", "npmi", "log_odds_z", "q_value"]]
         artifacts = [
             _report.ArtifactView(*row, examples[field, row[0], label])  # type: ignore[call-arg]
             for row in figures.itertuples(index=False)
         ]
-        views.append(_report.LabelView(_title(label, field), int(audit.labels[label]), artifacts))
-    held_out = audit.predictability
+        views.append(_report.LabelView(_title(label, field), int(n_texts[label]), artifacts))
+    held_out = audit.counts.predictability
     report = _report.AuditReport(
-        sources=audit._file_names,
+        sources=list(audit.texts.file_names),
         facts=_headline_figures(audit),
         measure=by,
         # The shortcut model answers the same question better.
@@ -85,26 +85,28 @@ def report_page(audit: Audit, by: str | None) -> str:
         total_labels=len(groups),
         labels=views,
     )
-    return _report.render_audit(report, _findings(audit))
+    return _report.render_audit(report, _findings(audit, verdict))
 
 
-def _examples(audit: Audit, groups: list[Any]) -> dict[tuple[str, str, str], list[_report.Example]]:
+def _examples(
+    audit: Measurements, groups: list[Any]
+) -> dict[tuple[str, str, str], list[_report.Example]]:
     pairs, examples = defaultdict[str, list[tuple[str, str]]](list), defaultdict(list)
-    for (label, field), rows in groups if audit._sources else ():
+    for (label, field), rows in groups if audit.texts.sources else ():
         pairs[field] += [(token, label) for token in rows["token"]]
     for field, own in pairs.items():
-        found = audit._examples(own, _report.MOST_EXAMPLES, field or None, words=True)
+        found = audit.examples(own, _report.MOST_EXAMPLES, field or None, words=True)
         for it in found.to_dict("records"):
             example = _report.Example(it["text"], it["start"], it["end"])
             examples[field, it["token"], it["label"]].append(example)
     return examples
 
 
-def _findings(audit: Audit) -> _report.Findings:
+def _findings(audit: Measurements, verdict: str) -> _report.Findings:
     if (model := audit.shortcut_model) is None:
-        return _report.Findings(audit.verdict)
+        return _report.Findings(verdict)
     alone = audit.shortcuts[1:].sort_values("accuracy", ascending=False, kind="stable")
     accuracies = pd.concat([audit.shortcuts[:1], alone[:_MOST_SHORTCUTS]]).to_dict("records")
     values = audit.shortcut_values
     strongest = values[values["q_value"] < SIGNIFICANCE][:_MOST_VALUES].to_dict("records")
-    return _report.Findings(audit.verdict, model.baseline, accuracies, strongest)
+    return _report.Findings(verdict, model.baseline, accuracies, strongest)

@@ -16,13 +16,7 @@ from crowdsift.artifacts.counting._corpus import Corpus, count_into, joined_fiel
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.shortcuts._copies import codes_of, label_sets
 from crowdsift.artifacts.shortcuts._model import ShortcutStudy
-from crowdsift.artifacts.tokenizers._tokenizers import WORDS, Tokenizer, resolve_tokenizer
-
-PIECE_MARKS = r"^(##.|Ġ|▁)"
-
-
-def word_tokenizer(settings: Settings) -> Tokenizer:
-    return resolve_tokenizer(WORDS, settings.special_tokens, settings.emojis)
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 
 
 def count_fields(

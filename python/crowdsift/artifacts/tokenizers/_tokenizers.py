@@ -14,8 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.texts import TextBuffers, text_column, to_buffers
-from crowdsift.artifacts.counting._labels import offsets_of
+from crowdsift._data.texts import TextBuffers, offsets_of, text_column, to_buffers
 from crowdsift.artifacts.tokenizers._pipeline_cache import cached_pipeline
 from crowdsift.artifacts.tokenizers._word_lists import MERGED_EMOJI, all_emoji, digest_of
 from crowdsift.errors import CrowdsiftError, InputError, InputTypeError
