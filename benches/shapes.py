@@ -16,7 +16,7 @@ from benches.invented import embedded_answers
 from benches.tables import MEMORY, OVERHEAD, SHAPES, THREADS, add_growth, duration, times
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift._data.columns import Frame
+from crowdsift._data.frames import Frame
 from crowdsift.aggregation.core._shard import NOTHING_GIVEN, answer_embeddings, read_ids
 from tests.reference.crowds import assert_same_skills
 

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 import crowdsift
 from crowdsift import _core
-from crowdsift._data.columns import Frame
+from crowdsift._data.frames import Frame
 from crowdsift._data.texts import from_buffers, text_bytes
 from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation.core import _method

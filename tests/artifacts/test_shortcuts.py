@@ -201,11 +201,11 @@ class Dataset:
     """The parts of a Hugging Face `Dataset` that an audit uses."""
 
     def __init__(self, **columns):
-        self.table, self.column_names = pa.table(columns), list(columns)
+        self.data = pa.table(columns)
         self.features = {"label": type("ClassLabel", (), {"names": ["no", "yes"]})}
 
     def with_format(self, kind):
-        return self.table
+        return self.data
 
 
 def test_the_splits_of_a_data_set_are_audited_together():

@@ -1,4 +1,4 @@
-"""Reads columns from pandas, Polars and Arrow frames, and turns ids into integer codes."""
+"""Turns a column of ids into integer codes, and matches other values to those ids."""
 
 import warnings
 from collections.abc import Callable
@@ -18,54 +18,13 @@ from crowdsift._data.checks import naming
 from crowdsift._data.ids import id_keys, keys_of, shared_keys
 from crowdsift._data.names import AS_TYPED, name_among
 from crowdsift._data.spaced_ids import warn_of_spaces
-from crowdsift._data.texts import by_position, text_column, to_buffers
+from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 Codes: TypeAlias = NDArray[np.uint32]
 Floats: TypeAlias = NDArray[np.float64]
 # A pandas Series or an Arrow chunked array.
 Column: TypeAlias = Any
-
-
-class Frame:
-    """Any supported frame, as columns by name. Rows go by position, not by a pandas index."""
-
-    def __init__(self, data: Any) -> None:
-        if isinstance(data, pa.Table | pa.RecordBatch):
-            self._names = data.schema.names
-        elif isinstance(data, pd.DataFrame) or hasattr(data, "get_column"):
-            self._names = list(data.columns)
-        elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
-            data = pa.table(data)
-            self._names = data.schema.names
-        else:
-            kind = type(data).__name__
-            raise InputTypeError(f"data must be a pandas, Polars or Arrow frame, not {kind}")
-        self._data = data
-
-    def __len__(self) -> int:
-        return len(self._data)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._names
-
-    def require(self, *names: str) -> None:
-        for name in names:
-            if name not in self._names:
-                found = ", ".join(map(repr, self._names[:20])) or "none"
-                raise InputError(f"the column {name!r} is missing; the columns are {found}")
-            if self._names.count(name) > 1:
-                raise InputError(f"the column {name!r} occurs more than once")
-
-    def __getitem__(self, name: str) -> Column:
-        self.require(name)
-        column = self._data[name]
-        if isinstance(column, pd.Series):
-            return column
-        if str(getattr(column, "dtype", "")) == "Object":
-            # Polars hands Arrow the addresses of Python objects, not the objects.
-            return pd.Series(column.to_list(), dtype=object)
-        return by_position(column, name)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Literal
 import pandas as pd
 
 from crowdsift._data.checks import one_of, thread_count, whole_number
+from crowdsift._data.frames import Frame, is_frame
 from crowdsift._data.texts import text_column
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts import _storage
@@ -333,10 +334,9 @@ class Audit:
             0    0            1  False  fine
         """
         fields = self._counts.settings.field_names
-        if _named_columns.column_names(test) is not None:
-            columns = _named_columns.text_fields(
-                test, self._counts.settings.fields or [self._texts.text_name]
-            )
+        if is_frame(test):
+            names = self._counts.settings.fields or [self._texts.text_name]
+            columns = _named_columns.text_fields(Frame(test), names)
         elif len(fields) == 1:
             columns = [text_column(test, "test", allow_null=True)]
         else:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from crowdsift._data.checks import one_of, thread_count
+from crowdsift._data.frames import Frame
 from crowdsift._data.label_spelling import label_spellings
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts.counting import _named_columns
@@ -82,11 +83,9 @@ def audit(
         1  monday      5            5
     """
     threads, drop = thread_count(n_jobs), one_of("missing", missing, ("raise", "drop")) == "drop"
-    fields, extra = (
-        _named_columns.names_of("text", text) or ("text",),
-        _named_columns.names_of("metadata", metadata),
-    )
-    parts: dict[Any, tuple[Corpus, int]] = {}
+    fields = _named_columns.names_of("text", text) or ("text",)
+    extra = _named_columns.names_of("metadata", metadata)
+    parts: dict[object, tuple[Corpus, int]] = {}
     if labels is not None:
         if not (text is None and label is None and metadata is None):
             raise InputTypeError("text, label and metadata name a table's columns: omit labels")
@@ -99,7 +98,9 @@ def audit(
             raise InputError(f"the label's column {label!r} cannot also be a text or metadata")
         for name, table in tables.items():
             try:
-                parts[name] = _named_columns.corpus_of_frame(table, fields, label, extra, drop)
+                parts[name] = _named_columns.corpus_of_frame(
+                    Frame(table), fields, label, extra, drop
+                )
             except InputError as error:
                 raise error if name is None else InputError(f"split {name!r}: {error}") from None
     settings, loaded = check_options(

@@ -14,16 +14,8 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.columns import (
-    Codes,
-    Column,
-    Floats,
-    Frame,
-    Ids,
-    align_by_id,
-    factorize,
-    merged_ids,
-)
+from crowdsift._data.columns import Codes, Column, Floats, Ids, align_by_id, factorize, merged_ids
+from crowdsift._data.frames import Frame
 from crowdsift._data.names import with_new_labels
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.core._vectors import Embeddings, read_embeddings

@@ -11,7 +11,8 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of
-from crowdsift._data.columns import Codes, Floats, Frame
+from crowdsift._data.columns import Codes, Floats
+from crowdsift._data.frames import Frame
 from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._method import Decisions, Method

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from crowdsift._data.columns import Frame
+from crowdsift._data.frames import Frame
 from crowdsift.aggregation.core._series import detached
 from crowdsift.aggregation.core._shard import Answers, answer_embeddings, given_centres, read_ids
 from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift._data.columns import Frame
+from crowdsift._data.frames import Frame
 from crowdsift.aggregation.core._shard import Answers, Truths, read_ids
 from crowdsift.aggregation.embedding._encoders import encode_answers
 from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator

@@ -9,7 +9,8 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift._data.columns import Codes, Frame, Ids, align_by_id
+from crowdsift._data.columns import Codes, Ids, align_by_id
+from crowdsift._data.frames import Frame
 from crowdsift._data.label_spelling import check_exact
 from crowdsift._data.names import AS_TYPED
 from crowdsift.aggregation.core._batches import Batch

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsift._data.checks import whole_number
-from crowdsift._data.columns import Column, Floats, Frame, Ids, align_by_id, factorize, merged_ids
+from crowdsift._data.columns import Column, Floats, Ids, align_by_id, factorize, merged_ids
+from crowdsift._data.frames import Frame
 from crowdsift._data.label_spelling import label_key
 from crowdsift._data.names import AS_TYPED, label_places
 from crowdsift.aggregation.core._shard import Answers

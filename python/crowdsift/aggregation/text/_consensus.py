@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsift._data.checks import one_of, thread_count
-from crowdsift._data.columns import Frame, Ids
+from crowdsift._data.columns import Ids
+from crowdsift._data.frames import Frame
 from crowdsift._data.texts import text_bytes, text_column
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation.core._batches import Batch

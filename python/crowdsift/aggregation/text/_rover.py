@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from crowdsift import _core
-from crowdsift._data.columns import Column, Frame
+from crowdsift._data.columns import Column
+from crowdsift._data.frames import Frame
 from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._method import Decisions, Method

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from crowdsift._data.frames import ColumnName
 from crowdsift.artifacts.counting._corpus import Corpus
 from crowdsift.artifacts.counting._sample import RowSample
 
@@ -12,7 +13,7 @@ class AuditTexts:
     # Each source comes with the number of its first row, as does each split.
     sources: Sequence[tuple[int, Iterable[Corpus]]] = ()
     file_names: Sequence[str] = ()
-    text_name: str | int = "text"
+    text_name: ColumnName = "text"
     splits: Mapping[str, int] = field(default_factory=dict)
     # A pipe cannot be read again, so rows for the shortcut model are kept as it is counted.
     piped: RowSample | None = None

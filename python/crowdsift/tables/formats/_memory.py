@@ -7,17 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from crowdsift._data.frames import Frame
+from crowdsift._data.frames import is_frame as is_frame
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Chunk, Reader, counting_from
 from crowdsift.tables._sources import Flags, Source
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _arrow
-
-
-def is_frame(value: object) -> bool:
-    is_dataset = hasattr(type(value), "with_format") and hasattr(value, "data")
-    # A single column has this interface too, but only a column has a `dtype` or `type`.
-    is_column = hasattr(type(value), "dtype") or hasattr(type(value), "type")
-    return is_dataset or (hasattr(value, "__arrow_c_stream__") and not is_column)
 
 
 def _from_pandas(column: Any) -> Any:
@@ -30,23 +25,21 @@ def _from_pandas(column: Any) -> Any:
 
 
 class MemoryReader(Reader):
-    def __init__(self, frame: Any, flags: Flags) -> None:
+    def __init__(self, data: object, flags: Flags) -> None:
         self.source = Source(Path(), "the frame", flags, b"", is_file=False)
         self._first = 0
         self._pandas = None
         self._arrays: dict[int, Any] = {}
-        if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        frame = Frame(data)
+        own = frame.data
+        if frame.is_pandas:
             # Columns are converted on use, so that one that Arrow cannot hold does no harm.
-            levels = [it for it in frame.index.names if it is not None and it not in frame.columns]
-            self._pandas = [frame.iloc[:, n] for n in range(frame.shape[1])]
-            self._pandas += [frame.index.get_level_values(it).to_series() for it in levels]
-            self.names = [str(name) for name in (*frame.columns, *levels)]
+            levels = [it for it in own.index.names if it is not None and it not in own.columns]
+            self._pandas = [own.iloc[:, n] for n in range(own.shape[1])]
+            self._pandas += [own.index.get_level_values(it).to_series() for it in levels]
+            self.names = [str(name) for name in (*frame.names, *levels)]
             return
-        if hasattr(frame, "with_format"):
-            # A `Dataset` that was filtered or shuffled shows its rows only through its indexing.
-            table = frame.with_format("arrow")[:]
-        else:
-            table = _arrow.from_polars(frame) if hasattr(frame, "lazy") else pa.table(frame)
+        table = _arrow.from_polars(own) if frame.is_polars else own
         self.names, self.metadata = table.column_names, table.schema.metadata or {}
         self._arrays = dict(enumerate(table.columns))
 
