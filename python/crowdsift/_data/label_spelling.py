@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from crowdsift._data.names import plain
+from crowdsift._data.names import label_text, plain
 from crowdsift.errors import InputError, InputTypeError
 
 # The labels that each label stands for, where that is not just itself.
@@ -17,7 +17,6 @@ Spellings: TypeAlias = dict[Any, tuple[Any, ...]]
 _MOST_SPLIT = 10_000
 _LIST_SEPARATORS = ",;| "
 _FEWEST_LISTS = 3
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _DECIMAL_COMMA = re.compile(r"\d+,\d")
 # A grade with a decimal comma, such as "2,5", is not a list.
 _GRADE = re.compile(r"\d+,[05]")
@@ -44,7 +43,7 @@ def _cased_key(label: Any) -> str:
     text = _SPACE_BESIDE_NO_DIGIT.sub("", text) if " " in text else text
     if len(bare := text.rstrip(".,;")) > 1 or bare.isdigit():
         text = bare
-    return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
+    return label_text(text)
 
 
 def label_key(label: Any) -> Any:

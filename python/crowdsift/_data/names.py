@@ -4,15 +4,19 @@ pandas turns 7 into 7.0 in a column that has a gap, and a yes can be True or 1. 
 label can therefore have another type in the next batch, or in the gold.
 """
 
+import re
 from collections.abc import Container
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0+$")
 # `compat` sets this while it reads, because the peers take every id and label as it is.
 AS_TYPED = ContextVar("as typed", default=False)
 
@@ -20,6 +24,22 @@ AS_TYPED = ContextVar("as typed", default=False)
 def plain(value: Any) -> Any:
     """A whole float as an integer, which is how files spell it."""
     return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+
+
+def label_text(label: object) -> str:
+    """A label as text. A whole number has no decimals, whether it was 1.0 or "1.0"."""
+    text = str(plain(label))
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def label_texts(labels: pa.Array) -> pa.Array:
+    """`label_text` for a column of text. It is the same object if plainly nothing changes."""
+    if not pc.match_substring(labels, ".0").true_count:
+        return labels
+    # Labels repeat, so each distinct one is converted once.
+    coded = labels.dictionary_encode()
+    distinct = pc.replace_substring_regex(coded.dictionary, _WHOLE_NUMBER.pattern, r"\1")
+    return distinct.take(coded.indices)
 
 
 def name_among(known: Container[str], value: Any) -> str:

@@ -15,6 +15,7 @@ from crowdsift.artifacts import _storage
 from crowdsift.artifacts.counting import _matching, _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus
 from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
+from crowdsift.artifacts.counting._labels import migrated
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS, top_by
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs import _findings
@@ -439,9 +440,7 @@ class Audit:
             state.get("splits", {}),
         )
         tokenizer = state["tokenizer"] and Tokenizer(**state["tokenizer"])
-        counts = AuditCounts(
-            *_storage.read(io.BytesIO(state["counts"])), tokenizer, state["n_jobs"]
-        )
+        counts = _read_counts(io.BytesIO(state["counts"]), tokenizer, state["n_jobs"])
         Audit.__init__(self, counts, texts, state["summary"] and ReadSummary(**state["summary"]))
 
     @classmethod
@@ -461,7 +460,7 @@ class Audit:
             <Audit of 24 texts, 2 labels, tokenizer 'words'>
         """
         thread_count(n_jobs)
-        counts = AuditCounts(*_storage.read(path), None, n_jobs)
+        counts = _read_counts(path, None, n_jobs)
         if tokenizer is not None:
             counts.restore_tokenizer(tokenizer)
         return cls(counts, AuditTexts())
@@ -532,3 +531,10 @@ class Audit:
         if path is not None:
             write_text(page, path)
         return page
+
+
+def _read_counts(
+    source: StrPath | io.BytesIO, tokenizer: Tokenizer | None, n_jobs: int | None
+) -> AuditCounts:
+    counts, prints, settings, dropped = _storage.read(source)
+    return AuditCounts(list(map(migrated, counts)), prints, settings, dropped, tokenizer, n_jobs)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift._data.names import label_texts
 from crowdsift.tables import _cells
 from crowdsift.tables._literals import structure
 from crowdsift.tables._printable import listed, quoted
@@ -36,7 +37,7 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
         none_ticked = pc.equal(pc.list_value_length(lists), 0)
     lists = _cells.text_lists(chunk, lists, "--label", trim=True)
     known = pc.or_(pc.greater(pc.list_value_length(lists), 0), pc.fill_null(none_ticked, False))
-    return pa.ListArray.from_arrays(lists.offsets, lists.values, mask=pc.invert(known))
+    return pa.ListArray.from_arrays(lists.offsets, label_texts(lists.values), mask=pc.invert(known))
 
 
 def _parsed(chunk: Chunk, cells: Any, separator: str | None) -> Any:

@@ -52,7 +52,7 @@ class Corpus:
     def from_arrays(
         cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any, more: Any = ()
     ) -> "Corpus":
-        return cls(texts, Labels(*labels), rows, tuple(more))
+        return cls(texts, Labels(*labels).with_plain_numbers(), rows, tuple(more))
 
     def name_row(self, position: int) -> str:
         return f"texts, row {self.rows[position]}"
@@ -103,6 +103,7 @@ def corpus_of(
     """Returns the rows that have both a text and a label, and the number of rows dropped."""
     column = text_column(texts, "texts", allow_null=drop_missing)
     coded = label_column(labels, as_variationist=as_variationist)
+    coded = coded if as_variationist else coded.with_plain_numbers()
     if len(column) != len(coded):
         raise InputError(f"texts has {len(column)} rows and labels has {len(coded)}")
     usable = coded.lengths() > 0

@@ -10,10 +10,10 @@ import pandas as pd
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.label_spelling import case_may_matter, label_key
+from crowdsift._data.names import label_text
 from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import working_memory
 from crowdsift.artifacts.counting._fingerprints import Fingerprints
-from crowdsift.artifacts.counting._labels import label_name
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.counting._table import in_parts, stacked, table_of
 from crowdsift.artifacts.tokenizers._tokenizers import (
@@ -134,7 +134,7 @@ class AuditCounts:
         return stacked(tables, self.settings.fields)
 
     def label(self, label: object) -> str:
-        for name in (label_name(label), str(label)):
+        for name in (str(label), label_text(label)):
             if name in self.labels.index:
                 return name
         same = [it for it in self.labels.index if label_key(it) == label_key(label)]

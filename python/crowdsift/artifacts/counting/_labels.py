@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
+from crowdsift._data.names import label_texts, plain
 from crowdsift._data.texts import (
     TextBuffers,
     by_position,
@@ -72,12 +73,19 @@ class Labels:
         counts = np.bincount(self.codes, minlength=len(self.names)).tolist()
         return {name: n for name, n in zip(self.names.to_pylist(), counts, strict=True) if n}
 
+    def with_plain_numbers(self) -> "Labels":
+        if (names := label_texts(self.names)) is self.names:
+            return self
+        coded = names.dictionary_encode()
+        codes = coded.indices.to_numpy().astype(np.uint32)[self.codes]
+        return Labels(coded.dictionary, self.offsets, codes)
+
     def respelled(self, spellings: Spellings) -> "Labels":
         if not spellings:
             return self
         names = [spellings.get(it, (it,)) for it in self.names.to_pylist()]
         lists = pa.array(names, pa.large_list(pa.large_string()))
-        coded = lists.values.dictionary_encode()
+        coded = label_texts(lists.values).dictionary_encode()
         own = pa.LargeListArray.from_arrays(lists.offsets, coded.indices).take(self.codes)
         offsets, codes = own.offsets.to_numpy()[self.offsets], own.flatten().to_numpy()
         return Labels(coded.dictionary, offsets, codes.astype(np.uint32)).tidied()
@@ -86,13 +94,13 @@ class Labels:
         return to_buffers(self.names), self.offsets, self.codes
 
 
-def label_name(label: object) -> str:
-    """Returns a label as a string.
-
-    1.0 becomes "1", because one missing value makes pandas read whole numbers as floats.
-    """
-    is_whole = isinstance(label, float | np.floating) and label.is_integer()
-    return str(label).removesuffix(".0") if is_whole else str(label)
+def migrated(counts: _core.TokenCounts) -> _core.TokenCounts:
+    """Stored counts may have the label "1.0" for "1". If they have both, those stay apart."""
+    stored = from_buffers(counts.labels()[0])
+    if (names := label_texts(stored)).equals(stored) or len(names.unique()) < len(names):
+        return counts
+    kinds, tokens, (offsets, codes, _), numbers, hashes = counts.records()
+    return _core.TokenCounts(kinds, tokens, (offsets, codes, to_buffers(names)), numbers, hashes)
 
 
 def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
@@ -101,7 +109,7 @@ def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
 
     `as_variationist` follows that library instead: every value is one label, named by `str`.
     """
-    several, spell = not as_variationist, str if as_variationist else label_name
+    several, spell = not as_variationist, str if as_variationist else lambda it: str(plain(it))
     # NumPy would turn whole numbers beside a null into floats, which could change their names.
     is_masked = isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype)
     if is_masked and (values.dtype == "category" or values.dtype.kind in "iub"):

@@ -20,7 +20,7 @@ from crowdsift.artifacts.counting._fingerprints import (
     in_long_runs,
     range_bounds,
 )
-from crowdsift.artifacts.counting._labels import label_column
+from crowdsift.artifacts.counting._labels import label_column, migrated
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
@@ -137,7 +137,7 @@ def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[Run], ReadSumm
         for start in range(0, len(arrays), _ARRAYS_PER_FIELD):
             kinds, numbers, hashes, *lists = arrays[start : start + _ARRAYS_PER_FIELD]
             tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
-            counts.append(_core.TokenCounts(kinds, tokens, labels, numbers, hashes))
+            counts.append(migrated(_core.TokenCounts(kinds, tokens, labels, numbers, hashes)))
         if prints.stat().st_size != 8 * bounds.max(initial=0):
             raise ValueError("its file of fingerprints is incomplete")
     except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from crowdsift._data.checks import one_of, whole_number
-from crowdsift.artifacts.counting._labels import label_name
+from crowdsift._data.names import label_text
 from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
 from crowdsift.artifacts.tokenizers._word_lists import emoji_digest, stopword_list, word_set
 from crowdsift.errors import InputError
@@ -41,7 +41,7 @@ class Settings:
             raise InputError("each column can be named only once as a text or as metadata")
         if len(texts) > _MOST_FIELDS:
             raise InputError(f"an audit takes at most {_MOST_FIELDS} text columns")
-        label = None if reference is None else label_name(reference)
+        label = None if reference is None else label_text(reference)
         return replace(self, fields=texts if texts[1:] else (), metadata=others, reference=label)
 
     def stored(self) -> dict[str, Any]:
