@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
@@ -136,7 +137,7 @@ def get_counts(
     label = label_of_interest if curr_label == label_of_interest else "other"
     column, threads = text_column(texts, "texts"), thread_count(None)
     rows = np.arange(len(column), dtype=np.int64)
-    corpus = Corpus(column, Labels.one_each(["this"], np.zeros(len(rows))), rows)
+    corpus = Corpus(column, Labels.one_each(["this"], np.zeros_like(rows)), rows)
     words, loaded = stopword_list(stopwords), resolve_tokenizer(tokenizer, (), "plain")
     _, tokens, counts, _, _ = _count(corpus, loaded, words, threads).table(1, None, threads)
     by_token = Counter(dict(zip(from_buffers(tokens).to_pylist(), counts.tolist(), strict=True)))
@@ -254,7 +255,7 @@ def _count(
     return counter.finish(threads)
 
 
-def _numbers(name: str, frame: pd.DataFrame, *, allow_nan: bool) -> Any:
+def _numbers(name: str, frame: pd.DataFrame, *, allow_nan: bool) -> NDArray[np.float64]:
     if not isinstance(frame, pd.DataFrame):
         raise InputTypeError(f"{name} must be a DataFrame, not {type(frame).__name__}")
     try:

@@ -1,7 +1,7 @@
 """Turns a column of ids into integer codes, and matches other values to those ids."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -23,8 +23,7 @@ from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 Codes: TypeAlias = NDArray[np.uint32]
 Floats: TypeAlias = NDArray[np.float64]
-# A pandas Series or an Arrow chunked array.
-Column: TypeAlias = Any
+Column: TypeAlias = pd.Series | pa.ChunkedArray
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,12 @@ class Ids:
 
     codes: Codes
     count: int
-    _make_index: Callable[[], "pd.Index[Any]"]
+    _make_index: Callable[[], pd.Index]
     # For Arrow strings, this gives the ids of `index` without making a Python object of each.
     as_arrow: Callable[[], pa.ChunkedArray] | None = None
 
     @cached_property
-    def index(self) -> "pd.Index[Any]":
+    def index(self) -> pd.Index:
         return self._make_index()
 
     @property
@@ -92,7 +91,7 @@ def merged_ids(column: Column, name: str) -> Ids:
     return replace(merged, codes=merged.codes[ids.codes])
 
 
-def _are_exact_numbers(ids: "pd.Index[Any]") -> bool:
+def _are_exact_numbers(ids: pd.Index) -> bool:
     if ids.dtype.kind == "f" and (np.spacing(np.abs(ids.to_numpy())) > 1).any():
         raise InputError(
             f"the {ids.name} ids are floats too large to be exact, so different ones may have "
@@ -114,13 +113,13 @@ def string_ids(column: Column, name: str, codes: Codes, rows: Codes) -> Ids:
     return Ids(codes, len(rows), lambda: _index(distinct, name))
 
 
-def sorted_ids(ids: Any, name: str) -> "pd.Index[Any]":
+def sorted_ids(ids: Sequence[Hashable] | pd.Index, name: str) -> pd.Index:
     """The distinct ones among a list or index of ids, in the order that `factorize` gives."""
     return factorize(pd.Series(ids), name).index
 
 
-def _to_pandas(column: pa.ChunkedArray) -> "pd.Series[Any]":
-    series: pd.Series[Any] = column.to_pandas()
+def _to_pandas(column: pa.ChunkedArray) -> pd.Series:
+    series: pd.Series = column.to_pandas()
     return series
 
 
@@ -133,7 +132,7 @@ def _holds_strings(column: Column) -> bool:
     return pd.api.types.infer_dtype(column, skipna=True) == "string"
 
 
-def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], pd.Index]:
     with suppress(TypeError, ValueError):
         positions, ids = column.factorize(sort=True)
         return positions, ids
@@ -143,30 +142,30 @@ def _factorize_objects(column: Any) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     return np.where(positions < 0, -1, np.argsort(order)[positions]), ids[order]
 
 
-def take(column: Column, rows: Codes) -> "pd.Series[Any]":
+def take(column: Column, rows: Codes) -> pd.Series:
     """Some rows of a column, as a Series of its own type."""
     if isinstance(column, pd.Series):
         # Going through `array` would make pandas look for nulls among Python objects.
-        values: Any = column.to_numpy() if column.dtype == object else column.array
+        values = column.to_numpy() if column.dtype == object else column.array
         return pd.Series(values.take(rows.astype(np.intp)), dtype=column.dtype, copy=False)
     if _holds_strings(column):
         column = text_column(column, "", allow_null=True)
     return _to_pandas(column.take(rows))
 
 
-def _index(values: "pd.Series[Any]", name: str) -> "pd.Index[Any]":
+def _index(values: pd.Series, name: str) -> pd.Index:
     # Inferring the type matches the index that pandas itself would give these ids.
     return pd.Index(values.to_numpy() if values.dtype == object else values.array, name=name)
 
 
 def align_by_id(
-    values: Any,
-    ids: "pd.Index[Any]",
+    values: object,
+    ids: pd.Index,
     name: str,
     *,
     expects_match: bool = True,
     as_text: bool = False,
-) -> tuple[Codes, "pd.Series[Any]"]:
+) -> tuple[Codes, pd.Series]:
     """Matches the keys of a Series or dict to `ids`.
 
     Returns the codes of the keys that are among `ids` and have a value, and those values. With
@@ -197,9 +196,7 @@ def align_by_id(
     return positions[is_wanted].astype(np.uint32), values[is_wanted]
 
 
-def _is_repeat(
-    positions: NDArray[np.intp], values: "pd.Series[Any]", name: str
-) -> NDArray[np.bool_]:
+def _is_repeat(positions: NDArray[np.intp], values: pd.Series, name: str) -> NDArray[np.bool_]:
     """Marks the later spellings of an id, whose values must be the same."""
     is_repeat: NDArray[np.bool_] = pd.Index(positions).duplicated() & (positions >= 0)
     firsts = dict(zip(positions[::-1].tolist(), range(len(positions))[::-1], strict=True))

@@ -7,7 +7,6 @@ keeps that spelling, so that results join back. One that is spelled in several w
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,7 @@ _SPACES = " \t\n\r\x0b\x0c\x85\xa0\u202f\u3000\ufeff" + "".join(map(chr, range(0
 _ADDRESS = r"^[^\s@/:\\]+@([^\s@/:.]{3,}|[^\s@/:.\d]+)(\.[^\s@/:.]+)*\.[A-Za-z]{2,}$"
 
 
-def id_key(value: Any) -> str:
+def id_key(value: object) -> str:
     text = str(plain(value)).strip(_SPACES)
     return text.lower() if "@" in text and re.match(_ADDRESS, text) else text
 
@@ -41,7 +40,7 @@ def id_keys(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     return ids if keys is ids or keys.equals(ids) else keys
 
 
-def keys_of(ids: "pd.Index[Any]") -> pa.ChunkedArray:
+def keys_of(ids: pd.Index) -> pa.ChunkedArray:
     """The keys of ids of any type."""
     if isinstance(ids, pd.CategoricalIndex):
         ids = pd.Index(ids.to_numpy())
@@ -79,7 +78,7 @@ class KnownIds:
         self._names = set(names)
         self._by_key = {key: it for it in sorted(self._names) if (key := id_key(it)) != it}
 
-    def name(self, value: Any) -> str:
+    def name(self, value: object) -> str:
         if (name := name_among(self._names, value)) in self._names:
             return name
         key = id_key(name)

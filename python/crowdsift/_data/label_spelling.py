@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from crowdsift._data.names import label_text, plain
 from crowdsift.errors import InputError, InputTypeError
 
 # The labels that each label stands for, where that is not just itself.
-Spellings: TypeAlias = dict[Any, tuple[Any, ...]]
+Spellings: TypeAlias = dict[Hashable, tuple[Hashable, ...]]
 
 _MOST_SPLIT = 10_000
 _LIST_SEPARATORS = ",;| "
@@ -35,7 +35,7 @@ def _in_plain_form(character: str) -> str:
     return unicodedata.normalize("NFKC", character) if is_variant else character
 
 
-def _cased_key(label: Any) -> str:
+def _cased_key(label: object) -> str:
     """Without the differences of spacing, of Unicode form, and of a final full stop or comma."""
     text = " ".join(str(plain(label)).split())
     if not (text.isascii() and text.isprintable()):
@@ -46,13 +46,13 @@ def _cased_key(label: Any) -> str:
     return label_text(text)
 
 
-def label_key(label: Any) -> Any:
+def label_key(label: object) -> object:
     """It is the same for all spellings of a label."""
     is_spelled = isinstance(label, str | int | float | np.number | np.bool_)
     return _cased_key(label).casefold() if is_spelled else label
 
 
-def case_may_matter(spellings: Iterable[Any]) -> bool:
+def case_may_matter(spellings: Iterable[object]) -> bool:
     """Whether these spellings of one key may be different symbols, as "a" and "A" or "Co" and "CO"
     are. A longer label is a word, and the case of a word changes nothing."""
     forms = set(map(_cased_key, spellings))
@@ -104,9 +104,10 @@ def _separator(labels: list[str], expects_lists: bool, exact: bool | None) -> st
 def _check_flags(counts: Mapping[Any, float], rows: int) -> None:
     """Nearly every row of flags has a 0. Two rows are too few to tell."""
     keys = {label_key(label): count for label, count in counts.items()} if len(counts) == 2 else {}
-    if keys.keys() in ({"0", "1"}, {"false", "true"}) and keys[min(keys)] >= 0.9 * max(rows, 3):
+    names = next((it for it in (("0", "1"), ("false", "true")) if keys.keys() == set(it)), None)
+    if names and keys[names[0]] >= 0.9 * max(rows, 3):
         raise InputError(
-            f"the only labels are {' and '.join(sorted(keys))}, and some rows have both. If each "
+            f"the only labels are {' and '.join(names)}, and some rows have both. If each "
             "row has a flag for every label, list the labels that apply instead. If these are "
             f"really the labels' names, pass {_EXACT}"
         )
@@ -124,7 +125,7 @@ def label_spellings(
     *,
     has_lists: bool = False,
     has_separator: bool = False,
-    known: Collection[Any] = (),
+    known: Collection[Hashable] = (),
     expects_lists: bool = False,
 ) -> Spellings:
     """Gives each label the commonest of its spellings, and splits the texts that are lists.
@@ -140,11 +141,11 @@ def label_spellings(
     texts = [it for it in (*counts, *known) if isinstance(it, str)]
     separator = None if has_lists or has_separator else _separator(texts, expects_lists, exact)
     parts = {it: (_parts(it, separator) or [it]) for it in texts if separator}
-    totals: dict[Any, float] = {}
+    totals: dict[Hashable, float] = {}
     for label, count in counts.items():
         for part in parts.get(label, (label,)):
             totals[part] = totals.get(part, 0) + count
-    by_key: dict[Any, list[Any]] = {}
+    by_key: dict[object, list[Hashable]] = {}
     for label in totals:
         by_key.setdefault(label_key(label), []).append(label)
     if has_lists and exact is None:
@@ -155,7 +156,7 @@ def label_spellings(
         same = by_key.get(label_key(label), [])
         if any(isinstance(it, str) for it in same):
             same.append(label)
-    chosen: dict[Any, Any] = {}
+    chosen: dict[Hashable, Hashable] = {}
     for same in (it for it in by_key.values() if len(it) > 1):
         if exact is None and case_may_matter(same):
             raise InputError(

@@ -7,7 +7,7 @@ label can therefore have another type in the next batch, or in the gold.
 import re
 from collections.abc import Container
 from contextvars import ContextVar
-from typing import Any
+from typing import SupportsInt, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ _WHOLE_NUMBER = re.compile(r"^(-?[0-9]+)\.0+$")
 AS_TYPED = ContextVar("as typed", default=False)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """A whole float as an integer, which is how files spell it."""
     return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
 
@@ -42,7 +42,7 @@ def label_texts(labels: pa.Array) -> pa.Array:
     return distinct.take(coded.indices)
 
 
-def name_among(known: Container[str], value: Any) -> str:
+def name_among(known: Container[str], value: object) -> str:
     """The spelling that `known` has for this value or an equal number, or else the plain one."""
     name = str(value)
     if name in known or not _is_whole(value):
@@ -52,7 +52,7 @@ def name_among(known: Container[str], value: Any) -> str:
     return next((it for it in spellings if it in known), str(plain(value)))
 
 
-def label_places(labels: "pd.Index[Any]", wanted: "pd.Index[Any]") -> NDArray[np.intp]:
+def label_places(labels: pd.Index, wanted: pd.Index) -> NDArray[np.intp]:
     """Each wanted label's place among `labels`, or -1. For pandas, True would not equal 1."""
     keys = [labels.tolist(), wanted.tolist()]
     if any(np.asarray(it[:1]).dtype == np.float32 for it in (labels, wanted)):
@@ -62,9 +62,7 @@ def label_places(labels: "pd.Index[Any]", wanted: "pd.Index[Any]") -> NDArray[np
     return np.array([places.get(it, -1) for it in keys[1]], np.intp)
 
 
-def with_new_labels(
-    labels: "pd.Index[Any]", others: "pd.Index[Any]"
-) -> tuple[Any, NDArray[np.intp]]:
+def with_new_labels(labels: pd.Index, others: pd.Index) -> tuple[pd.Index, NDArray[np.intp]]:
     """`labels` followed by the `others` that they lack, and the place of each of `others` there.
 
     A number takes the type of `labels` if that leaves it equal, so that gold of 0.0 and 1.0 does
@@ -81,5 +79,5 @@ def with_new_labels(
     return pd.Index([*known, *new], tupleize_cols=False), places
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> TypeGuard[SupportsInt]:
     return isinstance(value, _NUMBERS) and bool(value % 1 == 0)

@@ -1,7 +1,7 @@
 """Converts columns of strings to Arrow, and Arrow to and from the buffers that Rust reads."""
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift.errors import InputError, InputTypeError
 
+# A column without an index.
+Cells: TypeAlias = pa.ChunkedArray | np.ndarray | list[object]
 TextBuffers: TypeAlias = tuple[NDArray[np.int64], NDArray[np.uint8]]
 
 
@@ -25,14 +27,14 @@ def is_null(value: object) -> bool:
     return pd.api.types.is_scalar(value) and bool(pd.isna(value))
 
 
-def by_position(values: Any, name: str) -> Any:
+def by_position(values: object, name: str) -> Cells:
     """A column as an Arrow chunked array, a pandas or NumPy array or a list. No index is kept."""
     if isinstance(values, pa.Array):
         return pa.chunked_array([values])
     if isinstance(values, pa.ChunkedArray):
         return values
-    unordered = isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable)
-    if unordered or hasattr(values, "columns"):
+    unordered = isinstance(values, str | bytes | Mapping | Set)
+    if unordered or not isinstance(values, Iterable) or hasattr(values, "columns"):
         raise InputTypeError(f"{name} must be a sequence or a column, not {type(values).__name__}")
     if is_arrow(values):
         return pa.chunked_array(values)
@@ -43,7 +45,7 @@ def by_position(values: Any, name: str) -> Any:
     return values if isinstance(values, list | np.ndarray) else list(values)
 
 
-def text_column(values: Any, name: str, *, allow_null: bool = False) -> pa.ChunkedArray:
+def text_column(values: object, name: str, *, allow_null: bool = False) -> pa.ChunkedArray:
     """The strings in `values` as `large_string`. Errors call the column `name`."""
     column = by_position(values, name)
     if not isinstance(column, pa.ChunkedArray):
@@ -64,7 +66,7 @@ def text_column(values: Any, name: str, *, allow_null: bool = False) -> pa.Chunk
     return column
 
 
-def _from_objects(values: Any, name: str) -> pa.ChunkedArray:
+def _from_objects(values: np.ndarray | list[object], name: str) -> pa.ChunkedArray:
     if isinstance(values, np.ndarray) and values.dtype != object:
         values = values.tolist()
     if (buffers := _core.join_strings(values)) is not None:

@@ -17,7 +17,7 @@ from crowdsift.artifacts._output_files import AuditOutputs
 from crowdsift.artifacts.counting import _pieces
 from crowdsift.artifacts.counting._corpus import FieldCounters
 from crowdsift.artifacts.counting._counts import AuditCounts
-from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._settings import check_options
 from crowdsift.artifacts.counting._texts import AuditTexts
@@ -175,10 +175,10 @@ def audit_files(
 
     def count(
         stem: str, spellings: Spellings
-    ) -> tuple[list[_core.TokenCounts], list[Run], ReadSummary, RowSample | None]:
+    ) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary, RowSample | None]:
         piped = None if can_read_again or client else RowSample(memory // 3, settings.ngrams)
         counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
-        runs: list[Run] = []
+        runs: list[SortedRun] = []
         pieces = _pieces.plan_pieces(scans, folder, stem)
         calls = [(*it, settings, loaded, memory, piped, spellings) for it in pieces]
         for path in runner.map(_pieces.count_piece, calls, title="Counting"):

@@ -12,7 +12,7 @@ from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts.counting import _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters, corpus_of
 from crowdsift.artifacts.counting._counts import AuditCounts
-from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._settings import check_options
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs._warnings import check_and_warn
@@ -118,7 +118,7 @@ def audit(
         splits |= {} if name is None else {str(name): rows}
         rows += len(corpus) + dropped
     counters = FieldCounters(settings, loaded, threads)
-    prints = Fingerprints(map(Run.of, counters.count(corpora)))
+    prints = Fingerprints(map(SortedRun.of, counters.count(corpora)))
     dropped = rows - sum(map(len, corpora))
     found = Audit(
         AuditCounts(counters.finish(), prints, settings, dropped, loaded, n_jobs),

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +15,7 @@ from crowdsift._data.checks import one_of, whole_number
 from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS
-from crowdsift.artifacts.outputs._statement import FORMATS
+from crowdsift.artifacts.outputs._statement import FORMATS, StatementFormat
 from crowdsift.errors import CrowdsiftWarning, InputError
 
 
@@ -41,9 +40,8 @@ class AuditOutputs:
             one_of("by", self.by, RANKING_COLUMNS)
         for path in (self.output, *self.row_tables.values()):
             tables.check_table_path(path)
-        if self.statement and _suffix(self.statement) not in FORMATS:
-            problem = "the name of a statement must end in .md, .txt, .tex or .tsv"
-            raise InputError(f"{self.statement}: {problem}")
+        if self.statement:
+            _statement_format(self.statement)
         if self.report:
             from crowdsift._report import require_jinja
 
@@ -69,8 +67,8 @@ class AuditOutputs:
 
     def _texts(self, audit: Audit, shared: pd.DataFrame | None) -> Iterator[tuple[StrPath, str]]:
         if self.statement:
-            how = {"output_format": _suffix(self.statement), "by": self.by or "score"}
-            yield self.statement, audit.statement(top_k=self.top or 20, raw=self.raw, **how)
+            kind, by, k = _statement_format(self.statement), self.by or "score", self.top or 20
+            yield self.statement, audit.statement(top_k=k, output_format=kind, by=by, raw=self.raw)
         if self.report:
             yield self.report, audit.report(by=self.by)
         if self.summary:
@@ -78,7 +76,7 @@ class AuditOutputs:
             yield self.summary, json.dumps(figures, indent=2) + "\n"
 
     def _frames(
-        self, audit: Audit, shared: Any
+        self, audit: Audit, shared: pd.DataFrame | None
     ) -> Iterator[tuple[StrPath, Iterable[pd.DataFrame]]]:
         paths = self.row_tables
         if self.output:
@@ -91,7 +89,7 @@ class AuditOutputs:
                 yield paths["filtered"], [rows.loc[rows["keep"], :"label"]]
         if paths["duplicates"]:
             yield paths["duplicates"], [audit.duplicates()]
-        if paths["shared"]:
+        if paths["shared"] and shared is not None:
             yield paths["shared"], [shared]
 
 
@@ -102,5 +100,8 @@ def _as_arrow(frame: pd.DataFrame) -> pa.Table:
     return table.cast(pa.schema(typed, table.schema.metadata))
 
 
-def _suffix(path: StrPath) -> Any:
-    return Path(path).suffix.lower().removeprefix(".")
+def _statement_format(path: StrPath) -> StatementFormat:
+    for known in FORMATS:
+        if Path(path).suffix.lower() == f".{known}":
+            return known
+    raise InputError(f"{path}: the name of a statement must end in .md, .txt, .tex or .tsv")

@@ -9,12 +9,13 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buffers
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts.counting._fingerprints import Fingerprints, Run
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES
 from crowdsift.artifacts.tokenizers._word_lists import word_set
@@ -62,7 +63,7 @@ def write(
             )
 
 
-def _record_groups(counts: _core.TokenCounts) -> Iterator[list[Any]]:
+def _record_groups(counts: _core.TokenCounts) -> Iterator[list[pa.Array | NDArray[np.uint64]]]:
     kinds, tokens, labels, numbers, hashes = counts.records()
     for start in range(0, len(kinds), _ROWS_PER_GROUP):
         stop = min(start + _ROWS_PER_GROUP, len(kinds))
@@ -131,7 +132,7 @@ def _contents(table: pa.Table) -> tuple[list[_core.TokenCounts], Fingerprints]:
     # Each field's records start with their total.
     starts = [0, *np.flatnonzero(pc.equal(records["kind"], "total").fill_null(False))[1:]]
     fields = [records[start:stop] for start, stop in pairwise([*starts, len(records)])]
-    return list(map(_counts, fields)), Fingerprints([Run.of(words)])
+    return list(map(_counts, fields)), Fingerprints([SortedRun.of(words)])
 
 
 def _counts(records: pa.Table) -> _core.TokenCounts:
@@ -145,7 +146,9 @@ def _counts(records: pa.Table) -> _core.TokenCounts:
     )
 
 
-def _coded(lists: pa.ChunkedArray, first: list[str]) -> tuple[Any, Any, TextBuffers]:
+def _coded(
+    lists: pa.ChunkedArray, first: list[str]
+) -> tuple[NDArray[np.int64], NDArray[np.uint32], TextBuffers]:
     """Encodes lists of strings as offsets, codes and names. The names start with `first`."""
     chunks = [pa.array(first, pa.large_string()), *pc.list_flatten(lists).fill_null("").chunks]
     coded = pa.concat_arrays(chunks).dictionary_encode()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,15 +43,22 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def to_arrays(self) -> tuple[Any, ...]:
+    def to_arrays(self) -> tuple[pa.ChunkedArray | pa.Array | NDArray[np.integer], ...]:
         """Returns the content as plain arrays, which is the form that pickles hold."""
         return self.texts, self.rows, self.labels.names, self.labels.offsets, self.labels.codes
 
     @classmethod
     def from_arrays(
-        cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any, more: Any = ()
+        cls,
+        texts: pa.ChunkedArray,
+        rows: NDArray[np.int64],
+        names: pa.LargeStringArray,
+        offsets: NDArray[np.int64],
+        codes: NDArray[np.uint32],
+        *,
+        more: Sequence[pa.ChunkedArray],
     ) -> "Corpus":
-        return cls(texts, Labels(*labels).with_plain_numbers(), rows, tuple(more))
+        return cls(texts, Labels(names, offsets, codes).with_plain_numbers(), rows, tuple(more))
 
     def name_row(self, position: int) -> str:
         return f"texts, row {self.rows[position]}"
@@ -93,8 +99,8 @@ def joined_fields(fields: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 
 def corpus_of(
-    texts: Any,
-    labels: Any,
+    texts: object,
+    labels: object,
     *,
     drop_missing: bool = False,
     as_variationist: bool = False,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
@@ -159,7 +158,7 @@ class AuditCounts:
             return self.tokenizer()
         return resolve_tokenizer(WORDS, self.settings.special_tokens, self.settings.emojis)
 
-    def restore_tokenizer(self, given: Any) -> Tokenizer:
+    def restore_tokenizer(self, given: object) -> Tokenizer:
         used = self.settings
         advice = "pass the audit's original tokenizer to Audit.load(path, tokenizer=...)"
         if given is used.tokenizer and used.tokenizer_digest.startswith(PYTHON_DIGEST):

@@ -45,12 +45,12 @@ def in_long_runs(runs: Iterable[FingerprintArray]) -> Iterator[FingerprintArray]
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SortedRun:
     source: FingerprintArray | Path | IO[bytes]
     bounds: NDArray[np.int64]
 
     @classmethod
-    def of(cls, words: FingerprintArray) -> "Run":
+    def of(cls, words: FingerprintArray) -> "SortedRun":
         return cls(words, range_bounds(words))
 
     def read(self, first_range: int, end_range: int) -> FingerprintArray:
@@ -64,8 +64,8 @@ class Run:
 
 
 class Fingerprints:
-    def __init__(self, runs: Iterable[Run]) -> None:
-        self._runs: Sequence[Run] = list(runs)
+    def __init__(self, runs: Iterable[SortedRun]) -> None:
+        self._runs: Sequence[SortedRun] = list(runs)
 
     def __add__(self, other: "Fingerprints") -> "Fingerprints":
         runs = [*self._runs, *other._runs]
@@ -105,12 +105,12 @@ class Fingerprints:
 
     def in_memory(self) -> "Fingerprints":
         words = np.concatenate([np.zeros(0, np.uint64), *(it.read(0, RANGES) for it in self._runs)])
-        return Fingerprints([Run.of(_core.combine_fingerprints(words))])
+        return Fingerprints([SortedRun.of(_core.combine_fingerprints(words))])
 
     def in_file(self, folder: StrPath | None) -> "Fingerprints":
         """Moves the runs to an unnamed file, which vanishes with the result or the process."""
         file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        run = Run(file, np.zeros(RANGES + 1, np.int64))
+        run = SortedRun(file, np.zeros(RANGES + 1, np.int64))
         weakref.finalize(run, file.close)
         for index, words in enumerate(self.ranges()):
             file.write(words.tobytes())

@@ -15,6 +15,7 @@ from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._data.names import label_texts, plain
 from crowdsift._data.texts import (
+    Cells,
     TextBuffers,
     by_position,
     from_buffers,
@@ -38,7 +39,7 @@ class Labels:
     codes: NDArray[np.uint32]
 
     @classmethod
-    def one_each(cls, names: list[str], codes: NDArray[Any]) -> "Labels":
+    def one_each(cls, names: list[str], codes: NDArray[np.bool_ | np.integer]) -> "Labels":
         offsets = np.arange(len(codes) + 1, dtype=np.int64)
         return cls(pa.array(names, pa.large_string()), offsets, codes.astype(np.uint32))
 
@@ -131,8 +132,8 @@ def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
 
 
 def _flatten(
-    column: Any, several: bool, spell: Callable[[Any], str]
-) -> tuple[NDArray[np.int64] | None, Any]:
+    column: Cells, several: bool, spell: Callable[[object], str]
+) -> tuple[NDArray[np.int64] | None, Cells]:
     """Returns the number of labels in each row (None if always one), and all labels in order."""
     if isinstance(column, pa.ChunkedArray):
         if not pa.types.is_nested(column.type):
@@ -163,8 +164,8 @@ def _flatten(
 
 
 def _encode(
-    flat: Any, lengths: NDArray[np.int64] | None, spell: Callable[[Any], str]
-) -> tuple[Any, NDArray[Any]]:
+    flat: Cells, lengths: NDArray[np.int64] | None, spell: Callable[[object], str]
+) -> tuple[pa.LargeStringArray, NDArray[np.integer]]:
     """Returns the distinct labels as strings, and each label's code. A null has the code -1."""
     if isinstance(flat, list):
         try:

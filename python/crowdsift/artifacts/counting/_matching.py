@@ -1,7 +1,6 @@
 """Finds chosen tokens in texts, to show examples of them or to replace them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,7 @@ def find_examples(
     threads: int,
 ) -> pd.DataFrame:
     """Returns the first `k` texts for each (token, label) pair, sorted by pair and then by row."""
-    found: dict[tuple[str, str], list[tuple[Any, ...]]] = {pair: [] for pair in pairs}
+    found: dict[tuple[str, str], list[tuple[object, ...]]] = {pair: [] for pair in pairs}
     wanted, rules = list(found) if k else [], tokenizer.rules()
     for batch in (
         _growing_batches(parts, min(_MOST_ROWS, rows_per_call(tokenizer))) if wanted else ()
@@ -78,8 +77,8 @@ def _first_matches(
 
 
 def replace_tokens(
-    texts: Any, tokens: Any, replacement: str, tokenizer: Tokenizer, threads: int
-) -> Any:
+    texts: object, tokens: object, replacement: str, tokenizer: Tokenizer, threads: int
+) -> pd.Series | pa.ChunkedArray | list[str | None]:
     """Implements `Audit.mask`. The result is the same kind of column as `texts`, or a list."""
     if not isinstance(replacement, str):
         raise InputTypeError(f"replacement must be a string, not {replacement!r}")

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
@@ -16,7 +16,7 @@ from crowdsift._engine.workspace import publishing
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
 from crowdsift.artifacts.counting._fingerprints import (
     FingerprintArray,
-    Run,
+    SortedRun,
     in_long_runs,
     range_bounds,
 )
@@ -119,7 +119,7 @@ def count_piece(
         for words in in_long_runs(batches()):
             bounds.append(range_bounds(words) + file.tell() // 8)
             file.write(words.data)
-    arrays: list[Any] = []
+    arrays: list[NDArray[np.integer]] = []
     for counts in counters.finish():
         kinds, tokens, labels, numbers, hashes = counts.records()
         arrays += [kinds, numbers, hashes, *tokens[:2], *tokens[2], *labels[:2], *labels[2]]
@@ -129,7 +129,7 @@ def count_piece(
     return path
 
 
-def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[Run], ReadSummary]:
+def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary]:
     prints, counts = path.with_suffix(".fingerprints"), []
     try:
         with path.open("rb") as file, np.load(file) as stored:
@@ -144,4 +144,8 @@ def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[Run], ReadSumm
         raise InputError(
             f"{path} is damaged or unreadable ({error}): delete it and rerun"
         ) from None
-    return counts, [Run(prints, run) for run in bounds], ReadSummary(**json.loads(str(summary)))
+    return (
+        counts,
+        [SortedRun(prints, run) for run in bounds],
+        ReadSummary(**json.loads(str(summary))),
+    )

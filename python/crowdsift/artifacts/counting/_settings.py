@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.names import label_text
@@ -44,7 +43,7 @@ class Settings:
         label = None if reference is None else label_text(reference)
         return replace(self, fields=texts if texts[1:] else (), metadata=others, reference=label)
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> dict[str, object]:
         """Leaves out the options that version 1 of the stored formats lacks, if they are unused."""
         is_unused = {"fields": not self.fields, "metadata": not self.metadata}
         is_unused["reference"] = self.reference is None
@@ -72,7 +71,7 @@ class Settings:
 
 
 def check_options(
-    tokenizer: Any,
+    tokenizer: object,
     ngrams: object,
     min_count: object,
     stopwords: object,

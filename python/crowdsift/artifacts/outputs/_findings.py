@@ -1,7 +1,6 @@
 """What people read first: the verdict, the headline figures, and the words worth showing."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -53,7 +52,8 @@ def _about_the_model(audit: Measurements) -> Iterator[str]:
     )
     alone = audit.shortcuts[1:].sort_values("accuracy", ascending=False, kind="stable")
     alone = alone[alone["low"] > model.baseline + _NOTABLE_GAIN][:_MOST_NAMED]
-    if named := [f"{_name(audit, it)} {it['accuracy']:.1%}" for it in alone.to_dict("records")]:
+    rows = zip(alone["field"], alone["shortcut"], alone["accuracy"], strict=True)
+    if named := [f"{_name(audit, field, name)} {share:.1%}" for field, name, share in rows]:
         yield f"Alone: {'; '.join(named)}."
 
 
@@ -67,11 +67,11 @@ def _about_the_sample(audit: Measurements) -> Iterator[str]:
             )
 
 
-def _name(audit: Measurements, row: dict[Any, Any]) -> str:
-    field, shortcut = row["field"][:_LONGEST_NAME], row["shortcut"][: 2 * _LONGEST_NAME]
+def _name(audit: Measurements, field: str, shortcut: str) -> str:
+    field, shortcut = field[:_LONGEST_NAME], shortcut[: 2 * _LONGEST_NAME]
     if shortcut in ("this field alone", "metadata"):
-        return str(field)
-    return f"{field}'s {shortcut}" if audit.counts.settings.fields else str(shortcut)
+        return field
+    return f"{field}'s {shortcut}" if audit.counts.settings.fields else shortcut
 
 
 def _about_words(audit: Measurements) -> Iterator[str]:
@@ -101,7 +101,7 @@ def _about_copies(audit: Measurements) -> Iterator[str]:
             yield f"Texts that are in more than one split: {shared:,}."
 
 
-def figures(audit: Measurements) -> dict[str, Any]:
+def figures(audit: Measurements) -> dict[str, object]:
     model = audit.shortcut_model
     return {
         "shortcut_accuracy": model and model.accuracy,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from html import escape
-from typing import Any
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,6 +16,8 @@ from crowdsift.tables import printable
 
 _NOTEBOOK_LABELS, _NOTEBOOK_TOKENS, _NOTEBOOK_CHARACTERS = 10, 5, 60
 _MOST_SHORTCUTS, _MOST_VALUES = 20, 10
+# A label and a field, with their rows.
+_Group: TypeAlias = tuple[tuple[str, str], pd.DataFrame]
 
 
 def notebook_summary(audit: Measurements, verdict: str) -> str:
@@ -36,10 +38,11 @@ def notebook_summary(audit: Measurements, verdict: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{opening}<p>{headline}</p>{table}</div>'
 
 
-def _groups(audit: Measurements, rows: pd.DataFrame) -> list[tuple[tuple[str, str], pd.DataFrame]]:
+def _groups(audit: Measurements, rows: pd.DataFrame) -> list[_Group]:
     """The rows of each label and field, with the strongest evidence first."""
     rows = rows if audit.counts.settings.fields else rows.assign(field="")
-    groups: list[Any] = list(rows.groupby(["label", "field"], sort=False))
+    grouped = rows.groupby(["label", "field"], sort=False)
+    groups = [((str(label), str(field)), own) for (label, field), own in grouped]
     return sorted(groups, key=lambda group: -round(group[1]["g2"].max(), 6))
 
 
@@ -89,7 +92,7 @@ def report_page(audit: Measurements, verdict: str, by: str | None) -> str:
 
 
 def _examples(
-    audit: Measurements, groups: list[Any]
+    audit: Measurements, groups: list[_Group]
 ) -> dict[tuple[str, str, str], list[_report.Example]]:
     pairs, examples = defaultdict[str, list[tuple[str, str]]](list), defaultdict(list)
     for (label, field), rows in groups if audit.texts.sources else ():

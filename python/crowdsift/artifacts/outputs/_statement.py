@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, TypeAlias, get_args
 
 import pandas as pd
 import pyarrow as pa
@@ -17,7 +17,8 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of
 from crowdsift._engine.workspace import StrPath
 
-FORMATS = ("tsv", "txt", "md", "tex")
+StatementFormat: TypeAlias = Literal["tsv", "txt", "md", "tex"]
+FORMATS: tuple[StatementFormat, ...] = get_args(StatementFormat)
 _METHOD = (
     "Tokens are ranked by their pointwise mutual information with the class, weighted by the "
     "number of texts that have both; its logarithm is scaled from 0 to 1 within each class "
@@ -29,6 +30,7 @@ _COUNTS = (
     "association may be chance."
 )
 _UNDEFINED = "(to be filled in: the definition that the annotators were given)"
+TopToken: TypeAlias = tuple[str, float, *tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Statement:
     `facts` describes the data and the method.
     """
 
-    tops: Mapping[str, Sequence[tuple[Any, ...]]]
+    tops: Mapping[str, Sequence[TopToken]]
     facts: Mapping[str, str] = field(default_factory=dict)
     definitions: Mapping[str, str] = field(default_factory=dict)
     more: Sequence[str] = ()
@@ -54,9 +56,10 @@ class Statement:
     ) -> "Statement":
         names = dict.fromkeys(["count", "token_count", "q_value", by, "field"])
         more = [name for name in names if name in rows and name != "score"]
-        tops: dict[str, list[tuple[Any, ...]]] = {label: [] for label in labels}
-        for label, *row in rows[["label", "token", "score", *more]].itertuples(index=False):
-            tops[label].append(tuple(row))
+        tops: dict[str, list[TopToken]] = {label: [] for label in labels}
+        shown = rows[["label", "token", "score", *more]]
+        for label, token, score, *cells in shown.itertuples(index=False):
+            tops[label].append((token, score, *cells))
         method = _METHOD.replace("ranked", "scored") + f" They are ranked by {by}."
         about = {"Method": _METHOD if by == "score" else method, "Columns": _COUNTS}
         return cls(tops, {**about, **facts}, definitions, more)
@@ -67,7 +70,7 @@ class Statement:
         return "\n\n".join(self._blocks(_STYLES[output_format])) + "\n"
 
     def _rows(self, label: str) -> list[tuple[str, ...]]:
-        rows, ranks = [], Counter[str]()
+        rows, ranks = [], Counter[object]()
         for token, score, *more in self.tops[label]:
             ranks[text_field := more[-1] if "field" in self.more else ""] += 1
             rows.append((str(ranks[text_field]), token, str(round(score, 2)), *map(_cell, more)))
@@ -111,7 +114,7 @@ class Statement:
             yield style.closing
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
     return str(value)
@@ -184,10 +187,10 @@ def _latex_character(character: str) -> str:
     return f"\\texttt{{{_code_point(character)}}}"
 
 
-_Rows = Sequence[tuple[str, ...]]
+_TableBody = Sequence[tuple[str, ...]]
 
 
-def _plain_table(more: Sequence[str], rows: _Rows) -> str:
+def _plain_table(more: Sequence[str], rows: _TableBody) -> str:
     lines = [("rank", "token", "score", *more), *rows]
     # Without further columns the token ends the line, and needs no padding.
     width = min(30, max(len(line[1]) for line in lines)) if more else 0
@@ -197,12 +200,12 @@ def _plain_table(more: Sequence[str], rows: _Rows) -> str:
     )
 
 
-def _markdown_table(more: Sequence[str], rows: _Rows) -> str:
+def _markdown_table(more: Sequence[str], rows: _TableBody) -> str:
     lines = [("Rank", "Token", "Score", *more), ("---:", "---", *["---:"] * (1 + len(more))), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _latex_table(more: Sequence[str], rows: _Rows) -> str:
+def _latex_table(more: Sequence[str], rows: _TableBody) -> str:
     head, *body = (" & ".join(line) + r" \\" for line in [("Rank", "Token", "Score", *more), *rows])
     opening = rf"\begin{{longtable}}{{rlr{'r' * len(more)}}}"
     return "\n".join([opening, head, r"\hline", *body, r"\end{longtable}"])
@@ -211,7 +214,7 @@ def _latex_table(more: Sequence[str], rows: _Rows) -> str:
 @dataclass(frozen=True)
 class _Style:
     escape: Callable[[str], str]
-    table: Callable[[Sequence[str], _Rows], str]
+    table: Callable[[Sequence[str], _TableBody], str]
     opening: str
     section: str
     subsection: str

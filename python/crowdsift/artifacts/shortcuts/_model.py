@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -194,7 +193,7 @@ def row_hashes(fields: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
     return hashes
 
 
-def _interval(is_right: NDArray[np.bool_], groups: NDArray[Any]) -> tuple[float, float]:
+def _interval(is_right: NDArray[np.bool_], groups: NDArray[np.intp]) -> tuple[float, float]:
     """Wilson's interval. Rows that are right or wrong together count as fewer rows."""
     share, rows = float(is_right.mean()), len(is_right)
     variance = float(np.square(np.bincount(groups, is_right - share)).sum()) / rows**2

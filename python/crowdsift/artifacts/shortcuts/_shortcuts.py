@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,20 +27,22 @@ class Shortcut:
     values: pa.LargeStringArray
 
     @classmethod
-    def of(cls, name: str, fields: tuple[str, ...], codes: Any, values: Any) -> "Shortcut":
+    def of(
+        cls, name: str, fields: tuple[str, ...], codes: NDArray[np.number], values: Sequence[str]
+    ) -> "Shortcut":
         return cls(name, fields, codes.astype(np.uint32), pa.array(values, pa.large_string()))
 
     def features(self, value: float) -> _core.Features:
         return _core.Features.of_categories((self.codes, len(self.values)), value)
 
 
-def _range_ends(numbers: NDArray[Any]) -> NDArray[Any]:
+def _range_ends(numbers: NDArray[np.number]) -> NDArray[np.number]:
     """Cuts numbers into at most ten ranges with about equally many rows."""
     places = (np.arange(1, _RANGES + 1) * len(numbers) - 1) // _RANGES
     return np.unique(np.sort(numbers)[places])
 
 
-def _ranges(numbers: NDArray[Any], unit: str) -> tuple[NDArray[Any], list[str]]:
+def _ranges(numbers: NDArray[np.uint32], unit: str) -> tuple[NDArray[np.intp], list[str]]:
     ends = _range_ends(numbers)
     starts = [numbers.min(), *(ends[:-1] + 1)]
     spans = [f"{a}" if a == b else f"{a} to {b}" for a, b in zip(starts, ends, strict=True)]
@@ -59,7 +60,9 @@ def of_surface(field: str, measures: NDArray[np.uint32]) -> Iterator[Shortcut]:
     yield Shortcut.of("ending", (field,), codes, names)
 
 
-def of_overlaps(fields: Sequence[str], columns: Sequence[Any], threads: int) -> Iterator[Shortcut]:
+def of_overlaps(
+    fields: Sequence[str], columns: Sequence[pa.ChunkedArray], threads: int
+) -> Iterator[Shortcut]:
     """For each pair of fields: how much of the later one is in the earlier, and the reverse."""
     for pair in combinations(zip(fields, columns, strict=True), 2):
         for (source, known), (field, texts) in (pair, pair[::-1]):

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from crowdsift._engine.workspace import publishing
 from crowdsift.artifacts.tokenizers._word_lists import digest_of
@@ -17,7 +16,7 @@ from crowdsift.artifacts.tokenizers._word_lists import digest_of
 _FORMAT_VERSION = 1
 
 
-def cached_pipeline(name: str, load: Callable[[str], Any]) -> Any:
+def cached_pipeline(name: str, load: Callable[[str], object]) -> object:
     """Returns `load(name)`. If that is a pipeline's JSON, later processes read it from a file."""
     if (path := _path_for(name)) is None:
         return load(name)

@@ -74,7 +74,7 @@ class Tokenizer:
         return _core.TokenRules(stopwords, literal, merged, MERGED_EMOJI)
 
 
-def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) -> Tokenizer:
+def resolve_tokenizer(given: object, special_tokens: tuple[str, ...], emojis: str) -> Tokenizer:
     """Loads or wraps `given`. Special tokens are added to a copy, so `given` never changes."""
     make = partial(Tokenizer, special_tokens=special_tokens, emojis=emojis)
     if isinstance(given, str) and given == WORDS:
@@ -82,7 +82,7 @@ def resolve_tokenizer(given: Any, special_tokens: tuple[str, ...], emojis: str) 
     if isinstance(given, str | os.PathLike):
         name = os.fspath(given)
         # A folder is not cached, because its content can change between calls.
-        loaded = (_load if os.path.exists(name) else _from_hub)(name)
+        loaded: Any = (_load if os.path.exists(name) else _from_hub)(name)
     else:
         name, loaded = _name_of(given), _serialise(given) or given
     if isinstance(loaded, str):
@@ -123,11 +123,11 @@ _digest = lru_cache(_TOKENIZERS_KEPT)(_core.tokenizer_digest)
 
 
 @lru_cache(_TOKENIZERS_KEPT)
-def _from_hub(name: str) -> Any:
+def _from_hub(name: str) -> object:
     return cached_pipeline(name, _load)
 
 
-def _load(name: str) -> Any:
+def _load(name: str) -> object:
     """Loads a Hugging Face tokenizer. Returns its JSON if Rust can run it, or else the object."""
     from transformers import AutoTokenizer
 
@@ -141,7 +141,7 @@ def _load(name: str) -> Any:
     return _serialise(tokenizer) or tokenizer
 
 
-def _serialise(tokenizer: Any) -> str | None:
+def _serialise(tokenizer: object) -> str | None:
     """Returns the JSON of a tokenizer's Rust pipeline, if that alone decides its tokens."""
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
     if not type(backend).__module__.startswith("tokenizers") or not hasattr(backend, "to_str"):
@@ -164,12 +164,12 @@ def _serialise(tokenizer: Any) -> str | None:
     return None if splits_special else serialised
 
 
-def _name_of(tokenizer: Any) -> str:
+def _name_of(tokenizer: object) -> str:
     name = getattr(tokenizer, "name_or_path", None) or getattr(tokenizer, "__qualname__", None)
     return str(name or type(tokenizer).__name__)
 
 
-def _identity(value: Any, depth: int = 4) -> list[object]:
+def _identity(value: object, depth: int = 4) -> list[object]:
     """Lists the names and constants that tell one Python tokenizer from another.
 
     Saved audits and checkpoints hold the digest of this list. Any change to what is listed, or to
@@ -183,7 +183,7 @@ def _identity(value: Any, depth: int = 4) -> list[object]:
     return [name, *(_identity(part, depth - 1) for part in _parts(value) if depth)]
 
 
-def _parts(value: Any) -> tuple[Any, ...]:
+def _parts(value: object) -> tuple[object, ...]:
     """The values inside a callable that decide what it does."""
     if isinstance(value, tuple):
         return value
