@@ -6,7 +6,7 @@ prefer `crowdsift.audit`: it covers all labels at once, and adds significance, p
 """
 
 import warnings
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.texts import from_buffers, text_column
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts.counting._corpus import Corpus, corpus_of, count_into
+from crowdsift.artifacts.counting._corpus import Corpus, corpus_of, count_tokens
 from crowdsift.artifacts.counting._counts import unknown_label
 from crowdsift.artifacts.counting._labels import Labels
 from crowdsift.artifacts.outputs._statement import Statement, tokenization_facts, write_text
@@ -250,9 +250,7 @@ def make_report(
 def _count(
     corpus: Corpus, tokenizer: Tokenizer, stopwords: tuple[str, ...], threads: int
 ) -> _core.TokenCounts:
-    counter = _core.TokenCounter(tokenizer.rules(stopwords, literal=True), 1, False)
-    deque(count_into(counter, [corpus], tokenizer, threads), maxlen=0)
-    return counter.finish(threads)
+    return count_tokens(corpus, tokenizer, tokenizer.rules(stopwords, literal=True), 1, threads)
 
 
 def _numbers(name: str, frame: pd.DataFrame, *, allow_nan: bool) -> NDArray[np.float64]:

@@ -15,7 +15,7 @@ from crowdsift.artifacts import _storage
 from crowdsift.artifacts.counting import _matching, _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus
 from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
-from crowdsift.artifacts.counting._labels import migrated
+from crowdsift.artifacts.counting._labels import Labels, migrated
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS, top_by
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs import _findings
@@ -418,23 +418,30 @@ class Audit:
         self._write(counts := io.BytesIO())
         # Texts in files are not pickled, because the files may change or disappear.
         held = all(isinstance(parts, list) for _, parts in self._texts.sources)
+        parts = list(self._texts) if held else []
         return {
             "counts": counts.getvalue(),
-            "texts": [part.to_arrays() for part in self._texts] if held else [],
+            "texts": [
+                (it.texts, it.rows, it.labels.names, it.labels.offsets, it.labels.codes)
+                for it in parts
+            ],
             "tokenizer": self._counts.known_tokenizer and vars(self._counts.known_tokenizer),
             "summary": self.summary and vars(self.summary),
             "n_jobs": self._counts.n_jobs,
             "file_names": list(self._texts.file_names),
-            "more_columns": [part.more for part in self._texts] if held else [],
+            "more_columns": [it.more for it in parts],
             "splits": self._texts.splits,
             "text_name": self._texts.text_name,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         more = state.get("more_columns") or [()] * len(state["texts"])
-        parts = zip(state["texts"], more, strict=True)
+        parts = [
+            Corpus(texts, Labels(*labels).with_plain_numbers(), rows, tuple(own))
+            for (texts, rows, *labels), own in zip(state["texts"], more, strict=True)
+        ]
         texts = AuditTexts(
-            [(0, [Corpus.from_arrays(*part, more=more)]) for part, more in parts],
+            [(0, parts)] if parts else [],
             state.get("file_names", ()),
             state.get("text_name", "text"),
             state.get("splits", {}),

@@ -52,9 +52,8 @@ def compare_audits(
         like = replace(like, metadata=audit._counts.settings.metadata)
         like.require_same(audit._counts.settings, "compare")
         table = audit.table[[*keys, "score"]]
-        tables.append(
-            table if label is None else table[table["label"] == audit._counts.label(label)]
-        )
+        name = None if label is None else audit._counts.label(label)
+        tables.append(table if name is None else table[table["label"] == name])
     rows = pd.concat(tables, ignore_index=True)
     groups = rows.groupby(keys)
     pair, scores = groups.ngroup().to_numpy(), rows["score"].to_numpy()

@@ -43,29 +43,15 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def to_arrays(self) -> tuple[pa.ChunkedArray | pa.Array | NDArray[np.integer], ...]:
-        """Returns the content as plain arrays, which is the form that pickles hold."""
-        return self.texts, self.rows, self.labels.names, self.labels.offsets, self.labels.codes
-
-    @classmethod
-    def from_arrays(
-        cls,
-        texts: pa.ChunkedArray,
-        rows: NDArray[np.int64],
-        names: pa.LargeStringArray,
-        offsets: NDArray[np.int64],
-        codes: NDArray[np.uint32],
-        *,
-        more: Sequence[pa.ChunkedArray],
-    ) -> "Corpus":
-        return cls(texts, Labels(names, offsets, codes).with_plain_numbers(), rows, tuple(more))
-
     def name_row(self, position: int) -> str:
         return f"texts, row {self.rows[position]}"
 
     def slice(self, start: int, stop: int) -> "Corpus":
         texts, *more = (column[start:stop] for column in self.columns)
         return Corpus(texts, self.labels.slice(start, stop), self.rows[start:stop], tuple(more))
+
+    def batches(self, size: int) -> Iterator["Corpus"]:
+        return (self.slice(start, start + size) for start in range(0, len(self), size))
 
     def filter(self, keep: NDArray[np.bool_]) -> "Corpus":
         if keep.all():
@@ -117,9 +103,8 @@ def corpus_of(
         raise InputError(f"labels, row {int(np.argmin(usable))} is null or empty")
     if column.null_count:
         usable &= column.is_valid().to_numpy()
-    corpus = Corpus(column, coded, np.arange(len(column), dtype=np.int64), tuple(more)).filter(
-        usable
-    )
+    rows = np.arange(len(column), dtype=np.int64)
+    corpus = Corpus(column, coded, rows, tuple(more)).filter(usable)
     return corpus, len(column) - len(corpus)
 
 
@@ -127,24 +112,23 @@ def rows_per_call(tokenizer: Tokenizer) -> int:
     return _ROWS_PER_CALL if tokenizer.function is None else _PYTHON_ROWS_PER_CALL
 
 
-def count_into(
-    counter: _core.TokenCounter,
-    parts: Iterable[Corpus],
-    tokenizer: Tokenizer,
-    threads: int,
-    most_rows: int = _ROWS_PER_CALL,
-) -> Iterator[NDArray[np.uint64]]:
-    """Counts the texts batch by batch as it is iterated, and yields each batch's fingerprints."""
-    size = min(most_rows, rows_per_call(tokenizer))
-    for part in parts:
-        for start in range(0, len(part), size):
-            batch = part.slice(start, start + size)
-            tokens = tokenizer.tokens(batch.texts, batch.name_row)
-            with naming(batch.name_row):
-                prints = counter.add(
-                    to_buffers(batch.texts), tokens, batch.labels.buffers(), threads
-                )
-            yield prints
+def _count_batch(
+    counter: _core.TokenCounter, batch: Corpus, tokenizer: Tokenizer, threads: int
+) -> NDArray[np.uint64]:
+    """Returns the texts' fingerprints."""
+    tokens = tokenizer.tokens(batch.texts, batch.name_row)
+    with naming(batch.name_row):
+        return counter.add(to_buffers(batch.texts), tokens, batch.labels.buffers(), threads)
+
+
+def count_tokens(
+    corpus: Corpus, tokenizer: Tokenizer, rules: _core.TokenRules, ngrams: int, threads: int
+) -> _core.TokenCounts:
+    """Counts the first field, without holding any texts out."""
+    counter = _core.TokenCounter(rules, ngrams, False)
+    for batch in corpus.batches(rows_per_call(tokenizer)):
+        _count_batch(counter, batch, tokenizer, threads)
+    return counter.finish(threads)
 
 
 class FieldCounters:
@@ -166,11 +150,9 @@ class FieldCounters:
     ) -> Iterator[NDArray[np.uint64]]:
         """Counts the rows batch by batch as it is iterated, and yields their fingerprints."""
         size = min(most_rows, rows_per_call(self._tokenizer))
-        for batch in (it.slice(at, at + size) for it in parts for at in range(0, len(it), size)):
+        for batch in (batch for part in parts for batch in part.batches(size)):
             for number, counter in enumerate(self._counters):
-                (prints,) = count_into(
-                    counter, [batch.field(number)], self._tokenizer, self._threads
-                )
+                prints = _count_batch(counter, batch.field(number), self._tokenizer, self._threads)
             yield prints if len(self._counters) == 1 else self._of_whole_rows(batch)
 
     def _of_whole_rows(self, batch: Corpus) -> NDArray[np.uint64]:

@@ -14,12 +14,7 @@ from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.workspace import publishing
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
-from crowdsift.artifacts.counting._fingerprints import (
-    FingerprintArray,
-    SortedRun,
-    in_long_runs,
-    range_bounds,
-)
+from crowdsift.artifacts.counting._fingerprints import SortedRun, in_long_runs, range_bounds
 from crowdsift.artifacts.counting._labels import label_column, migrated
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._settings import Settings
@@ -107,7 +102,7 @@ def count_piece(
         return path
     counters, bounds = FieldCounters(settings, tokenizer, threads), []
 
-    def batches() -> Iterator[FingerprintArray]:
+    def batches() -> Iterator[NDArray[np.uint64]]:
         for part in FileTexts(scans, spellings):
             if sample is not None:
                 sample.add(replace(part, rows=np.arange(len(part)) + sample.seen))

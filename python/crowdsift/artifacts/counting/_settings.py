@@ -52,15 +52,10 @@ class Settings:
     def require_same(self, other: "Settings", action: str) -> None:
         """Raises if the options differ. Tokenizers are compared by content, not by name."""
         ours, theirs = asdict(self), asdict(other)
+        shown = ("ngrams", "min_count", "emojis", "fields", "metadata", "reference")
         differences = {
             "tokenizer_digest": f"tokenizers ({self.tokenizer!r} and {other.tokenizer!r})",
-            **{
-                o: f"{o} ({ours[o]!r} and {theirs[o]!r})" for o in ("ngrams", "min_count", "emojis")
-            },
-            **{
-                o: f"{o} ({ours[o]!r} and {theirs[o]!r})"
-                for o in ("fields", "metadata", "reference")
-            },
+            **{it: f"{it} ({ours[it]!r} and {theirs[it]!r})" for it in shown},
             "stopwords": "stopwords",
             "special_tokens": "special_tokens",
             "emoji_digest": "versions of the emoji package",

@@ -1,6 +1,5 @@
 """Counts the rows of a study again, to show people whole words and named categories."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 from crowdsift import _core
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts.counting import _table
-from crowdsift.artifacts.counting._corpus import Corpus, count_into, joined_fields
+from crowdsift.artifacts.counting._corpus import Corpus, count_tokens, joined_fields
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.shortcuts._copies import codes_of, label_sets
 from crowdsift.artifacts.shortcuts._model import ShortcutStudy
@@ -22,12 +21,9 @@ from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 def count_fields(
     corpus: Corpus, settings: Settings, tokenizer: Tokenizer, threads: int
 ) -> list[_core.TokenCounts]:
-    counts = []
-    for field in range(len(settings.field_names)):
-        counter = _core.TokenCounter(tokenizer.rules(settings.stopwords), settings.ngrams, False)
-        deque(count_into(counter, [corpus.field(field)], tokenizer, threads), maxlen=0)
-        counts.append(counter.finish(threads))
-    return counts
+    rules = tokenizer.rules(settings.stopwords)
+    fields = map(corpus.field, range(len(settings.field_names)))
+    return [count_tokens(it, tokenizer, rules, settings.ngrams, threads) for it in fields]
 
 
 def significant_rows(
@@ -66,8 +62,6 @@ def shortcut_values(study: ShortcutStudy) -> pd.DataFrame:
         table = _table.table_of(counter.finish(study.threads), settings, None, study.threads)
         tables.append(table.assign(shortcut=shortcut.name, field=shortcut.fields[0]))
     names = {"token": "value", "token_count": "value_count"}
-    table = (
-        pd.concat(tables).rename(columns=names).sort_values("g2", ascending=False, kind="stable")
-    )
+    table = pd.concat(tables).sort_values("g2", ascending=False, kind="stable")
     shown = ["field", "shortcut", "value", "label", "count", "value_count", "g2", "q_value"]
-    return table[shown].reset_index(drop=True)
+    return table.rename(columns=names)[shown].reset_index(drop=True)
