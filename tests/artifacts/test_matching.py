@@ -54,8 +54,8 @@ def test_spans_are_those_of_the_tokenizer(data_dir, name, added):
     tokenizer = AutoTokenizer.from_pretrained(name)
     tokenizer.add_tokens(added)
     found = crowdsift.audit(texts, labels, tokenizer=tokenizer, emojis="plain")
-    rows = found._top_rows(30).query("token != '▁'")
-    examples = found._examples(list(zip(rows["token"], rows["label"], strict=True)), 3)
+    rows = found.top(k=30).query("token != '▁'")
+    examples = found._measurements.examples(list(zip(rows["token"], rows["label"], strict=True)), 3)
     assert len(examples) == rows["count"].clip(upper=3).sum()
     for token, label, row, text, start, end in examples.values.tolist():
         assert (texts[row], labels[row]) == (text, label)

@@ -100,7 +100,7 @@ def test_min_count_only_hides_rows(data_dir):
     texts, labels = read_corpus(data_dir, "portuguese")
     whole, cut = (crowdsift.audit(texts, labels, tokenizer="words", min_count=n) for n in (1, 3))
     assert cut.table.equals(whole.table[whole.table["count"] >= 3].reset_index(drop=True))
-    assert cut._top_rows(7).equals(cut.table.groupby("label").head(7).reset_index(drop=True))
+    assert cut.top(k=7).equals(cut.table.groupby("label").head(7).reset_index(drop=True))
 
 
 @pytest.mark.parametrize("name", CORPORA)
