@@ -540,6 +540,10 @@ class Audit:
         return page
 
 
+def shown_rows(audit: Audit, k: int | None, by: str | None) -> pd.DataFrame:
+    return _findings.shown_rows(audit._measurements, k, by)
+
+
 def _read_counts(
     source: StrPath | io.BytesIO, tokenizer: Tokenizer | None, n_jobs: int | None
 ) -> AuditCounts:

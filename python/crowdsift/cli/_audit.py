@@ -7,9 +7,8 @@ from pathlib import Path
 
 from crowdsift import _core, tables
 from crowdsift._data.checks import whole_number
-from crowdsift.artifacts._audit import Audit
+from crowdsift.artifacts._audit import Audit, shown_rows
 from crowdsift.artifacts._files import audit_files
-from crowdsift.artifacts.outputs._findings import shown_rows
 from crowdsift.cli._shared import CheckFailedError, file_format, is_for_terminal, named, running
 from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
 from crowdsift.errors import InputError
@@ -68,7 +67,7 @@ def _show(found: Audit, k: int | None, by: str | None) -> None:
         textwrap.fill(tables.printable(found.verdict), shutil.get_terminal_size().columns),
         end="\n\n",
     )
-    if len(rows := shown_rows(found._measurements, k, by)):
+    if len(rows := shown_rows(found, k, by)):
         columns = [name for name in dict.fromkeys([*_SHOWN, by]) if name in rows]
         show(rows[columns].rename(columns={"token": "word"}), _MOST_SHOWN)
 
