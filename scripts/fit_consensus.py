@@ -23,13 +23,14 @@ from numpy.typing import NDArray
 
 import crowdsift
 from crowdsift import _core
-from crowdsift._data.columns import Frame
+from crowdsift._data.frames import Frame
 from crowdsift._data.texts import from_buffers, text_bytes
 from crowdsift._engine.runners import LocalRunner
 from crowdsift.aggregation.core import _method
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.text._consensus_history import NO_TABLE
-from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, NativeShard, State
+from crowdsift.aggregation.text._consensus_passes import ConsensusMethod
+from crowdsift.aggregation.text._native import NativeShard, State
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("CROWDSIFT_DATA", ROOT.parent / "shared" / "data"))

@@ -6,24 +6,29 @@ prefer `crowdsift.audit`: it covers all labels at once, and adds significance, p
 """
 
 import warnings
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.texts import from_buffers, text_column
 from crowdsift._engine.workspace import StrPath
-from crowdsift.artifacts._corpus import Corpus, corpus_of, count_into
-from crowdsift.artifacts._counted import unknown_label
-from crowdsift.artifacts._labels import Labels
-from crowdsift.artifacts._statement import Statement, tokenization_facts, write_text
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER, Tokenizer, resolve_tokenizer
-from crowdsift.artifacts._word_lists import stopword_list, word_set
+from crowdsift.artifacts.counting._corpus import Corpus, corpus_of, count_tokens
+from crowdsift.artifacts.counting._counts import unknown_label
+from crowdsift.artifacts.counting._labels import Labels
+from crowdsift.artifacts.outputs._statement import Statement, tokenization_facts, write_text
+from crowdsift.artifacts.tokenizers._tokenizers import (
+    DEFAULT_TOKENIZER,
+    Tokenizer,
+    resolve_tokenizer,
+)
+from crowdsift.artifacts.tokenizers._word_lists import stopword_list, word_set
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 __all__ = ["compute", "compute_pmi", "get_counts", "make_report", "normalize_pmi"]
@@ -132,7 +137,7 @@ def get_counts(
     label = label_of_interest if curr_label == label_of_interest else "other"
     column, threads = text_column(texts, "texts"), thread_count(None)
     rows = np.arange(len(column), dtype=np.int64)
-    corpus = Corpus(column, Labels.one_each(["this"], np.zeros(len(rows))), rows)
+    corpus = Corpus(column, Labels.one_each(["this"], np.zeros_like(rows)), rows)
     words, loaded = stopword_list(stopwords), resolve_tokenizer(tokenizer, (), "plain")
     _, tokens, counts, _, _ = _count(corpus, loaded, words, threads).table(1, None, threads)
     by_token = Counter(dict(zip(from_buffers(tokens).to_pylist(), counts.tolist(), strict=True)))
@@ -245,12 +250,10 @@ def make_report(
 def _count(
     corpus: Corpus, tokenizer: Tokenizer, stopwords: tuple[str, ...], threads: int
 ) -> _core.TokenCounts:
-    counter = _core.TokenCounter(tokenizer.rules(stopwords, literal=True), 1, False)
-    deque(count_into(counter, [corpus], tokenizer, threads), maxlen=0)
-    return counter.finish(threads)
+    return count_tokens(corpus, tokenizer, tokenizer.rules(stopwords, literal=True), 1, threads)
 
 
-def _numbers(name: str, frame: pd.DataFrame, *, allow_nan: bool) -> Any:
+def _numbers(name: str, frame: pd.DataFrame, *, allow_nan: bool) -> NDArray[np.float64]:
     if not isinstance(frame, pd.DataFrame):
         raise InputTypeError(f"{name} must be a DataFrame, not {type(frame).__name__}")
     try:

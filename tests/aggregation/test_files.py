@@ -19,10 +19,12 @@ import pytest
 
 import crowdsift
 from crowdsift import CrowdsiftError, InputError, NgramEncoder, aggregate_files
+from crowdsift._engine import running
 from crowdsift.aggregation.core._estimator import Estimator
-from crowdsift.aggregation.core._method import Decisions, Method
-from crowdsift.aggregation.pipeline import _aggregate
+from crowdsift.aggregation.core._method import Method, Picked
+from crowdsift.aggregation.pipeline import _gathering
 from crowdsift.aggregation.pipeline._registry import METHODS
+from crowdsift.aggregation.text._kind import TEXT
 from crowdsift.cli import main
 from crowdsift.tables import Scan
 from tests.reference.crowds import invented_answers, with_embeddings
@@ -34,11 +36,11 @@ DATA = pd.concat(
 )
 GOLD, ENCODER = TRUTH[::10], NgramEncoder(24)
 # tests/aggregation/test_label_files.py checks the rest of the registry in the same ways.
-TEXT_METHODS = [name for name, make in METHODS.items() if make()._method().kind != "label"]
+TEXT_METHODS = [name for name, make in METHODS.items() if make()._method().kind.name != "label"]
 
 
 def encodes(method):
-    return METHODS[method]()._method().kind == "embedding"
+    return METHODS[method]()._method().needs_embeddings
 
 
 @pytest.fixture
@@ -54,7 +56,7 @@ def dump(tmp_path):
 
 @pytest.fixture
 def tight_memory(monkeypatch):
-    monkeypatch.setattr(_aggregate, "working_memory", lambda limit: 200_000)
+    monkeypatch.setattr(running, "working_memory", lambda limit: 200_000)
 
 
 def run(dump, method, **options):
@@ -163,6 +165,8 @@ def test_an_estimators_parameters_apply_to_files(dump, estimator, out_of_core):
 
 
 class Longest(Estimator, Method):
+    kind = TEXT
+
     """The whole of a new method, as docs/architecture.md describes it."""
 
     def __init__(self, *, shortest=False):
@@ -174,7 +178,7 @@ class Longest(Estimator, Method):
     def decide(self, shard, state, *, threads):
         answers = shard.answers()
         lengths = answers.texts().to_pandas().str.len() * (-1 if self.shortest else 1)
-        return Decisions(winners=lengths.groupby(answers.tasks.codes).idxmax().to_numpy("uint32"))
+        return Picked(lengths.groupby(answers.tasks.codes).idxmax().to_numpy("uint32"))
 
 
 def test_a_new_method_needs_one_line_in_the_registry(dump, monkeypatch, capfd, tight_memory):
@@ -206,8 +210,8 @@ def test_blanks_count_in_files_as_in_a_frame(tmp_path, blanks, out_of_core):
 
 @pytest.mark.parametrize("method", TEXT_METHODS)
 def test_out_of_core(dump, method, tight_memory, monkeypatch):
-    partition, made = _aggregate.partition, []
-    monkeypatch.setattr(_aggregate, "partition", lambda *it: made.append(partition(*it)) or made[0])
+    partition, made = _gathering.partition, []
+    monkeypatch.setattr(_gathering, "partition", lambda *it: made.append(partition(*it)) or made[0])
     assert_as_in_memory(run(dump, method), method)
     assert len(made[0].shards) >= 8
     assert not list((dump.parent / "temp").iterdir())
@@ -269,10 +273,10 @@ def logging_encoder(text):
 KILLED_RUN = """
 import os, signal, sys
 from pathlib import Path
-from crowdsift.aggregation.pipeline import _aggregate
+from crowdsift.aggregation.pipeline import _gathering, _results
 from tests.aggregation.test_files import logging_encoder, run
 
-summarise, calls = _aggregate.summarise, []
+summarise, calls = _results.summarise, []
 
 def dying(*arguments, **options):
     calls.append(None)
@@ -280,7 +284,7 @@ def dying(*arguments, **options):
         os.kill(os.getpid(), signal.SIGKILL)
     return summarise(*arguments, **options)
 
-_aggregate.summarise = dying
+_results.summarise = dying
 dump, method = Path(sys.argv[1]), sys.argv[2]
 options = {"encoder": logging_encoder} if sys.argv[3] == "True" else {}
 run(dump, method, checkpoint=dump.parent / "checkpoint", output=dump.parent / "out.csv", **options)
@@ -344,7 +348,7 @@ def test_a_truncated_file_leaves_nothing(dump, tight_memory):
 
 @pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_leaves_nothing(dump, monkeypatch):
-    monkeypatch.setattr(_aggregate, "working_memory", lambda limit: 2_000_000)
+    monkeypatch.setattr(running, "working_memory", lambda limit: 2_000_000)
     calls = []
 
     def interrupted(text):

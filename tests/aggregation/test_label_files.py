@@ -13,7 +13,7 @@ from tests.reference.labels import invented_labels, naive_alpha
 
 DATA, TRUTH = invented_labels(answers=7)
 GOLD = TRUTH[::10]
-LABEL_METHODS = [name for name, make in METHODS.items() if make()._method().kind == "label"]
+LABEL_METHODS = [name for name, make in METHODS.items() if make()._method().kind.name == "label"]
 LEARN_FROM_GOLD = {"label-consensus", "gold-majority-vote", "dawid-skene", "one-coin"}
 
 

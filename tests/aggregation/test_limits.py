@@ -13,9 +13,9 @@ import pyarrow as pa
 import pytest
 
 from crowdsift import InputError, NgramEncoder, aggregate_files
-from crowdsift._engine import memory
-from crowdsift.aggregation.pipeline import _aggregate, _report_views
+from crowdsift._engine import memory, running
 from crowdsift.aggregation.spill import _merge, _partition, _runs, _table_shard
+from crowdsift.aggregation.text import _views
 from crowdsift.aggregation.text._excerpts import excerpts
 from crowdsift.tables import Scan
 from tests.reference.crowds import invented_answers
@@ -30,7 +30,7 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     DATA.sample(frac=1, random_state=0).to_csv("in.csv", index=False)
     # Lets a test give the bytes for data directly, far below the smallest limit.
-    monkeypatch.setattr(_aggregate, "working_memory", lambda limit: limit or 10**9)
+    monkeypatch.setattr(running, "working_memory", lambda limit: limit or 10**9)
 
 
 def spy(monkeypatch, owner, name):
@@ -66,7 +66,7 @@ def test_what_cannot_fit_is_named(changes, options, cause):
 def test_a_resume_keeps_to_a_lower_limit(monkeypatch):
     expected = aggregate_files("in.csv", checkpoint="run", **RASA)
     monkeypatch.setattr(Scan, "__iter__", lambda _: pytest.fail("the input was read again"))
-    shards = spy(monkeypatch, _aggregate, "TableShard")
+    shards = spy(monkeypatch, _partition, "TableShard")
     for limit in (60_000, 40_000, None):
         shards.clear()
         found = aggregate_files("in.csv", checkpoint="run", memory_limit=limit, **RASA)
@@ -79,7 +79,7 @@ def test_many_runs_are_merged_so_that_each_shard_opens_few(monkeypatch):
     expected = aggregate_files("in.csv", gold="gold.csv")
     monkeypatch.setattr(_partition, "_SMALLEST_PIECE", 1)
     monkeypatch.setattr(_runs, "_MOST_LAYERS", 3)
-    shards = spy(monkeypatch, _aggregate, "TableShard")
+    shards = spy(monkeypatch, _partition, "TableShard")
     for _ in range(2):
         found = aggregate_files("in.csv", gold="gold.csv", checkpoint="run", memory_limit=100_000)
         assert found.results.equals(expected.results)
@@ -91,7 +91,7 @@ def test_many_runs_are_merged_so_that_each_shard_opens_few(monkeypatch):
 
 def test_a_spilled_shard_numbers_its_ids_once_for_all_passes(monkeypatch):
     expected = aggregate_files("in.csv")
-    shards = spy(monkeypatch, _aggregate, "TableShard")
+    shards = spy(monkeypatch, _partition, "TableShard")
     numbered = spy(monkeypatch, _table_shard, "_id_codes")
     assert aggregate_files("in.csv", memory_limit=100_000).results.equals(expected.results)
     assert len(numbered) == len(shards) > 1
@@ -274,7 +274,7 @@ def test_a_report_aligns_only_the_disputed_part_of_long_answers(monkeypatch):
     (same, _, other), result, _ = excerpts(texts, texts[0])
     assert same == result
     assert sum(a != b for a, b in zip(other.split(), result.split(), strict=True)) == 20
-    aligned = spy(monkeypatch, _report_views, "explain")
+    aligned = spy(monkeypatch, _views, "explain")
     frame = pd.DataFrame({"task": 1, "worker": range(3), "text": texts})
     aggregate_files(frame, report="report.html", **RASA)
     assert max(len(text.split()) for _, given, _ in aligned for text in given) <= 240

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import crowdsift
-from crowdsift.aggregation.pipeline import _aggregate
+from crowdsift.aggregation.pipeline import _gathering, _results
 from crowdsift.cli import main
 from tests.reference.crowds import REAL_SETS, real_files
 
@@ -209,8 +209,8 @@ def test_a_sheet_that_is_passed_over_is_named(run):
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
 def test_a_signal_to_stop_cleans_up(run, monkeypatch, number):
-    monkeypatch.setattr(_aggregate, "hold_within", lambda *_: None)
-    monkeypatch.setattr(_aggregate, "summarise", lambda *_, **__: signal.raise_signal(number))
+    monkeypatch.setattr(_gathering, "hold_within", lambda *_: None)
+    monkeypatch.setattr(_results, "summarise", lambda *_, **__: signal.raise_signal(number))
     before = signal.signal(number, signal.SIG_DFL)
     try:
         run("aggregate", TRANSCRIPTS, "--temp-dir", ".", "-o", "out.csv", code=130)

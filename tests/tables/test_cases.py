@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crowdsift.errors import InputError
-from crowdsift.tables import LABEL_JOINER, scan_answers, scan_gold, scan_texts
+from crowdsift.tables import scan_answers, scan_gold, scan_texts
 
 FOLDER = Path(__file__).parent / "cases"
 CASES = json.loads((FOLDER / "cases.json").read_text())
@@ -21,7 +21,8 @@ def by_task(scan):
 
 
 def vote(rows, key):
-    votes = Counter(row[key] for row in rows if row[key] is not None)
+    given = (row[key] for row in rows if row[key] is not None)
+    votes = Counter(it if isinstance(it, str) else "\x1f".join(it) for it in given)
     return votes.most_common(1)[0][0] if votes else ""
 
 
@@ -44,7 +45,7 @@ def labelled(files, options):
     if scan.judgments is None:
         return [(row["text"], row["label"]) for row in scan.table().to_pylist()]
     tasks = by_task(scan.judgments).values()
-    return [(rows[0]["keep.0"], vote(rows, "text").split(LABEL_JOINER)) for rows in tasks]
+    return [(rows[0]["keep.0"], vote(rows, "text").split("\x1f")) for rows in tasks]
 
 
 @pytest.mark.filterwarnings("error::crowdsift.errors.CrowdsiftWarning")

@@ -95,7 +95,7 @@ def test_zooniverse(save_json, rows):
     scan = scan_answers(path, blanks="vote", keep="subject.file")
     names = ["Locality", "Province", "Country", "Day (T2)", "Day (T3)"]
     assert [field.name for field in scan.fields] == names
-    assert [field.kind for field in scan.fields] == ["text"] * 2 + ["label"] * 3
+    assert [field.kind.name for field in scan.fields] == ["text"] * 2 + ["label"] * 3
     assert rows(scan) == [
         ["7", "ann", "mill", "Upper Vale", "Peru", "2", "", "a.jpg"],
         ["7", "bob", "", None, None, None, None, "a.jpg"],
@@ -136,7 +136,7 @@ def test_argilla_records(save_json, save, tmp_path, rows):
     ]
     settings = {"questions": [{"name": "mood", "settings": {"type": "label_selection"}}]}
     save_json(settings, ".argilla/settings.json")
-    assert [field.kind for field in scan_answers(tmp_path).fields] == ["label", "label"]
+    assert [field.kind.name for field in scan_answers(tmp_path).fields] == ["label", "label"]
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.jsonl", "a.csv"])

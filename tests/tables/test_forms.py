@@ -7,7 +7,6 @@ import pytest
 
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables import (
-    LABEL_JOINER,
     Field,
     ReadSummary,
     read_answers,
@@ -34,7 +33,7 @@ def test_a_form(save, rows):
     ]
     assert scan.kept == [Field("url", "keep", "keep.0")]
     assert rows(scan) == [
-        ["1 | 1", "a", "red fox", None, f"a{LABEL_JOINER}b", "u1", 0.5],
+        ["1 | 1", "a", "red fox", None, ["a", "b"], "u1", 0.5],
         ["1 | 1", "b", "red fox", "smudge", "1", "u1", 1.0],
         ["1 | 2", None, None, None, None, "u2", None],
     ]
@@ -87,7 +86,7 @@ def test_the_gold_of_a_form(save, rows):
     fields = scan_answers(save(FORM), **COLUMNS).fields
     gold = save("Kind,page,line,Place\nb;a,1,1,\n", "gold.csv")
     scan = scan_gold(gold, task=["page", "line"], fields=fields, label_separator=";")
-    assert rows(scan) == [["1 | 1", "", None, f"a{LABEL_JOINER}b"]]
+    assert rows(scan) == [["1 | 1", "", None, ["a", "b"]]]
     with pytest.raises(InputError, match="none of the fields 'place'"):
         scan_gold(save("task,text\n1,a\n", "gold.csv"), fields=fields)
 

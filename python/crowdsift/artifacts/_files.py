@@ -14,16 +14,18 @@ from crowdsift._engine.runners import make_runner
 from crowdsift._engine.running import Running
 from crowdsift._engine.workspace import StrPath, remembered
 from crowdsift._stored.checkpoints import text_pieces, workspace
-from crowdsift.artifacts import _pieces
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._corpus import FieldCounters
-from crowdsift.artifacts._fingerprints import Fingerprints, Run
-from crowdsift.artifacts._outputs import AuditOutputs
-from crowdsift.artifacts._sample import RowSample
-from crowdsift.artifacts._settings import check_options
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
-from crowdsift.artifacts._warnings import checked
-from crowdsift.artifacts._word_lists import digest_of
+from crowdsift.artifacts._output_files import AuditOutputs
+from crowdsift.artifacts.counting import _pieces
+from crowdsift.artifacts.counting._corpus import FieldCounters
+from crowdsift.artifacts.counting._counts import AuditCounts
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._settings import check_options
+from crowdsift.artifacts.counting._texts import AuditTexts
+from crowdsift.artifacts.outputs._warnings import check_and_warn
+from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
+from crowdsift.artifacts.tokenizers._word_lists import digest_of
 from crowdsift.errors import InputError
 from crowdsift.tables import FormatOptions, ReadSummary, Scan, scan_texts
 from crowdsift.tables._request import Column, Columns
@@ -173,10 +175,10 @@ def audit_files(
 
     def count(
         stem: str, spellings: Spellings
-    ) -> tuple[list[_core.TokenCounts], list[Run], ReadSummary, RowSample | None]:
+    ) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary, RowSample | None]:
         piped = None if can_read_again or client else RowSample(memory // 3, settings.ngrams)
         counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
-        runs: list[Run] = []
+        runs: list[SortedRun] = []
         pieces = _pieces.plan_pieces(scans, folder, stem)
         calls = [(*it, settings, loaded, memory, piped, spellings) for it in pieces]
         for path in runner.map(_pieces.count_piece, calls, title="Counting"):
@@ -206,12 +208,13 @@ def audit_files(
     dropped = sum(count for why, count in read.left_out.items() if why.startswith("missing"))
     # The shortcut model fills what it is given, so it must leave room for the tokenizer.
     memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)
-    extras: dict[str, Any] = {"n_jobs": n_jobs, "summary": judged or read, "memory": memory}
-    extras |= {"sources": [(0, _pieces.FileTexts([scan], spellings))] if can_read_again else []}
-    extras |= {"file_names": [file.name for file in inputs], "text_name": names[0][0]}
-    found = checked(
-        Audit(counts, prints, settings, dropped, tokenizer=loaded, piped=piped, **extras)
+    readable = [(0, _pieces.FileTexts([scan], spellings))] if can_read_again else []
+    found = Audit(
+        AuditCounts(counts, prints, settings, dropped, loaded, n_jobs, memory),
+        AuditTexts(readable, [file.name for file in inputs], names[0][0], piped=piped),
+        judged or read,
     )
+    check_and_warn(found._measurements)
     leaks = None if tested is None else found.shared_with(_text_columns(tested, names[0]))
     outputs.write(found, leaks)
     return found

@@ -6,14 +6,17 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from crowdsift._data.checks import one_of, thread_count
+from crowdsift._data.frames import Frame
 from crowdsift._data.label_spelling import label_spellings
-from crowdsift.artifacts import _frames
 from crowdsift.artifacts._audit import Audit
-from crowdsift.artifacts._corpus import Corpus, FieldCounters, corpus_of
-from crowdsift.artifacts._fingerprints import Fingerprints, Run
-from crowdsift.artifacts._settings import check_options
-from crowdsift.artifacts._tokenizers import DEFAULT_TOKENIZER
-from crowdsift.artifacts._warnings import checked
+from crowdsift.artifacts.counting import _named_columns
+from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters, corpus_of
+from crowdsift.artifacts.counting._counts import AuditCounts
+from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
+from crowdsift.artifacts.counting._settings import check_options
+from crowdsift.artifacts.counting._texts import AuditTexts
+from crowdsift.artifacts.outputs._warnings import check_and_warn
+from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
 from crowdsift.errors import InputError, InputTypeError
 
 
@@ -80,16 +83,14 @@ def audit(
         1  monday      5            5
     """
     threads, drop = thread_count(n_jobs), one_of("missing", missing, ("raise", "drop")) == "drop"
-    fields, extra = (
-        _frames.names_of("text", text) or ("text",),
-        _frames.names_of("metadata", metadata),
-    )
-    parts: dict[Any, tuple[Corpus, int]] = {}
+    fields = _named_columns.names_of("text", text) or ("text",)
+    extra = _named_columns.names_of("metadata", metadata)
+    parts: dict[object, tuple[Corpus, int]] = {}
     if labels is not None:
         if not (text is None and label is None and metadata is None):
             raise InputTypeError("text, label and metadata name a table's columns: omit labels")
         parts[None] = corpus_of(texts, labels, drop_missing=drop)
-    elif (tables := _frames.splits_of(texts)) is None:
+    elif (tables := _named_columns.splits_of(texts)) is None:
         raise InputTypeError("give the texts and their labels, or a table and its columns' names")
     else:
         label = "label" if label is None else label
@@ -97,7 +98,9 @@ def audit(
             raise InputError(f"the label's column {label!r} cannot also be a text or metadata")
         for name, table in tables.items():
             try:
-                parts[name] = _frames.corpus_of_frame(table, fields, label, extra, drop)
+                parts[name] = _named_columns.corpus_of_frame(
+                    Frame(table), fields, label, extra, drop
+                )
             except InputError as error:
                 raise error if name is None else InputError(f"split {name!r}: {error}") from None
     settings, loaded = check_options(
@@ -115,11 +118,11 @@ def audit(
         splits |= {} if name is None else {str(name): rows}
         rows += len(corpus) + dropped
     counters = FieldCounters(settings, loaded, threads)
-    prints = Fingerprints(map(Run.of, counters.count(corpora)))
-    extras: dict[str, Any] = {"sources": [(0, corpora)], "splits": splits, "text_name": fields[0]}
+    prints = Fingerprints(map(SortedRun.of, counters.count(corpora)))
     dropped = rows - sum(map(len, corpora))
-    return checked(
-        Audit(
-            counters.finish(), prints, settings, dropped, tokenizer=loaded, n_jobs=n_jobs, **extras
-        )
+    found = Audit(
+        AuditCounts(counters.finish(), prints, settings, dropped, loaded, n_jobs),
+        AuditTexts([(0, corpora)], text_name=fields[0], splits=splits),
     )
+    check_and_warn(found._measurements)
+    return found

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.label_lists import LABEL_JOINER
+from crowdsift._data.names import label_texts
 from crowdsift.tables import _cells
 from crowdsift.tables._literals import structure
 from crowdsift.tables._printable import listed, quoted
@@ -36,7 +37,7 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
         none_ticked = pc.equal(pc.list_value_length(lists), 0)
     lists = _cells.text_lists(chunk, lists, "--label", trim=True)
     known = pc.or_(pc.greater(pc.list_value_length(lists), 0), pc.fill_null(none_ticked, False))
-    return pa.ListArray.from_arrays(lists.offsets, lists.values, mask=pc.invert(known))
+    return pa.ListArray.from_arrays(lists.offsets, label_texts(lists.values), mask=pc.invert(known))
 
 
 def _parsed(chunk: Chunk, cells: Any, separator: str | None) -> Any:
@@ -83,8 +84,6 @@ def _in_structure(value: Any) -> list[str] | None:
 def as_sets(lists: pa.Array) -> pa.Array:
     """Sort each list of labels, and drop its repeats."""
     items = lists.flatten()
-    if pc.ends_with(items, "0").true_count:
-        items = pc.replace_substring_regex(items, r"^(-?\d+)\.0+$", r"\1")
     rows = pc.list_parent_indices(lists)
     if (pc.max(pc.list_value_length(lists)).as_py() or 0) > 1:
         pairs = pa.table({"row": rows, "item": items}).group_by(["row", "item"]).aggregate([])

@@ -35,7 +35,8 @@ class History(dict[str, Any]):
 
     @cached_property
     def workers(self) -> pd.Index:
-        return pd.Index(list(self["workers"]), dtype=object)
+        names: list[str] = self["workers"]
+        return pd.Index(names, dtype=object)
 
     @cached_property
     def known_workers(self) -> KnownIds:

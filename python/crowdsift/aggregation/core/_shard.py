@@ -16,11 +16,11 @@ from crowdsift._data.columns import (
     Codes,
     Column,
     Floats,
-    Frame,
     Ids,
     align_by_id,
     merged_ids,
 )
+from crowdsift._data.frames import Frame
 from crowdsift._data.label_lists import label_ids
 from crowdsift._data.names import with_new_labels
 from crowdsift._data.texts import text_column

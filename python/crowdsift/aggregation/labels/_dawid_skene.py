@@ -216,7 +216,7 @@ class OneCoinDawidSkene(DawidSkene):
     ) -> Floats:
         count = len(results.state.labels)
         hit, miss = _coin(results.model.skills[workers, None], count)
-        return np.where(labels[:, None] == np.arange(count), hit, miss)
+        return np.asarray(np.where(labels[:, None] == np.arange(count), hit, miss))
 
 
 def _coin(skills: Floats, labels: int) -> Floats:

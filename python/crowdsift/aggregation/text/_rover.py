@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift import _core
-from crowdsift._data.columns import Column, Frame, Integers
+from crowdsift._data.columns import Column, Integers
+from crowdsift._data.frames import Frame
 from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._method import Decisions, Method, run

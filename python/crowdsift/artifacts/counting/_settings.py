@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from crowdsift._data.checks import one_of, whole_number
-from crowdsift.artifacts._labels import label_name
-from crowdsift.artifacts._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
-from crowdsift.artifacts._word_lists import emoji_digest, stopword_list, word_set
+from crowdsift._data.names import label_text
+from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, Tokenizer, resolve_tokenizer
+from crowdsift.artifacts.tokenizers._word_lists import emoji_digest, stopword_list, word_set
 from crowdsift.errors import InputError
 
 # The overlaps between fields grow with the square of their number.
@@ -41,10 +40,10 @@ class Settings:
             raise InputError("each column can be named only once as a text or as metadata")
         if len(texts) > _MOST_FIELDS:
             raise InputError(f"an audit takes at most {_MOST_FIELDS} text columns")
-        label = None if reference is None else label_name(reference)
+        label = None if reference is None else label_text(reference)
         return replace(self, fields=texts if texts[1:] else (), metadata=others, reference=label)
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> dict[str, object]:
         """Leaves out the options that version 1 of the stored formats lacks, if they are unused."""
         is_unused = {"fields": not self.fields, "metadata": not self.metadata}
         is_unused["reference"] = self.reference is None
@@ -53,15 +52,10 @@ class Settings:
     def require_same(self, other: "Settings", action: str) -> None:
         """Raises if the options differ. Tokenizers are compared by content, not by name."""
         ours, theirs = asdict(self), asdict(other)
+        shown = ("ngrams", "min_count", "emojis", "fields", "metadata", "reference")
         differences = {
             "tokenizer_digest": f"tokenizers ({self.tokenizer!r} and {other.tokenizer!r})",
-            **{
-                o: f"{o} ({ours[o]!r} and {theirs[o]!r})" for o in ("ngrams", "min_count", "emojis")
-            },
-            **{
-                o: f"{o} ({ours[o]!r} and {theirs[o]!r})"
-                for o in ("fields", "metadata", "reference")
-            },
+            **{it: f"{it} ({ours[it]!r} and {theirs[it]!r})" for it in shown},
             "stopwords": "stopwords",
             "special_tokens": "special_tokens",
             "emoji_digest": "versions of the emoji package",
@@ -72,7 +66,7 @@ class Settings:
 
 
 def check_options(
-    tokenizer: Any,
+    tokenizer: object,
     ngrams: object,
     min_count: object,
     stopwords: object,

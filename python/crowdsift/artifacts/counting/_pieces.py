@@ -4,21 +4,21 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.workspace import publishing
-from crowdsift.artifacts._corpus import Corpus, FieldCounters
-from crowdsift.artifacts._fingerprints import FingerprintArray, Run, in_long_runs, range_bounds
-from crowdsift.artifacts._labels import label_column
-from crowdsift.artifacts._sample import RowSample
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
+from crowdsift.artifacts.counting._fingerprints import SortedRun, in_long_runs, range_bounds
+from crowdsift.artifacts.counting._labels import label_column, migrated
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError
 from crowdsift.tables import ReadSummary, Scan
 
@@ -102,7 +102,7 @@ def count_piece(
         return path
     counters, bounds = FieldCounters(settings, tokenizer, threads), []
 
-    def batches() -> Iterator[FingerprintArray]:
+    def batches() -> Iterator[NDArray[np.uint64]]:
         for part in FileTexts(scans, spellings):
             if sample is not None:
                 sample.add(replace(part, rows=np.arange(len(part)) + sample.seen))
@@ -114,7 +114,7 @@ def count_piece(
         for words in in_long_runs(batches()):
             bounds.append(range_bounds(words) + file.tell() // 8)
             file.write(words.data)
-    arrays: list[Any] = []
+    arrays: list[NDArray[np.integer]] = []
     for counts in counters.finish():
         kinds, tokens, labels, numbers, hashes = counts.records()
         arrays += [kinds, numbers, hashes, *tokens[:2], *tokens[2], *labels[:2], *labels[2]]
@@ -124,7 +124,7 @@ def count_piece(
     return path
 
 
-def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[Run], ReadSummary]:
+def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary]:
     prints, counts = path.with_suffix(".fingerprints"), []
     try:
         with path.open("rb") as file, np.load(file) as stored:
@@ -132,11 +132,15 @@ def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[Run], ReadSumm
         for start in range(0, len(arrays), _ARRAYS_PER_FIELD):
             kinds, numbers, hashes, *lists = arrays[start : start + _ARRAYS_PER_FIELD]
             tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
-            counts.append(_core.TokenCounts(kinds, tokens, labels, numbers, hashes))
+            counts.append(migrated(_core.TokenCounts(kinds, tokens, labels, numbers, hashes)))
         if prints.stat().st_size != 8 * bounds.max(initial=0):
             raise ValueError("its file of fingerprints is incomplete")
     except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:
         raise InputError(
             f"{path} is damaged or unreadable ({error}): delete it and rerun"
         ) from None
-    return counts, [Run(prints, run) for run in bounds], ReadSummary(**json.loads(str(summary)))
+    return (
+        counts,
+        [SortedRun(prints, run) for run in bounds],
+        ReadSummary(**json.loads(str(summary))),
+    )

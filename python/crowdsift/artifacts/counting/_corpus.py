@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +10,10 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.texts import text_column, to_buffers
-from crowdsift.artifacts._labels import Labels, label_column, offsets_of
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift._data.texts import offsets_of, text_column, to_buffers
+from crowdsift.artifacts.counting._labels import Labels, label_column
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError
 
 _ROWS_PER_CALL = 1 << 19
@@ -44,22 +43,15 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def to_arrays(self) -> tuple[Any, ...]:
-        """Returns the content as plain arrays, which is the form that pickles hold."""
-        return self.texts, self.rows, self.labels.names, self.labels.offsets, self.labels.codes
-
-    @classmethod
-    def from_arrays(
-        cls, texts: pa.ChunkedArray, rows: NDArray[np.int64], *labels: Any, more: Any = ()
-    ) -> "Corpus":
-        return cls(texts, Labels(*labels), rows, tuple(more))
-
     def name_row(self, position: int) -> str:
         return f"texts, row {self.rows[position]}"
 
     def slice(self, start: int, stop: int) -> "Corpus":
         texts, *more = (column[start:stop] for column in self.columns)
         return Corpus(texts, self.labels.slice(start, stop), self.rows[start:stop], tuple(more))
+
+    def batches(self, size: int) -> Iterator["Corpus"]:
+        return (self.slice(start, start + size) for start in range(0, len(self), size))
 
     def filter(self, keep: NDArray[np.bool_]) -> "Corpus":
         if keep.all():
@@ -93,8 +85,8 @@ def joined_fields(fields: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 
 def corpus_of(
-    texts: Any,
-    labels: Any,
+    texts: object,
+    labels: object,
     *,
     drop_missing: bool = False,
     as_variationist: bool = False,
@@ -103,6 +95,7 @@ def corpus_of(
     """Returns the rows that have both a text and a label, and the number of rows dropped."""
     column = text_column(texts, "texts", allow_null=drop_missing)
     coded = label_column(labels, as_variationist=as_variationist)
+    coded = coded if as_variationist else coded.with_plain_numbers()
     if len(column) != len(coded):
         raise InputError(f"texts has {len(column)} rows and labels has {len(coded)}")
     usable = coded.lengths() > 0
@@ -110,9 +103,8 @@ def corpus_of(
         raise InputError(f"labels, row {int(np.argmin(usable))} is null or empty")
     if column.null_count:
         usable &= column.is_valid().to_numpy()
-    corpus = Corpus(column, coded, np.arange(len(column), dtype=np.int64), tuple(more)).filter(
-        usable
-    )
+    rows = np.arange(len(column), dtype=np.int64)
+    corpus = Corpus(column, coded, rows, tuple(more)).filter(usable)
     return corpus, len(column) - len(corpus)
 
 
@@ -120,24 +112,23 @@ def rows_per_call(tokenizer: Tokenizer) -> int:
     return _ROWS_PER_CALL if tokenizer.function is None else _PYTHON_ROWS_PER_CALL
 
 
-def count_into(
-    counter: _core.TokenCounter,
-    parts: Iterable[Corpus],
-    tokenizer: Tokenizer,
-    threads: int,
-    most_rows: int = _ROWS_PER_CALL,
-) -> Iterator[NDArray[np.uint64]]:
-    """Counts the texts batch by batch as it is iterated, and yields each batch's fingerprints."""
-    size = min(most_rows, rows_per_call(tokenizer))
-    for part in parts:
-        for start in range(0, len(part), size):
-            batch = part.slice(start, start + size)
-            tokens = tokenizer.tokens(batch.texts, batch.name_row)
-            with naming(batch.name_row):
-                prints = counter.add(
-                    to_buffers(batch.texts), tokens, batch.labels.buffers(), threads
-                )
-            yield prints
+def _count_batch(
+    counter: _core.TokenCounter, batch: Corpus, tokenizer: Tokenizer, threads: int
+) -> NDArray[np.uint64]:
+    """Returns the texts' fingerprints."""
+    tokens = tokenizer.tokens(batch.texts, batch.name_row)
+    with naming(batch.name_row):
+        return counter.add(to_buffers(batch.texts), tokens, batch.labels.buffers(), threads)
+
+
+def count_tokens(
+    corpus: Corpus, tokenizer: Tokenizer, rules: _core.TokenRules, ngrams: int, threads: int
+) -> _core.TokenCounts:
+    """Counts the first field, without holding any texts out."""
+    counter = _core.TokenCounter(rules, ngrams, False)
+    for batch in corpus.batches(rows_per_call(tokenizer)):
+        _count_batch(counter, batch, tokenizer, threads)
+    return counter.finish(threads)
 
 
 class FieldCounters:
@@ -159,11 +150,9 @@ class FieldCounters:
     ) -> Iterator[NDArray[np.uint64]]:
         """Counts the rows batch by batch as it is iterated, and yields their fingerprints."""
         size = min(most_rows, rows_per_call(self._tokenizer))
-        for batch in (it.slice(at, at + size) for it in parts for at in range(0, len(it), size)):
+        for batch in (batch for part in parts for batch in part.batches(size)):
             for number, counter in enumerate(self._counters):
-                (prints,) = count_into(
-                    counter, [batch.field(number)], self._tokenizer, self._threads
-                )
+                prints = _count_batch(counter, batch.field(number), self._tokenizer, self._threads)
             yield prints if len(self._counters) == 1 else self._of_whole_rows(batch)
 
     def _of_whole_rows(self, batch: Corpus) -> NDArray[np.uint64]:

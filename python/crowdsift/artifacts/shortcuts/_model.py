@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,12 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.texts import to_buffers
-from crowdsift.artifacts import _shortcuts
-from crowdsift.artifacts._corpus import Corpus
-from crowdsift.artifacts._sample import MOST_LABELS, bytes_per_vector
-from crowdsift.artifacts._settings import Settings
-from crowdsift.artifacts._shortcuts import METADATA, Shortcut
-from crowdsift.artifacts._tokenizers import Tokenizer
+from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._sample import MOST_LABELS, bytes_per_vector
+from crowdsift.artifacts.counting._settings import Settings
+from crowdsift.artifacts.shortcuts import _shortcuts
+from crowdsift.artifacts.shortcuts._shortcuts import METADATA, Shortcut
+from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 
 _Z_95 = 1.96
 _LEAST_GROUPS = 2 * _core.FOLDS
@@ -194,7 +193,7 @@ def row_hashes(fields: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
     return hashes
 
 
-def _interval(is_right: NDArray[np.bool_], groups: NDArray[Any]) -> tuple[float, float]:
+def _interval(is_right: NDArray[np.bool_], groups: NDArray[np.intp]) -> tuple[float, float]:
     """Wilson's interval. Rows that are right or wrong together count as fewer rows."""
     share, rows = float(is_right.mean()), len(is_right)
     variance = float(np.square(np.bincount(groups, is_right - share)).sum()) / rows**2

@@ -1,0 +1,149 @@
+"""What takes an audit's texts as well as its counts. Each part is computed on first use."""
+
+from collections.abc import Container, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from crowdsift import _core
+from crowdsift._data.checks import one_of
+from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._counts import AuditCounts
+from crowdsift.artifacts.counting._matching import find_examples
+from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._texts import AuditTexts
+from crowdsift.artifacts.shortcuts import _copies, _words
+from crowdsift.artifacts.shortcuts._model import ShortcutModel, ShortcutStudy
+from crowdsift.errors import InputError
+
+NO_TEXTS = "it needs the texts, which this audit does not hold, or whose files have changed"
+_SHORTCUT_COLUMNS = ["field", "shortcut", "accuracy", "low", "high", "baseline", "n_texts"]
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    counts: AuditCounts
+    texts: AuditTexts
+
+    @cached_property
+    def shortcut_model(self) -> ShortcutModel | None:
+        return None if self.obstacle else self.modelled().fit().figures
+
+    @cached_property
+    def shortcuts(self) -> pd.DataFrame:
+        study = self.modelled()
+        rows = [("", "everything", *asdict(study.fit().figures).values())]
+        for field in study.fields if len(study.corpus.columns) > 1 else ():
+            rows.append((field, "this field alone", *asdict(study.fit(field).figures).values()))
+        for it in study.shortcuts:
+            rows.append((it.fields[0], it.name, *asdict(study.fit_shortcut(it).figures).values()))
+        return pd.DataFrame(rows, columns=_SHORTCUT_COLUMNS)
+
+    @cached_property
+    def shortcut_values(self) -> pd.DataFrame:
+        return _words.shortcut_values(self.modelled())
+
+    def duplicates(self, exact: bool) -> pd.DataFrame:
+        return self.described(_copies.duplicates(self.with_all_rows(), exact))
+
+    def examples(
+        self,
+        pairs: Sequence[tuple[str, str]],
+        k: int,
+        field: str | None = None,
+        words: bool = False,
+    ) -> pd.DataFrame:
+        """Finds examples of many (token, label) pairs in one pass over the texts."""
+        fields = self.counts.settings.field_names
+        number = len(fields) - 1 if field is None else fields.index(one_of("field", field, fields))
+        texts = (part.field(number) for part in self.texts)
+        tokenizer = self.counts.word_tokenizer() if words else self.counts.tokenizer()
+        return find_examples(texts, pairs, k, tokenizer, self.counts.threads)
+
+    def described(self, results: pd.DataFrame) -> pd.DataFrame:
+        """Puts each row's number and content before the results, whose index is the position."""
+        study, places = self.with_all_rows(), results.index.to_numpy()
+        columns = {"row": study.corpus.rows[places]}
+        if splits := self.texts.splits:
+            names, starts = np.array(list(splits), object), list(splits.values())
+            columns["split"] = names[np.searchsorted(starts, columns["row"], "right") - 1]
+        content = (*study.fields, *self.counts.settings.metadata)
+        for name, cells in zip(content, study.corpus.columns, strict=True):
+            taken = [*columns, "label", *results.columns]
+            columns[unused_name(name, taken)] = cells.take(places).to_pandas()
+        labels = study.labels.names.take(study.labels.codes)
+        if len(labels) == len(study.labels):
+            columns["label"] = labels.take(places).to_pandas()
+        else:
+            lists = pa.LargeListArray.from_arrays(study.labels.offsets, labels)
+            columns["label"] = pd.Series(lists.take(places).to_pylist(), dtype=object)
+        return pd.concat([pd.DataFrame(columns), results.reset_index(drop=True)], axis=1)
+
+    @property
+    def study_memory(self) -> int:
+        """What the rows and their features may take. The model's weights take a quarter as much."""
+        return self.counts.spare_memory // 2
+
+    def sample(self, memory: int) -> Corpus | None:
+        """The rows that fit the memory, or None if some of the audited texts are gone."""
+        sample = self.texts.piped or RowSample(memory, self.counts.settings.ngrams)
+        try:
+            for part in () if self.texts.piped else self.texts:
+                sample.add(part)
+        except (InputError, OSError):
+            # The files were read once, so they have changed since. The counts still hold.
+            return None
+        is_complete = sample.seen == self.counts.n_texts > 0
+        return sample.finish(len(self.counts.labels)) if is_complete else None
+
+    @cached_property
+    def study(self) -> ShortcutStudy | None:
+        if (corpus := self.sample(self.study_memory)) is None:
+            return None
+        counts, memory = self.counts, self.study_memory // 4
+        return ShortcutStudy(corpus, counts.settings, counts.tokenizer(), counts.threads, memory)
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.study is None:
+            return NO_TEXTS if self.counts.n_texts else "there are no texts"
+        return self.study.obstacle
+
+    def modelled(self) -> ShortcutStudy:
+        if self.obstacle or self.study is None:
+            raise InputError(f"there is no shortcut model: {self.obstacle}")
+        return self.study
+
+    def with_all_rows(self) -> ShortcutStudy:
+        if self.study is None:
+            raise InputError(f"the rows cannot be listed: {self.obstacle}")
+        if (fitting := len(self.study.corpus)) < (total := self.counts.n_texts):
+            raise InputError(
+                f"the rows cannot be listed, because only {fitting:,} of the {total:,} fit "
+                "the memory limit: raise it, or audit the data in parts"
+            )
+        return self.study
+
+    @cached_property
+    def word_counts(self) -> list[_core.TokenCounts]:
+        if self.study is None or not self.counts.has_pieces:
+            return self.counts.by_field
+        corpus, tokenizer = self.study.corpus, self.counts.word_tokenizer()
+        return _words.count_fields(corpus, self.counts.settings, tokenizer, self.counts.threads)
+
+    def as_words(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return _words.without_pieces(rows) if self.counts.has_pieces and not self.study else rows
+
+    @cached_property
+    def significant(self) -> pd.DataFrame:
+        rows = _words.significant_rows(self.word_counts, self.counts.settings, self.counts.threads)
+        return self.as_words(rows)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
