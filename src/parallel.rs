@@ -9,7 +9,6 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
-use crate::memory;
 
 /// Checks are this far apart because each takes the GIL, which another thread may hold for 5 ms.
 const POLL_EVERY: Duration = Duration::from_millis(100);
@@ -21,7 +20,6 @@ pub struct Pool<'a> {
     should_stop: &'a (dyn Fn() -> bool + Sync),
     caller: ThreadId,
     last_poll: Mutex<Instant>,
-    earlier_shortages: usize,
 }
 
 impl<'a> Pool<'a> {
@@ -38,7 +36,6 @@ impl<'a> Pool<'a> {
             should_stop,
             caller: thread::current().id(),
             last_poll: Mutex::new(Instant::now()),
-            earlier_shortages: memory::shortages(),
         }
     }
 
@@ -46,13 +43,10 @@ impl<'a> Pool<'a> {
         self.threads
     }
 
-    /// Returns an error once the caller has asked to stop, or memory has run out. The pool calls
+    /// Returns an error once the caller has asked to stop. The pool calls
     /// this before each item. An item that can take longer than a tenth of a second should call it
     /// too, from any thread.
     pub fn check(&self) -> Result<()> {
-        if memory::shortages() != self.earlier_shortages {
-            return Err(Error::OutOfMemory);
-        }
         if !self.stopped.load(Relaxed) && thread::current().id() == self.caller {
             let mut last = self.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
             if last.elapsed() >= POLL_EVERY {

@@ -1,31 +1,14 @@
-//! Shares the rounds of an iteration among threads. A round may take less time than starting or
-//! waking a thread, so the same helpers serve all rounds, and stay awake briefly between them.
+//! Shares the rounds of an iteration among threads. A round may take less time than starting a
+//! thread, so the same helpers serve all rounds.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
 
 use crate::error::Result;
 use crate::parallel::Pool;
-
-/// About as long as it takes to wake a thread. It spins for that long, because on a busy machine,
-/// yielding would give the core away for milliseconds.
-const STAYS_AWAKE: Duration = Duration::from_micros(50);
-
-/// The next message, or `None` once all senders are gone.
-fn receive<T>(messages: &Receiver<T>) -> Option<T> {
-    let start = Instant::now();
-    loop {
-        match messages.try_recv() {
-            Err(TryRecvError::Empty) if start.elapsed() < STAYS_AWAKE => std::hint::spin_loop(),
-            Err(TryRecvError::Empty) => return messages.recv().ok(),
-            received => return received.ok(),
-        }
-    }
-}
 
 impl Pool<'_> {
     /// Calls `iterate` with a function that runs one round. A round gives `work(input, item)` for
@@ -47,7 +30,7 @@ impl Pool<'_> {
             let start_helper = |_| {
                 let ((helper, rounds), sender) = (mpsc::channel::<Arc<_>>(), sender.clone());
                 let serve = move || {
-                    while let Some(round) = receive(&rounds) {
+                    for round in rounds {
                         std::iter::from_fn(|| take_item(&round)).for_each(|it| _ = sender.send(it));
                     }
                 };
@@ -62,7 +45,7 @@ impl Pool<'_> {
                 helpers.iter().for_each(|helper| _ = helper.send(round.clone()));
                 let mut done = Vec::with_capacity(items.len());
                 while done.len() < items.len() {
-                    done.extend(take_item(&round).or_else(|| receive(&results)));
+                    done.extend(take_item(&round).or_else(|| results.recv().ok()));
                 }
                 done.sort_unstable_by_key(|(index, _)| *index);
                 Ok(done
@@ -88,9 +71,6 @@ mod tests {
                 |&round: &usize, item| 1000 * round + item,
                 |run| {
                     for round in 0..300 {
-                        if round % 100 == 99 {
-                            thread::sleep(20 * STAYS_AWAKE);
-                        }
                         assert_eq!(
                             run(round),
                             Ok(Vec::from_iter(1000 * round..1000 * round + count))

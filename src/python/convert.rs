@@ -9,12 +9,8 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::memory::{Allocator, Reserve};
 use crate::parallel::Pool;
 use crate::ragged::{Groups, RawTexts, Texts, TextsBuf, require_codes};
-
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
 
 create_exception!(crowdsift._core, RowError, PyValueError, "args: the row and its problem");
 create_exception!(
@@ -56,14 +52,7 @@ pub fn run<T: Send>(
 ) -> PyResult<T> {
     let raised = OnceLock::new();
     let result = py.detach(|| {
-        // Taking the reserve costs as much as a small call. While memory is plentiful, only a call
-        // that lasts until its first check for signals takes it.
-        let reserve = OnceLock::new();
-        if !Reserve::was_whole_lately() {
-            reserve.get_or_init(Reserve::hold);
-        }
         let should_stop = || {
-            reserve.get_or_init(Reserve::hold);
             // A daemon thread cannot attach while the interpreter shuts down.
             if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
                 let _ = raised.set(error);

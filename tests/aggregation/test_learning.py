@@ -207,5 +207,5 @@ def test_the_model_file_is_replaced_whole_and_checked(tmp_path):
     with model.open("wb") as file:
         np.savez(file, header=np.frombuffer(json.dumps(header | {"version": 3}).encode(), np.uint8))
     assert zipfile.is_zipfile(model)
-    with pytest.raises(InputError, match="version 3: upgrade"):
+    with pytest.raises(InputError, match=r"version 3, .*: upgrade"):
         aggregate_files(new, model=model)

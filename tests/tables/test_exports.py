@@ -97,7 +97,7 @@ def test_zooniverse(save_json, rows):
     assert [field.name for field in scan.fields] == names
     assert [field.kind.name for field in scan.fields] == ["text"] * 2 + ["label"] * 3
     assert rows(scan) == [
-        ["7", "ann", "mill", "Upper Vale", "Peru", "2", "", "a.jpg"],
+        ["7", "ann", "mill", "Upper Vale", ["Peru"], ["2"], [], "a.jpg"],
         ["7", "bob", "", None, None, None, None, "a.jpg"],
     ]
     assert rows(scan.gold) == [["7", "", None, None, None, None]]
@@ -127,11 +127,15 @@ def test_argilla_records(save_json, save, tmp_path, rows):
     record = {"id": "r", "fields": {"text": "cold"}, "suggestions": {"mood": {"value": "no"}}}
     records = [record | {"responses": responses}, record | {"id": "s", "responses": {}}]
     scan = scan_answers(save_json(records), marks_empty=True)
-    assert rows(scan) == [["r", "u", "bad", None], ["r", "v", "good", "x"], ["s", None, None, None]]
+    assert rows(scan) == [
+        ["r", "u", "bad", None],
+        ["r", "v", "good", ["x"]],
+        ["s", None, None, None],
+    ]
     assert rows(scan_texts(save_json(records), label="mood").judgments)[0] == [
         "r",
         "u",
-        "bad",
+        ["bad"],
         "cold",
     ]
     settings = {"questions": [{"name": "mood", "settings": {"type": "label_selection"}}]}

@@ -8,6 +8,8 @@ import pytest
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables import (
     Field,
+    KeptColumn,
+    LabelCells,
     ReadSummary,
     read_answers,
     read_gold,
@@ -26,15 +28,16 @@ COLUMNS = {"task": ["page", "line"], "text": ["place", "remark"], "label": "kind
 def test_a_form(save, rows):
     options = {"label_separator": ";", "weight": "trust", "marks_empty": True}
     scan = scan_answers(save(FORM), **COLUMNS, **options)
-    assert scan.fields == [
-        Field("place", "text", "text"),
-        Field("remark", "text", "text.1"),
-        Field("kind", "label", "text.2"),
+    fields = [(it.name, it.kind.name, it.key) for it in scan.fields]
+    assert fields == [
+        ("place", "text", "text"),
+        ("remark", "text", "text.1"),
+        ("kind", "label", "text.2"),
     ]
-    assert scan.kept == [Field("url", "keep", "keep.0")]
+    assert scan.kept == [KeptColumn("url", "keep.0")]
     assert rows(scan) == [
         ["1 | 1", "a", "red fox", None, ["a", "b"], "u1", 0.5],
-        ["1 | 1", "b", "red fox", "smudge", "1", "u1", 1.0],
+        ["1 | 1", "b", "red fox", "smudge", ["1"], "u1", 1.0],
         ["1 | 2", None, None, None, None, "u2", None],
     ]
     assert scan.summary == ReadSummary(3, 2, {"empty answer": 1})
@@ -93,7 +96,7 @@ def test_the_gold_of_a_form(save, rows):
 
 def test_gold_labels(save, rows):
     gold = save("task,text,label\n1,some words,2.0\n2,more words,\n")
-    assert rows(scan_gold(gold, fields=[Field("mood", "label", "text")])) == [["1", "2"]]
+    assert rows(scan_gold(gold, fields=[Field("mood", LabelCells())])) == [["1", ["2"]]]
     assert read_gold(gold, label="label").to_dict() == {"1": "2"}
 
 
@@ -101,7 +104,7 @@ def test_gold_labels(save, rows):
 def test_a_frame_is_read_like_a_file(make, rows):
     columns = {"task": range(900), "worker": ["w"] * 900, "a": ["x", None, ""] * 300}
     scan = scan_answers(make(columns | {"b": [1.0] * 900}), text="a", label="b", blanks="vote")
-    assert (scan.files, rows(scan)[:2]) == ([], [["0", "w", "x", "1"], ["1", "w", "", "1"]])
+    assert (scan.files, rows(scan)[:2]) == ([], [["0", "w", "x", ["1"]], ["1", "w", "", ["1"]]])
     pieces = [pickle.dumps(piece) for piece in scan.pieces(4000)]
     assert max(map(len, pieces)) < 8000
     assert pa.concat_tables(pickle.loads(it).table() for it in pieces).equals(scan.table())
@@ -115,7 +118,7 @@ def test_workers_are_named_after_their_files(save):
 def test_judgments(save, rows):
     path = save("id,rater,text,label\n1,a,fine,x\n1,b,fine,y\n")
     assert scan_texts(path).judgments is None
-    assert rows(scan_texts(path, task="id").judgments)[1] == ["1", "b", "y", "fine"]
+    assert rows(scan_texts(path, task="id").judgments)[1] == ["1", "b", ["y"], "fine"]
     batch = "HITId,WorkerId,Input.text,Answer.label\n1,a,fine,x\n{},b,fine,y\n"
     assert scan_texts(save(batch.format(2))).judgments is None
-    assert rows(scan_texts(save(batch.format(1))).judgments)[1] == ["1", "b", "y", "fine"]
+    assert rows(scan_texts(save(batch.format(1))).judgments)[1] == ["1", "b", ["y"], "fine"]

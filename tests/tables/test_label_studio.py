@@ -130,7 +130,7 @@ def test_an_audit_reads_the_task_and_not_a_comment(save_json, key):
 def test_three_annotations_are_judgments_of_one_text(save_json, rows):
     path = save_json([task(*(annotation(n, chosen(["good"])) for n in range(3)), sentence="a")])
     judgments = scan_texts(path, text="data.sentence", label="mood").judgments
-    assert rows(judgments) == [["1", worker, "good", "a"] for worker in "012"]
+    assert rows(judgments) == [["1", worker, ["good"], "a"] for worker in "012"]
 
 
 @pytest.mark.parametrize("answer", [{"choices": ["a", "b"]}, BOXES])

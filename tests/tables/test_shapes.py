@@ -33,9 +33,13 @@ def test_a_column_for_each_worker(save, rows, content, options):
 def test_numbered_raters(save, rows):
     path = save("text,rater_1,rater_2\nfine,x,y\nodd,,\n")
     scan = scan_answers(path, label="mood", marks_empty=True)
-    assert rows(scan) == [["fine", "rater_1", "x"], ["fine", "rater_2", "y"], ["odd", None, None]]
+    assert rows(scan) == [
+        ["fine", "rater_1", ["x"]],
+        ["fine", "rater_2", ["y"]],
+        ["odd", None, None],
+    ]
     assert scan.summary.columns["label"] == ["rater_1", "rater_2"]
-    assert rows(scan_texts(path).judgments)[1] == ["fine", "rater_2", "y", "fine"]
+    assert rows(scan_texts(path).judgments)[1] == ["fine", "rater_2", ["y"], "fine"]
     with pytest.raises(InputError, match="a new name"):
         read_answers(save("task,r1,r2,label\n1,x,y,x\n"), worker="r*", label="label")
 

@@ -72,7 +72,7 @@ def _opened(folder: Path, files: Sequence[StrPath], options: Mapping[str, object
     except (ValueError, KeyError, TypeError):
         raise damaged(folder / MANIFEST) from None
     if version not in range(1, versions.CHECKPOINT + 1):
-        raise versions.too_new(f"the checkpoint {folder}", version, versions.CHECKPOINT)
+        raise InputError(f"{folder} {versions.too_new(version, versions.CHECKPOINT)}")
     if found["inputs"] != wanted["inputs"]:
         raise InputError(
             f"the checkpoint {folder} was made from other input, or the files have changed: "

@@ -103,4 +103,4 @@ def read(path: StrPath) -> dict[str, Entries]:
     # A damaged archive makes zipfile, zlib and NumPy raise errors of nearly every class.
     except Exception:
         raise InputError(f"{path} is not a crowdsift model, or it is damaged") from None
-    raise versions.too_new(path, version, versions.MODEL)
+    raise InputError(f"{path} {versions.too_new(version, versions.MODEL)}")

@@ -4,6 +4,7 @@ import numpy as np
 
 from crowdsift._stored import versions
 from crowdsift._stored.models import Entries, from_version_1
+from crowdsift.errors import InputError
 
 
 def state_of(attributes: Entries) -> Entries:
@@ -16,7 +17,7 @@ def attributes_of(state: Entries) -> Entries:
     """The attributes as today's classes have them."""
     version, attributes = state["version"], dict(state["attributes"])
     if version > versions.PICKLED_AGGREGATOR:
-        raise versions.too_new("this pickle", version, versions.PICKLED_AGGREGATOR)
+        raise InputError(f"this pickle {versions.too_new(version, versions.PICKLED_AGGREGATOR)}")
     if version == 1 and "_state" in attributes:
         # Consensus's profiles were named "traits", and lacked the last two columns.
         own = attributes["_state"]

@@ -1,7 +1,5 @@
 """The newest version of each stored format."""
 
-from crowdsift.errors import InputError
-
 # 2 renamed Consensus's `traits` and added its history. 3 has the history of a model of version 2.
 PICKLED_AGGREGATOR = 3
 # 2 knows its batches and bans, and has counts in place of the gold's texts.
@@ -13,8 +11,8 @@ CHECKPOINT = 3
 COUNTS = 2
 
 
-def too_new(what: object, version: int, newest: int) -> InputError:
-    return InputError(
-        f"{what} has format version {version}, and this crowdsift reads versions up to {newest}: "
-        "upgrade crowdsift"
+def too_new(version: int, newest: int) -> str:
+    """The end of the sentence that refuses a file."""
+    return (
+        f"has format version {version}, and this crowdsift reads up to {newest}: upgrade crowdsift"
     )

@@ -11,11 +11,12 @@ from crowdsift._data.checks import one_of, thread_count, whole_number
 from crowdsift._data.frames import Frame, is_frame
 from crowdsift._data.texts import text_column
 from crowdsift._engine.workspace import StrPath
+from crowdsift._stored.audits import migrated_state
 from crowdsift.artifacts import _storage
 from crowdsift.artifacts.counting import _matching, _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus
 from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
-from crowdsift.artifacts.counting._labels import Labels, migrated
+from crowdsift.artifacts.counting._labels import Labels
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS, top_by
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs import _findings
@@ -435,19 +436,19 @@ class Audit:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        more = state.get("more_columns") or [()] * len(state["texts"])
+        state = migrated_state(state)
         parts = [
             Corpus(texts, Labels(*labels).with_plain_numbers(), rows, tuple(own))
-            for (texts, rows, *labels), own in zip(state["texts"], more, strict=True)
+            for (texts, rows, *labels), own in zip(
+                state["texts"], state["more_columns"], strict=True
+            )
         ]
-        texts = AuditTexts(
-            [(0, parts)] if parts else [],
-            state.get("file_names", ()),
-            state.get("text_name", "text"),
-            state.get("splits", {}),
-        )
+        about = state["file_names"], state["text_name"], state["splits"]
+        texts = AuditTexts([(0, parts)] if parts else [], *about)
         tokenizer = state["tokenizer"] and Tokenizer(**state["tokenizer"])
-        counts = _read_counts(io.BytesIO(state["counts"]), tokenizer, state["n_jobs"])
+        counts = AuditCounts(
+            *_storage.read(io.BytesIO(state["counts"])), tokenizer, state["n_jobs"]
+        )
         Audit.__init__(self, counts, texts, state["summary"] and ReadSummary(**state["summary"]))
 
     @classmethod
@@ -467,7 +468,7 @@ class Audit:
             <Audit of 24 texts, 2 labels, tokenizer 'words'>
         """
         thread_count(n_jobs)
-        counts = _read_counts(path, None, n_jobs)
+        counts = AuditCounts(*_storage.read(path), None, n_jobs)
         if tokenizer is not None:
             counts.restore_tokenizer(tokenizer)
         return cls(counts, AuditTexts())
@@ -542,10 +543,3 @@ class Audit:
 
 def shown_rows(audit: Audit, k: int | None, by: str | None) -> pd.DataFrame:
     return _findings.shown_rows(audit._measurements, k, by)
-
-
-def _read_counts(
-    source: StrPath | io.BytesIO, tokenizer: Tokenizer | None, n_jobs: int | None
-) -> AuditCounts:
-    counts, prints, settings, dropped = _storage.read(source)
-    return AuditCounts(list(map(migrated, counts)), prints, settings, dropped, tokenizer, n_jobs)

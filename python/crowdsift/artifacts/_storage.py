@@ -15,14 +15,14 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buffers
 from crowdsift._engine.workspace import StrPath
+from crowdsift._stored import versions
+from crowdsift._stored.audits import migrated
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES
 from crowdsift.artifacts.tokenizers._word_lists import word_set
 from crowdsift.errors import InputError
 
-# Version 2 adds fields, metadata and a reference. An audit without them is written as version 1.
-FORMAT_VERSION = 2
 _KEY = b"crowdsift.audit"
 _FINGERPRINTS = "fingerprints"
 _ROWS_PER_GROUP = 1 << 18
@@ -51,7 +51,7 @@ def write(
 
     header = {"version": 1, "settings": settings.stored(), "dropped": dropped}
     if settings.fields or settings.metadata or settings.reference is not None:
-        header["version"] = FORMAT_VERSION
+        header["version"] = versions.COUNTS
     schema = _SCHEMA.with_metadata({_KEY: json.dumps(header)})
     options = {"compression": "zstd", "write_page_checksum": True}
     with pq.ParquetWriter(file, schema, **options) as writer:
@@ -96,11 +96,8 @@ def read(source: StrPath | BytesIO) -> tuple[list[_core.TokenCounts], Fingerprin
             header = json.loads((file.schema_arrow.metadata or {}).get(_KEY, b"null"))
             if header is None:
                 problem = "is not a saved audit"
-            elif (version := header["version"]) not in (1, FORMAT_VERSION):
-                problem = (
-                    f"has format version {version}, and this crowdsift reads versions "
-                    f"up to {FORMAT_VERSION}: upgrade crowdsift"
-                )
+            elif (version := header["version"]) not in (1, versions.COUNTS):
+                problem = versions.too_new(version, versions.COUNTS)
             else:
                 settings = _settings(header["settings"])
                 dropped = whole_number("dropped", header["dropped"], 0)
@@ -132,7 +129,7 @@ def _contents(table: pa.Table) -> tuple[list[_core.TokenCounts], Fingerprints]:
     # Each field's records start with their total.
     starts = [0, *np.flatnonzero(pc.equal(records["kind"], "total").fill_null(False))[1:]]
     fields = [records[start:stop] for start, stop in pairwise([*starts, len(records)])]
-    return list(map(_counts, fields)), Fingerprints([SortedRun.of(words)])
+    return [migrated(_counts(it)) for it in fields], Fingerprints([SortedRun.of(words)])
 
 
 def _counts(records: pa.Table) -> _core.TokenCounts:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
+from crowdsift._data.frames import is_frame
 from crowdsift.errors import InputError
 from crowdsift.tables._listing import resolve
 from crowdsift.tables._names import ANSWER, TASK, TASK_LIKE, WORKER, RequestedColumns, named
@@ -13,7 +14,7 @@ from crowdsift.tables._reader import Format, Reader
 from crowdsift.tables._request import Request
 from crowdsift.tables._sources import GOLD_FLAGS, Flags, Source, warn
 from crowdsift.tables.formats import open_reader
-from crowdsift.tables.formats._memory import MemoryReader, is_frame
+from crowdsift.tables.formats._memory import MemoryReader
 from crowdsift.tables.platforms import recognise
 from crowdsift.tables.platforms._layout import Layout
 

@@ -88,10 +88,11 @@ def _sample(
     true = truth_rows[codes[rows]]
     found = {"part": np.repeat(parts[order], sizes), "task": np.repeat(hashes[order], sizes)}
     found |= {"worker": workers[rows], "value": values, "truth": np.append(true_values, -1)[true]}
+    texts: dict[str, pa.ChunkedArray] = {}
     if kind.is_free_text:
-        found["text"] = answers.texts(allow_null=True).take(rows)
-        found["true_text"] = answers.truths.values.take(pa.array(true, mask=true < 0))
-    return pa.table(found).filter(values != 0)
+        texts["text"] = answers.texts(allow_null=True).take(rows)
+        texts["true_text"] = answers.truths.values.take(pa.array(true, mask=true < 0))
+    return pa.table(found | texts).filter(values != 0)
 
 
 def _firsts(rows: pa.Table, most: int) -> pa.Table:

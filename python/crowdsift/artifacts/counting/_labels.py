@@ -95,15 +95,6 @@ class Labels:
         return to_buffers(self.names), self.offsets, self.codes
 
 
-def migrated(counts: _core.TokenCounts) -> _core.TokenCounts:
-    """Stored counts may have the label "1.0" for "1". If they have both, those stay apart."""
-    stored = from_buffers(counts.labels()[0])
-    if (names := label_texts(stored)).equals(stored) or len(names.unique()) < len(names):
-        return counts
-    kinds, tokens, (offsets, codes, _), numbers, hashes = counts.records()
-    return _core.TokenCounts(kinds, tokens, (offsets, codes, to_buffers(names)), numbers, hashes)
-
-
 def label_column(values: Any, *, as_variationist: bool = False) -> Labels:
     """Encodes labels by their strings. A list, tuple, set or array holds several labels of a text.
     An empty text is a missing label.

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.workspace import publishing
+from crowdsift._stored.audits import migrated
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
 from crowdsift.artifacts.counting._fingerprints import SortedRun, in_long_runs, range_bounds
-from crowdsift.artifacts.counting._labels import label_column, migrated
+from crowdsift.artifacts.counting._labels import label_column
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer

@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from crowdsift._data.frames import Frame
-from crowdsift._data.frames import is_frame as is_frame
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Chunk, Reader, counting_from
 from crowdsift.tables._sources import Flags, Source
 from crowdsift.tables._summary import ReadSummary
