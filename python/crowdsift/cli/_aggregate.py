@@ -1,33 +1,127 @@
 """The commands `crowdsift aggregate` and `crowdsift evaluate`: each makes one call, and prints."""
 
-from argparse import Namespace
+import json
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 import crowdsift
 from crowdsift import tables
+from crowdsift._report._numbers import counted
 from crowdsift._report._workers import named_groups
 from crowdsift.aggregation.core._groups import listed
-from crowdsift.cli._shared import file_format, is_for_terminal, named, running, shows_progress
-from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
+from crowdsift.aggregation.pipeline._registry import METHODS
+from crowdsift.cli._flags import (
+    YES_OR_NO,
+    Commands,
+    add_command,
+    add_reading,
+    add_scale,
+    adder,
+    html_path,
+)
+from crowdsift.cli._shared import cluster_client, is_for_terminal, keywords
+from crowdsift.cli._terminal import print_tsv, say, say_guarded, say_rows, show
 from crowdsift.errors import InputError
 
-_SAME_IN_BOTH = (
-    *("blanks", "encoder", "task", "worker", "text", "embedding", "raw"),
-    *("label", "label_separator", "weight", "worker_from_file", "exact_labels", "empty_gold"),
-    *("gold_task", "gold_text", "gold_encoding", "gold_header", "gold_sheet"),
-)
+_METHOD_FLAG = {"action": "append", "type": str.lower, "choices": list(METHODS)}
+_AGGREGATE_EXAMPLES = """
+  crowdsift aggregate toloka.tsv -o answers.csv --report report.html
+  crowdsift aggregate votes.csv --label sentiment -o labels.csv --workers workers.csv
+  crowdsift aggregate forms.csv --text 'Answer.*' --label Answer.country --keep Input.image
+  crowdsift aggregate batch-*.csv --text Answer.summary --method select -o answers.xlsx
+  crowdsift aggregate dump/ --method rasa --embedding vector --memory-limit 4GB -o out.parquet"""
+_EVALUATE_EXAMPLES = """
+  crowdsift evaluate toloka.tsv --gold truth.tsv
+  crowdsift evaluate toloka.tsv --gold truth.tsv --method consensus --method rover"""
 
 
-def aggregate(options: Namespace) -> None:
-    same = named(options, "keep", "gold", "report", *_SAME_IN_BOTH) | file_format(options)
+def _setting(text: str) -> tuple[str, object]:
+    """A value is JSON, such as 10, true or {"w1": 2}, or else plain text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    as_json = {"true": "true", "false": "false", "none": "null"}.get(value.lower(), value)
+    try:
+        return name.strip().replace("-", "_"), json.loads(as_json)
+    except ValueError:
+        return name.strip().replace("-", "_"), value
+
+
+def _add_answers(parser: ArgumentParser) -> None:
+    add = adder(parser)
+    setting = "set a parameter of the method's Python class, such as n_iter=10; may be repeated"
+    add("--set", "NAME=VALUE", setting, type=_setting, action="append", default=[])
+    blanks = "abstain: an empty answer is no answer. vote: it says that nothing is there"
+    blanks += " (default: abstain for one field, and vote for several)"
+    add("--blanks", None, blanks, choices=("abstain", "vote"), type=str.lower)
+    encoder = "the name or folder of a model that turns texts into embeddings, for rasa, hrrasa"
+    add("--encoder", "MODEL", f"{encoder} and closest (default: compare the spelling)")
+    from_file = "each file holds one worker's or one system's answers, and is named after them"
+    add("--worker-from-file", None, from_file, action="store_true")
+    columns = {"task": "the task's id, or a part of it", "worker": "the worker's id"}
+    columns["text"] = "an answer in free text, or a pattern such as 'Answer.*'"
+    columns["label"] = "an answer that is a label, or a pattern"
+    columns["weight"] = "a number that says how much each answer counts"
+    columns["embedding"] = "stored embeddings, to use instead of an encoder"
+    add_reading(parser, {"task", "worker", "text", "label"}, **columns)
+    add = adder(parser, "reading the gold, which is the file of true answers")
+    add("--gold-task", "COLUMN", "the column with the task's id; may be repeated", action="append")
+    add("--gold-text --gold-label", "COLUMN", "the column with the true answer")
+    empty = "what an empty cell means: that nothing is there, or that the answer is unknown"
+    empty += " (default: unknown wherever most workers answered)"
+    add("--empty-gold", None, empty, choices=("nothing", "unknown"), type=str.lower)
+    add("--gold-encoding", "NAME", "the encoding of the file (default: utf-8)")
+    add("--gold-sheet", "NAME", "the sheet to read, if the workbook has several")
+    add("--gold-header", None, "whether the file has a row of column names", action=YES_OR_NO)
+
+
+def add_aggregate(commands: Commands) -> None:
+    purpose = "find each task's best answer, and how reliable each worker is"
+    parser = add_command(commands, "aggregate", purpose, _AGGREGATE_EXAMPLES, _aggregate)
+    add = adder(parser)
+    method = f"how to choose (default: consensus); a form may have two: {', '.join(METHODS)}"
+    add("--method", "NAME", method, **_METHOD_FLAG)
+    keep = "copy a column that belongs to the task into the result; may be repeated"
+    add("--keep", "COLUMN", keep, action="append")
+    add("--gold", "FILE", "the true answers to some tasks, which show which workers to trust")
+    workers = "write a table with each worker's skill and error rate"
+    add("--workers", "OUT", workers, dest="workers_output")
+    add(
+        "--report", "OUT.html", "write a page on the workers and the doubtful tasks", type=html_path
+    )
+    _add_answers(parser)
+    add = adder(parser, "daily batches")
+    add("--model", "FILE", "start from what earlier batches have taught")
+    add("--save-model", "OUT", "write what has been learned so far; it may replace --model")
+    exclude = "leave out this worker's answers, and with --save-model ban them; may be repeated"
+    add("--exclude-worker", "ID", exclude, dest="exclude_workers", action="append", default=[])
+    readmit = "lift the model's ban of this worker; may be repeated"
+    add("--readmit-worker", "ID", readmit, dest="readmit_workers", action="append", default=[])
+    accept = "with --gold, accept as many tasks as keeps their mean error below this, such as 0.05"
+    add("--max-error", "SHARE", accept, type=float)
+    ask = "say which tasks are below this confidence, such as 0.9, and which workers to ask"
+    add("--ask-below", "CONFIDENCE", ask, type=float)
+    add_scale(parser)
+
+
+def add_evaluate(commands: Commands) -> None:
+    purpose = "compare the methods' errors and time on tasks whose true answer is known"
+    parser = add_command(commands, "evaluate", purpose, _EVALUATE_EXAMPLES, _evaluate)
+    add = adder(parser)
+    add("--gold", "FILE", "the true answers, which no method sees", required=True)
+    by_answers = "give the error for each number of answers a task, to show what another one buys"
+    add("--by-answers", None, by_answers, action="store_true")
+    method = "a method to run; may repeat (default: all)"
+    add("--method", "NAME", method, dest="methods", **_METHOD_FLAG)
+    _add_answers(parser)
+
+
+def _aggregate(options: Namespace) -> None:
+    same = keywords(options, "set")
     same |= {"method": options.method or "consensus", "parameters": _parameters(options)}
-    same |= named(options, "model", "save_model", "max_error", "ask_below")
-    same["exclude_workers"] = options.exclude_worker
-    same["readmit_workers"] = options.readmit_worker
     output = None if is_for_terminal(options) else options.output or "-"
-    with running(options) as how:
-        same |= how | {"workers_output": options.workers}
-        done = crowdsift.aggregate_files(options.files, output, **same)
+    with cluster_client(options) as client:
+        done = crowdsift.aggregate_files(options.files, output, client=client, **same)
     if done.results is not None:
         show(done.results)
     if not options.quiet:
@@ -53,18 +147,15 @@ def aggregate(options: Namespace) -> None:
         say_guarded(done.n_guarded)
 
 
-def evaluate(options: Namespace) -> None:
+def _evaluate(options: Namespace) -> None:
     output = None if is_for_terminal(options) or options.output == "-" else options.output
-    same = named(options, *_SAME_IN_BOTH) | file_format(options)
-    same |= {"methods": options.method, "parameters": _parameters(options)}
-    same["by_answers"] = options.by_answers
-    same |= {"n_jobs": options.jobs, "progress": shows_progress(options)}
-    rows = crowdsift.evaluate(options.files, options.gold, output, **same)
+    same = keywords(options, "set")
+    same |= {"parameters": _parameters(options)}
+    rows = crowdsift.evaluate(options.files, output=output, **same)
     if is_for_terminal(options):
         show(rows)
     elif output is None:
-        with tables.TableWriter(None, options.raw) as writer:
-            write(rows, writer)
+        print_tsv(rows, options.raw)
     if not options.quiet:
         say_rows(tables.ReadSummary(**rows.attrs["summary"]))
         _say_unknown_gold(rows.attrs["unknown_gold"], options)

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift.cli._aggregate_flags import add_aggregate, add_evaluate
-from crowdsift.cli._audit_flags import add_audit
+from crowdsift.cli._aggregate import add_aggregate, add_evaluate
+from crowdsift.cli._audit import add_audit
 from crowdsift.cli._flags import Commands, adder
 from crowdsift.errors import InputError
 
@@ -55,7 +55,8 @@ def _threads(text: str) -> int:
 
 def _add_running(parser: ArgumentParser, unset: str | None) -> None:
     add = adder(parser, "running")
-    add("-j --jobs", "N", "threads to use (default: all cores)", type=_threads, default=unset)
+    jobs = "threads to use (default: all cores)"
+    add("-j --jobs", "N", jobs, dest="n_jobs", type=_threads, default=unset)
     add("-q --quiet", None, "print no progress or summary", action="store_true", default=unset)
 
 

@@ -7,16 +7,73 @@ from pathlib import Path
 
 from crowdsift import _core, tables
 from crowdsift._data.checks import whole_number
+from crowdsift._report._numbers import counted
 from crowdsift.artifacts._audit import Audit, shown_rows
 from crowdsift.artifacts._files import audit_files
-from crowdsift.cli._shared import CheckFailedError, file_format, is_for_terminal, named, running
-from crowdsift.cli._terminal import counted, say, say_guarded, say_rows, show, write
+from crowdsift.cli._flags import Commands, add_command, add_reading, add_scale, adder, html_path
+from crowdsift.cli._shared import CheckFailedError, cluster_client, is_for_terminal, keywords
+from crowdsift.cli._terminal import print_tsv, say, say_guarded, say_rows, show
 from crowdsift.errors import InputError
 
-MEASURES = (*_core.ARTIFACT_MEASURES, "count")
+_MEASURES = (*_core.ARTIFACT_MEASURES, "count")
 _SHOWN = ("field", "label", "token", "count", "token_count", "g2", "q_value")
 _OUTPUTS = ("statement", "report", "summary", "rows", "filtered", "duplicates", "shared")
 _MOST_SHOWN = 2000
+_EXAMPLES = """
+  crowdsift audit train.csv --report audit.html
+  crowdsift audit train.tsv --text premise --text hypothesis --filtered kept.tsv
+  crowdsift audit train.csv --metadata annotator --summary audit.json --fail-above 0.2
+  crowdsift audit train.tsv --text 1 --label 2 --label-separator , -o artifacts.parquet
+  crowdsift audit train.jsonl --tokenizer words --ngrams 2 --by g2 --statement artifacts.md"""
+
+
+def add_audit(commands: Commands) -> None:
+    purpose = "find the words and other shortcuts that give a label away"
+    parser = add_command(commands, "audit", purpose, _EXAMPLES, _audit)
+    add = adder(parser)
+    add("--top", "K", "how many tokens to list for each label (default: 10, all with -o)", type=int)
+    by = f"the column to rank tokens by: {', '.join(_MEASURES)} (default: score in files and pipes,"
+    by += " g2 on a terminal and in the report)"
+    add("--by", "MEASURE", by, choices=_MEASURES)
+    add("--reference", "LABEL", "compare each label with this one, not with all the other texts")
+    add("--statement", "OUT", "write a summary to publish with the data: .md, .txt, .tex or .tsv")
+    add(
+        "--report", "OUT.html", "write a page with each label's tokens and examples", type=html_path
+    )
+    add("--summary", "OUT.json", "write the headline figures as JSON")
+    gain = "exit with 1 if shortcuts beat the baseline by more than GAIN, a fraction such as 0.1"
+    add("--fail-above", "GAIN", gain, type=float)
+    add(
+        "--rows",
+        "OUT",
+        "write each row with its difficulty, a training weight and whether to keep it",
+    )
+    add("--filtered", "OUT", "write the rows that are left after filtering out shortcuts")
+    add(
+        "--duplicates", "OUT", "write the rows whose texts recur, and whether their labels conflict"
+    )
+    add(
+        "--test", "FILE", "a test split, to check for texts that the input has too", action="append"
+    )
+    add("--shared", "OUT", "write the texts of --test that the input has too")
+    tokenizer = "how to split texts: 'words', or a Hugging Face name or folder"
+    add("--tokenizer", None, f"{tokenizer} (default: %(default)s)", default="bert-base-uncased")
+    add("--ngrams", "N", "also count phrases of up to N tokens; N is 1 to 3", type=int, default=1)
+    add("--min-count", "N", "hide a token found in under N texts of a label", type=int, default=1)
+    add("--stopwords", "LANGUAGE|FILE", "words to leave out: a language code, or a file of words")
+    special = "a string that must never be split, such as [URL]; may be repeated"
+    add("--special-token", "TOKEN", special, dest="special_tokens", action="append", default=[])
+    emojis = "keep: each emoji is a token (default). merge: all count as [EMOJI]. plain: leave"
+    choices = ("keep", "merge", "plain")
+    add("--emojis", None, f"{emojis} them to the tokenizer", choices=choices, default="keep")
+    missing = "for a row without a text or label. raise: stop (default). drop: leave it out"
+    add("--missing", None, missing, choices=("raise", "drop"), default="raise")
+    columns = {"text": "the texts", "label": "the labels"}
+    columns["metadata"] = "something that should not give the label away, such as the annotator"
+    columns["task"] = "the task's id, if each row is one worker's judgment of a text"
+    columns["worker"] = "the id of the worker who made a judgment"
+    add_reading(parser, {"text", "metadata", "task"}, **columns)
+    add_scale(parser)
 
 
 def _stopwords(options: Namespace) -> str | list[str] | None:
@@ -29,30 +86,26 @@ def _stopwords(options: Namespace) -> str | list[str] | None:
         raise InputError(f"--stopwords {options.stopwords}: {error}; check --encoding") from None
 
 
-def audit(options: Namespace) -> None:
+def _audit(options: Namespace) -> None:
     if options.fail_above is not None and not 0 <= options.fail_above < 1:
         raise InputError("--fail-above must be a fraction from 0 to below 1, such as 0.1")
     on_terminal = is_for_terminal(options)
     output = None if options.output == "-" else options.output
     top = None if options.top is None else whole_number("--top", options.top, 1)
     # The library gets the stop words as a list, so only the command can protect their file.
-    same = named(options, *_OUTPUTS)
-    tables.check_outputs([output, *same.values()], [options.stopwords])
-    same |= named(options, "text", "label", "label_separator", "tokenizer", "ngrams", "min_count")
-    same |= named(options, "emojis", "missing", "task", "worker", "by", "raw")
-    same |= named(options, "metadata", "reference", "test", "exact_labels")
-    same |= {"stopwords": _stopwords(options), "special_tokens": options.special_token}
-    same |= {"output": None if on_terminal else output, "top": top} | file_format(options)
-    with running(options) as how:
-        found = audit_files(options.files, **same, **how)
+    outputs = [output, *(getattr(options, name) for name in _OUTPUTS)]
+    tables.check_outputs(outputs, [options.stopwords])
+    same = keywords(options, "fail_above")
+    same |= {"stopwords": _stopwords(options), "top": top}
+    same["output"] = None if on_terminal else output
+    with cluster_client(options) as client:
+        found = audit_files(options.files, client=client, **same)
 
     guarded = found.n_guarded
     if on_terminal:
         _show(found, top or (None if output else 10), options.by)
     elif output is None:
-        with tables.TableWriter(None, options.raw) as writer:
-            write(found.top(k=top or 10, by=options.by or "score"), writer)
-            guarded += writer.guarded
+        guarded += print_tsv(found.top(k=top or 10, by=options.by or "score"), options.raw)
     if not options.quiet:
         _say_findings(found)
         if not on_terminal:

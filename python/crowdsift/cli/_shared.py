@@ -11,22 +11,17 @@ from crowdsift.cli._terminal import say
 from crowdsift.errors import CrowdsiftError, InputError
 
 _CONNECT_SECONDS = 10
+_NOT_PASSED = ("run", "_given", "files", "output", "quiet", "scheduler")
 
 
 class CheckFailedError(Exception):
     """The command did its work, and the data failed a check that the user asked for."""
 
 
-def named(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names}
-
-
-def file_format(options: Namespace) -> dict[str, Any]:
-    return named(options, "encoding", "header", "delimiter", "sheet", "quotes")
-
-
-def shows_progress(options: Namespace) -> bool:
-    return not options.quiet and sys.stderr.isatty()
+def keywords(options: Namespace, *unused: str) -> dict[str, Any]:
+    """The flags as keyword arguments. Each is stored under the name of its parameter."""
+    passed = {name: it for name, it in vars(options).items() if name not in (*_NOT_PASSED, *unused)}
+    return passed | {"progress": not options.quiet and sys.stderr.isatty()}
 
 
 def is_for_terminal(options: Namespace) -> bool:
@@ -35,12 +30,10 @@ def is_for_terminal(options: Namespace) -> bool:
 
 
 @contextmanager
-def running(options: Namespace) -> Iterator[dict[str, Any]]:
-    """Where and how a job runs, with a client that lasts as long as the block."""
-    arguments = named(options, "memory_limit", "temp_dir", "checkpoint")
-    arguments |= {"n_jobs": options.jobs, "progress": shows_progress(options)}
+def cluster_client(options: Namespace) -> Iterator[object]:
+    """A client for --scheduler that lasts as long as the block, or `None` without that flag."""
     if options.scheduler is None:
-        yield arguments
+        yield None
         return
     try:
         from distributed import Client
@@ -56,4 +49,4 @@ def running(options: Namespace) -> Iterator[dict[str, Any]]:
     with client:
         if not (client.nthreads() or options.quiet):
             say("Waiting for a worker to join the scheduler.")
-        yield arguments | {"client": client}
+        yield client

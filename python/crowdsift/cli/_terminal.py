@@ -7,18 +7,15 @@ from collections.abc import Iterable
 import pandas as pd
 import pyarrow as pa
 
+from crowdsift._report._numbers import counted
 from crowdsift.tables import ReadSummary, TableWriter, printable
 
-MOST_ROWS = 50
+_MOST_ROWS = 50
 _MOST_CHARACTERS = 300
 
 
 def say(line: str) -> None:
     print(printable(line), file=sys.stderr)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def say_rows(summary: ReadSummary) -> None:
@@ -51,7 +48,7 @@ def _cell(value: float | str | Iterable[str]) -> str:
     return printable(value[:_MOST_CHARACTERS]) + "…" * (len(value) > _MOST_CHARACTERS)
 
 
-def show(frame: pd.DataFrame, most_rows: int = MOST_ROWS) -> None:
+def show(frame: pd.DataFrame, most_rows: int = _MOST_ROWS) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -70,5 +67,8 @@ def show(frame: pd.DataFrame, most_rows: int = MOST_ROWS) -> None:
         say(f"These are the first {most_rows:,} of {len(frame):,} rows; -o FILE writes them all.")
 
 
-def write(frame: pd.DataFrame, writer: TableWriter) -> None:
-    writer.write(pa.Table.from_pandas(frame, preserve_index=False))
+def print_tsv(frame: pd.DataFrame, raw: bool) -> int:
+    """Write to standard output, and return how many cells were given an apostrophe."""
+    with TableWriter(None, raw) as writer:
+        writer.write(pa.Table.from_pandas(frame, preserve_index=False))
+    return writer.guarded
