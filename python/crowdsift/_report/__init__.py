@@ -2,7 +2,6 @@
 
 from crowdsift._report._aggregation_page import MOST_TASKS, render_aggregation
 from crowdsift._report._audit_page import MOST_ARTIFACTS, MOST_EXAMPLES, MOST_LABELS, render_audit
-from crowdsift._report._findings import Findings
 from crowdsift._report._form_page import DOUBTFUL_BELOW, render_forms
 from crowdsift._report._page import require_jinja
 from crowdsift._report._views import (
@@ -13,6 +12,7 @@ from crowdsift._report._views import (
     Example,
     FieldSummary,
     FieldView,
+    Findings,
     FormReport,
     FormView,
     LabelView,

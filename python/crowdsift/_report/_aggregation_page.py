@@ -2,7 +2,7 @@
 
 from crowdsift._report._alignment import WORD_LENGTH, grids
 from crowdsift._report._charts import linear_axis
-from crowdsift._report._page import first_that_fits, render, render_page, require_jinja
+from crowdsift._report._page import first_that_fits, render, render_page
 from crowdsift._report._views import AggregationReport, TaskView
 from crowdsift._report._workers import worker_section
 
@@ -14,7 +14,6 @@ _TASKS_OPEN_AT_FIRST = 3
 
 def render_aggregation(report: AggregationReport) -> str:
     """Returns one self-contained page of under 5 MB, to be saved as UTF-8."""
-    require_jinja()
     tasks = report.tasks[:MOST_TASKS]
     return render_page(
         "aggregation",

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from crowdsift._report._charts import linear_axis
 from crowdsift._report._clipping import direction, head, tail
-from crowdsift._report._findings import Findings
-from crowdsift._report._page import first_that_fits, render, render_page, require_jinja
-from crowdsift._report._views import AuditReport, Example, LabelView
+from crowdsift._report._page import first_that_fits, render, render_page
+from crowdsift._report._views import AuditReport, Example, Findings, LabelView
 
 MOST_LABELS = 200
 MOST_ARTIFACTS = 20
@@ -37,7 +36,6 @@ class Excerpt:
 
 def render_audit(report: AuditReport, findings: Findings | None = None) -> str:
     """Returns one self-contained page of under 5 MB, to be saved as UTF-8."""
-    require_jinja()
     labels = report.labels[:MOST_LABELS]
     return render_page(
         "audit",

@@ -1,7 +1,7 @@
 """Fills in the HTML templates of the report on forms of several fields."""
 
 from crowdsift._report._aggregation_page import MOST_TASKS
-from crowdsift._report._page import first_that_fits, render, render_page, require_jinja
+from crowdsift._report._page import first_that_fits, render, render_page
 from crowdsift._report._views import FormReport, FormView
 from crowdsift._report._workers import worker_section
 
@@ -15,7 +15,6 @@ _FORMS_OPEN_AT_FIRST = 2
 
 def render_forms(report: FormReport) -> str:
     """Returns one self-contained page of under 5 MB, to be saved as UTF-8."""
-    require_jinja()
     forms = report.forms[:MOST_TASKS]
     sections = [
         _section(form, rank, _BYTES_FOR_FORMS // len(forms)) for rank, form in enumerate(forms)

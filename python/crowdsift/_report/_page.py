@@ -59,6 +59,7 @@ def render(template: str, **values: object) -> str:
 
     This cannot change users' text, because the line ends in it have been escaped.
     """
+    require_jinja()
     lines = _environment().get_template(template).render(values).split("\n")
     return "\n".join(line.lstrip(" ") for line in lines)
 

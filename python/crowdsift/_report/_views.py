@@ -1,5 +1,6 @@
 """The data that a report is made from. Text is passed unchanged, and is escaped on rendering."""
 
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -151,3 +152,16 @@ class AuditReport:
     predictability: tuple[float, float, int] | None
     total_labels: int
     labels: list[LabelView]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What opens an audit's report.
+
+    `accuracies` has rows of `Audit.shortcuts`, and `values` rows of `Audit.shortcut_values`.
+    """
+
+    verdict: str
+    baseline: float = 0.0
+    accuracies: Sequence[Mapping[Hashable, object]] = ()
+    values: Sequence[Mapping[Hashable, object]] = ()

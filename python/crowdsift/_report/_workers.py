@@ -64,18 +64,8 @@ def worker_section(frame: pd.DataFrame) -> WorkerSection:
     is_guessing = is_judged & (kappa < (np.median(kappa[is_judged]) / 4 if is_judged.any() else 0))
 
     def workers(rows: np.ndarray) -> list[Worker]:
-        return [
-            Worker(
-                str(names.iat[row]),
-                answers[row],
-                errors[row],
-                uncertainty[row],
-                skill[row],
-                kappa[row],
-                is_guessing[row],
-            )
-            for row in rows.tolist()
-        ]
+        columns = (answers, errors, uncertainty, skill, kappa, is_guessing)
+        return [Worker(str(names.iat[row]), *(it[row] for it in columns)) for row in rows.tolist()]
 
     worst_first = np.lexsort((-answers, -errors))
     listed = np.full(len(frame), len(frame) <= 2 * _MOST_PER_RANKING)

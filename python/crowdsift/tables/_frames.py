@@ -159,11 +159,8 @@ def read_texts(
     names = [names[0], "label", *names[1:], *(it.name for it in scan.kept)]
     if len(set(names)) < len(names):
         raise InputError(f"the result's columns would be {', '.join(names)}; rename one of them")
-    table, labels = table.rename_columns(names), table["label"].combine_chunks()
-    if len(labels.flatten()) == len(labels):
-        return _frame(table.set_column(1, "label", labels.flatten()), scan)
-    frame = _frame(table.drop_columns("label"), scan)
-    frame.insert(1, "label", labels.to_pylist())
+    frame = _frame(table.rename_columns(names).drop_columns("label"), scan)
+    frame.insert(1, "label", LABEL_CELLS.to_pandas(table["label"]))
     return frame
 
 

@@ -31,10 +31,7 @@ def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
             lists = pc.split_pattern(cells, separator)
         else:
             lists = pa.FixedSizeListArray.from_arrays(cells, 1)
-    if _cells.is_list(cells):
-        none_ticked = pc.equal(pc.list_value_length(cells), 0)
-    else:
-        none_ticked = pc.equal(pc.list_value_length(lists), 0)
+    none_ticked = pc.equal(pc.list_value_length(cells if _cells.is_list(cells) else lists), 0)
     lists = _cells.text_lists(chunk, lists, "--label", trim=True)
     known = pc.or_(pc.greater(pc.list_value_length(lists), 0), pc.fill_null(none_ticked, False))
     return pa.ListArray.from_arrays(lists.offsets, label_texts(lists.values), mask=pc.invert(known))

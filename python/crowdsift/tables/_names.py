@@ -8,7 +8,7 @@ from functools import lru_cache
 from crowdsift.errors import InputError
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Reader
-from crowdsift.tables._request import Column as Column
+from crowdsift.tables._request import Column
 
 TASK = ("task", "taskid")
 TASK_LIKE = ("item", "itemid", "questionid", "hitid")

@@ -9,7 +9,6 @@ import math
 import os
 import re
 import tempfile
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -20,11 +19,11 @@ from xml.etree import ElementTree
 import pyarrow as pa
 
 from crowdsift._engine.memory import require_memory, working_memory
-from crowdsift.errors import CrowdsiftWarning, InputError
+from crowdsift.errors import InputError
 from crowdsift.tables._names import RequestedColumns, as_number, folded
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
-from crowdsift.tables._sources import Source
+from crowdsift.tables._sources import Source, warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _header
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
@@ -156,7 +155,7 @@ def _choose_sheet(source: Source, sheets: dict[str, Sheet], requested: Requested
         raise source.error(f"several sheets hold data: {listed(names)}; choose one with {flag}")
     if others:
         note = f"read the sheet {quoted(names[0])} and not {listed(others)}; choose with {flag}"
-        warnings.warn(str(source.error(note)), CrowdsiftWarning, stacklevel=2)
+        warn(source.error(note))
     return sheets[names[0]] if names else []
 
 

@@ -42,10 +42,10 @@ class TextsPlan(Plan):
             labels = answered or layout.label or layout.maybe_label or labels
         classes = [n for n, name in enumerate(reader.names) if reader.kinds.get(name) == "label"]
         label = choose_field(layout, "--label", given, labels or layout.label or classes)
-        require_distinct(reader, {}, "--text", chosen)
-        taken = dict.fromkeys(chosen, "--text")
+        taken: dict[int, str] = {}
+        require_distinct(reader, taken, "--text", chosen)
         require_distinct(reader, taken, "--label", [label])
-        require_distinct(reader, taken | {label: "--label"}, "--metadata", metadata)
+        require_distinct(reader, taken, "--metadata", metadata)
         return cls(layout, chosen, label, metadata, request.label_separator, drop_missing)
 
     def roles(self) -> dict[str, list[int]]:
