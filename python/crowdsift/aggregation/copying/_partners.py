@@ -141,9 +141,8 @@ def _without_sources(pairs: Pairs, answers: NDArray[np.int64]) -> Pairs:
     pairs = pairs[~np.isin(pairs[:, :2], sources).any(axis=1)]
     # Partners of one worker who are never each other's partners may be that worker's sources.
     links = pd.DataFrame(pairs[:, :2], columns=["a", "b"])
-    triangles = links.merge(links.set_axis(["b", "c"], axis=1)).merge(
-        links.set_axis(["a", "c"], axis=1)
-    )
+    paths = links.merge(links.set_axis(["b", "c"], axis=1))
+    triangles = paths.merge(links.set_axis(["a", "c"], axis=1))
     firsts = components(pairs, len(answers))
     own = firsts[pairs[:, 0]]
     is_lone = np.bincount(own, minlength=len(answers))[own] == 1

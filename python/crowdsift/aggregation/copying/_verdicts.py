@@ -137,18 +137,16 @@ def _sharing_slips(job: Job, samples: Sequence[GroupSample]) -> list[int]:
     found = []
     for sample, own in zip(samples, rivals, strict=True):
         has_slip = pc.match_substring_regex(sample.rows["text"], _SLIP_OF_THE_HAND).to_numpy()
-        writers = np.stack(
-            [sample.by_task(has_slip & it) for it in (sample.is_member, ~sample.is_member)], axis=1
-        )
+        sides = sample.is_member, ~sample.is_member
+        writers = np.stack([sample.by_task(has_slip & it) for it in sides], axis=1)
         slips = (writers > 1) & (writers[:, ::-1] == 0)
         slips &= sample.by_task(~sample.is_member)[:, None] > 1
         counts = uses[np.searchsorted(words, own[:, 1:])]
         is_rare = (counts <= 1 + counts[:, ::-1] / _USES_PER_SLIP) & (counts[:, ::-1] > counts)
         np.logical_or.at(slips, own[:, 0].astype(np.intp), is_rare)
         ours, theirs = slips.sum(axis=0)
-        if ours >= max(
-            _LEAST_TASKS, 2 * theirs, theirs + _SLIP_STANDARD_ERRORS * np.sqrt(ours + theirs)
-        ):
+        margin = _SLIP_STANDARD_ERRORS * np.sqrt(ours + theirs)
+        if ours >= max(_LEAST_TASKS, 2 * theirs, theirs + margin):
             found.append(sample.group)
     return found
 
@@ -157,14 +155,11 @@ def _verdicts(job: Job, kind: Kind, partners: Partners) -> list[tuple[_Verdict, 
     """The verdict on each group that the pairs of equals form, with those pairs."""
     pairs = partners.equals
     of_pairs = components(pairs, job.worker_count)[pairs[:, 0]]
-    sizes, common, same = (
-        np.bincount(of_pairs, it, job.worker_count) for it in (None, *pairs[:, 2:].T)
-    )
+    sizes = np.bincount(of_pairs, minlength=job.worker_count)
+    common, same = (np.bincount(of_pairs, it, job.worker_count) for it in pairs[:, 2:].T)
     # Closer groups rank higher, and among equally close ones, those that meet more often.
-    ranks = (
-        1e3 * (same / np.maximum(common, 1)).round(2)
-        + np.log1p(common / np.maximum(sizes, 1)).round() / 10
-    )
+    closeness = (same / np.maximum(common, 1)).round(2)
+    ranks = 1e3 * closeness + np.log1p(common / np.maximum(sizes, 1)).round() / 10
     candidates = np.flatnonzero(sizes)
     candidates = candidates[np.argsort(-ranks[candidates], kind="stable")[:_MOST_GROUPS]]
     groups, is_kept = np.full(job.worker_count, -1), np.isin(of_pairs, candidates)
@@ -188,9 +183,8 @@ def _remembered(
     cleared."""
     groups = np.full(job.worker_count, -1)
     for number, names in enumerate(named):
-        groups[
-            [it for it in job.worker_names.get_indexer(pd.Index(names)) if it >= 0 and weights[it]]
-        ] = number
+        codes = job.worker_names.get_indexer(pd.Index(names))
+        groups[[it for it in codes if it >= 0 and weights[it]]] = number
     if (groups < 0).all():
         return [], []
     samples = group_samples(job, kind, groups, np.zeros(len(named)), _NO_PAIRS)

@@ -69,14 +69,11 @@ class Room(NamedTuple):
         for number in numbers[(counts >= _LEAST_EXPECTED) | (numbers == np.uint64(int(batch, 16)))]:
             both = samples[samples[:, 0] == number, 1:], sample
             # Up to here, each sample has all answers of its batch.
-            end = min(
-                [it[-1, 0] for it in both if len(it) == _SAMPLED] or [np.iinfo(np.uint64).max]
-            )
+            ends = (it[-1, 0] for it in both if len(it) == _SAMPLED)
+            end = min(ends, default=np.iinfo(np.uint64).max)
             old, new = (it[it[:, 0] <= end] for it in both)
-            met, same = (
-                np.isin(old[:, 0], new[:, 0]).sum(),
-                np.isin(mixed(*old.T), mixed(*new.T)).sum(),
-            )
+            met = np.isin(old[:, 0], new[:, 0]).sum()
+            same = np.isin(mixed(*old.T), mixed(*new.T)).sum()
             shares = np.unique(both[0][:, 1], return_counts=True)[1] / len(both[0])
             expected, earlier = met * (1 - shares @ shares), f"{number:016x}"
             if earlier != batch and not _LEAST_EXPECTED <= expected >= 10 * (met - same):

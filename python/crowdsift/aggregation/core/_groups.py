@@ -1,8 +1,8 @@
 """Groups of workers who copy each other, and of those who only nearly always agree."""
 
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,16 +53,16 @@ def components(pairs: NDArray[np.int64], workers: int) -> NDArray[np.intp]:
     return firsts
 
 
-def named_groups(firsts: Codes | None, names: pd.Index) -> list[list[Any]]:
+def named_groups(firsts: Codes | None, names: pd.Index) -> list[list[Hashable]]:
     if firsts is None:
         return []
     codes = np.flatnonzero(np.bincount(firsts)[firsts] > 1)
-    groups: dict[int, list[Any]] = {}
+    groups: dict[int, list[Hashable]] = {}
     for first, name in zip(firsts[codes].tolist(), names[codes].tolist(), strict=True):
         groups.setdefault(first, []).append(name)
     return list(groups.values())
 
 
-def listed(groups: Sequence[Sequence[Any]]) -> str:
+def listed(groups: Sequence[Sequence[Hashable]]) -> str:
     named = "; ".join(", ".join(map(repr, it[:10])) + ", …" * (len(it) > 10) for it in groups[:5])
     return named + (f"; and {len(groups) - 5:,} more groups" if len(groups) > 5 else "")

@@ -1,6 +1,6 @@
 """Numbers that stand for tasks and answers, and that are the same in every shard and every run."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,10 @@ def id_hashes(ids: "Ids | pd.Index") -> Hashes:
     return _core.hash_texts(to_buffers(keys_of(ids.index if isinstance(ids, Ids) else ids)))
 
 
-def mixed(first: NDArray[Any], second: NDArray[Any]) -> Hashes:
+def mixed(first: NDArray[np.integer], second: NDArray[np.integer]) -> Hashes:
     """One hash for each pair of numbers. The last steps are those of SplitMix64."""
-    both: Hashes = first.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + second.astype(
-        np.uint64
-    )
+    both: Hashes = first.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    both += second.astype(np.uint64)
     for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
         both = (both ^ (both >> np.uint64(shift))) * np.uint64(factor)
     return both ^ (both >> np.uint64(31))

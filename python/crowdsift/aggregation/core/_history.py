@@ -66,14 +66,6 @@ def with_bans(history: History, banned: Iterable[str], readmitted: Iterable[str]
     return history if bans == history["bans"] else history.changed(bans=bans)
 
 
-def rows_of(history: History, name: str, workers: pd.Index) -> NDArray[Any]:
-    """The rows of an array by worker for these workers, with zeros for those who are new."""
-    values, places = history[name], history.workers.get_indexer(workers)
-    found = np.zeros((len(workers), *values.shape[1:]), values.dtype)
-    found[places >= 0] = values[places[places >= 0]]
-    return found
-
-
 def all_workers(
     history: History | None, workers: Collection[str]
 ) -> tuple[list[str], NDArray[np.intp]]:

@@ -23,7 +23,7 @@ class Learner(Estimator):
     def _results(self) -> pd.Series:
         raise NotImplementedError
 
-    def _one_task(self, history: History) -> Callable[[Mapping[Any, Any]], tuple[Any, float]]:
+    def _one_task(self, history: History) -> Callable[[Mapping[Any, Any]], tuple[object, float]]:
         raise NotImplementedError
 
     def _required_history(self) -> History:
@@ -63,7 +63,7 @@ class Learner(Estimator):
             frozen = vars(self)["_frozen"] = (history, self._one_task(history))
         if not hasattr(answers, "items"):
             raise InputTypeError(f"answers must map workers to answers, and is {answers!r:.60}")
-        found: tuple[Any, float] = frozen[1](answers)
+        found: tuple[object, float] = frozen[1](answers)
         return found
 
     def set_params(self, **params: Any) -> Self:

@@ -52,10 +52,6 @@ def _merged(path: StrPath, method: SomeMethod, ours: History, theirs: History) -
     return found.changed(bans=ours["bans"] | bans, field=ours["field"] or theirs["field"])
 
 
-def _held(path: StrPath) -> dict[str, History]:
-    return read_model(path) if os.path.isfile(path) and os.path.getsize(path) else {}
-
-
 @contextmanager
 def saving(
     path: StrPath, learned: list[tuple[SomeMethod, History]], others: Mapping[str, History]
@@ -71,7 +67,8 @@ def saving(
         with replacing_together():
             yield
             lock.acquire()
-            fields = dict(others) | _held(path)
+            has_model = os.path.isfile(path) and os.path.getsize(path) > 0
+            fields = dict(others) | (read_model(path) if has_model else {})
             for method, history in learned:
                 same = stored_name(fields, history["field"], history["kind"])
                 if same is not None:

@@ -12,14 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift._data.checks import naming
-from crowdsift._data.columns import (
-    Codes,
-    Column,
-    Floats,
-    Ids,
-    align_by_id,
-    merged_ids,
-)
+from crowdsift._data.columns import Codes, Column, Floats, Ids, align_by_id, merged_ids
 from crowdsift._data.frames import Frame
 from crowdsift._data.label_lists import label_ids
 from crowdsift._data.names import with_new_labels

@@ -1,6 +1,6 @@
 """Accepts embeddings in many forms, and hands them to Rust without a copy where it can."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,12 +15,12 @@ from crowdsift._data.columns import Codes
 from crowdsift._data.texts import by_position, is_null
 from crowdsift.errors import InputError, InputTypeError
 
-Matrix: TypeAlias = NDArray[np.floating[Any]]
+Matrix: TypeAlias = NDArray[np.floating]
 Objects: TypeAlias = NDArray[np.object_]
 NameRow: TypeAlias = Callable[[int], str]
 
 
-def objects(values: Any) -> Objects:
+def objects(values: Collection[object]) -> Objects:
     """Returns a 1-D array of the items. `np.array` would stack equally long ones into a matrix."""
     return np.fromiter(values, object, len(values))
 
@@ -41,7 +41,8 @@ def read_embeddings(values: Any, name: str, name_row: NameRow | None = None) -> 
     NaN is not looked for here, because the Rust code finds it while it reads the values.
     """
     name_row = name_row or (lambda row: f"{name}, row {row}")
-    if isinstance(values, pd.DataFrame) or (hasattr(values, "__array__") and _is_tensor(values)):
+    is_tensor = hasattr(values, "__array__") and len(getattr(values, "shape", ())) == 2
+    if isinstance(values, pd.DataFrame) or is_tensor:
         values = np.asarray(values)
     column = by_position(values, name)
     if isinstance(column, pa.ChunkedArray):
@@ -56,12 +57,9 @@ def read_embeddings(values: Any, name: str, name_row: NameRow | None = None) -> 
     return Embeddings(vectors, vectors.owners)
 
 
-def _is_tensor(values: Any) -> bool:
-    return len(getattr(values, "shape", ())) == 2
-
-
-def from_matrices(matrices: Sequence[NDArray[Any]]) -> Embeddings:
-    kind = _float_type(*(matrix.dtype for matrix in matrices))
+def from_matrices(matrices: Sequence[NDArray[np.number]]) -> Embeddings:
+    widest = np.result_type(np.float32, *(matrix.dtype for matrix in matrices))
+    kind = np.float32 if widest.itemsize == 4 else np.float64
     plain = [np.require(matrix, kind, ["C", "A", "E"]) for matrix in matrices]
     vectors = _core.Vectors.borrow(objects(plain), 2)
     if vectors is None:
@@ -76,11 +74,7 @@ def from_matrices(matrices: Sequence[NDArray[Any]]) -> Embeddings:
     return Embeddings(vectors, arrays)
 
 
-def _float_type(*kinds: np.dtype[Any]) -> type[np.floating[Any]]:
-    return np.float32 if np.result_type(np.float32, *kinds).itemsize == 4 else np.float64
-
-
-def _check_vector(value: Any, place: str) -> NDArray[Any]:
+def _check_vector(value: object, place: str) -> NDArray[np.number]:
     if is_null(value):
         raise InputError(f"{place} is null")
     try:
@@ -101,14 +95,14 @@ def _ragged(place: str, found: int, expected: int) -> InputError:
     return InputError(f"{place} has {found} values, and the first has {expected}")
 
 
-def _stacked(rows: Objects, name_row: NameRow) -> NDArray[Any]:
+def _stacked(rows: Objects, name_row: NameRow) -> NDArray[np.number]:
     try:
         matrix = np.array(rows.tolist())
         if matrix.ndim == 2 and matrix.dtype.kind in "fiub" and matrix.size:
             return matrix
     except (TypeError, ValueError):
         pass
-    vectors: list[NDArray[Any]] = []
+    vectors: list[NDArray[np.number]] = []
     for row, value in enumerate(rows):
         vectors.append(_check_vector(value, name_row(row)))
         if len(vectors[row]) != len(vectors[0]):
@@ -116,8 +110,8 @@ def _stacked(rows: Objects, name_row: NameRow) -> NDArray[Any]:
     return np.array(vectors)
 
 
-def _arrow_matrices(column: pa.ChunkedArray, name_row: NameRow) -> list[NDArray[Any]]:
-    matrices: list[NDArray[Any]] = []
+def _arrow_matrices(column: pa.ChunkedArray, name_row: NameRow) -> list[NDArray[np.number]]:
+    matrices: list[NDArray[np.number]] = []
     start = 0
     for chunk in (chunk for chunk in column.chunks if len(chunk)):
         chunk = getattr(chunk, "storage", chunk)

@@ -155,21 +155,13 @@ class ClosestToAverage(Estimator):
         return self
 
     def fit_predict(
-        self,
-        data: Any,
-        aggregated_embeddings: pd.Series | None = None,
-        *,
-        embeddings: Any = None,
+        self, data: Any, aggregated_embeddings: pd.Series | None = None, *, embeddings: Any = None
     ) -> pd.DataFrame:
         """Fits, and returns `embeddings_and_outputs_`."""
         return self.fit(data, aggregated_embeddings, embeddings=embeddings).embeddings_and_outputs_
 
     def fit_predict_scores(
-        self,
-        data: Any,
-        aggregated_embeddings: pd.Series | None = None,
-        *,
-        embeddings: Any = None,
+        self, data: Any, aggregated_embeddings: pd.Series | None = None, *, embeddings: Any = None
     ) -> pd.DataFrame:
         """Fits, and returns `scores_`."""
         return self.fit(data, aggregated_embeddings, embeddings=embeddings).scores_

@@ -13,12 +13,7 @@ from crowdsift import _core
 from crowdsift._data.checks import naming, thread_count, whole_number
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.core._shard import Answers, Given, row_of_task
-from crowdsift.aggregation.core._vectors import (
-    Embeddings,
-    Matrix,
-    from_matrices,
-    read_embeddings,
-)
+from crowdsift.aggregation.core._vectors import Embeddings, Matrix, from_matrices, read_embeddings
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
 _BATCH = 256
@@ -55,7 +50,7 @@ class NgramEncoder:
         return f"NgramEncoder(dimensions={self.dimensions})"
 
 
-def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
+def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], object]:
     """Turns any kind of encoder into a function from a list of texts to their embeddings."""
     if isinstance(encoder, str | os.PathLike):
         from crowdsift.aggregation.embedding._onnx import load_model
@@ -72,7 +67,7 @@ def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], Any]:
     )
 
 
-def _batch_or_each(encode: Callable[[Any], Any]) -> Callable[[list[str]], Any]:
+def _batch_or_each(encode: Callable[[str | list[str]], Any]) -> Callable[[list[str]], object]:
     """Calls `encode` with a list of texts if it can take one, and otherwise with each text.
 
     crowd-kit always passes one string, so a program that worked there may have an `encode` that
@@ -80,7 +75,7 @@ def _batch_or_each(encode: Callable[[Any], Any]) -> Callable[[list[str]], Any]:
     """
     takes_lists: bool | None = None
 
-    def call(texts: list[str]) -> Any:
+    def call(texts: list[str]) -> object:
         nonlocal takes_lists
         if takes_lists is not None:
             return encode(texts) if takes_lists else [encode(text) for text in texts]
@@ -120,7 +115,7 @@ def encode_distinct(texts: pa.Array, encoder: Any, threads: int, progress: bool)
     return matrix
 
 
-def _checked(encoded: Any, batch: list[str], dimensions: int | None) -> Matrix:
+def _checked(encoded: object, batch: list[str], dimensions: int | None) -> Matrix:
     def name_row(row: int) -> str:
         return f"the encoder's vector for {batch[min(row, len(batch) - 1)][:60]!r}"
 

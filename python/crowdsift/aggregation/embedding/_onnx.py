@@ -6,7 +6,6 @@ import re
 import warnings
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,7 +118,7 @@ class OnnxModel:
         ids[mask] = np.concatenate(tokens)
         positions = np.arange(mask.shape[1]) + settings.first_position
         values = (ids, mask, np.zeros_like(ids), np.broadcast_to(positions, ids.shape))
-        known: dict[str, Any] = dict(zip(_INPUTS, values, strict=True))
+        known = dict(zip(_INPUTS, values, strict=True))
         inputs = {
             it.name: np.ascontiguousarray(known[it.name], _INPUT_TYPES[it.type])
             for it in self._session.get_inputs()
@@ -145,7 +144,7 @@ class OnnxModel:
         # sentence-transformers does not normalize again after cutting.
         return np.asarray(pooled[:, : settings.kept_dimensions], np.float32)
 
-    def _is_embedding(self, states: NDArray[Any], mask: NDArray[np.bool_]) -> bool:
+    def _is_embedding(self, states: NDArray[np.float32], mask: NDArray[np.bool_]) -> bool:
         """A classifier gives scores for its classes instead, for each text or for each token."""
         if states.shape[:-1] not in (mask.shape, mask.shape[:1]):
             return False

@@ -19,9 +19,8 @@ class _OnEmbeddings(ReliabilityEstimator):
         outputs = detached(frame["output"]) if needs_output or "output" in frame else None
         embedded = answer_embeddings(frame, embeddings)
         given = given_centres(tasks, embedded.vectors.dimensions, true_embeddings=truths)
-        self._fit(
-            Answers(tasks, workers.coded, outputs, output_name="output"), workers, embedded, given
-        )
+        answers = Answers(tasks, workers.coded, outputs, output_name="output")
+        self._fit(answers, workers, embedded, given)
         return self
 
     def fit(

@@ -69,19 +69,17 @@ class HybridEstimator(ReliabilityEstimator):
     ranks_: pd.DataFrame
 
     def _method(self) -> RasaMethod:
-        if not (self.output_similarity is None or callable(self.output_similarity)):
-            raise InputTypeError(
-                f"output_similarity must be callable, not {self.output_similarity!r}"
-            )
+        similarity = self.output_similarity
+        if not (similarity is None or callable(similarity)):
+            raise InputTypeError(f"output_similarity must be callable, not {similarity!r}")
         local_skill = LocalSkill(
             non_negative("lambda_emb", self.lambda_emb),
             non_negative("lambda_out", self.lambda_out),
-            self.output_similarity,
+            similarity,
             self._gleu_against_characters,
         )
-        return replace(
-            super()._method(), local_skill=local_skill, with_ranks=bool(self.calculate_ranks)
-        )
+        with_ranks = bool(self.calculate_ranks)
+        return replace(super()._method(), local_skill=local_skill, with_ranks=with_ranks)
 
 
 def _prior_series(skills: Skills, workers: Ids) -> "pd.Series[float]":

@@ -19,7 +19,7 @@ class _OnTexts(ReliabilityEstimator):
     progress: bool
 
     texts_: "pd.Series[str]"
-    _on_use: dict[str, Callable[[], Any]]
+    _on_use: dict[str, Callable[[], pd.DataFrame | pd.Series]]
 
     def fit(self, data: Any, true_objects: "pd.Series[str] | None" = None) -> Self:
         """Estimates skills from `data`, which has `task`, `worker` and `text`.

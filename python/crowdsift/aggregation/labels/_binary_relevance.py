@@ -36,29 +36,26 @@ class BinaryRelevance(Estimator):
     def __init__(self, base_aggregator: LabelEstimator | None = None) -> None:
         self.base_aggregator = base_aggregator
 
-    def _base(self) -> LabelEstimator:
+    def _method(self) -> LabelEstimator:
         base = MajorityVote() if self.base_aggregator is None else self.base_aggregator
         if not isinstance(base, LabelEstimator):
             raise InputTypeError(f"base_aggregator must aggregate labels, and {base!r} does not")
         return base._method()
 
-    def _method(self) -> LabelEstimator:
-        return self._base()
-
     def fit(self, data: Any) -> Self:
         """Aggregates `data`, which has `task`, `worker`, and a list in each row of `label`."""
-        (answers, workers), base = read_labels(data, self._base().exact_labels), self._base()
+        base = self._method()
+        answers, workers = read_labels(data, base.exact_labels)
         values, tasks = answers.values[0], answers.tasks.index
         sets = [members(value) for value in values.index]
-        rows = pd.DataFrame(
-            {"task": tasks.take(answers.tasks.codes), "worker": workers.index.take(workers.codes)}
-        )
+        ids = {"task": tasks.take(answers.tasks.codes), "worker": workers.index.take(workers.codes)}
+        rows = pd.DataFrame(ids)
         fitted = {}
         for label in sorted_ids([label for it in sets for label in it], "label").tolist():
             has_label = np.array([label in it for it in sets], np.int64)
             fitted[label] = base._method().fit(rows.assign(label=has_label[values.codes]))
         tasks = next((it.labels_.index for it in fitted.values()), tasks)
-        lists: list[list[Any]] = [[] for _ in tasks]
+        lists: list[list[object]] = [[] for _ in tasks]
         for label, aggregator in fitted.items():
             for task in np.flatnonzero(aggregator.labels_.to_numpy()):
                 lists[task].append(label)

@@ -26,9 +26,8 @@ def check_labels(labels: pd.Index, values: pd.Index, tasks: int) -> None:
     if labels.dtype.kind != "O":
         return
     words = [len(label.split()) for label in labels if isinstance(label, str)]
-    if min(len(words), len(values)) > max(tasks, _FEWEST_TEXTS) and sum(
-        words
-    ) >= _FEWEST_WORDS * len(words):
+    are_many = min(len(words), len(values)) > max(tasks, _FEWEST_TEXTS)
+    if are_many and sum(words) >= _FEWEST_WORDS * len(words):
         raise InputError(
             f"the labels look like free text: {tasks:,} tasks have {len(labels):,} different "
             f"ones, such as {str(labels[len(labels) // 2])[:60]!r}. {advice}"

@@ -5,7 +5,7 @@ mistakes are spread. Each task also has one of two subtypes, disputed or clear, 
 matrix for each. That idea is from EBCC (Li, Rubinstein and Cohn 2019).
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,8 @@ _MOST_ROUNDS = 100
 _SETTLED = 1e-4
 _LEAST = 1e-12
 _MOST_FOR_OTHERS = 0.9
+# The fields of `Counts` that are not by pair.
+_TOTALS = ("answers", "right", "confusions", "tasks")
 
 
 class Counts(NamedTuple):
@@ -52,16 +54,15 @@ class Counts(NamedTuple):
 
 def added_counts(a: Counts, b: Counts, sign: int = 1) -> Counts:
     """Both have the same codes. Rounding must not leave a count below zero."""
-    labels, both = len(a.confusions), list(zip(a, b, strict=True))
-    workers, given = (
-        np.concatenate([own[: len(it.rows)] for own, it in zip(pair, (a, b), strict=True)])
-        for pair in both[4:6]
-    )
+    labels = len(a.confusions)
+    workers = np.concatenate([it.workers[: len(it.rows)] for it in (a, b)])
+    given = np.concatenate([it.labels[: len(it.rows)] for it in (a, b)])
     keys, places = np.unique(workers * labels + given, return_inverse=True)
     width, rows = a.rows.shape[1], np.concatenate([a.rows, sign * b.rows])
     totals = _core.sum_rows((places.astype(np.uint32), len(keys)), rows.ravel(), width)
-    sums: Any = [np.maximum(first + sign * second, 0) for first, second in both[:4]]
-    return Counts(*sums, *np.divmod(keys, labels), np.maximum(totals, 0).reshape(-1, width))  # type: ignore[call-arg]
+    sums = (np.maximum(getattr(a, it) + sign * getattr(b, it), 0) for it in _TOTALS)
+    rows = np.maximum(totals, 0).reshape(-1, width)
+    return Counts._make([*sums, *np.divmod(keys, labels), rows])
 
 
 def subtypes_for(labels: int) -> int:
@@ -137,10 +138,8 @@ class ConfusionModel:
             counts = self._counts(sums)
             totals = crowd.by_worker(counts.rows) + self._past_totals if len(counts.rows) else NONE
             if past is not None:
-                names = ("answers", "right", "confusions", "tasks", "rows")
-                counts = counts._replace(
-                    **{it: getattr(counts, it) + getattr(past, it) for it in names}
-                )
+                both = {it: getattr(counts, it) + getattr(past, it) for it in (*_TOTALS, "rows")}
+                counts = counts._replace(**both)
             self.accuracies = accuracies_of(counts, crowd.job.elsewhere)
             self.scores, before = scores_of(counts, self.accuracies, totals, classes), sums.counts
             sums = crowd.sums(self.scores, with_counts=True)
@@ -156,8 +155,7 @@ class ConfusionModel:
         if self._subtypes == 2:
             rows, pooled = sums.counts, sums.counts[:, :labels] + sums.counts[:, labels:]
             right = pooled[np.arange(len(pooled)), crowd.labels]
-            columns: Any = [np.bincount(crowd.labels, it, labels) for it in pooled.T]
-            confusions = np.stack(columns, axis=1)
+            confusions = np.stack([np.bincount(crowd.labels, it, labels) for it in pooled.T], 1)
         tasks, right = sums.states.reshape(self._subtypes, labels), crowd.by_worker(right)
         return Counts(self._answers, right, confusions, tasks, crowd.workers, crowd.labels, rows)
 

@@ -125,11 +125,9 @@ def take_census(
 ) -> Census:
     answers = shard.answers()
     shard.store(CODED, coded := CodedAnswers.of(answers, weights, leaders, shares_vote))
-    judgments = coded.judgments
-    values, tasks = answers.values[0].index, answers.tasks.count
-    return Census(
-        values, *judgments.pairs(), judgments.pair_weights(), tasks, len(answers.truths.tasks)
-    )
+    judgments, values = coded.judgments, answers.values[0].index
+    tasks, gold_tasks = answers.tasks.count, len(answers.truths.tasks)
+    return Census(values, *judgments.pairs(), judgments.pair_weights(), tasks, gold_tasks)
 
 
 def pair_keys(workers: Codes, values: Codes, labels: LabelsOfValues) -> NDArray[np.int64]:
@@ -228,7 +226,7 @@ class Crowd:
 
 def _sums(
     shard: Shard, labels: LabelsOfValues, scores: Scores, with_counts: bool, *, threads: int
-) -> Any:
+) -> tuple[list[Floats], float, float]:
     return shard.cached(CODED).judgments.sums(labels, scores, with_counts, threads)
 
 

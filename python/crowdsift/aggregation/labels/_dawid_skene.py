@@ -12,8 +12,8 @@ from crowdsift._data.checks import non_negative, one_of, whole_number
 from crowdsift._data.columns import Floats
 from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.labels._crowd import Crowd, Scores, Sums
-from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
-from crowdsift.aggregation.labels._label_method import Model, State
+from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
+from crowdsift.aggregation.labels._label_method import LabelState, Model
 from crowdsift.errors import InputError
 
 _LEAST = 1e-10
@@ -87,7 +87,7 @@ class DawidSkene(LabelEstimator):
         a Series or dict by task. `initial_error` is shaped like `errors_`."""
         return self._fit(data, true_labels, _initial_error=initial_error)
 
-    def _first_counts(self, crowd: Crowd, state: State, counts: Floats) -> Floats:
+    def _first_counts(self, crowd: Crowd, state: LabelState, counts: Floats) -> Floats:
         given, strategy = self._initial_error, self.initial_error_strategy
         if given is None or strategy is None:
             return counts
@@ -115,16 +115,10 @@ class DawidSkene(LabelEstimator):
         table, expected = _core.log_shares(crowd.coded_workers, counts.ravel(), crowd.label_count)
         return Scores(log_prior, table.reshape(counts.shape)), expected
 
-    def _right(self, crowd: Crowd, sums: Sums) -> Floats:
-        """By pair: the expected number of right answers."""
-        return (
-            sums.right if sums.right.size else sums.counts[np.arange(len(crowd.keys)), crowd.labels]
-        )
-
     def _prior(self, sums: Sums, first: Sums) -> Floats:
         return np.maximum(sums.states / float(np.add.reduce(sums.states)), _LEAST)
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         if self._with_counts and len(crowd.keys) * crowd.label_count > _MOST_CELLS:
             raise InputError(
                 f"{crowd.label_count:,} labels are too many to learn the confusions of "
@@ -146,8 +140,9 @@ class DawidSkene(LabelEstimator):
             history.append(bound / crowd.total)
             if history[-1] - history[-2] < self.tol:
                 break
-        answers = crowd.worker_answers
-        skills = crowd.by_worker(self._right(crowd, sums)) / np.maximum(answers, _LEAST)
+        pairs = np.arange(len(crowd.keys))
+        right = sums.right if sums.right.size else sums.counts[pairs, crowd.labels]
+        skills = crowd.by_worker(right) / np.maximum(crowd.worker_answers, _LEAST)
         details = {"priors": prior, "table": fitted.table, "history": history[1:]}
         return Model(scores, skills, details)
 
@@ -158,6 +153,8 @@ class DawidSkene(LabelEstimator):
         return np.asarray(np.exp(results.model.details["table"]))
 
     def _attributes(self, results: LabelResults) -> OnUse:
+        if results.state.has_sets:
+            return {}
         answers, labels, details = results.answers, results.state.labels, results.model.details
 
         def errors() -> pd.DataFrame:
@@ -170,18 +167,12 @@ class DawidSkene(LabelEstimator):
             rows = self._errors(results, *pairs)[order]
             return pd.DataFrame(rows, pd.MultiIndex.from_arrays(index), labels.rename(None))
 
-        return (
-            {
-                "priors_": lambda: pd.Series(details.get("priors"), labels, float, "prior"),
-                "errors_": errors,
-                "loss_history_": lambda: details.get("history", []),
-                "skills_": lambda: results.by_worker(
-                    results.model.skills, "skill", as_met(answers.workers)
-                ),
-            }
-            if not results.state.has_sets
-            else {}
-        )
+        return {
+            "priors_": lambda: pd.Series(details.get("priors"), labels, float, "prior"),
+            "errors_": errors,
+            "loss_history_": lambda: details.get("history", []),
+            "skills_": lambda: results.by_worker(results.model.skills, "skill", is_as_met=True),
+        }
 
 
 class OneCoinDawidSkene(DawidSkene):

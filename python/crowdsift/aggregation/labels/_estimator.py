@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdsift import _core
 from crowdsift._data.checks import thread_count
-from crowdsift._data.columns import Codes, Ids, align_by_id
+from crowdsift._data.columns import Codes, Floats, Ids, align_by_id
 from crowdsift._data.frames import Frame
 from crowdsift._data.label_spelling import check_exact
 from crowdsift._data.names import AS_TYPED
@@ -18,7 +18,7 @@ from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._method import Job, run
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.labels._crowd import NONE, Scores, Selection
-from crowdsift.aggregation.labels._label_method import Chosen, LabelMethod, Model, State
+from crowdsift.aggregation.labels._label_method import Chosen, LabelMethod, LabelState, Model
 from crowdsift.aggregation.labels._label_sets import with_sets
 from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._tally import as_lists, count_agreeing
@@ -55,7 +55,7 @@ class LabelResults:
     """A fit's results as pandas objects, each built when it is first needed."""
 
     def __init__(
-        self, method: "LabelEstimator", job: Job, workers: Ids, state: State, found: Chosen
+        self, method: "LabelEstimator", job: Job, workers: Ids, state: LabelState, found: Chosen
     ) -> None:
         self.method, self.job, self.workers, self.state = method, job, workers, state
         self.shard, self.answers, self.found = job.shards[0], job.shards[0].answers(), found
@@ -70,9 +70,9 @@ class LabelResults:
         series: pd.Series = pd.Series(values[self.order], tasks, name=name, copy=False)
         return series
 
-    def by_worker(self, values: Any, name: str, order: Selection = slice(None)) -> pd.Series:
-        series: pd.Series = pd.Series(values[order], self.workers.index[order], name=name)
-        return series
+    def by_worker(self, values: Floats, name: str, is_as_met: bool = False) -> "pd.Series[float]":
+        order = as_met(self.answers.workers) if is_as_met else slice(None)
+        return pd.Series(values[order], self.workers.index[order], name=name)
 
     @cached_property
     def values(self) -> pd.Series:
@@ -127,13 +127,10 @@ class LabelEstimator(Estimator, LabelMethod):
         self, data: Any, true_labels: Any = None, history: History | None = None, **settings: object
     ) -> Self:
         """`settings` are arguments of this one call, which `learn` finds as attributes."""
-        method, (answers, workers) = (
-            self._method(),
-            read_labels(data, self.exact_labels, true_labels, history),
-        )
+        method = self._method()
+        answers, workers = read_labels(data, self.exact_labels, true_labels, history)
         vars(method).update(settings)
-        shard = MemoryShard(answers)
-        job = self._job(shard, workers, history=history)
+        job = self._job(MemoryShard(answers), workers, history=history)
         job = (batch := Batch(method, job)).starting(job)
         state, found = run(method, job)
         results = LabelResults(method, job, workers, state, found)

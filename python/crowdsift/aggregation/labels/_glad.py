@@ -13,7 +13,7 @@ from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.core._shard import Shard
 from crowdsift.aggregation.labels._crowd import CODED, Crowd, LabelsOfValues, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
-from crowdsift.aggregation.labels._label_method import Model, ShardView, State
+from crowdsift.aggregation.labels._label_method import LabelState, Model, ShardView
 from crowdsift.errors import InputError
 
 
@@ -36,7 +36,7 @@ def _pass(
     kept: tuple[int, int] | None = None,
     *,
     threads: int,
-) -> Any:
+) -> tuple[float, list[Floats]]:
     judgments = shard.cached(CODED).judgments
     means = _means(betas, lambda: shard.answers().tasks.index, judgments.tasks, "betas_priors_mean")
     return judgments.glad(labels, [log_priors, abilities, means], kept, threads)
@@ -101,19 +101,17 @@ class GLAD(LabelEstimator):
         whole_number("n_iter", self.n_iter, 0)
         non_negative("tol", self.tol)
 
-    def _priors(self, crowd: Crowd, state: State) -> Floats:
+    def _priors(self, crowd: Crowd, state: LabelState) -> Floats:
         priors = np.ones(crowd.label_count)
         if self.labels_priors is not None and not state.has_sets:
-            as_text = crowd.job.is_from_files
-            codes, given = align_by_id(
-                self.labels_priors, state.labels, "labels_priors", as_text=as_text
-            )
-            for label in state.labels.delete(codes.tolist()).tolist():
+            labels, as_text = state.labels, crowd.job.is_from_files
+            codes, given = align_by_id(self.labels_priors, labels, "labels_priors", as_text=as_text)
+            for label in labels.delete(codes.tolist()).tolist():
                 raise InputError(f"labels_priors lacks the label {label!r}")
             priors[codes] = [non_negative("a label's prior", it) + 1e-300 for it in given]
         return priors / float(priors.sum())
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         priors, history = self._priors(crowd, state), [-math.inf]
         means = _means(
             self.alphas_priors_mean, crowd.job.worker_ids, crowd.worker_count, "alphas_priors_mean"
@@ -142,25 +140,19 @@ class GLAD(LabelEstimator):
         return (rows.reshape(-1, view.labels[1]) for _, rows in self._of_tasks(view, model))
 
     def _attributes(self, results: LabelResults) -> OnUse:
-        answers, model = results.answers, results.model
+        if results.state.has_sets:
+            return {}
+        model, labels = results.model, results.state.labels
 
         def betas() -> pd.Series:
             views = self.views(results.shard, results.state, 1)
             found = [betas for view in views for betas, _ in self._of_tasks(*view)]
             series = results.by_task(np.concatenate(found or [np.zeros(0)]), "beta")
-            return series.iloc[as_met(answers.tasks.coded)]
+            return series.iloc[as_met(results.answers.tasks.coded)]
 
-        return (
-            {
-                "alphas_": lambda: results.by_worker(
-                    model.skills, "alpha", as_met(answers.workers)
-                ),
-                "betas_": betas,
-                "priors_": lambda: pd.Series(
-                    model.details.get("priors"), results.state.labels, float
-                ),
-                "loss_history_": lambda: model.details.get("history", []),
-            }
-            if not results.state.has_sets
-            else {}
-        )
+        return {
+            "alphas_": lambda: results.by_worker(model.skills, "alpha", is_as_met=True),
+            "betas_": betas,
+            "priors_": lambda: pd.Series(model.details.get("priors"), labels, float),
+            "loss_history_": lambda: model.details.get("history", []),
+        }

@@ -17,7 +17,7 @@ from crowdsift.aggregation.core._shard import Answers, MemoryShard, Shard, Truth
 from crowdsift.aggregation.labels._calibration import counted_trials
 from crowdsift.aggregation.labels._confusion_model import ConfusionModel, Counts, added_counts
 from crowdsift.aggregation.labels._crowd import Scores
-from crowdsift.aggregation.labels._label_method import LabelMethod, Model, State
+from crowdsift.aggregation.labels._label_method import LabelMethod, LabelState, Model
 from crowdsift.aggregation.labels._label_sets import members
 
 _FOLDS = 5
@@ -33,7 +33,7 @@ def _first_tasks(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _gold_rows(
-    shard: Shard, method: LabelMethod, state: State, *, threads: int
+    shard: Shard, method: LabelMethod, state: LabelState, *, threads: int
 ) -> tuple[pd.DataFrame, Floats]:
     """Also gives the count, sum and squares of the vote's shares, for other tasks and for gold."""
     answers = shard.answers()
@@ -47,10 +47,8 @@ def _gold_rows(
     rows = np.flatnonzero(is_gold[tasks.codes])
     names, own = pd.Series(values.index, dtype=object), tasks.codes[rows]
     found = {"task": id_hashes(tasks)[own], "worker": answers.workers[0][rows]}
-    found |= {
-        "label": take(names, values.codes[rows]),
-        "truth": take(names, true_values[places[own]]),
-    }
+    found["label"] = take(names, values.codes[rows])
+    found["truth"] = take(names, true_values[places[own]])
     found["weight"] = np.ones(len(rows)) if answers.weights is None else answers.weights[rows]
     sums = np.stack([np.bincount(is_gold, shares**power, 2) for power in range(3)])
     return _first_tasks(pd.DataFrame(found)), sums.astype(np.float64)
@@ -65,23 +63,21 @@ def _is_easier(sums: Floats) -> bool:
 
 
 def _try_fold(
-    method: LabelMethod, job: Job, state: State, totals: list[Counts], rows: pd.DataFrame
+    method: LabelMethod, job: Job, state: LabelState, totals: list[Counts], rows: pd.DataFrame
 ) -> tuple[Floats, list[bool]]:
     tasks, workers = factorize(rows["task"], "task"), (rows["worker"].to_numpy(), job.worker_count)
     truths = rows["truth"].iloc[row_of_task(tasks.codes, tasks.count)]
     answers = Answers(tasks, workers, rows["label"], weights=rows["weight"].to_numpy())
     gold = replace(answers, truths=Truths(np.arange(tasks.count, dtype=np.uint32), truths))
-    small = [
-        replace(job, shards=[MemoryShard(it)], runner=LocalRunner(1)) for it in (gold, answers)
-    ]
+    runner = LocalRunner(1)
+    small = [replace(job, shards=[MemoryShard(it)], runner=runner) for it in (gold, answers)]
     crowds = (method.crowds(it, state, method.census(it, state.voters)) for it in small)
     trial = replace(state, keys=[], models=[])
     for keys, model, total, known, crowd in zip(
         state.keys, state.models, totals, *crowds, strict=True
     ):
-        own = ConfusionModel(known, None).counts_at(
-            model.scores.of(np.searchsorted(keys, known.keys))
-        )
+        scores = model.scores.of(np.searchsorted(keys, known.keys))
+        own = ConfusionModel(known, None).counts_at(scores)
         fitted = ConfusionModel(crowd, added_counts(total, own, -1)).fit(_ROUNDS)
         trial.keys.append(crowd.keys)
         trial.models.append(Model(fitted.scores, fitted.accuracies))
@@ -90,7 +86,7 @@ def _try_fold(
     return np.asarray(found.confidences), [members(a) == members(b) for a, b in pairs]
 
 
-def gold_trials(method: LabelMethod, job: Job, state: State, totals: list[Counts]) -> Floats:
+def gold_trials(method: LabelMethod, job: Job, state: LabelState, totals: list[Counts]) -> Floats:
     """`totals` are each model's counts, of this batch and the earlier ones."""
     parts = job.map(_gold_rows, method, state, title="Checking")
     rows, sums = next(parts)

@@ -28,7 +28,7 @@ from crowdsift.aggregation.labels._confusion_model import (
 from crowdsift.aggregation.labels._crowd import Crowd
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
 from crowdsift.aggregation.labels._gold_trials import gold_trials
-from crowdsift.aggregation.labels._label_method import Chosen, Model, ShardView, State, Voters
+from crowdsift.aggregation.labels._label_method import Chosen, LabelState, Model, ShardView, Voters
 from crowdsift.aggregation.labels._label_sets import members
 from crowdsift.aggregation.labels._one_task import OneTask
 from crowdsift.aggregation.labels._tally import LabelTally
@@ -111,18 +111,18 @@ class LabelConsensus(LabelEstimator, Learner):
         groups = find_groups(job, self.kind, weights) if self.detect_copying else Groups()
         return Voters(weights if (weights != 1).any() else None, groups)
 
-    def _past(self, job: Job, state: State, number: int) -> Counts | None:
+    def _past(self, job: Job, state: LabelState, number: int) -> Counts | None:
         if job.history is None:
             return None
         name = _label_history.model_name(state, number, job.history)
         return _label_history.past_counts(job.history, name, job.worker_names, state)
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         fitted = ConfusionModel(crowd, self._past(crowd.job, state, len(state.models))).fit()
         details = {"answers": crowd.worker_answers}
         return Model(fitted.scores, fitted.accuracies, details, fitted.counts)
 
-    def fit_job(self, job: Job) -> State:
+    def fit_job(self, job: Job) -> LabelState:
         state = super().fit_job(job)
         if job.is_trial or not state.models:
             return state
@@ -135,13 +135,13 @@ class LabelConsensus(LabelEstimator, Learner):
         least = 0 if state.has_sets else 1 / len(state.labels)
         return replace(state, calibration=Calibration.of(trials, least))
 
-    def learned(self, state: State, job: Job) -> Entries:
+    def learned(self, state: LabelState, job: Job) -> Entries:
         return _label_history.learned_counts(job.worker_names.tolist(), state)
 
     def added(self, history: History | None, batch: History, sign: int) -> Entries:
         return _label_history.added(history, batch, sign)
 
-    def calibrated(self, state: State, confidence: float) -> float:
+    def calibrated(self, state: LabelState, confidence: float) -> float:
         return float(state.calibration(np.array([confidence]))[0])
 
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
@@ -154,7 +154,7 @@ class LabelConsensus(LabelEstimator, Learner):
             np.power(rows, powers[start:end], out=rows, where=rows > 1e-128)
             yield among_given(rows, is_given)
 
-    def _decide_sets(self, shard: Shard, state: State, threads: int) -> Chosen:
+    def _decide_sets(self, shard: Shard, state: LabelState, threads: int) -> Chosen:
         """A result is empty only if an answer is. Otherwise it gets the likeliest label given."""
         answers = shard.answers()
         values, tasks = answers.values[0], answers.tasks
@@ -174,7 +174,7 @@ class LabelConsensus(LabelEstimator, Learner):
         confidences[is_lacking] *= best[is_lacking] / (1 - best[is_lacking])
         return Chosen(*state.as_sets(chosen), confidences=confidences)
 
-    def decide(self, shard: Shard, state: State, *, threads: int) -> Chosen:
+    def decide(self, shard: Shard, state: LabelState, *, threads: int) -> Chosen:
         if state.has_sets:
             found = self._decide_sets(shard, state, threads)
         else:
@@ -183,11 +183,11 @@ class LabelConsensus(LabelEstimator, Learner):
         confidences[shard.answers().truths.tasks] = 1
         return replace(found, confidences=confidences)
 
-    def worker_columns(self, state: State, evidence: object) -> dict[str, np.ndarray]:
+    def worker_columns(self, state: LabelState, evidence: object) -> dict[str, np.ndarray]:
         columns = super().worker_columns(state, evidence)
         return {"accuracy": columns["skill"]} if columns else {}
 
-    def reliability(self, state: State) -> Reliability | None:
+    def reliability(self, state: LabelState) -> Reliability | None:
         if not state.models:
             return None
         errors = 1 - np.mean([model.skills for model in state.models], axis=0)

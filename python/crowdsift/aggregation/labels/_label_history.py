@@ -19,11 +19,11 @@ from crowdsift.aggregation.labels._confusion_model import (
     added_counts,
     subtypes_for,
 )
-from crowdsift.aggregation.labels._label_method import State
+from crowdsift.aggregation.labels._label_method import LabelState
 from crowdsift.errors import InputError
 
 
-def model_name(state: State, number: int, history: History | None = None) -> str:
+def model_name(state: LabelState, number: int, history: History | None = None) -> str:
     """The name under which `history` has a model, or under which a new history stores it."""
     known = history.labels if history else ()
     return f"{name_among(known, state.labels[number])}:" if state.has_sets else ":"
@@ -60,14 +60,14 @@ def recoded(
     return Counts(answers, right, confusions, tasks, *own, rows)
 
 
-def _label_codes(history: History, state: State) -> tuple[NDArray[np.intp], int]:
+def _label_codes(history: History, state: LabelState) -> tuple[NDArray[np.intp], int]:
     if state.has_sets:
         return np.arange(2), 2
     names = pd.Index([name_among(history.labels, it) for it in state.labels], dtype=object)
     return names.get_indexer(history.labels), len(names)
 
 
-def past_counts(history: History, name: str, workers: pd.Index, state: State) -> Counts | None:
+def past_counts(history: History, name: str, workers: pd.Index, state: LabelState) -> Counts | None:
     """One model's counts, in the codes of a batch."""
     if (counts := stored_counts(history, name)) is None:
         return None
@@ -82,15 +82,10 @@ def past_counts(history: History, name: str, workers: pd.Index, state: State) ->
     return recoded(counts, codes, len(workers), *_label_codes(history, state))
 
 
-def learned_counts(workers: list[str], state: State) -> Entries:
+def learned_counts(workers: list[str], state: LabelState) -> Entries:
     """The counts of one batch. A group's counts stand under its first member."""
-    found = {
-        "kind": "label",
-        "workers": workers,
-        "has_sets": state.has_sets,
-        "trials": state.trials,
-    }
-    found["labels"] = list(map(plain, state.labels.tolist()))
+    found = {"kind": "label", "workers": workers, "has_sets": state.has_sets}
+    found |= {"trials": state.trials, "labels": list(map(plain, state.labels.tolist()))}
     for number, model in enumerate(state.models):
         assert model.counts is not None
         labels, name = len(model.counts.confusions), model_name(state, number)
@@ -104,9 +99,8 @@ def _ranks(counts: Counts) -> Floats:
     """Each worker's accuracy beyond what giving their labels at random would reach. It is a
     standard error worse than the estimate, so that a lucky newcomer does not lead."""
     shares = (1 + counts.tasks.sum(axis=0)) / (1 + counts.tasks.sum(axis=0)).sum()
-    lucky = np.bincount(
-        counts.workers, counts.rows.sum(axis=1) * shares[counts.labels], len(counts.answers)
-    )
+    of_pairs = counts.rows.sum(axis=1) * shares[counts.labels]
+    lucky = np.bincount(counts.workers, of_pairs, len(counts.answers))
     usual = (lucky.sum() + 1e-9) / (counts.answers.sum() + 1)
     chance = np.minimum((lucky + usual) / (counts.answers + 1), 0.99)
     accuracies = accuracies_of(counts) - 0.4 / np.sqrt(counts.answers + 1)
@@ -136,9 +130,8 @@ def added(history: History | None, batch: History, sign: int) -> Entries:
     for name, old_name in models:
         parts = []
         if history and (past := stored_counts(history, f"{old_name}:")):
-            parts.append(
-                recoded(past, np.arange(len(past.answers)), len(workers), old_codes, count)
-            )
+            same_workers = np.arange(len(past.answers))
+            parts.append(recoded(past, same_workers, len(workers), old_codes, count))
         if own := stored_counts(batch, f"{name}:"):
             parts.append(recoded(own, places, len(workers), np.arange(len(own.confusions)), count))
         counts = added_counts(parts[0], parts[1], sign) if len(parts) == 2 else parts[0]

@@ -58,7 +58,7 @@ class Voters(NamedTuple):
 
 
 @dataclass(frozen=True)
-class State:
+class LabelState:
     """Where answers are sets of labels, each label has a model that says yes (1) or no (0)."""
 
     labels: pd.Index
@@ -110,16 +110,8 @@ class ShardView:
 
     def given(self) -> Iterator[NDArray[np.bool_]]:
         """For each block: which labels each task's answers have, or else its gold."""
-        return (
-            self.judgments.given(self.labels, it).reshape(-1, self.labels[1])
-            for it in self.blocks()
-        )
-
-    def probabilities(self, scores: Scores) -> Iterator[Floats]:
-        own = scores.flat(self.pairs)
         for block in self.blocks():
-            rows = self.judgments.probabilities(self.labels, own, block, self.threads)
-            yield rows.reshape(-1, self.labels[1])
+            yield self.judgments.given(self.labels, block).reshape(-1, self.labels[1])
 
 
 @dataclass(frozen=True)
@@ -134,7 +126,7 @@ class Chosen(Decisions):
         return pa.chunked_array([lists.take(self.codes)])
 
 
-class LabelMethod(Method[State, Chosen]):
+class LabelMethod(Method[LabelState, Chosen]):
     """A method for labels implements `learn`."""
 
     kind = LABELS
@@ -148,7 +140,7 @@ class LabelMethod(Method[State, Chosen]):
     _has_own_probabilities: ClassVar[bool] = False
     _checks_labels: ClassVar[bool] = True
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         raise NotImplementedError
 
     def _voters(self, job: Job) -> Voters:
@@ -156,7 +148,10 @@ class LabelMethod(Method[State, Chosen]):
 
     def probabilities(self, view: ShardView, model: Model) -> Iterator[Floats]:
         """A row for each task, in blocks."""
-        return view.probabilities(model.scores)
+        scores = model.scores.flat(view.pairs)
+        for block in view.blocks():
+            rows = view.judgments.probabilities(view.labels, scores, block, view.threads)
+            yield rows.reshape(-1, view.labels[1])
 
     def winners(self, view: ShardView, model: Model) -> tuple[Codes, Floats]:
         """Each task's likeliest label, the first in a tie, and its probability."""
@@ -170,12 +165,12 @@ class LabelMethod(Method[State, Chosen]):
         settings = voters.weights, voters.groups.leaders, self._shares_vote
         return list(job.map(take_census, *settings, title="Counting"))
 
-    def crowds(self, job: Job, state: State, shards: Sequence[Census]) -> Iterator[Crowd]:
+    def crowds(self, job: Job, state: LabelState, shards: Sequence[Census]) -> Iterator[Crowd]:
         """The answers as each model sees them."""
         each = zip(*(state.labels_of(shard.values) for shard in shards), strict=True)
         return (Crowd(job, shards, own) for own in each if len(state.labels))
 
-    def fit_job(self, job: Job) -> State:
+    def fit_job(self, job: Job) -> LabelState:
         shards = self.census(job, voters := self._voters(job))
         values = shards[0].values
         if len(shards) > 1:
@@ -197,13 +192,15 @@ class LabelMethod(Method[State, Chosen]):
             labels = sorted_ids([*labels.tolist(), *past], "label") if past else labels
         if self._checks_labels:
             check_labels(labels, values, sum(shard.tasks for shard in shards))
-        state = State(labels, has_sets, voters, sum(shard.gold_tasks for shard in shards))
+        state = LabelState(labels, has_sets, voters, sum(shard.gold_tasks for shard in shards))
         for crowd in self.crowds(job, state, shards):
             state.keys.append(crowd.keys)
             state.models.append(self.learn(crowd, state))
         return state
 
-    def views(self, shard: Shard, state: State, threads: int) -> Iterator[tuple[ShardView, Model]]:
+    def views(
+        self, shard: Shard, state: LabelState, threads: int
+    ) -> Iterator[tuple[ShardView, Model]]:
         judgments = shard.cached(CODED).judgments
         of_values = state.labels_of(shard.answers().values[0].index)
         for keys, model, labels in zip(state.keys, state.models, of_values, strict=False):
@@ -211,7 +208,7 @@ class LabelMethod(Method[State, Chosen]):
             pairs = slice(None) if np.array_equal(own, keys) else np.searchsorted(keys, own)
             yield ShardView(shard, judgments, labels, pairs, threads), model
 
-    def decide(self, shard: Shard, state: State, *, threads: int) -> Chosen:
+    def decide(self, shard: Shard, state: LabelState, *, threads: int) -> Chosen:
         """The confidence in a set is the probability that every label is decided rightly."""
         confidences, winners = np.ones(shard.answers().tasks.count), []
         for view, model in self.views(shard, state, threads):
@@ -224,13 +221,13 @@ class LabelMethod(Method[State, Chosen]):
         codes = winners[0] if winners else np.zeros(0, np.uint32)
         return Chosen(codes, state.labels, confidences=confidences)
 
-    def finished(self, state: State, results: pa.ChunkedArray) -> pa.ChunkedArray:
+    def finished(self, state: LabelState, results: pa.ChunkedArray) -> pa.ChunkedArray:
         return results if state.has_sets else LABELS.keys(results)
 
-    def worker_columns(self, state: State, evidence: object) -> dict[str, np.ndarray]:
+    def worker_columns(self, state: LabelState, evidence: object) -> dict[str, np.ndarray]:
         skills = [model.skills for model in state.models]
         rows = slice(None) if state.leaders is None else state.leaders
         return {"skill": np.mean(skills, axis=0)[rows]} if skills else {}
 
-    def groups(self, state: State) -> Groups:
+    def groups(self, state: LabelState) -> Groups:
         return state.voters.groups

@@ -32,10 +32,8 @@ def with_sets(column: Column, name: str) -> Column:
     """If any answer is a list, every answer becomes a set, which unlike a list can be an id."""
     if isinstance(column, pa.ChunkedArray) and pa.types.is_nested(column.type):
         column = pd.Series(column.to_pylist(), dtype=object)
-    is_mixed = isinstance(column, pd.Series) and pd.api.types.infer_dtype(column).startswith(
-        "mixed"
-    )
-    if not (is_mixed and any(isinstance(value, _LISTS) for value in column)):
+    kind = pd.api.types.infer_dtype(column) if isinstance(column, pd.Series) else ""
+    if not (kind.startswith("mixed") and any(isinstance(value, _LISTS) for value in column)):
         return column
 
     def as_set(value: object) -> frozenset[object]:

@@ -11,7 +11,7 @@ from crowdsift._data.columns import Floats
 from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.labels._crowd import Crowd, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults, as_met
-from crowdsift.aggregation.labels._label_method import Model, State
+from crowdsift.aggregation.labels._label_method import LabelState, Model
 
 # The prior count of each label among a worker's guesses.
 _GUESS_PRIOR = 10.0
@@ -120,7 +120,7 @@ class MACE(LabelEstimator):
     def _thetas(self, guessed: Floats, all_guessed: Floats, labels: int) -> Floats:
         return self._estimate(guessed, all_guessed, _GUESS_PRIOR, _GUESS_PRIOR * labels, labels)
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         random = np.random.default_rng(self.random_state)
         trial = min(_TRIAL_ROUNDS, self.n_iter)
         starts = (self._rounds(crowd, random) for _ in range(self.n_restarts))
@@ -140,13 +140,11 @@ class MACE(LabelEstimator):
         def thetas() -> Floats:
             guessed = np.zeros((results.workers.count, len(state.labels)))
             guessed.ravel()[state.keys[0]] = model.details["guessed"]
-            return self._thetas(guessed, guessed.sum(axis=1, keepdims=True), len(state.labels))
+            rows = self._thetas(guessed, guessed.sum(axis=1, keepdims=True), len(state.labels))
+            return rows[as_met(results.answers.workers)]
 
-        def in_order(rows: Floats) -> Floats:
-            ordered: Floats = rows[as_met(results.answers.workers)]
-            return ordered
+        def spamming() -> Floats:
+            rows = np.stack([model.details["guesses"], model.skills], 1)
+            return rows[as_met(results.answers.workers)]
 
-        return {
-            "spamming_": lambda: in_order(np.stack([model.details["guesses"], model.skills], 1)),
-            "thetas_": lambda: in_order(thetas()),
-        }
+        return {"spamming_": spamming, "thetas_": thetas}

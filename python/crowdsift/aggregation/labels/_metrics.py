@@ -57,9 +57,8 @@ def _masses(answers: Any, skills: Any, labels: int) -> tuple[Floats, Floats]:
 
 def _cells(groups: Ids, labels: Ids) -> tuple[np.ndarray, ...]:
     """The pairs of group and label that occur: each row's pair, and each pair's group and label."""
-    keys, rows = np.unique(
-        groups.codes.astype(np.int64) * labels.count + labels.codes, return_inverse=True
-    )
+    of_rows = groups.codes.astype(np.int64) * labels.count + labels.codes
+    keys, rows = np.unique(of_rows, return_inverse=True)
     return rows, *np.divmod(keys, max(labels.count, 1))
 
 
@@ -189,9 +188,8 @@ def accuracy_on_aggregates(
     if aggregates is None and aggregator is None:
         raise InputError("give an aggregator or aggregates")
     tasks, workers, labels = _ids(answers, "task", "worker", "label", exact=exact_labels)
-    aggregates = (
-        _fitted(aggregator, answers, exact_labels).labels_ if aggregates is None else aggregates
-    )
+    if aggregates is None:
+        aggregates = _fitted(aggregator, answers, exact_labels).labels_
     codes, known = align_by_id(aggregates, tasks.index, "aggregates")
     reference = np.full(tasks.count, -2)
     given = factorize(with_sets(known, "aggregates"), "aggregates")
@@ -237,11 +235,8 @@ def entropy_threshold(
     if not is_judged.any():
         return answers.copy()
     judged = answers[is_judged[workers.codes]]
-    entropy = np.asarray(
-        uncertainty(
-            judged, workers_skills, None, "worker", aggregate=False, exact_labels=exact_labels
-        )
-    )
+    found = uncertainty(judged, workers_skills, None, "worker", False, exact_labels=exact_labels)
+    entropy = np.asarray(found)
     is_removed = is_judged.copy()
     # Equal entropies may differ by rounding.
     is_low = entropy <= np.percentile(entropy, percentile) + 1e-12

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,9 @@ class _FrozenModel:
 
     def probabilities(self, workers: list[int], labels: list[int], weights: list[float]) -> Floats:
         scores, count = self._scores, self._labels
-        rows = (
-            labels
-            if scores.by_label
-            else [a * count + b for a, b in zip(workers, labels, strict=True)]
-        )
+        rows = labels
+        if not scores.by_label:
+            rows = [worker * count + label for worker, label in zip(workers, labels, strict=True)]
         states = np.dot(weights, scores.table.take(rows, axis=0)) + scores.prior
         if scores.by_label:
             np.add.at(states, labels, scores.bonus[workers] * weights)
@@ -79,7 +77,7 @@ class OneTask:
             counts = recoded(counts, codes, len(weights), np.arange(labels), labels)
             self._models.append(_FrozenModel(counts))
 
-    def _place(self, label: Any) -> int:
+    def _place(self, label: Hashable) -> int:
         if (place := self._places.get(name_among(self._places, label))) is not None:
             return place
         place = None if is_null(label) else self._by_key.get(label_key(label))
@@ -88,7 +86,7 @@ class OneTask:
             raise InputError(f"the label {problem}")
         return place
 
-    def __call__(self, answers: Mapping[Any, Any]) -> tuple[Any, float]:
+    def __call__(self, answers: Mapping[Any, Any]) -> tuple[object, float]:
         pairs, new = list(answers.items()), len(self._weights) - 1
         if not pairs:
             raise InputError("a task needs at least one answer")
@@ -97,9 +95,8 @@ class OneTask:
         if not self._has_sets:
             labels = [self._place(label) for _, label in pairs]
             found = self._models[0].probabilities(workers, labels, weights)
-            return self._labels[winner := found.argmax()], float(
-                self._calibration(found.item(winner))
-            )
+            winner = found.argmax()
+            return self._labels[winner], float(self._calibration(found.item(winner)))
         given = ([it] if isinstance(it, str | int) else it for _, it in pairs)
         sets = [set(map(self._place, labels)) for labels in given]
         chances = [

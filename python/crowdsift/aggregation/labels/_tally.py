@@ -121,9 +121,8 @@ class LabelTally(Tally):
         rows = {"worker": answers.workers[0], "result": of_rows, "given": values.codes}
         counts = pd.DataFrame({name: it[wrong] for name, it in rows.items()}).value_counts()
         workers, *both = (counts.index.get_level_values(it).to_numpy() for it in rows)
-        index = pd.MultiIndex.from_arrays(
-            [workers, results[both[0]], given[both[1]]], names=list(rows)
-        )
+        labels = results[both[0]], given[both[1]]
+        index = pd.MultiIndex.from_arrays([workers, *labels], names=list(rows))
         coincidences = Coincidences.of(answers.tasks.codes, values.codes, given)
         by_result = pd.Series(np.bincount(of_rows, minlength=len(results)), results)
         keys = rows["worker"][agrees].astype(np.int64) * len(results) + of_rows[agrees]
@@ -156,20 +155,15 @@ class LabelTally(Tally):
         """Cohen's kappa between each worker's answers and the results of the same tasks. It is NaN
         for a worker whose answers and results are all one label."""
         wrong, right = (it.rename("count").reset_index() for it in (self.confusions, self.hits))
-        rows = pd.concat(
-            [wrong, right.assign(given=right["result"])]
-            if len(wrong)
-            else [right.assign(given=right["result"])]
-        )
+        right = right.assign(given=right["result"])
+        rows = pd.concat([wrong, right]) if len(wrong) else right
         results, given = (
             rows.groupby(["worker", it], sort=False)["count"].sum().rename_axis(["worker", "label"])
             for it in ("result", "given")
         )
         both = results * given.reindex(results.index, fill_value=0)
         total, hits, lucky = (
-            np.bincount(
-                it.index.get_level_values(0).to_numpy(np.intp), it.to_numpy(np.float64), workers
-            )
+            np.bincount(it.index.get_level_values(0).to_numpy(np.intp), it.to_numpy(float), workers)
             for it in (results, self.hits, both)
         )
         room = total**2 - lucky

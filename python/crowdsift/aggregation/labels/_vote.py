@@ -11,7 +11,7 @@ from crowdsift._data.columns import Floats, align_by_id
 from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.labels._crowd import Crowd, Scores
 from crowdsift.aggregation.labels._estimator import LabelEstimator, LabelResults
-from crowdsift.aggregation.labels._label_method import Model, State
+from crowdsift.aggregation.labels._label_method import LabelState, Model
 from crowdsift.errors import InputError
 
 
@@ -88,7 +88,7 @@ class MajorityVote(LabelEstimator):
                 raise InputError(f"no worker of task {answers.task_name(int(task))} has a skill")
         return _vote(crowd, skills)
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         scores = _vote(crowd) if self._skills is None else self._weighted(crowd)
         return Model(scores, crowd.agreement(scores))
 
@@ -102,7 +102,7 @@ class _VoteBySkill(LabelEstimator):
     def _skills(self, crowd: Crowd) -> Floats:
         raise NotImplementedError
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         skills = self._skills(crowd)
         return Model(_vote(crowd, skills), skills)
 
@@ -155,7 +155,7 @@ class GoldMajorityVote(_VoteBySkill):
         """`true_labels` is the gold: the true labels of some tasks, as a Series or dict."""
         return self._fit(data, true_labels)
 
-    def learn(self, crowd: Crowd, state: State) -> Model:
+    def learn(self, crowd: Crowd, state: LabelState) -> Model:
         skills = crowd.agreement(None)
         if np.isnan(skills).all():
             raise InputError("this method needs gold for some of the tasks")

@@ -1,6 +1,7 @@
 """The class Consensus, which is the default method. Its algorithm is in `_consensus_passes`."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -15,7 +16,7 @@ from crowdsift._engine.workspace import StrPath
 from crowdsift._report import MOST_TASKS, render_aggregation
 from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._batches import Batch
-from crowdsift.aggregation.core._empty_gold import EmptyGold
+from crowdsift.aggregation.core._empty_gold import EmptyGold, check_empty_gold, is_contradicted
 from crowdsift.aggregation.core._estimator import OnUse
 from crowdsift.aggregation.core._field_report import field_report
 from crowdsift.aggregation.core._history import History
@@ -24,13 +25,12 @@ from crowdsift.aggregation.core._method import run
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.core._totals import Totals
 from crowdsift.aggregation.text._consensus_passes import ConsensusMethod, Fit
-from crowdsift.aggregation.text._empty_gold import with_known_truths
 from crowdsift.aggregation.text._gold_lessons import Corrections
 from crowdsift.aggregation.text._kind import TEXT
 from crowdsift.aggregation.text._native import State, explain
 from crowdsift.aggregation.text._one_task import OneTask
 from crowdsift.aggregation.text._series import text_series
-from crowdsift.errors import InputError
+from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables import atomic_path, is_blank
 
 
@@ -54,6 +54,27 @@ class Alignment:
 
     answers: pd.DataFrame
     candidates: pd.DataFrame
+
+
+def _with_known_truths(answers: Answers, blanks_vote: bool, empty_gold: EmptyGold) -> Answers:
+    """Leaves out the empty gold texts that were just not filled in."""
+    check_empty_gold(empty_gold)
+    truths, tasks = answers.truths, answers.tasks
+    is_unknown = is_blank(truths.values).to_numpy()
+    if empty_gold == "nothing" or not is_unknown.any():
+        return answers
+    if empty_gold is None:
+        blanks = is_blank(answers.texts(allow_null=True)).to_numpy()
+        is_wrong = is_contradicted(tasks.codes, ~blanks, blanks & blanks_vote, tasks.count)
+        is_unknown = is_unknown & is_wrong[truths.tasks]
+        if is_unknown.any():
+            message = (
+                f"{is_unknown.sum():,} empty gold texts are taken as unknown, because the workers "
+                "typed a text there. If they mean that nothing is there, pass empty_gold='nothing'"
+            )
+            warnings.warn(message, CrowdsiftWarning, stacklevel=4)
+    known = Truths(truths.tasks[~is_unknown], truths.values.filter(~is_unknown))
+    return replace(answers, truths=known)
 
 
 class Consensus(Learner):
@@ -168,7 +189,7 @@ class Consensus(Learner):
         tasks, workers = read_ids(frame)
         texts = text_column(frame["text"], "the column 'text'", allow_null=True).combine_chunks()
         answers = Answers(tasks, workers.coded, texts, Truths.read(gold, tasks))
-        answers = with_known_truths(answers, method.blanks_vote, empty_gold)
+        answers = _with_known_truths(answers, method.blanks_vote, empty_gold)
         job = self._job(MemoryShard(answers), workers, text_bytes(texts), history=history)
         job = (batch := Batch(method, job)).starting(job)
         fit, found = run(method, job)
@@ -179,9 +200,8 @@ class Consensus(Learner):
         def worker_table() -> pd.DataFrame:
             is_counted = method.blanks_vote | ~is_blank(texts).to_numpy(zero_copy_only=False)
             counts = np.bincount(workers.codes[is_counted], minlength=workers.count)
-            return Totals(answers=counts, evidence=found.evidence).workers(
-                workers.index, method, fit
-            )
+            totals = Totals(answers=counts, evidence=found.evidence)
+            return totals.workers(workers.index, method, fit)
 
         on_use: OnUse = {
             "confidence_": lambda: pd.Series(found.confidences, tasks.index, name="confidence"),
@@ -257,7 +277,5 @@ class Consensus(Learner):
         """Version 1 kept no history, but it kept the answers."""
         rows = self._rows
         data = {"task": rows["tasks"], "worker": self.workers_.index[rows["workers"]]}
-        fitted = Consensus(**self.get_params()).fit(
-            pd.DataFrame(data | {"text": rows["texts"].to_pandas()})
-        )
-        return fitted._history
+        data["text"] = rows["texts"].to_pandas()
+        return Consensus(**self.get_params()).fit(pd.DataFrame(data))._history

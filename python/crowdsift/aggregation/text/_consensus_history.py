@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes
 from crowdsift._stored.models import Entries
-from crowdsift.aggregation.core._history import History, all_workers, rows_of
+from crowdsift.aggregation.core._history import History, all_workers
 from crowdsift.aggregation.text._gold_lessons import Corrections, Lessons
 from crowdsift.aggregation.text._terms import Table, Terms
 from crowdsift.aggregation.text._worker_evidence import Evidence
@@ -41,9 +41,8 @@ class Past:
 
     @cached_property
     def terms(self) -> Terms:
-        return (
-            Terms(self.history["terms"], self.history["term_counts"]) if self.history else Terms()
-        )
+        history = self.history
+        return Terms(history["terms"], history["term_counts"]) if history else Terms()
 
     @cached_property
     def table(self) -> Table:
@@ -59,9 +58,11 @@ class Past:
         """A row for each worker, and a last one for all who are not in this batch."""
         rows = np.zeros((count + 1, _WIDTH), np.int64)
         if self.history and workers is not None:
-            own = rows_of(self.history, "evidence", workers)
+            stored, places = self.history["evidence"], self.history.workers.get_indexer(workers)
+            own = np.zeros((len(workers), _WIDTH), np.int64)
+            own[places >= 0] = stored[places[places >= 0]]
             np.add.at(rows, np.arange(len(own)) if leaders is None else leaders, own)
-            rows[-1] = self.history["evidence"].sum(axis=0) - own.sum(axis=0)
+            rows[-1] = stored.sum(axis=0) - own.sum(axis=0)
         return rows
 
     def added(self, batch: History, sign: int) -> Entries:

@@ -82,9 +82,8 @@ def _try_gold(
     _, (texts, _), confidences = _core.consensus_decide(native, state.tables, fitted_model())
     each = Ids(np.arange(len(truths), dtype=np.uint32), len(truths), lambda: pd.RangeIndex(0))
     plain = State(Evidence.none(1).profiles(np.ones(1)), 1.0, selects=False)
-    _, terms = _core.consensus_compare(
-        NativeShard.of(Answers.without_workers(each, truths), plain, 1)
-    )
+    as_answers = NativeShard.of(Answers.without_workers(each, truths), plain, 1)
+    _, terms = _core.consensus_compare(as_answers)
     return from_buffers(texts).to_pylist(), truths.to_pylist(), confidences.tolist(), terms
 
 
@@ -122,7 +121,7 @@ class ConsensusMethod(Method[Fit, Voted]):
         state = State(
             profiles(0), share, self.selects, NO_TABLE, self.blanks_vote, past.table, leaders
         )
-        totals: Any = 0
+        totals: Integers = np.zeros(before[:-1].size, np.int64)
         occurrences = []
         for evidence, seen in job.map(_compare, state, title="Comparing"):
             totals += evidence
@@ -130,13 +129,8 @@ class ConsensusMethod(Method[Fit, Voted]):
         terms = np.concatenate(occurrences)
         terms.sort()
         corpus = _core.build_corpus(terms, np.zeros(0, np.uint32))
-        totals = sum(
-            job.map(
-                _first_vote,
-                replace(state, profiles=profiles(totals), past=NO_TABLE),
-                title="Aligning",
-            )
-        )
+        compared = replace(state, profiles=profiles(totals), past=NO_TABLE)
+        totals = np.asarray(sum(job.map(_first_vote, compared, title="Aligning")))
         state = replace(state, profiles=profiles(totals), corpus=corpus)
         totals = totals.reshape(len(priors), len(_core.EVIDENCE_NAMES))
         all_terms, lessons = [terms], Lessons()
@@ -157,10 +151,8 @@ class ConsensusMethod(Method[Fit, Voted]):
 
     def decide(self, shard: Shard, state: Fit, *, threads: int) -> Voted:
         answers, corrections = shard.answers(), state.corrections
-        native = NativeShard.of(answers, state.state, threads)
-        evidence, both, confidences = _core.consensus_decide(
-            native, state.state.tables, fitted_model()
-        )
+        native, tables = NativeShard.of(answers, state.state, threads), state.state.tables
+        evidence, both, confidences = _core.consensus_decide(native, tables, fitted_model())
 
         def finished(texts: TextBuffers) -> pa.Array:
             if not (corrections.respells and len(texts[0]) > 1):
@@ -182,9 +174,8 @@ class ConsensusMethod(Method[Fit, Voted]):
         return Spellings(state.corrections.rules, state.corrections.respells)
 
     def reliability(self, state: Fit) -> Reliability:
-        return Reliability(
-            *_by_member(state.state.profiles, state.state.leaders)[:, [1, 7]].astype(np.float64).T
-        )
+        profiles = _by_member(state.state.profiles, state.state.leaders)
+        return Reliability(*profiles[:, [1, 7]].astype(np.float64).T)
 
     def groups(self, state: Fit) -> Groups:
         return state.groups

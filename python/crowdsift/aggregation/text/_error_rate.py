@@ -57,16 +57,11 @@ def word_error_rate(
     """
     if average is not None:
         one_of("average", average, ("words", "tasks"))
-    references, hypotheses = (
-        [it] if isinstance(it, str) else it for it in (references, hypotheses)
-    )
+    references = [references] if isinstance(references, str) else references
+    hypotheses = [hypotheses] if isinstance(hypotheses, str) else hypotheses
     index = references.index if isinstance(references, pd.Series) else None
-    if (
-        index is not None
-        and isinstance(hypotheses, pd.Series)
-        and not index.equals(hypotheses.index)
-    ):
-        hypotheses = _paired(hypotheses, index.to_flat_index())
+    if index is not None and isinstance(hypotheses, pd.Series):
+        hypotheses = _paired(hypotheses, index)
     truths, found = text_column(references, "references"), text_column(hypotheses, "hypotheses")
     if len(truths) != len(found):
         raise InputError(f"there are {len(truths)} references and {len(found)} hypotheses")
@@ -81,7 +76,10 @@ def word_error_rate(
     return float(rates.mean() if average == "tasks" else edits.sum() / max(words.sum(), 1))
 
 
-def _paired(hypotheses: pd.Series, tasks: pd.Index) -> pd.Series:
+def _paired(hypotheses: pd.Series, index: pd.Index) -> pd.Series:
+    if index.equals(hypotheses.index):
+        return hypotheses
+    tasks = index.to_flat_index()
     if tasks.has_duplicates:
         raise InputError(f"references has {tasks[tasks.duplicated()].tolist()[0]!r} more than once")
     positions, found = align_by_id(hypotheses, tasks, "hypotheses", expects_match=False)

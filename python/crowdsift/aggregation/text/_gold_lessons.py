@@ -58,11 +58,8 @@ class Lessons:
         return cls(terms, entries["gold_changes"], entries["gold_errors"])
 
     def entries(self) -> dict[str, object]:
-        terms: dict[str, object] = {
-            "gold_terms": self.terms.terms,
-            "gold_term_counts": self.terms.counts,
-        }
-        return terms | {"gold_changes": list(self.changes), "gold_errors": self.errors}
+        terms = {"gold_terms": self.terms.terms, "gold_term_counts": self.terms.counts}
+        return {**terms, "gold_changes": list(self.changes), "gold_errors": self.errors}
 
     def added(self, other: "Lessons", sign: int = 1) -> "Lessons":
         terms = self.terms.added(other.terms, sign)
@@ -74,9 +71,8 @@ class Lessons:
     def corrections(self, respells: bool) -> "Corrections":
         """A rule is a change that the gold makes in clearly more than half of its cases."""
         seen, tasks = (self.terms.counts_of([it[n] for it in self.changes]) for n in (2, 3))
-        found = (
-            Rule(it[0], it[1], a, b) for it, a, b in zip(self.changes, tasks, seen, strict=True)
-        )
+        counted = zip(self.changes, tasks, seen, strict=True)
+        found = (Rule(it[0], it[1], made, met) for it, made, met in counted)
         rules = [it for it in found if 2 * it.tasks > it.seen + 1]
         expected, error = self.errors[[0, 1 + respells]] + _PRIOR_ERROR
         return Corrections(rules, respells and bool(rules), float(error / expected))

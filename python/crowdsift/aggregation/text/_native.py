@@ -62,11 +62,8 @@ class NativeShard(NamedTuple):
 
     @classmethod
     def of(cls, answers: Answers, state: State, threads: int) -> "NativeShard":
-        texts, tasks, workers = (
-            answers.texts(allow_null=True),
-            answers.tasks.codes,
-            answers.workers[0],
-        )
+        texts = answers.texts(allow_null=True)
+        tasks, workers = answers.tasks.codes, answers.workers[0]
         weights = np.zeros(0) if answers.weights is None else answers.weights
         # Where blanks vote, an abstention is a field that the worker was never asked.
         if not state.blanks_vote and (count := len(answers.abstentions)):
@@ -74,10 +71,8 @@ class NativeShard(NamedTuple):
             # Empty answers are added back, because they lower the confidence. It does not matter
             # who gave them, so they all get the worker code 0.
             texts = pa.chunked_array([*texts.chunks, pa.nulls(count, texts.type)])
-            tasks, workers = (
-                np.concatenate([tasks, answers.abstentions]),
-                np.pad(workers, (0, count)),
-            )
+            tasks = np.concatenate([tasks, answers.abstentions])
+            workers = np.pad(workers, (0, count))
         return cls(
             to_buffers(texts),
             (tasks, answers.tasks.count),

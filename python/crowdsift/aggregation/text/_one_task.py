@@ -32,14 +32,7 @@ class OneTask:
         self._profiles = Evidence(evidence).profiles(weights)
         self._tables, self._model = (NO_TABLE, past.table), fitted_model()
         self._corrections = past.corrections(method.respells and not method.selects)
-        self._settings: Any = (
-            0.0,
-            method.selects,
-            method.blanks_vote,
-            method.as_sentence,
-            False,
-            1,
-        )
+        self._settings = 0.0, method.selects, method.blanks_vote, method.as_sentence, False, 1
 
     def __call__(self, answers: Mapping[Any, Any]) -> tuple[str, float]:
         pairs = list(answers.items())
@@ -50,10 +43,10 @@ class OneTask:
         texts = _core.join_strings(given) or to_buffers(
             text_column(given, "answers", allow_null=True)
         )
-        columns: Any = texts, (np.zeros(len(pairs), np.uint32), 1), np.array(workers, np.uint32)
-        rest: Any = _NO_WEIGHTS, _NO_CODES, _NO_TEXTS, self._profiles.take(codes, axis=0).ravel()
+        columns = texts, (np.zeros(len(pairs), np.uint32), 1), np.array(workers, np.uint32)
+        rest = _NO_WEIGHTS, _NO_CODES, _NO_TEXTS, self._profiles.take(codes, axis=0).ravel()
+        native = NativeShard._make(columns + rest + self._settings)
         with naming(lambda row: f"the answer of {pairs[row][0]!r}", lambda _: "the task"):
-            native = NativeShard(*columns, *rest, *self._settings)
             _, (texts, _), confidences = _core.consensus_decide(native, self._tables, self._model)
         text = self._corrections.respell(texts, 1)[1].tobytes().decode()
         return text, float(self._corrections.recalibrate(confidences.item()))

@@ -39,9 +39,8 @@ def _tokenize(
     """
     from tqdm.auto import tqdm
 
-    for null in np.flatnonzero(
-        column.isna() if isinstance(column, pd.Series) else column.is_null()
-    ):
+    nulls = column.isna() if isinstance(column, pd.Series) else column.is_null()
+    for null in np.flatnonzero(nulls):
         raise InputError(f"the column 'text', row {null} is null")
     texts = column.tolist() if isinstance(column, pd.Series) else column.to_pylist()
     rows = [tokenizer(text) for text in (texts if silent else tqdm(texts, desc="Tokenizing"))]

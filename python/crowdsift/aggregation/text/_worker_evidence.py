@@ -58,13 +58,9 @@ class Evidence:
         worth = np.minimum(1, most / np.maximum(unchecked, 1))
         total = _CHECKED_WORTH * known_sum + worth * (self._sums[name] - known_sum)
         count = _CHECKED_WORTH * known + worth * unchecked
-        result: Floats = (total + _SHRINKAGE * start + more[0] * more[1]) / (
-            count + _SHRINKAGE + more[1]
-        )
-        return result
-
-    def answers(self) -> NDArray[np.int64]:
-        return self._sums["answers"].astype(np.int64)
+        total = total + _SHRINKAGE * start + more[0] * more[1]
+        means: Floats = total / (count + _SHRINKAGE + more[1])
+        return means
 
     def has_gold(self) -> bool:
         return bool(self._sums["known"].any())
@@ -80,9 +76,8 @@ class Evidence:
 
     def reordering(self) -> Floats:
         moved, words = self._sums["moved_words"], self._sums["words"]
-        overall = (moved.sum() + _REORDERING_WORDS * _USUAL_REORDERING) / (
-            words.sum() + _REORDERING_WORDS
-        )
+        start = _REORDERING_WORDS * _USUAL_REORDERING
+        overall = (moved.sum() + start) / (words.sum() + _REORDERING_WORDS)
         result: Floats = (moved + _REORDERING_WORDS * overall) / (words + _REORDERING_WORDS)
         return result
 
