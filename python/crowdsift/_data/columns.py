@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
-from crowdsift._data.ids import id_keys, keys_of, shared_keys
+from crowdsift._data.ids import id_keys, keys_of, shared_keys, warn_of_spaces
 from crowdsift._data.names import AS_TYPED, name_among
-from crowdsift._data.spaced_ids import warn_of_spaces
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 

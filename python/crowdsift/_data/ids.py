@@ -6,6 +6,7 @@ keeps that spelling, so that results join back. One that is spelled in several w
 """
 
 import re
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,10 +16,13 @@ import pyarrow.compute as pc
 
 from crowdsift._data.names import name_among, plain
 from crowdsift._data.texts import text_column, to_buffers
+from crowdsift.errors import CrowdsiftWarning
 
 _SPACES = " \t\n\r\x0b\x0c\x85\xa0\u202f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
 # The last label of a domain has only letters, and "icon@2x.png" is no address.
 _ADDRESS = r"^[^\s@/:\\]+@([^\s@/:.]{3,}|[^\s@/:.\d]+)(\.[^\s@/:.]+)*\.[A-Za-z]{2,}$"
+_ODD_SPACE = r"[\s\pZ]{2}|[^\PZ ]|\t"
+_MOST_NAMED = 5
 
 
 def id_key(value: object) -> str:
@@ -83,3 +87,18 @@ class KnownIds:
             return name
         key = id_key(name)
         return key if key in self._names else self._by_key.get(key, name)
+
+
+def warn_of_spaces(ids: pa.ChunkedArray, name: str) -> None:
+    """Warns of distinct `ids` that differ only by the spaces inside them, and so may be one id."""
+    offsets, data = to_buffers(ids)
+    # Nearly all ids are plain ASCII without a space, which is much quicker to see.
+    if data[offsets[0] : offsets[-1]].view(np.int8).min(initial=127) > ord(" "):
+        return
+    odd = ids.filter(pc.match_substring_regex(ids, _ODD_SPACE))
+    tidy = pc.replace_substring_regex(odd, r"[\s\pZ]+", " ")
+    has_twin = pc.is_in(tidy, ids) if len(odd) else pa.array([], pa.bool_())
+    pairs = zip(*(it.filter(has_twin)[:_MOST_NAMED].to_pylist() for it in (odd, tidy)), strict=True)
+    if named := "; ".join(f"{a!r} and {b!r}" for a, b in pairs):
+        message = f"some {name} ids differ by the spaces inside them, and count as different: "
+        warnings.warn(message + named, CrowdsiftWarning, stacklevel=4)

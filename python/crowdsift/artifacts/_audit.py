@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, BinaryIO, Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -408,15 +408,11 @@ class Audit:
             >>> found.save("counts.parquet")
         """
         with atomic_path(path) as partial, partial.open("wb") as file:
-            self._write(file)
-
-    def _write(self, file: BinaryIO) -> None:
-        counts = self._counts
-        _storage.write(file, counts.by_field, counts.fingerprints, counts.settings, self.n_dropped)
+            _storage.write(file, self._counts)
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds only the counts file and plain values, so that private classes can change."""
-        self._write(counts := io.BytesIO())
+        _storage.write(counts := io.BytesIO(), self._counts)
         # Texts in files are not pickled, because the files may change or disappear.
         held = all(isinstance(parts, list) for _, parts in self._texts.sources)
         parts = list(self._texts) if held else []
@@ -446,9 +442,7 @@ class Audit:
         about = state["file_names"], state["text_name"], state["splits"]
         texts = AuditTexts([(0, parts)] if parts else [], *about)
         tokenizer = state["tokenizer"] and Tokenizer(**state["tokenizer"])
-        counts = AuditCounts(
-            *_storage.read(io.BytesIO(state["counts"])), tokenizer, state["n_jobs"]
-        )
+        counts = _storage.read(io.BytesIO(state["counts"]), tokenizer, state["n_jobs"])
         Audit.__init__(self, counts, texts, state["summary"] and ReadSummary(**state["summary"]))
 
     @classmethod
@@ -468,7 +462,7 @@ class Audit:
             <Audit of 24 texts, 2 labels, tokenizer 'words'>
         """
         thread_count(n_jobs)
-        counts = AuditCounts(*_storage.read(path), None, n_jobs)
+        counts = _storage.read(path, None, n_jobs)
         if tokenizer is not None:
             counts.restore_tokenizer(tokenizer)
         return cls(counts, AuditTexts())
@@ -507,7 +501,7 @@ class Audit:
         """
         given = definitions or {}
         defined = {self._counts.label(label): str(text) for label, text in given.items()}
-        rows = self.top(k=whole_number("top_k", top_k, 1), by=one_of("by", by, RANKING_COLUMNS))
+        rows = self.top(k=whole_number("top_k", top_k, 1), by=by)
         labels = [it for it in self.labels.index if it != self._counts.settings.reference]
         facts = _findings.statement_facts(self._measurements)
         text = Statement.of_table(rows, labels, by, facts, defined).render(

@@ -132,7 +132,6 @@ def audit_files(
     one_of("missing", missing, ("raise", "drop"))
     row_tables = {"rows": rows, "filtered": filtered, "duplicates": duplicates, "shared": shared}
     outputs = AuditOutputs(output, statement, report, summary, row_tables, top, by, raw)
-    outputs.check()
     if shared is not None and test is None:
         raise InputError("--shared lists the texts of a test split, so it needs --test")
     memory_limit = limit_on(client, memory_limit)

@@ -32,7 +32,7 @@ class AuditOutputs:
     by: str | None
     raw: bool
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         """Finds mistakes before the counting starts, so that a long run does not fail last."""
         if self.top is not None:
             whole_number("top", self.top, 1)

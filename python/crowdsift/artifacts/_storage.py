@@ -17,9 +17,10 @@ from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buff
 from crowdsift._engine.workspace import StrPath
 from crowdsift._stored import versions
 from crowdsift._stored.audits import migrated
+from crowdsift.artifacts.counting._counts import AuditCounts
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._settings import Settings
-from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES
+from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, Tokenizer
 from crowdsift.artifacts.tokenizers._word_lists import word_set
 from crowdsift.errors import InputError
 
@@ -40,24 +41,19 @@ _SCHEMA = pa.schema(
 )
 
 
-def write(
-    file: BinaryIO,
-    counts: list[_core.TokenCounts],
-    prints: Fingerprints,
-    settings: Settings,
-    dropped: int,
-) -> None:
+def write(file: BinaryIO, counts: AuditCounts) -> None:
     import pyarrow.parquet as pq
 
-    header = {"version": 1, "settings": settings.stored(), "dropped": dropped}
+    settings = counts.settings
+    header = {"version": 1, "settings": settings.stored(), "dropped": counts.n_dropped}
     if settings.fields or settings.metadata or settings.reference is not None:
         header["version"] = versions.COUNTS
     schema = _SCHEMA.with_metadata({_KEY: json.dumps(header)})
     options = {"compression": "zstd", "write_page_checksum": True}
     with pq.ParquetWriter(file, schema, **options) as writer:
-        for columns in chain.from_iterable(map(_record_groups, counts)):
+        for columns in chain.from_iterable(map(_record_groups, counts.by_field)):
             writer.write_table(pa.table(columns, schema=schema))
-        for packed in _packed_groups(prints):
+        for packed in _packed_groups(counts.fingerprints):
             writer.write_table(
                 pa.Table.from_pylist([{"kind": _FINGERPRINTS, "packed": packed}], schema)
             )
@@ -87,7 +83,7 @@ def _packed_groups(prints: Fingerprints) -> Iterator[bytes]:
     yield bytes(packed)
 
 
-def read(source: StrPath | BytesIO) -> tuple[list[_core.TokenCounts], Fingerprints, Settings, int]:
+def read(source: StrPath | BytesIO, tokenizer: Tokenizer | None, n_jobs: int | None) -> AuditCounts:
     import pyarrow.parquet as pq
 
     try:
@@ -104,7 +100,7 @@ def read(source: StrPath | BytesIO) -> tuple[list[_core.TokenCounts], Fingerprin
                 counts, prints = _contents(file.read(use_threads=False).cast(_SCHEMA))
                 if len(counts) != len(settings.field_names):
                     raise ValueError("it lacks the counts of a field")
-                return counts, prints, settings, dropped
+                return AuditCounts(counts, prints, settings, dropped, tokenizer, n_jobs)
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         problem = f"cannot be read as a saved audit: {cause}"

@@ -4,15 +4,17 @@ All of them take ids and labels exactly as they are, as crowd-kit does. The clas
 docstring here differ from crowdsift's own in further ways.
 """
 
-from typing import Any, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
+from crowdsift._data.names import AS_TYPED
 from crowdsift.aggregation.embedding import _closest, _rasa, _text_rasa
 from crowdsift.aggregation.labels import _binary_relevance, _dawid_skene, _glad, _mace, _vote
 from crowdsift.aggregation.labels import _metrics as metrics
 from crowdsift.aggregation.text import _rover
-from crowdsift.compat._as_typed import as_typed, reading_as_typed
 
 __all__ = [
     "GLAD",
@@ -37,8 +39,37 @@ __all__ = [
     "uncertainty",
 ]
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Class = TypeVar("_Class", bound=type[Any])
 
-@reading_as_typed
+
+def _as_typed(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    @wraps(function)
+    def call(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        token = AS_TYPED.set(True)
+        try:
+            return function(*arguments, **named)
+        finally:
+            AS_TYPED.reset(token)
+
+    # This is where pickles will find the new function.
+    call.__module__ = __name__
+    return call
+
+
+def _reading_as_typed(subclass: _Class) -> _Class:
+    """A subclass without a docstring differs from its base in nothing else."""
+    for name in (it for it in dir(subclass) if it.startswith(("fit", "predict"))):
+        if name != "fit_job":
+            setattr(subclass, name, _as_typed(getattr(subclass, name)))
+    if subclass.__doc__ is None:
+        (subclass._same_on_files,) = subclass.__bases__
+        subclass.__doc__ = subclass._same_on_files.__doc__
+    return subclass
+
+
+@_reading_as_typed
 class HRRASA(_rasa.HRRASA):
     """`crowdsift.HRRASA` with crowd-kit's default similarity, which compares one answer's words
     with the other's characters.
@@ -52,7 +83,7 @@ class HRRASA(_rasa.HRRASA):
     _gleu_against_characters = True
 
 
-@reading_as_typed
+@_reading_as_typed
 class TextHRRASA(_text_rasa.TextHRRASA):
     """`crowdsift.TextHRRASA` with crowd-kit's default similarity.
 
@@ -64,7 +95,7 @@ class TextHRRASA(_text_rasa.TextHRRASA):
     _gleu_against_characters = True
 
 
-@reading_as_typed
+@_reading_as_typed
 class MajorityVote(_vote.MajorityVote):
     """`crowdsift.MajorityVote`, except that rows without a label are skipped, and that labels are
     not checked for being free text.
@@ -82,7 +113,7 @@ class MajorityVote(_vote.MajorityVote):
         return super().fit(data, skills)
 
 
-@reading_as_typed
+@_reading_as_typed
 class DawidSkene(_dawid_skene.DawidSkene):
     """`crowdsift.DawidSkene` with crowd-kit's rule for stopping, which often stops early.
 
@@ -94,7 +125,7 @@ class DawidSkene(_dawid_skene.DawidSkene):
     _as_crowdkit = True
 
 
-@reading_as_typed
+@_reading_as_typed
 class OneCoinDawidSkene(_dawid_skene.OneCoinDawidSkene):
     """`crowdsift.OneCoinDawidSkene` with crowd-kit's rule for stopping, and its moving priors.
 
@@ -106,58 +137,58 @@ class OneCoinDawidSkene(_dawid_skene.OneCoinDawidSkene):
     _as_crowdkit = True
 
 
-@reading_as_typed
+@_reading_as_typed
 class RASA(_rasa.RASA):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class TextRASA(_text_rasa.TextRASA):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class ClosestToAverage(_closest.ClosestToAverage):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class ROVER(_rover.ROVER):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class BinaryRelevance(_binary_relevance.BinaryRelevance):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class Wawa(_vote.Wawa):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class GoldMajorityVote(_vote.GoldMajorityVote):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class ZeroBasedSkill(_vote.ZeroBasedSkill):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class GLAD(_glad.GLAD):
     pass
 
 
-@reading_as_typed
+@_reading_as_typed
 class MACE(_mace.MACE):
     pass
 
 
-accuracy_on_aggregates = as_typed(metrics.accuracy_on_aggregates, __name__)
-alpha_krippendorff = as_typed(metrics.alpha_krippendorff, __name__)
-consistency = as_typed(metrics.consistency, __name__)
-entropy_threshold = as_typed(metrics.entropy_threshold, __name__)
-uncertainty = as_typed(metrics.uncertainty, __name__)
+accuracy_on_aggregates = _as_typed(metrics.accuracy_on_aggregates)
+alpha_krippendorff = _as_typed(metrics.alpha_krippendorff)
+consistency = _as_typed(metrics.consistency)
+entropy_threshold = _as_typed(metrics.entropy_threshold)
+uncertainty = _as_typed(metrics.uncertainty)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
-from crowdsift._data.spaced_ids import warn_of_spaces
+from crowdsift._data.ids import warn_of_spaces
 from crowdsift._engine.runners import Runner, make_runner
 from crowdsift._engine.running import Running
 from crowdsift.aggregation.core._history import History

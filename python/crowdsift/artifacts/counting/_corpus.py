@@ -131,6 +131,14 @@ def count_tokens(
     return counter.finish(threads)
 
 
+def count_fields(
+    corpus: Corpus, settings: Settings, tokenizer: Tokenizer, threads: int
+) -> list[_core.TokenCounts]:
+    rules = tokenizer.rules(settings.stopwords)
+    fields = map(corpus.field, range(len(settings.field_names)))
+    return [count_tokens(it, tokenizer, rules, settings.ngrams, threads) for it in fields]
+
+
 class FieldCounters:
     """Counts each field's tokens apart, and takes the fingerprints of whole rows."""
 

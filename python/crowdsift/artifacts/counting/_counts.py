@@ -14,7 +14,7 @@ from crowdsift._data.texts import from_buffers
 from crowdsift._engine.memory import working_memory
 from crowdsift.artifacts.counting._fingerprints import Fingerprints
 from crowdsift.artifacts.counting._settings import Settings
-from crowdsift.artifacts.counting._table import in_parts, stacked, table_of
+from crowdsift.artifacts.counting._table import in_parts, table_of_fields
 from crowdsift.artifacts.tokenizers._tokenizers import (
     PYTHON_DIGEST,
     WORDS,
@@ -129,8 +129,7 @@ class AuditCounts:
 
     def top_rows(self, k: int | None) -> pd.DataFrame:
         """Returns each label's first `k` rows of `table`, without building the other rows."""
-        tables = [table_of(it, self.settings, k, self.threads) for it in self.by_field]
-        return stacked(tables, self.settings.fields)
+        return table_of_fields(self.by_field, self.settings, k, self.threads)
 
     def label(self, label: object) -> str:
         for name in (str(label), label_text(label)):

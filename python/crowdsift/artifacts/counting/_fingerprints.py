@@ -88,12 +88,10 @@ class Fingerprints:
 
     @cached_property
     def _totals(self) -> tuple[int, int]:
-        whole = [self._runs[0].read(0, RANGES)] if self._is_one_array() else self.ranges()
+        is_one_array = len(self._runs) == 1 and isinstance(self._runs[0].source, np.ndarray)
+        whole = [self._runs[0].read(0, RANGES)] if is_one_array else self.ranges()
         counts = [(len(words) // 2, _core.count_conflicts(words)) for words in whole]
         return sum(texts for texts, _ in counts), sum(conflicts for _, conflicts in counts)
-
-    def _is_one_array(self) -> bool:
-        return len(self._runs) == 1 and isinstance(self._runs[0].source, np.ndarray)
 
     @property
     def distinct(self) -> int:

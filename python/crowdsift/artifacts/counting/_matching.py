@@ -29,9 +29,7 @@ def find_examples(
     """Returns the first `k` texts for each (token, label) pair, sorted by pair and then by row."""
     found: dict[tuple[str, str], list[tuple[object, ...]]] = {pair: [] for pair in pairs}
     wanted, rules = list(found) if k else [], tokenizer.rules()
-    for batch in (
-        _growing_batches(parts, min(_MOST_ROWS, rows_per_call(tokenizer))) if wanted else ()
-    ):
+    for batch in _growing_batches(parts, tokenizer) if wanted else ():
         for pair, *example in _first_matches(batch, wanted, k, tokenizer, rules, threads):
             found[pair].append((*pair, *example))
         if not (wanted := [pair for pair in wanted if len(found[pair]) < k]):
@@ -41,8 +39,8 @@ def find_examples(
     return frame.astype({"row": np.int64, "start": np.int64, "end": np.int64})
 
 
-def _growing_batches(parts: Iterable[Corpus], most_rows: int) -> Iterator[Corpus]:
-    size = _FIRST_ROWS
+def _growing_batches(parts: Iterable[Corpus], tokenizer: Tokenizer) -> Iterator[Corpus]:
+    size, most_rows = _FIRST_ROWS, min(_MOST_ROWS, rows_per_call(tokenizer))
     for part in parts:
         start = 0
         while start < len(part):

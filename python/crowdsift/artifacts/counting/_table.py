@@ -1,6 +1,6 @@
 """Builds the audit's table from counts, and ranks its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -64,11 +64,18 @@ def in_parts(
         yield rows if by == "score" else top_by(rows, k, by)
 
 
-def stacked(tables: Sequence[pd.DataFrame], fields: Sequence[str]) -> pd.DataFrame:
+def table_of_fields(
+    counts: list[_core.TokenCounts],
+    settings: Settings,
+    k: int | None,
+    threads: int,
+    most_p: float = 1.0,
+) -> pd.DataFrame:
     """Joins the fields' tables. With several fields, a last column says which a row is about."""
-    if not fields:
+    tables = [table_of(it, settings, k, threads, most_p) for it in counts]
+    if not settings.fields:
         return tables[0]
-    named = [table.assign(field=field) for table, field in zip(tables, fields, strict=True)]
+    named = [it.assign(field=field) for it, field in zip(tables, settings.fields, strict=True)]
     return pd.concat(named, ignore_index=True)
 
 
@@ -85,6 +92,6 @@ def top_by(rows: pd.DataFrame, k: int | None, by: str) -> pd.DataFrame:
     return rows.iloc[order].reset_index(drop=True)
 
 
-def significant(counts: _core.TokenCounts, settings: Settings, threads: int) -> pd.DataFrame:
-    rows = table_of(counts, settings, None, threads, SIGNIFICANCE)
+def significant(counts: list[_core.TokenCounts], settings: Settings, threads: int) -> pd.DataFrame:
+    rows = table_of_fields(counts, settings, None, threads, SIGNIFICANCE)
     return rows[rows["q_value"] < SIGNIFICANCE]

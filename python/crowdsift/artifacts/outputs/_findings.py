@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from crowdsift.artifacts.counting import _table
+from crowdsift.artifacts.counting._corpus import count_fields
 from crowdsift.artifacts.outputs._statement import tokenization_facts
-from crowdsift.artifacts.shortcuts import _words
+from crowdsift.artifacts.shortcuts import _copies
 from crowdsift.artifacts.shortcuts._measurements import Measurements
 
 # Below this many texts, hardly anything can be significant, so the best candidates are shown.
@@ -23,8 +24,7 @@ def shown_rows(audit: Measurements, k: int | None, by: str | None) -> pd.DataFra
     """The significant words. Only a tiny data set without any gets its strongest ones instead."""
     rows, settings, threads = audit.significant, audit.counts.settings, audit.counts.threads
     if shows_candidates(audit):
-        tables = [_table.table_of(it, settings, None, threads) for it in audit.word_counts]
-        rows = audit.as_words(_table.stacked(tables, settings.fields))
+        rows = audit.as_words(_table.table_of_fields(audit.word_counts, settings, None, threads))
     return _table.top_by(rows, k, by or "g2")
 
 
@@ -87,15 +87,15 @@ def _about_words(audit: Measurements) -> Iterator[str]:
 
 def _about_copies(audit: Measurements) -> Iterator[str]:
     study, count = audit.study, len(audit.significant)
-    if study is None or not audit.counts.n_copies:
+    if study is None or not audit.counts.n_copies or len(study.corpus) < audit.counts.n_texts:
         return
-    if count and len(study.corpus) == audit.counts.n_texts:
+    if count:
         settings, threads = audit.counts.settings, audit.counts.threads
-        corpus, tokenizer = _words.without_copies(study), audit.counts.word_tokenizer()
-        counts = _words.count_fields(corpus, settings, tokenizer, threads)
-        if (left := len(_words.significant_rows(counts, settings, threads))) < 0.9 * count:
+        corpus, tokenizer = _copies.without_copies(study), audit.counts.word_tokenizer()
+        counts = count_fields(corpus, settings, tokenizer, threads)
+        if (left := len(_table.significant(counts, settings, threads))) < 0.9 * count:
             yield f"Copies inflate that number: without them, it is {left:,}."
-    if len(audit.texts.splits) > 1 and len(study.corpus) == audit.counts.n_texts:
+    if len(audit.texts.splits) > 1:
         splits = audit.duplicates(exact=False).groupby("first_row")["split"].nunique()
         if shared := int((splits > 1).sum()):
             yield f"Texts that are in more than one split: {shared:,}."

@@ -16,6 +16,8 @@ import pyarrow as pa
 from crowdsift import _core
 from crowdsift._data.checks import one_of
 from crowdsift._engine.workspace import StrPath
+from crowdsift.tables import atomic_path
+from crowdsift.tables.formats import open_writer
 
 StatementFormat: TypeAlias = Literal["tsv", "txt", "md", "tex"]
 FORMATS: tuple[StatementFormat, ...] = get_args(StatementFormat)
@@ -41,7 +43,7 @@ class Statement:
     """
 
     tops: Mapping[str, Sequence[TopToken]]
-    facts: Mapping[str, str] = field(default_factory=dict)
+    facts: Mapping[str, str]
     definitions: Mapping[str, str] = field(default_factory=dict)
     more: Sequence[str] = ()
 
@@ -122,16 +124,12 @@ def _cell(value: object) -> str:
 
 def _guarded(table: pa.Table) -> str:
     """Writes TSV as all other output is written, so that no cell runs as a formula."""
-    from crowdsift.tables.formats import open_writer
-
     with ExitStack() as cleanup:
         open_writer(out := io.BytesIO(), ".tsv", "the statement", False, cleanup).write(table)
         return out.getvalue().decode()
 
 
 def write_text(text: str, path: StrPath) -> None:
-    from crowdsift.tables import atomic_path
-
     with atomic_path(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
 

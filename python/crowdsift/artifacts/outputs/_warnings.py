@@ -4,8 +4,9 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
+from crowdsift.artifacts.counting._corpus import count_fields
 from crowdsift.artifacts.counting._counts import unknown_label
-from crowdsift.artifacts.shortcuts import _words
+from crowdsift.artifacts.counting._table import significant
 from crowdsift.artifacts.shortcuts._measurements import Measurements
 from crowdsift.errors import CrowdsiftWarning, InputError
 
@@ -51,8 +52,8 @@ def _hidden_artifacts(audit: Measurements) -> str:
         return ""
     used, threads = audit.counts.settings, audit.counts.threads
     settings = replace(used, stopwords=(), ngrams=1)
-    counts = _words.count_fields(corpus, settings, audit.counts.tokenizer(), threads)
-    rows = _words.significant_rows(counts, settings, threads)
+    counts = count_fields(corpus, settings, audit.counts.tokenizer(), threads)
+    rows = significant(counts, settings, threads)
     rows = rows[(rows["q_value"] < _STRONG_Q) & (rows["pmi"] >= _STRONG_PMI)]
     # This is how the counter compares a token with the stop words.
     folded = rows["token"].astype(str).str.lstrip("Ġ▁").str.lower().str.replace("’", "'")

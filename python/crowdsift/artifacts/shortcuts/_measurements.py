@@ -1,21 +1,24 @@
 """What takes an audit's texts as well as its counts. Each part is computed on first use."""
 
 from collections.abc import Container, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of
-from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift._data.texts import to_buffers
+from crowdsift.artifacts.counting import _table
+from crowdsift.artifacts.counting._corpus import Corpus, count_fields
 from crowdsift.artifacts.counting._counts import AuditCounts
 from crowdsift.artifacts.counting._matching import find_examples
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._texts import AuditTexts
-from crowdsift.artifacts.shortcuts import _copies, _words
+from crowdsift.artifacts.shortcuts import _copies
 from crowdsift.artifacts.shortcuts._model import ShortcutModel, ShortcutStudy
 from crowdsift.errors import InputError
 
@@ -44,7 +47,22 @@ class Measurements:
 
     @cached_property
     def shortcut_values(self) -> pd.DataFrame:
-        return _words.shortcut_values(self.modelled())
+        """The audit's table, with the categories of each shortcut in place of tokens."""
+        study = self.modelled()
+        tables, rows = [], len(study.labels)
+        no_texts = np.zeros(rows + 1, np.int64), np.zeros(0, np.uint8)
+        settings = replace(study.settings, min_count=1)
+        for shortcut in study.shortcuts:
+            values = pc.if_else(pc.equal(shortcut.values, ""), "(empty)", shortcut.values)
+            tokens = np.arange(rows + 1, dtype=np.int64), to_buffers(values.take(shortcut.codes))
+            counter = _core.TokenCounter(_core.TokenRules((), False, (), ""), 1, False)
+            counter.add(no_texts, tokens, study.labels.buffers(), study.threads)
+            table = _table.table_of(counter.finish(study.threads), settings, None, study.threads)
+            tables.append(table.assign(shortcut=shortcut.name, field=shortcut.fields[0]))
+        names = {"token": "value", "token_count": "value_count"}
+        table = pd.concat(tables).sort_values("g2", ascending=False, kind="stable")
+        shown = ["field", "shortcut", "value", "label", "count", "value_count", "g2", "q_value"]
+        return table.rename(columns=names)[shown].reset_index(drop=True)
 
     def duplicates(self, exact: bool) -> pd.DataFrame:
         return self.described(_copies.duplicates(self.with_all_rows(), exact))
@@ -132,14 +150,22 @@ class Measurements:
         if self.study is None or not self.counts.has_pieces:
             return self.counts.by_field
         corpus, tokenizer = self.study.corpus, self.counts.word_tokenizer()
-        return _words.count_fields(corpus, self.counts.settings, tokenizer, self.counts.threads)
+        return count_fields(corpus, self.counts.settings, tokenizer, self.counts.threads)
 
     def as_words(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return _words.without_pieces(rows) if self.counts.has_pieces and not self.study else rows
+        """The best that counts alone allow: no token that continues a word, and no marks."""
+        if not self.counts.has_pieces or self.study:
+            return rows
+        tokens = pa.array(rows["token"], pa.large_string())
+        is_whole = pc.invert(pc.match_substring_regex(tokens, r"(^| )##."))
+        if pc.match_substring_regex(tokens, "^[Ġ▁]").true_count:
+            is_whole = pc.match_substring_regex(tokens, r"^[Ġ▁]\S+( [Ġ▁]\S+)*$")
+        words = pc.replace_substring_regex(tokens, "[Ġ▁]", "").to_numpy(zero_copy_only=False)
+        return rows.assign(token=words).loc[np.asarray(is_whole)]
 
     @cached_property
     def significant(self) -> pd.DataFrame:
-        rows = _words.significant_rows(self.word_counts, self.counts.settings, self.counts.threads)
+        rows = _table.significant(self.word_counts, self.counts.settings, self.counts.threads)
         return self.as_words(rows)
 
 

@@ -57,12 +57,6 @@ class Fit:
     is_right: NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class Folds:
-    groups: NDArray[np.intp]
-    folds: NDArray[np.uint8]
-
-
 class ShortcutStudy:
     """Rows that are in memory together, with their features. Each is computed on first use."""
 
@@ -71,13 +65,13 @@ class ShortcutStudy:
     ) -> None:
         self.corpus, self.settings, self.tokenizer = corpus, settings, tokenizer
         self.fields, self.threads, self._memory = settings.field_names, threads, memory
-        self.labels = corpus.labels.tidied()
+        self.texts, self.labels = corpus.columns[: len(self.fields)], corpus.labels.tidied()
         self._fits: dict[str | None, Fit] = {}
-        self._folds: dict[tuple[str, ...], Folds] = {}
+        self._folds: dict[tuple[str, ...], tuple[NDArray[np.intp], NDArray[np.uint8]]] = {}
 
     @cached_property
     def _surfaces(self) -> dict[str, tuple[NDArray[np.uint64], NDArray[np.uint32]]]:
-        columns = zip(self.fields, self.corpus.columns, strict=False)
+        columns = zip(self.fields, self.texts, strict=True)
         return {field: _core.text_surfaces(to_buffers(it), self.threads) for field, it in columns}
 
     @cached_property
@@ -87,19 +81,18 @@ class ShortcutStudy:
 
     @cached_property
     def shortcuts(self) -> list[Shortcut]:
-        texts, others = np.split(np.arange(len(self.corpus.columns)), [len(self.fields)])
-        columns, found = self.corpus.columns, list[Shortcut]()
+        metadata, found = self.corpus.columns[len(self.fields) :], list[Shortcut]()
         for field, (_, measures) in self._surfaces.items():
             found += _shortcuts.of_surface(field, measures)
-        found += _shortcuts.of_overlaps(self.fields, [columns[n] for n in texts], self.threads)
-        for name, number in zip(self.settings.metadata, others, strict=True):
-            found += _shortcuts.of_metadata(name, columns[number])
+        found += _shortcuts.of_overlaps(self.fields, self.texts, self.threads)
+        for name, column in zip(self.settings.metadata, metadata, strict=True):
+            found += _shortcuts.of_metadata(name, column)
         return found
 
     @cached_property
     def _tokens(self) -> dict[str, _core.Features]:
         found, rules = {}, self.tokenizer.rules()
-        for field, texts in zip(self.fields, self.corpus.columns, strict=False):
+        for field, texts in zip(self.fields, self.texts, strict=True):
             tokens = self.tokenizer.tokens(texts, self.corpus.name_row)
             with naming(self.corpus.name_row):
                 found[field] = _core.Features.of_texts(
@@ -125,8 +118,9 @@ class ShortcutStudy:
             return f"it needs {_LEAST_GROUPS} different texts, which must fit the memory limit"
         return "it needs two labels" if len(self.labels.names) < 2 else None
 
-    def _folds_for(self, fields: tuple[str, ...]) -> Folds:
-        """Rows that share a text in one of `fields` go to one fold, as do whole copies.
+    def _folds_for(self, fields: tuple[str, ...]) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
+        """Each row's group and fold. Rows that share a text in one of `fields` go to one fold, as
+        do whole copies.
 
         A premise that has one row for each label would otherwise teach the wrong answer.
         """
@@ -138,7 +132,7 @@ class ShortcutStudy:
             dealt = np.argsort(self._first_labels[self._order[first]], kind="stable")
             folds, groups = np.empty(len(first), np.uint8), np.empty_like(ordered)
             folds[dealt], groups[self._order] = np.arange(len(first)) % _core.FOLDS, ordered
-            self._folds[fields] = Folds(groups, folds[groups])
+            self._folds[fields] = groups, folds[groups]
         return self._folds[fields]
 
     def _blocks(self, field: str | None) -> list[_core.Features]:
@@ -159,21 +153,17 @@ class ShortcutStudy:
         return self._cross_validate([shortcut.features(1.0)], fields)
 
     def _cross_validate(self, blocks: list[_core.Features], fields: tuple[str, ...]) -> Fit:
-        labels, split = self.labels, self._folds_for(fields)
+        labels = self.labels
+        groups, folds = self._folds_for(fields)
         intercept = _core.Features.of_categories((np.zeros(len(labels), np.uint32), 1), _INTERCEPT)
         most_features = self._memory // bytes_per_vector(len(labels.names))
         probabilities, guesses = _core.cross_validate(
-            [intercept, *blocks],
-            labels.buffers(),
-            self._order,
-            split.folds,
-            most_features,
-            self.threads,
+            [intercept, *blocks], labels.buffers(), self._order, folds, most_features, self.threads
         )
         matches = labels.codes == np.repeat(guesses, labels.lengths())
         is_right = np.logical_or.reduceat(matches, labels.offsets[:-1])
         baseline = float(np.bincount(labels.codes).max() / len(labels))
-        figures = float(is_right.mean()), *_interval(is_right, split.groups), baseline, len(labels)
+        figures = float(is_right.mean()), *_interval(is_right, groups), baseline, len(labels)
         return Fit(ShortcutModel(*figures), probabilities, is_right)
 
     def weights(self, field: str | None) -> NDArray[np.float64]:
