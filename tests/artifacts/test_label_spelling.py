@@ -9,6 +9,7 @@ import pytest
 
 import crowdsift
 from crowdsift._data import names
+from crowdsift._stored import audits as stored_audits
 from crowdsift.artifacts.counting import _labels, _settings
 from crowdsift.tables import _labels as table_labels
 from tests.reference.audits import assert_same_audit
@@ -66,7 +67,7 @@ def test_counts_that_were_stored_with_decimals_open_and_add_up(reference, monkey
     data.to_csv("data.csv", index=False)
     options = {"tokenizer": "words", "reference": reference}
     with monkeypatch.context() as patch:
-        for module in (_labels, table_labels):
+        for module in (_labels, table_labels, stored_audits):
             patch.setattr(module, "label_texts", lambda labels: labels)
         patch.setattr(_settings, "label_text", str)
         old = crowdsift.audit_files("data.csv", checkpoint="checkpoint", **options)
