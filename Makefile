@@ -9,7 +9,7 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f 
 	-not -name '*.so' -not -name '*.pyc')
 
 .PHONY: demo build test lint docs parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
-	bench-scale bench-kernels fuzz cross-validate model
+	bench-dumps bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
 	$(BIN)/crowdsift aggregate examples/transcripts.csv
@@ -120,6 +120,10 @@ test-arm:
 
 bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers
 	.venv-peers/bin/python -m benches $(ONLY)
+
+bench-dumps: build .venv/dev.installed
+	$(UV) pip install --quiet --python .venv --group dumps
+	$(BIN)/python -m benches.dumps $(ONLY)
 
 bench-scale: build
 	$(BIN)/python -m benches.scale $(ONLY)

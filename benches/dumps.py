@@ -50,7 +50,9 @@ def labels(count: int) -> pa.Table:
     truths, guesses = random.integers(5, size=count // 5 + 1), random.integers(5, size=count)
     names = pa.array(["spam", "news", "question", "complaint", "praise"])
     given = names.take(np.where(is_right, truths[tasks], guesses))
-    return pa.table({"task": ids("task-", tasks), "worker": ids("worker-", workers), "label": given})
+    return pa.table(
+        {"task": ids("task-", tasks), "worker": ids("worker-", workers), "label": given}
+    )
 
 
 def labelled_texts(size: int) -> pa.Table:
@@ -116,9 +118,16 @@ def main() -> None:
         for number in options.rows or range(1, len(jobs) + 1):
             work, make, count, suffix, method = jobs[number - 1]
             path = Path(options.folder or temporary, f"{make.__name__}-{count}.{suffix}")
-            arguments = ["aggregate", "--method", method] if method else ["audit", "--tokenizer", "words"]
+            arguments = (
+                ["aggregate", "--method", method] if method else ["audit", "--tokenizer", "words"]
+            )
             column = "label" if make is labels else "text"
-            measure(f"{work}, from {formats[suffix]}", _written(path, partial(make, count)), arguments, column)
+            measure(
+                f"{work}, from {formats[suffix]}",
+                _written(path, partial(make, count)),
+                arguments,
+                column,
+            )
 
 
 if __name__ == "__main__":

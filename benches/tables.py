@@ -42,7 +42,9 @@ TABLES: list[Table] = []
 _AGAINST_A_PEER = ("Input", "crowdsift", "Peer", "Speed-up")
 # The table that opens the page has at most ten rows.
 SPEED = Table("performance.md#performance", *_AGAINST_A_PEER)
-DUMPS = Table("performance.md#large-files", "Work", "crowdsift", "DuckDB", "Times as long", "Within 1 GB")
+DUMPS = Table(
+    "performance.md#large-files", "Work", "crowdsift", "DuckDB", "Times as long", "Within 1 GB"
+)
 GROWTH = Table("performance.md#growth", "Method", "Inputs", "Ten times the input takes")
 SCALE = Table(
     "performance.md#larger-than-memory",

@@ -27,6 +27,9 @@ pub fn count_agreeing(
             let length = visible_bytes(&result);
             let agreeing = groups.rows(task).iter().filter(|&&row| {
                 let text = answers.get(row as usize);
+                if text == results.get(task) {
+                    return counts_blanks || !result.is_empty();
+                }
                 if text.is_ascii() && visible_bytes(text) != length {
                     return false;
                 }

@@ -9,6 +9,7 @@ pub mod labels;
 pub mod local_skill;
 pub mod pairs;
 pub mod partners;
+pub mod plurality;
 pub mod rasa;
 pub mod respelling;
 pub mod rover;

@@ -96,7 +96,10 @@ impl TextsIn<'_> {
     }
 
     pub fn view(&self) -> PyResult<Texts<'_>> {
-        Ok(Texts::new(self.0.as_slice()?, self.1.as_slice()?)?)
+        let (offsets, bytes) = (self.0.as_slice()?, self.1.as_slice()?);
+        let checked = || Texts::new(offsets, bytes);
+        // Other shards may be waiting for the GIL.
+        Ok(if offsets.len() < 1 << 12 { checked() } else { self.0.py().detach(checked) }?)
     }
 }
 

@@ -5,11 +5,12 @@ use pyo3::prelude::*;
 
 use super::convert::{Array, ArrayIn, CodesIn, run};
 use crate::aggregate::labels::judgments::{self, Labels};
-use crate::aggregate::labels::{confusions, glad, posterior};
+use crate::aggregate::labels::{confusions, glad, pooling, posterior};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sum_rows, module)?)?;
     module.add_function(wrap_pyfunction!(log_shares, module)?)?;
+    module.add_class::<Pooling>()?;
     module.add_class::<Judgments>()
 }
 
@@ -185,5 +186,27 @@ impl Judgments {
         let found = run(py, threads, |pool| glad::pass(pool, &self.0, parameters, kept))?;
         let lists = [found.slopes, found.curvatures, found.betas, found.probabilities];
         Ok((found.objective, lists.map(|it| it.into_pyarray(py))))
+    }
+}
+
+#[pyclass(module = "crowdsift._core")]
+#[derive(Default)]
+struct Pooling(pooling::Pooling);
+
+#[pymethods]
+impl Pooling {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn add(&mut self, shard: &Judgments, values: ArrayIn<u32>) -> PyResult<()> {
+        let (py, values) = (values.py(), values.as_slice()?);
+        run(py, 1, |_| self.0.add(&shard.0, values))
+    }
+
+    fn finish(&mut self, values: ArrayIn<u32>) -> PyResult<Judgments> {
+        let (py, values) = (values.py(), values.as_slice()?);
+        run(py, 1, |_| std::mem::take(&mut self.0).finish(values)).map(Judgments)
     }
 }

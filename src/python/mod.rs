@@ -8,6 +8,7 @@ mod labels;
 mod learning;
 mod shortcuts;
 mod strings;
+mod tables;
 mod text;
 mod vectors;
 
@@ -21,6 +22,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     consensus::register(module)?;
     labels::register(module)?;
     learning::register(module)?;
+    tables::register(module)?;
     text::register(module)?;
     artifacts::register(module)?;
     shortcuts::register(module)?;

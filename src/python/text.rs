@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::convert::{Array, ArrayIn, CodesIn, TextsIn, TextsOut, run, texts_out};
 use super::strings::{factorize_strings, join_strings};
 use super::vectors::new_array;
-use crate::aggregate::{agreement, rover};
+use crate::aggregate::{agreement, plurality, rover};
 use crate::integers;
 use crate::memory::collected;
 use crate::text::{error_rate, intern, ngrams};
@@ -15,6 +15,8 @@ use crate::text::{error_rate, intern, ngrams};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
     module.add_function(wrap_pyfunction!(count_agreeing, module)?)?;
+    module.add_function(wrap_pyfunction!(plurality_winners, module)?)?;
+    module.add_function(wrap_pyfunction!(sorted_order, module)?)?;
     module.add_function(wrap_pyfunction!(gleu_scores, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
@@ -90,6 +92,25 @@ fn rover_vote<'py>(
     let groups = tasks.groups()?;
     let (texts, counts) = run(py, threads, |pool| rover::vote(pool, answers, &groups, separator))?;
     Ok((texts_out(py, texts), counts.into_pyarray(py)))
+}
+
+#[pyfunction]
+fn plurality_winners<'py>(
+    py: Python<'py>,
+    texts: TextsIn<'py>,
+    tasks: CodesIn<'py>,
+    weights: ArrayIn<'py, f64>,
+    threads: usize,
+) -> PyResult<Array<'py, u32>> {
+    let (texts, tasks, weights) = (texts.view()?, tasks.groups()?, weights.as_slice()?);
+    Ok(run(py, threads, |pool| plurality::winners(pool, texts, &tasks, weights))?.into_pyarray(py))
+}
+
+/// The rows in the order of their texts.
+#[pyfunction]
+fn sorted_order<'py>(py: Python<'py>, texts: TextsIn<'py>) -> PyResult<Array<'py, u32>> {
+    let texts = texts.view()?;
+    Ok(run(py, 1, |_| intern::sorted_order(&collected(texts.iter())?))?.into_pyarray(py))
 }
 
 #[pyfunction]

@@ -120,7 +120,8 @@ pub fn buckets(ids: Texts, count: u32) -> Result<Groups> {
 
 /// Ids often share a long prefix, such as a URL. The eight bytes after that prefix decide most
 /// comparisons, so the strings themselves are seldom read.
-fn sorted_order(strings: &[&str]) -> Result<Vec<u32>> {
+pub fn sorted_order(strings: &[&str]) -> Result<Vec<u32>> {
+    require(strings.len() < u32::MAX as usize, "under 2^32 rows")?;
     let first = strings.first().map_or(&[][..], |first| first.as_bytes());
     let shared = strings.iter().fold(first.len(), |shared, string| {
         if string.as_bytes().starts_with(&first[..shared]) {

@@ -2,6 +2,7 @@
 
 pub mod bytes;
 pub mod class_memo;
+pub mod delimited;
 pub mod edit;
 pub mod error_rate;
 pub mod gleu;

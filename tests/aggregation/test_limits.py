@@ -14,7 +14,7 @@ import pytest
 
 from crowdsift import InputError, NgramEncoder, aggregate_files
 from crowdsift._engine import memory, running
-from crowdsift.aggregation.spill import _merge, _partition, _runs, _table_shard
+from crowdsift.aggregation.spill import _merge, _partition, _runs, _shards, _table_shard
 from crowdsift.aggregation.text import _views
 from crowdsift.aggregation.text._excerpts import excerpts
 from crowdsift.tables import Scan
@@ -66,7 +66,7 @@ def test_what_cannot_fit_is_named(changes, options, cause):
 def test_a_resume_keeps_to_a_lower_limit(monkeypatch):
     expected = aggregate_files("in.csv", checkpoint="run", **RASA)
     monkeypatch.setattr(Scan, "__iter__", lambda _: pytest.fail("the input was read again"))
-    shards = spy(monkeypatch, _partition, "TableShard")
+    shards = spy(monkeypatch, _shards, "TableShard")
     for limit in (60_000, 40_000, None):
         shards.clear()
         found = aggregate_files("in.csv", checkpoint="run", memory_limit=limit, **RASA)
@@ -79,7 +79,7 @@ def test_many_runs_are_merged_so_that_each_shard_opens_few(monkeypatch):
     expected = aggregate_files("in.csv", gold="gold.csv")
     monkeypatch.setattr(_partition, "_SMALLEST_PIECE", 1)
     monkeypatch.setattr(_runs, "_MOST_LAYERS", 3)
-    shards = spy(monkeypatch, _partition, "TableShard")
+    shards = spy(monkeypatch, _shards, "TableShard")
     for _ in range(2):
         found = aggregate_files("in.csv", gold="gold.csv", checkpoint="run", memory_limit=100_000)
         assert found.results.equals(expected.results)
@@ -91,7 +91,7 @@ def test_many_runs_are_merged_so_that_each_shard_opens_few(monkeypatch):
 
 def test_a_spilled_shard_numbers_its_ids_once_for_all_passes(monkeypatch):
     expected = aggregate_files("in.csv")
-    shards = spy(monkeypatch, _partition, "TableShard")
+    shards = spy(monkeypatch, _shards, "TableShard")
     numbered = spy(monkeypatch, _table_shard, "_id_codes")
     assert aggregate_files("in.csv", memory_limit=100_000).results.equals(expected.results)
     assert len(numbered) == len(shards) > 1

@@ -92,7 +92,7 @@ def test_quotes_that_could_join_rows_are_never_silent(save):
     ],
 )
 def test_malformed_row_is_an_error_with_its_line(save, monkeypatch, block, row, cause):
-    monkeypatch.setattr(_delimited, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(_delimited, "BLOCK_BYTES", block)
     with pytest.raises(InputError, match=f"answers.csv, line 8: {cause}"):
         read_answers(save(f'{CLEAN}\n8,d,"two\nlines"\n{row}\n'))
 
@@ -171,7 +171,7 @@ def test_reads_what_the_csv_module_writes(tmp_path_factory, rows, delimiter, blo
     csv.writer(text, delimiter=delimiter).writerows([("task", "worker", "text"), *rows])
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(text.getvalue().encode())
-    with mock.patch.object(_delimited, "BLOCK_CHARACTERS", block):
+    with mock.patch.object(_delimited, "BLOCK_BYTES", block):
         assert read_answers(path, quotes=True).values.tolist() == [list(row) for row in rows]
 
 
@@ -188,7 +188,7 @@ messy = st.lists(st.sampled_from(["a", "b", '"', '"', '""', " ", "\n", "\r", "\t
 
 @settings(max_examples=300)
 @given(st.lists(st.tuples(messy.map("".join), messy.map("".join)), max_size=4))
-def test_arrow_and_the_record_reader_agree(tmp_path_factory, rows):
+def test_the_native_parser_and_the_record_reader_agree(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "messy.tsv"
     path.write_bytes((TSV_HEADER + "".join(f"{a}t\tw\t{b}\n" for a, b in rows)).encode())
     with mock.patch.object(_delimited.DelimitedReader, "_parse_block", return_value=None):

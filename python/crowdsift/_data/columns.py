@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.ids import id_keys, keys_of, shared_keys, warn_of_spaces
+from crowdsift._data.lazy import LazyAttribute
 from crowdsift._data.names import AS_TYPED, name_among
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
@@ -36,7 +37,7 @@ class Ids:
     # For Arrow strings, this gives the ids of `index` without making a Python object of each.
     as_arrow: Callable[[], pa.ChunkedArray] | None = None
 
-    @cached_property
+    @LazyAttribute
     def index(self) -> pd.Index:
         return self._make_index()
 
@@ -104,6 +105,7 @@ def string_ids(column: Column, name: str, codes: Codes, rows: Codes) -> Ids:
     """The ids of a column of strings whose codes are known. `rows` has a row for each code."""
     if isinstance(column, pa.ChunkedArray):
 
+        @cache
         def strings() -> pa.ChunkedArray:
             return text_column(column, name).take(rows)
 

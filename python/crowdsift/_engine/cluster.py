@@ -131,6 +131,9 @@ class DaskRunner:
             self._has_had_workers = bool(client.nthreads())
         self._client, self._n_jobs, self._progress = client, n_jobs, progress
 
+    def at_once(self, most: int) -> "DaskRunner":
+        return self
+
     def map(
         self, step: Callable[..., Result], calls: Iterable[tuple[object, ...]], *, title: str = ""
     ) -> Iterator[Result]:

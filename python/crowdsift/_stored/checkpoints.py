@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from crowdsift._data.ids import id_keys
 from crowdsift._data.label_lists import lists_of_keys
-from crowdsift._engine.runners import LocalRunner, Runner
 from crowdsift._engine.workspace import (
     CHECKSUMS,
     MANIFEST,
@@ -99,12 +98,9 @@ def _version_of(folder: Path) -> int | None:
     return int(json.loads(manifest.read_bytes())["version"]) if manifest.exists() else None
 
 
-def text_pieces(folder: Path, runner: Runner) -> dict[str, bool]:
+def text_pieces(folder: Path) -> dict[str, bool]:
     """How `Scan.pieces` should treat text files. In version 1, each file is one piece."""
-    if (version := _version_of(folder)) == 1:
-        return {}
-    # Splitting takes one more pass, which pays only if the run can resume or has a cluster.
-    return {"join_text": True, "split_text": bool(version) or not isinstance(runner, LocalRunner)}
+    return {} if _version_of(folder) == 1 else {"join_text": True, "split_text": True}
 
 
 def upgrade_answers(folder: Path, schema: pa.Schema) -> None:

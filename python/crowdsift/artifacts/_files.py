@@ -193,7 +193,7 @@ def audit_files(
         temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
     ) as folder:
         piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
-        scans = scan.pieces(piece_bytes, **text_pieces(folder, runner))
+        scans = scan.pieces(piece_bytes, **text_pieces(folder))
         counts, runs, read, piped = count("counts", {})
         # Only all labels together show their spellings. Most files have one for each, and so are
         # read once.

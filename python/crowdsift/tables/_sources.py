@@ -17,6 +17,7 @@ from typing import IO, NamedTuple, TypeAlias, cast
 
 import pyarrow as pa
 
+from crowdsift import _core
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._printable import printable
 
@@ -28,6 +29,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 # In these encodings, a byte below 128 always stands for that ASCII character.
 _LIKE_ASCII = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
 _BLOCK_BYTES = 4 << 20
+_LINE_END = re.compile(rb"[\r\n]")
 
 
 def path_error(path: PathLike, cause: str) -> InputError:
@@ -57,9 +59,19 @@ INPUT_FLAGS = Flags("--encoding", "--sheet", "--header or --no-header")
 GOLD_FLAGS = Flags("--gold-encoding", "--gold-sheet", "--gold-header or --no-gold-header")
 
 
-def count_lines(text: str) -> int:
-    feeds = text.count("\n")
-    return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
+def count_lines(text: str | bytes) -> int:
+    data = text if isinstance(text, bytes) else text.encode(errors="replace")
+    feeds, returns = _core.count_bytes(data, b"\n"), _core.count_bytes(data, b"\r")
+    return feeds + returns - _core.count_bytes(data, b"\r\n") if returns else feeds
+
+
+def rest_of_line(file: io.BufferedReader) -> bytes:
+    """Like `readline`, but a carriage return ends a line too."""
+    parts = []
+    while (ahead := file.peek()) and not (end := _LINE_END.search(ahead)):
+        parts.append(file.read(len(ahead)))
+    parts.append(file.read(end.end()) if ahead and end else b"")
+    return b"".join(parts) + file.read(parts[-1][-1:] == b"\r" and file.peek()[:1] == b"\n")
 
 
 class Span(NamedTuple):
@@ -139,37 +151,71 @@ class Source:
             try:
                 yield stream
             except UnicodeError as error:
-                raise self.error(
-                    f"the text is not {encoding or 'UTF-8'}; name its encoding with "
-                    f"{self.flags.encoding}, such as cp1252 or utf-16"
-                ) from error
+                raise self._undecodable(encoding) from error
+
+    def _undecodable(self, encoding: str | None) -> InputError:
+        return self.error(
+            f"the text is not {encoding or 'UTF-8'}; name its encoding with "
+            f"{self.flags.encoding}, such as cp1252 or utf-16"
+        )
+
+    def blocks(self, encoding: str | None, size: int, skip: int = 0) -> Iterator[bytes]:
+        """Read whole lines, after `skip` characters, in blocks of about `size`.
+
+        The blocks are in UTF-8, unless the file only claims to be. `decoded` tells.
+        """
+        with self.text(encoding) as stream:
+            start = len(stream.read(skip).encode(errors="replace"))
+            if _without_mark(encoding) != "utf-8":
+                while text := stream.read(size) + stream.readline():
+                    yield text.encode()
+                return
+        with self.binary() as raw:
+            file = (
+                raw
+                if isinstance(raw, io.BufferedReader)
+                else io.BufferedReader(cast(io.RawIOBase, raw))
+            )
+            first, stop, _ = self.span or (0, sys.maxsize, 1)
+            file.seek(first or start + self._mark_bytes(encoding))
+            while file.tell() < stop and (block := file.read(min(size, stop - file.tell()))):
+                yield block + rest_of_line(file) if file.tell() < stop else block
+
+    def _mark_bytes(self, encoding: str | None) -> int:
+        """The length of the byte-order mark that the encoding skips."""
+        with self.binary() as file:
+            has_mark = file.read(3) == codecs.BOM_UTF8
+        return 3 * (has_mark and codecs.lookup(encoding or "utf-8-sig").name == "utf-8-sig")
+
+    def decoded(self, block: bytes) -> str:
+        try:
+            return block.decode()
+        except UnicodeError as error:
+            raise self._undecodable(None) from error
 
     def split(
         self,
         encoding: str | None,
         target_bytes: int,
-        read_lines: Callable[[IO[str], int], str],
-        whole_rows: Callable[[str], int] = len,
+        read_lines: Callable[[io.BufferedReader, int], bytes],
+        whole_rows: Callable[[bytes], int] = len,
         head: int = 0,
     ) -> list["Source"]:
         """Divide text between rows. The first part also has the `head` characters before the rows.
 
-        The file is read as Latin-1, so that each character is a byte. `read_lines` reads a block of
-        about some size, and `whole_rows` gives the length of the rows that end within a block.
+        `read_lines` reads a block of about some size, and `whole_rows` gives the length of the rows
+        that end within a block. Checkpoints number the parts, so the cuts must never change.
         """
         codec, size = _without_mark(encoding), self.size()
         can_seek = self.content is None and not self.gzipped
         if size <= target_bytes or not (can_seek and _LIKE_ASCII.fullmatch(codec)):
             return [self]
-        with self.text(codec) as stream:
-            skips_mark = codecs.lookup(encoding or "utf-8-sig").name == "utf-8-sig"
-            skips_mark = skips_mark and stream.read(1) == "\ufeff"
-            stream.seek(0)
-            above = stream.read(head + skips_mark)
-        position, line = len(above.encode(codec)), 1 + count_lines(above)
-        starts, text, step = [(0, 1)], "", min(target_bytes, _BLOCK_BYTES)
-        with self.text("latin-1") as stream:
-            stream.read(position)
+        with self.text(encoding) as above:
+            skipped = above.read(head).encode(codec)
+        position, line = self._mark_bytes(encoding) + len(skipped), 1 + count_lines(skipped)
+        starts, text, step = [(0, 1)], b"", min(target_bytes, _BLOCK_BYTES)
+        with self.path.open("rb") as stream:
+            stream.seek(position)
             while fresh := read_lines(stream, step):
                 text += fresh
                 used = whole_rows(text)

@@ -25,16 +25,16 @@ const MOST_ALIKE: usize = 4;
 const WINDOW: usize = 1 << 14;
 
 pub struct Judgments {
-    starts: Vec<u32>,
+    pub(super) starts: Vec<u32>,
     /// By answer: its pair, and its weight unless all weigh 1.
-    answers: Vec<u32>,
-    weights: Vec<f32>,
+    pub(super) answers: Vec<u32>,
+    pub(super) weights: Vec<f32>,
     /// By task: the true value or `UNKNOWN`, unless there is no gold.
-    truths: Vec<u32>,
+    pub(super) truths: Vec<u32>,
     /// By pair, sorted by worker and then by value.
     pub workers: Vec<u32>,
     pub values: Vec<u32>,
-    value_count: usize,
+    pub(super) value_count: usize,
     pub patterns: Vec<Pattern>,
     /// Each task that another stands for, and that other.
     pub repeats: Vec<[u32; 2]>,
@@ -111,6 +111,12 @@ fn in_order<T: Copy>(values: Vec<T>, order: Option<&[u32]>) -> Result<Vec<T>> {
     match order {
         Some(rows) if !values.is_empty() => collected(rows.iter().map(|&row| values[row as usize])),
         _ => Ok(values),
+    }
+}
+
+impl Default for Judgments {
+    fn default() -> Self {
+        Self::new((&[], 0), &[], (&[], 0), &[], &[], false).expect("nothing to check")
     }
 }
 

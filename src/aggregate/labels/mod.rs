@@ -4,6 +4,7 @@
 pub mod confusions;
 pub mod glad;
 pub mod judgments;
+pub mod pooling;
 pub mod posterior;
 mod rows;
 mod softmax;

@@ -88,7 +88,7 @@ class Kind(CellKind):
         is_right = self.errors(results.take(tasks.codes), answers.outputs, threads) == 0
         return np.bincount(tasks.codes[is_right], minlength=tasks.count)
 
-    def tally(self, answers: Answers, results: pa.ChunkedArray) -> Tally | None:
+    def tally(self, answers: Answers, results: pa.ChunkedArray, for_report: bool) -> Tally | None:
         """Without one, the workers of a method that has no confidence get their mean error."""
         return None
 

@@ -103,6 +103,8 @@ class Job:
     spare_memory: float = np.inf
     # In a trial, the gold does not correct the confidence.
     is_trial: bool = False
+    # It is known only for files.
+    answer_count: int = 0
 
     @cached_property
     def worker_names(self) -> pd.Index:

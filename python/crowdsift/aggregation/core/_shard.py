@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
@@ -15,6 +14,7 @@ from crowdsift._data.checks import naming
 from crowdsift._data.columns import Codes, Column, Floats, Ids, align_by_id, merged_ids
 from crowdsift._data.frames import Frame
 from crowdsift._data.label_lists import label_ids
+from crowdsift._data.lazy import LazyAttribute
 from crowdsift._data.names import with_new_labels
 from crowdsift._data.texts import text_column
 from crowdsift.aggregation.core._vectors import Embeddings, read_embeddings
@@ -59,7 +59,7 @@ class Answers:
     # The user's weight for each answer. Those of a task have the mean 1.
     weights: Floats | None = None
 
-    @cached_property
+    @LazyAttribute
     def values(self) -> tuple[Ids, Codes]:
         """The answers as ids, and the codes of the true answers. Those that no worker gave come
         last in the index."""

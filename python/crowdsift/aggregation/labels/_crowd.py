@@ -6,9 +6,8 @@ its own pairs, Rust works out the probabilities of its tasks' labels, and their 
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,11 +16,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.columns import Codes, Floats
+from crowdsift._data.columns import Codes, Floats, factorize
 from crowdsift._engine.memory import require_memory
+from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import publishing
 from crowdsift.aggregation.core._method import Job, Result
-from crowdsift.aggregation.core._shard import NO_ROW, Answers, Shard, Storage
+from crowdsift.aggregation.core._shard import NO_ROW, Answers, MemoryShard, Shard, Storage
 
 # The label of each of a shard's values, and how many labels there are.
 LabelsOfValues: TypeAlias = tuple[Codes, int]
@@ -30,6 +30,7 @@ Selection: TypeAlias = NDArray[np.intp] | slice
 NONE: Floats = np.zeros(0)
 # For the memory limit. A method holds several tables of a number for each pair and label at once.
 _BYTES_PER_PAIR = 64
+_BYTES_PER_POOLED_ANSWER = 12
 _BYTES_PER_CELL = 6 * 8
 
 
@@ -72,8 +73,16 @@ class Sums(NamedTuple):
 class CodedAnswers:
     """A shard's answers as numbers. A value is an answer as it was given: a label, or a set."""
 
-    # The arguments of the core's `Judgments`.
-    arrays: tuple[Any, ...]
+    judgments: _core.Judgments
+    # What the judgments were made from, if they must be saved.
+    arrays: tuple[Any, ...] = ()
+
+    @classmethod
+    def from_arrays(cls, *arrays: Any) -> "CodedAnswers":
+        tasks, task_count, workers, values, value_count, *rest = arrays
+        return cls(
+            _core.Judgments((tasks, task_count), workers, (values, value_count), *rest), arrays
+        )
 
     @classmethod
     def of(
@@ -88,12 +97,7 @@ class CodedAnswers:
             own = weights[workers] if own is None else own * weights[workers]
         own = (NONE if own is None else own).astype(np.float32)
         workers = workers if leaders is None else leaders[workers]
-        return cls((*tasks.coded, workers, *values.coded, own, truths, shares_vote))
-
-    @cached_property
-    def judgments(self) -> _core.Judgments:
-        tasks, task_count, workers, values, value_count, *rest = self.arrays
-        return _core.Judgments((tasks, task_count), workers, (values, value_count), *rest)
+        return cls.from_arrays(*tasks.coded, workers, *values.coded, own, truths, shares_vote)
 
     def save(self, path: Path) -> None:
         with publishing(path) as partial, partial.open("wb") as file:
@@ -102,8 +106,10 @@ class CodedAnswers:
     @classmethod
     def load(cls, path: Path) -> tuple["CodedAnswers", int]:
         with np.load(path) as stored:
-            loaded = cls(tuple(it if it.ndim else it.item() for it in stored.values()))
-        return loaded, path.stat().st_size + loaded.judgments.bytes
+            judgments = cls.from_arrays(
+                *(it if it.ndim else it.item() for it in stored.values())
+            ).judgments
+        return cls(judgments), judgments.bytes
 
 
 CODED = Storage(".judgments", CodedAnswers.save, CodedAnswers.load)
@@ -120,14 +126,48 @@ class Census(NamedTuple):
     gold_tasks: int
 
 
-def take_census(
+def _coded(
     shard: Shard, weights: Floats | None, leaders: Codes | None, shares_vote: bool, *, threads: int
-) -> Census:
+) -> tuple[_core.Judgments, pd.Index, int]:
+    """Also gives the shard's values, and its number of gold tasks."""
     answers = shard.answers()
     shard.store(CODED, coded := CodedAnswers.of(answers, weights, leaders, shares_vote))
-    judgments, values = coded.judgments, answers.values[0].index
-    tasks, gold_tasks = answers.tasks.count, len(answers.truths.tasks)
-    return Census(values, *judgments.pairs(), judgments.pair_weights(), tasks, gold_tasks)
+    return coded.judgments, answers.values[0].index, len(answers.truths.tasks)
+
+
+def _census(judgments: _core.Judgments, values: pd.Index, gold_tasks: int) -> Census:
+    return Census(values, *judgments.pairs(), judgments.pair_weights(), judgments.tasks, gold_tasks)
+
+
+def _own_census(
+    shard: Shard, weights: Floats | None, leaders: Codes | None, shares_vote: bool, *, threads: int
+) -> Census:
+    return _census(*_coded(shard, weights, leaders, shares_vote, threads=threads))
+
+
+def take_census(
+    job: Job, weights: Floats | None, leaders: Codes | None, shares_vote: bool, may_pool: bool
+) -> tuple[Job, list[Census]]:
+    """The job to fit, and the census of each of its shards.
+
+    Coded answers are so small that they mostly fit in one shard. A round then needs no table for
+    each shard, and the core shares it among all threads.
+    """
+    settings, runner = (weights, leaders, shares_vote), job.runner
+    fits = _BYTES_PER_POOLED_ANSWER * job.answer_count <= job.spare_memory
+    if not (may_pool and fits and len(job.shards) > 1 and isinstance(runner, LocalRunner)):
+        return job, list(job.map(_own_census, *settings, title="Counting"))
+    pooling, gold_tasks = _core.Pooling(), 0
+    codes: dict[Hashable, int] = {}
+    for judgments, own, gold in job.map(_coded, *settings, title="Counting"):
+        known = [codes.setdefault(value, len(codes)) for value in own.tolist()]
+        pooling.add(judgments, np.array(known, np.uint32))
+        gold_tasks += gold
+    values = factorize(pd.Series(list(codes)), "label")
+    judgments = pooling.finish(values.codes)
+    pool = MemoryShard(Answers.without_workers(values, values.index.to_series()))
+    pool.store(CODED, CodedAnswers(judgments))
+    return replace(job, shards=[pool]), [_census(judgments, values.index, gold_tasks)]
 
 
 def pair_keys(workers: Codes, values: Codes, labels: LabelsOfValues) -> NDArray[np.int64]:

@@ -101,6 +101,9 @@ class GLAD(LabelEstimator):
         whole_number("n_iter", self.n_iter, 0)
         non_negative("tol", self.tol)
 
+    def _needs_task_ids(self) -> bool:
+        return self.betas_priors_mean is not None
+
     def _priors(self, crowd: Crowd, state: LabelState) -> Floats:
         priors = np.ones(crowd.label_count)
         if self.labels_priors is not None and not state.has_sets:

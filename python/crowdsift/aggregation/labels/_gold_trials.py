@@ -71,7 +71,7 @@ def _try_fold(
     gold = replace(answers, truths=Truths(np.arange(tasks.count, dtype=np.uint32), truths))
     runner = LocalRunner(1)
     small = [replace(job, shards=[MemoryShard(it)], runner=runner) for it in (gold, answers)]
-    crowds = (method.crowds(it, state, method.census(it, state.voters)) for it in small)
+    crowds = (method.crowds(it, state, method.census(it, state.voters)[1]) for it in small)
     trial = replace(state, keys=[], models=[])
     for keys, model, total, known, crowd in zip(
         state.keys, state.models, totals, *crowds, strict=True

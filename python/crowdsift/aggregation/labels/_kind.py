@@ -29,8 +29,8 @@ class LabelKind(LabelCells, Kind):
     ) -> Integers:
         return count_agreeing(answers, results)
 
-    def tally(self, answers: Answers, results: pa.ChunkedArray) -> LabelTally:
-        return LabelTally.of(answers, results)
+    def tally(self, answers: Answers, results: pa.ChunkedArray, for_report: bool) -> LabelTally:
+        return LabelTally.of(answers, results, for_report)
 
     def fingerprints(
         self, answers: Answers, threads: int, rows: NDArray[np.intp] | None = None

@@ -161,9 +161,12 @@ class LabelMethod(Method[LabelState, Chosen]):
         codes, chances = map(np.concatenate, zip(*best, strict=True))
         return codes, chances
 
-    def census(self, job: Job, voters: Voters) -> list[Census]:
+    def census(self, job: Job, voters: Voters) -> tuple[Job, list[Census]]:
         settings = voters.weights, voters.groups.leaders, self._shares_vote
-        return list(job.map(take_census, *settings, title="Counting"))
+        return take_census(job, *settings, may_pool=not self._needs_task_ids())
+
+    def _needs_task_ids(self) -> bool:
+        return False
 
     def crowds(self, job: Job, state: LabelState, shards: Sequence[Census]) -> Iterator[Crowd]:
         """The answers as each model sees them."""
@@ -171,7 +174,7 @@ class LabelMethod(Method[LabelState, Chosen]):
         return (Crowd(job, shards, own) for own in each if len(state.labels))
 
     def fit_job(self, job: Job) -> LabelState:
-        shards = self.census(job, voters := self._voters(job))
+        job, shards = self.census(job, voters := self._voters(job))
         values = shards[0].values
         if len(shards) > 1:
             values = sorted_ids(reduce(pd.Index.append, (it.values for it in shards)), "label")

@@ -1,9 +1,10 @@
 """Counts of how the answers compare with the results and each other. Those of shards add up."""
 
 import json
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property, reduce
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -52,14 +53,6 @@ def spelled(value: Hashable) -> Hashable:
     return json.dumps(sorted(map(str, members(value))), ensure_ascii=False)
 
 
-def _added(a: pd.Series, b: pd.Series) -> pd.Series:
-    if a.empty or b.empty:
-        return b if a.empty else a
-    levels = list(range(a.index.nlevels))
-    both: pd.Series = pd.concat([a, b]).groupby(level=levels, sort=False).sum()
-    return both
-
-
 @dataclass(frozen=True)
 class Coincidences:
     """By two labels: how often two answers to one task have them, weighted as Krippendorff does."""
@@ -83,6 +76,10 @@ class Coincidences:
         index = pd.MultiIndex(levels, [cells.row, cells.col], verify_integrity=False)
         return cls(pd.Series(cells.data - alone, index))
 
+    def __add__(self, other: "Coincidences") -> "Coincidences":
+        parts = [it.counts for it in (self, other) if len(it.counts)] or [self.counts]
+        return Coincidences(pd.concat(parts).groupby(level=[0, 1], sort=False).sum())
+
     def alpha(self, distance: Callable[[Any, Any], float] | None = None) -> float:
         """NaN if no task has two answers."""
         index: Any = self.counts.index
@@ -101,87 +98,118 @@ class Coincidences:
         return float(1 - (total - 1) * observed / expected) if expected > 1e-9 else 1.0
 
 
-@dataclass(frozen=True)
-class LabelTally(Tally):
-    """`confusions` counts the wrong answers by worker code, result and answer."""
+def _summed(keys: Integers, counts: Integers | None) -> tuple[Integers, Integers]:
+    """The distinct keys in rising order, with the total count of each."""
+    codes, distinct = _core.factorize_integers(keys)
+    return distinct, np.bincount(codes, counts, len(distinct)).astype(np.int64)
 
-    confusions: "pd.Series[int]"
-    coincidences: Coincidences
-    # By result: how many answers its tasks have.
-    answers: "pd.Series[int]"
-    # The right answers, by worker code and result.
-    hits: "pd.Series[int]"
+
+class _Cells(NamedTuple):
+    """How often each worker gave each answer where each was the result. Both are among `names`."""
+
+    names: pd.Index
+    keys: Integers
+    counts: Integers
 
     @classmethod
-    def of(cls, answers: Answers, results: Column) -> Self:
+    def of(cls, names: pd.Index, codes: Sequence[np.ndarray], counts: Integers | None) -> "_Cells":
+        workers, results, given = codes
+        keys = (workers.astype(np.int64) * len(names) + results) * len(names) + given
+        return cls(names, *_summed(keys, counts))
+
+    def codes(self) -> tuple[Integers, Integers, Integers]:
+        """The worker, the result and the answer of each cell."""
+        rest, given = np.divmod(self.keys, max(len(self.names), 1))
+        return *np.divmod(rest, max(len(self.names), 1)), given
+
+    def keys_among(self, names: pd.Index) -> Integers:
+        if names.equals(self.names):
+            return self.keys
+        (workers, results, given), places = self.codes(), names.get_indexer(self.names)
+        return np.asarray((workers * len(names) + places[results]) * len(names) + places[given])
+
+
+def _joined(parts: Sequence[_Cells]) -> _Cells:
+    if len(parts) == 1:
+        return parts[0]
+    names = reduce(pd.Index.append, (it.names for it in parts)).unique()
+    keys = np.concatenate([it.keys_among(names) for it in parts])
+    return _Cells(names, *_summed(keys, np.concatenate([it.counts for it in parts])))
+
+
+@dataclass(frozen=True)
+class LabelTally(Tally):
+    # Those of several shards, which are joined only once they have grown, to keep the time linear.
+    parts: Sequence[_Cells]
+    coincidences: Coincidences | None
+
+    @classmethod
+    def of(cls, answers: Answers, results: Column, for_report: bool = False) -> Self:
         """`results` is a column with each task's result, of the same type as the answers."""
-        values, (found, agrees) = answers.values[0], _compared(answers, results)
-        given, results, wrong = _readable(values.index), _readable(found.index), ~agrees
-        of_rows = found.codes[answers.tasks.codes]
-        rows = {"worker": answers.workers[0], "result": of_rows, "given": values.codes}
-        counts = pd.DataFrame({name: it[wrong] for name, it in rows.items()}).value_counts()
-        workers, *both = (counts.index.get_level_values(it).to_numpy() for it in rows)
-        labels = results[both[0]], given[both[1]]
-        index = pd.MultiIndex.from_arrays([workers, *labels], names=list(rows))
-        coincidences = Coincidences.of(answers.tasks.codes, values.codes, given)
-        by_result = pd.Series(np.bincount(of_rows, minlength=len(results)), results)
-        keys = rows["worker"][agrees].astype(np.int64) * len(results) + of_rows[agrees]
-        codes, keys = _core.factorize_integers(keys)
-        workers, right = np.divmod(keys, max(len(results), 1))
-        pairs = pd.MultiIndex.from_arrays([workers, results[right]], names=["worker", "result"])
-        hits = pd.Series(np.bincount(codes, minlength=len(keys)), pairs)
-        return cls(counts.set_axis(index), coincidences, by_result[by_result > 0], hits)
+        values, found, tasks = answers.values[0], label_ids(results), answers.tasks.codes
+        places = values.index.get_indexer(found.index)
+        others = found.index[places < 0]
+        places[places < 0] = values.count + np.arange(len(others))
+        names = _readable(values.index.append(others) if len(others) else values.index)
+        cells = _Cells.of(
+            names, (answers.workers[0], places[found.codes][tasks], values.codes), None
+        )
+        return cls([cells], Coincidences.of(tasks, values.codes, names) if for_report else None)
 
     def __add__(self, other: "LabelTally") -> "LabelTally":
-        return LabelTally(
-            _added(self.confusions, other.confusions),
-            Coincidences(_added(self.coincidences.counts, other.coincidences.counts)),
-            _added(self.answers, other.answers),
-            _added(self.hits, other.hits),
-        )
+        parts = [*self.parts, *other.parts]
+        if sum(len(it.keys) for it in parts[1:]) > 2 * len(parts[0].keys):
+            parts = [_joined(parts)]
+        own, more = self.coincidences, other.coincidences
+        return LabelTally(parts, own + more if own and more else None)
+
+    @cached_property
+    def _cells(self) -> _Cells:
+        return _joined(self.parts)
 
     def facts(self) -> list[tuple[str, str]]:
-        alpha = self.coincidences.alpha()
+        alpha = self.coincidences.alpha() if self.coincidences else np.nan
         return [] if np.isnan(alpha) else [("Krippendorff's alpha", f"{alpha:.2f}")]
 
     def most_confused(self) -> list[tuple[str, str, int, float]]:
-        counts = self.confusions.groupby(["result", "given"]).sum().nlargest(_MOST_CONFUSIONS)
+        (_, results, given), (names, _, counts) = self._cells.codes(), self._cells
+        answers = dict(zip(names, np.bincount(results, counts, len(names)), strict=True))
+        rows = pd.DataFrame({"result": names[results], "given": names[given], "count": counts})
+        sums = rows[results != given].groupby(["result", "given"])["count"].sum()
+        sums = sums.nlargest(_MOST_CONFUSIONS)
         return [
-            (str(result), str(given), count, count / self.answers[result])
-            for (result, given), count in zip(counts.index.tolist(), counts.tolist(), strict=True)
+            (str(result), str(given), count, count / answers[result])
+            for (result, given), count in zip(sums.index.tolist(), sums.tolist(), strict=True)
         ]
 
-    def _kappas(self, workers: int) -> Floats:
+    def _kappas(self, answers: Integers, hits: Floats) -> Floats:
         """Cohen's kappa between each worker's answers and the results of the same tasks. It is NaN
         for a worker whose answers and results are all one label."""
-        wrong, right = (it.rename("count").reset_index() for it in (self.confusions, self.hits))
-        right = right.assign(given=right["result"])
-        rows = pd.concat([wrong, right]) if len(wrong) else right
-        results, given = (
-            rows.groupby(["worker", it], sort=False)["count"].sum().rename_axis(["worker", "label"])
-            for it in ("result", "given")
-        )
-        both = results * given.reindex(results.index, fill_value=0)
-        total, hits, lucky = (
-            np.bincount(it.index.get_level_values(0).to_numpy(np.intp), it.to_numpy(float), workers)
-            for it in (results, self.hits, both)
-        )
-        room = total**2 - lucky
-        kappas: Floats = (total * hits - lucky) / np.where(room > 0, room, np.nan)
+        (workers, *labels), (names, _, counts) = self._cells.codes(), self._cells
+        results, given = (_summed(workers * len(names) + it, counts) for it in labels)
+        keys, own, other = np.intersect1d(results[0], given[0], True, return_indices=True)
+        both = results[1][own].astype(np.float64) * given[1][other]
+        lucky = np.bincount(keys // max(len(names), 1), both, len(answers))
+        room = answers.astype(np.float64) ** 2 - lucky
+        kappas: Floats = (answers * hits - lucky) / np.where(room > 0, room, np.nan)
         return kappas
 
     def worker_columns(self, answers: Integers) -> dict[str, np.ndarray]:
-        rows = self.confusions.rename("count").reset_index()
-        wrong = np.bincount(rows["worker"].to_numpy(np.intp), rows["count"], len(answers))
+        (workers, results, given), (names, _, counts) = self._cells.codes(), self._cells
+        wrong = np.flatnonzero(results != given)
+        errors = np.bincount(workers[wrong], counts[wrong], len(answers)).astype(np.float64)
+        most = np.zeros(len(answers), np.int64)
+        np.maximum.at(most, workers[wrong], counts[wrong])
+        tied = wrong[counts[wrong] == most[workers[wrong]]]
         # The names break ties, so that the order of the shards plays no part.
-        rows = rows.assign(order=rows["result"].astype(str) + rows["given"].astype(str))
-        rows = rows.sort_values(["count", "order"], ascending=[False, True])
-        most = rows.drop_duplicates("worker").astype({"result": object, "given": object})
-        most = most.set_index("worker").reindex(range(len(answers)))
+        ranks = np.argsort(np.argsort(np.array(list(map(str, names)), object)))
+        tied = tied[np.lexsort((ranks[given[tied]], ranks[results[tied]]))[::-1]]
+        confused = np.full((2, len(answers)), np.nan, object)
+        confused[:, workers[tied]] = names.to_numpy(object)[np.stack([results[tied], given[tied]])]
         return {
-            "error_rate": wrong / np.maximum(answers, 1),
-            "confused_label": most["result"].to_numpy(),
-            "confused_with": most["given"].to_numpy(),
-            "confusions": most["count"].fillna(0).to_numpy(np.int64),
-            "kappa": self._kappas(len(answers)),
+            "error_rate": errors / np.maximum(answers, 1),
+            "confused_label": confused[0],
+            "confused_with": confused[1],
+            "confusions": most,
+            "kappa": self._kappas(answers, answers - errors),
         }

@@ -33,7 +33,7 @@ from crowdsift.aggregation.pipeline._registry import (
     takes_blanks,
 )
 from crowdsift.aggregation.pipeline._tidying import tidied
-from crowdsift.aggregation.spill._partition import hold
+from crowdsift.aggregation.spill._holding import hold
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables._request import Blanks
 

@@ -14,7 +14,9 @@ from crowdsift.aggregation.pipeline._fields import FieldJob
 from crowdsift.aggregation.pipeline._inputs import Inputs
 from crowdsift.aggregation.pipeline._registry import describe
 from crowdsift.aggregation.spill._budget import MemoryBudget
-from crowdsift.aggregation.spill._partition import Partition, hold_within, partition
+from crowdsift.aggregation.spill._holding import hold_within
+from crowdsift.aggregation.spill._partition import partition
+from crowdsift.aggregation.spill._shards import Partition
 from crowdsift.errors import InputError
 
 # These change nothing that a checkpoint holds, or it records them in another way.
@@ -74,7 +76,10 @@ def gathered(
     budget = MemoryBudget.of(
         running.memory, [it.method for it in fields], encodes * embedder.dimensions
     )
-    if not (running.client or checkpoint) and (held := hold_within(scan, gold, budget)):
+    parameters = (value for it in fields for value in it.estimator.get_params().values())
+    calls_user = any(callable(it) and not isinstance(it, NgramEncoder) for it in parameters)
+    budget = replace(budget, runs_alone=calls_user or embedder.is_slow)
+    if not (running.client or checkpoint) and (held := hold_within(scan, gold, budget, runner)):
         yield held
         return
     if embedder.is_slow:

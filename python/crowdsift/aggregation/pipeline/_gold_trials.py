@@ -9,7 +9,7 @@ from crowdsift._engine.runners import LocalRunner, Runner
 from crowdsift.aggregation.core._method import Job, SomeMethod
 from crowdsift.aggregation.pipeline._result_rows import result_table
 from crowdsift.aggregation.pipeline._row_views import task_hashes
-from crowdsift.aggregation.spill._partition import hold
+from crowdsift.aggregation.spill._holding import hold
 from crowdsift.aggregation.spill._table_shard import CacheBudget, Embed, TableShard
 from crowdsift.tables import Field, ReadSummary, one_truth_each
 

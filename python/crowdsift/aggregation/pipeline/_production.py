@@ -20,7 +20,7 @@ from crowdsift.aggregation.pipeline._held_out import held_out
 from crowdsift.aggregation.pipeline._next_steps import NextSteps, best_workers
 from crowdsift.aggregation.pipeline._row_views import WithoutWorkers
 from crowdsift.aggregation.pipeline._tidying import Tidied
-from crowdsift.aggregation.spill._partition import Partition
+from crowdsift.aggregation.spill._shards import Partition
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables import KeptColumn
 

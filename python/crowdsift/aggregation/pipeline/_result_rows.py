@@ -60,7 +60,8 @@ def summarise(
     kind, tasks, (workers, worker_count) = method.kind, answers.tasks, answers.workers
     gold = len(answers.truths.tasks)
     gold += pc.count(answers.unanswered["truth"]).as_py() if answers.unanswered else 0
-    counts, tally = np.bincount(workers, minlength=worker_count), kind.tally(answers, results)
+    counts = np.bincount(workers, minlength=worker_count)
+    tally = kind.tally(answers, results, wanted.doubtful_tasks > 0)
     totals = Totals(len(table), gold, counts, decisions.evidence, tally)
     totals.count_repeats(answers)
     certainty = None if decisions.confidences is None else answered["confidence"].to_numpy()

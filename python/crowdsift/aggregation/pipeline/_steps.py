@@ -36,7 +36,7 @@ from crowdsift.aggregation.pipeline._production import Production
 from crowdsift.aggregation.pipeline._results import results
 from crowdsift.aggregation.pipeline._tidying import Tidied, tidied
 from crowdsift.aggregation.spill._merge import sorted_by_task
-from crowdsift.aggregation.spill._partition import Partition
+from crowdsift.aggregation.spill._shards import Partition
 from crowdsift.aggregation.spill._table_shard import CacheBudget
 
 
@@ -97,6 +97,7 @@ def aggregate(
     runner, embedder = _tools(fields[0], choice.encoder, running)
     with ExitStack() as stack:
         whole = stack.enter_context(gathered(inputs, fields, embedder, excluded, running, runner))
+        runner = runner.at_once(whole.at_once)
         tidy = tidied(whole, inputs, [it.method.kind for it in fields], histories, runner)
         parts = production.without(excluded, tidy.parts, inputs.answers.kept, runner)
         warn_of_spaces(pa.chunked_array([parts.roster]), "worker")
@@ -114,8 +115,9 @@ def aggregate(
         )
         page = None if outputs.report is None else Page(inputs.answers.files, fields)
         rows = results(inputs, tidy, fields, jobs, page, bool(page or outputs.workers))
+        rows = stack.enter_context(closing(rows))
         rows = stack.enter_context(
-            closing(sorted_by_task(rows, parts.folder) if parts.folder else rows)
+            closing(sorted_by_task(rows, parts.folder, thread_count(running.n_jobs)))
         )
         # The output files get their names only once all of them are complete.
         if production.save_model is not None:

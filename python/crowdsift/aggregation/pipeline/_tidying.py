@@ -16,7 +16,8 @@ from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._kind import Kind, SpellingOptions
 from crowdsift.aggregation.pipeline._inputs import Inputs
 from crowdsift.aggregation.pipeline._row_views import View
-from crowdsift.aggregation.spill._partition import HeldRows, Partition, sorted_roster
+from crowdsift.aggregation.spill._holding import HeldRows
+from crowdsift.aggregation.spill._shards import Partition, sorted_roster
 from crowdsift.aggregation.spill._table_shard import ShardRows
 from crowdsift.tables import Field
 

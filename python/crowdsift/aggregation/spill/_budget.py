@@ -23,6 +23,8 @@ class MemoryBudget:
     bytes_per_worker: int = 0
     # The words of one task are indexed to compare them, which takes this many times their size.
     task_growth: int = 0
+    # A user's function or model may not be safe to call from several threads.
+    runs_alone: bool = False
 
     @classmethod
     def of(cls, memory: int, methods: Sequence[SomeMethod], dimensions: int) -> Self:
@@ -34,6 +36,10 @@ class MemoryBudget:
     def cost(self, size: Size, answers: Size) -> Size:
         """Reading, gathering and working on a table each hold about a copy of it."""
         return 3 * size + answers * self.bytes_per_answer
+
+    def at_once(self, cost: int) -> int:
+        """How many steps of this cost may run side by side, in half of the memory."""
+        return 1 if self.runs_alone else max(self.memory // 2 // max(cost, 1), 1)
 
     def cost_of_workers(self, roster: pa.Array) -> int:
         return int(len(roster) * self.bytes_per_worker + 3 * roster.nbytes)

@@ -7,7 +7,13 @@ from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+
+from crowdsift import _core
+from crowdsift._data.texts import to_buffers
+from crowdsift._engine.runners import in_threads
 
 # One batch of each file is in memory. More files than this are merged in several passes.
 _FILES_AT_ONCE = 16
@@ -16,8 +22,13 @@ _BATCH_BYTES = 512 << 10
 _TABLE_BYTES = 8 << 20
 
 
-def sorted_by_task(parts: Iterable[pa.Table], folder: Path) -> Generator[pa.Table, None, None]:
-    """Each part is sorted, and there is at least one."""
+def sorted_by_task(
+    parts: Iterable[pa.Table], folder: Path | None, threads: int = 1
+) -> Generator[pa.Table, None, None]:
+    """Each part is sorted, and there is at least one. Without a folder, all stay in memory."""
+    if folder is None:
+        yield from _merged_in_memory(list(parts), threads)
+        return
     with tempfile.TemporaryDirectory(".crowdsift-partial", dir=folder) as own:
         names = (Path(own, f"{number}.arrows") for number in count())
         paths = [_write(next(names), [part]) for part in parts]
@@ -28,6 +39,24 @@ def sorted_by_task(parts: Iterable[pa.Table], folder: Path) -> Generator[pa.Tabl
                 with closing(_merged(group)) as tables:
                     paths.append(_write(next(names), tables))
         yield from _merged(paths)
+
+
+def _order(table: pa.Table) -> NDArray[np.uint32]:
+    return _core.sorted_order(to_buffers(table["task"]))
+
+
+def _merged_in_memory(parts: list[pa.Table], threads: int) -> Iterator[pa.Table]:
+    if len(parts) == 1:
+        return iter(parts)
+    table = pa.concat_tables(parts).combine_chunks()
+    return in_threads(
+        table.take, np.array_split(_order(table), table.nbytes // _TABLE_BYTES + 1), threads
+    )
+
+
+def _sorted(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    table = pa.Table.from_batches(batches, schema).combine_chunks()
+    return table.take(_order(table))
 
 
 def _write(path: Path, tables: Iterable[pa.Table]) -> Path:
@@ -48,11 +77,11 @@ def _merged(paths: Sequence[Path]) -> Generator[pa.Table, None, None]:
         size = 0
         for batches in _rising([filter(len, file) for file in files]):
             if size >= _TABLE_BYTES:
-                yield pa.Table.from_batches(held).sort_by("task")
+                yield _sorted(held, files[0].schema)
                 held, size = [], 0
             held += batches
             size += sum(it.nbytes for it in batches)
-        yield pa.Table.from_batches(held, files[0].schema).sort_by("task")
+        yield _sorted(held, files[0].schema)
     for path in paths:
         path.unlink()
 

@@ -5,21 +5,19 @@ each run is sorted by bucket. A shard is a range of buckets, so it consists of s
 The rows of a task keep their order.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crowdsift._data.columns import Codes, factorize
+from crowdsift._data.columns import factorize
 from crowdsift._engine.memory import require_memory
 from crowdsift._engine.runners import Runner
 from crowdsift._engine.workspace import (
@@ -30,7 +28,6 @@ from crowdsift._engine.workspace import (
     write_table,
 )
 from crowdsift._stored.checkpoints import text_pieces, upgrade_answers
-from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.spill._budget import MemoryBudget
 from crowdsift.aggregation.spill._runs import (
     Layer,
@@ -38,13 +35,18 @@ from crowdsift.aggregation.spill._runs import (
     Run,
     Slice,
     bucket_sizes,
-    cell_sizes,
     cut,
     read_slices,
     slices,
     write_run,
 )
-from crowdsift.aggregation.spill._table_shard import CacheBudget, Embed, ShardRows, TableShard
+from crowdsift.aggregation.spill._shards import (
+    Partition,
+    in_runs,
+    sorted_roster,
+    task_sizes,
+    text_size,
+)
 from crowdsift.errors import InputError
 from crowdsift.tables import Field, ReadSummary, Scan
 
@@ -53,96 +55,6 @@ _FEWEST_SHARDS = 8
 # Larger shards are no faster, and keep a cluster's workers waiting for the last one.
 _LARGEST_SHARD = 1_000_000_000
 _SMALLEST_PIECE = 32 << 20
-
-
-@dataclass(frozen=True)
-class Partition:
-    """All rows of a job in shards, which are in memory, or else in `folder`."""
-
-    shards: Sequence[ShardRows]
-    roster: pa.Array
-    text_bytes: int
-    summary: ReadSummary
-    # The bytes that are left beside one shard and the figures on the workers.
-    spare_memory: float = math.inf
-    folder: Path | None = None
-    # What the files that each shard keeps are called.
-    names: Sequence[str] = ("shard-0",)
-
-    def worker_ids(self) -> pd.Index:
-        ids: pd.Index = pd.Index(self.roster.to_pandas(), name="worker")
-        return ids
-
-    def job(self, field: Field, runner: Runner, embed: Embed, cache: CacheBudget) -> Job:
-        stems = (f"{it}-{field.number}" if field.number else it for it in self.names)
-        shards = [
-            TableShard(rows, field, embed, self.folder and self.folder / stem, cache)
-            for rows, stem in zip(self.shards, stems, strict=True)
-        ]
-        about = (max(len(self.roster), 1), self.worker_ids, self.text_bytes)
-        return Job(shards, runner, *about, is_from_files=True, spare_memory=self.spare_memory)
-
-
-def sorted_roster(workers: Sequence[pa.Array]) -> pa.Array:
-    distinct = pc.unique(pa.chunked_array(workers, pa.large_string()))
-    distinct = distinct.filter(pc.not_equal(distinct, ""))
-    return distinct.take(pc.sort_indices(distinct))
-
-
-def _text_size(table: pa.Table, fields: Sequence[Field]) -> int:
-    """The bytes in the largest field."""
-    return max(int(cell_sizes(table[it.key]).sum()) for it in fields)
-
-
-def _task_sizes(table: pa.Table, tasks: Codes, fields: Sequence[Field]) -> NDArray[np.int64]:
-    """The bytes in each task's largest field."""
-    sizes = [np.bincount(tasks, cell_sizes(table[it.key])) for it in fields]
-    return np.asarray(np.max(sizes, axis=0), np.int64)
-
-
-@dataclass(frozen=True)
-class HeldRows:
-    _answers: pa.Table
-    _gold: pa.Table | None
-    _roster: pa.Array
-
-    def answers(self) -> pa.Table:
-        return self._answers
-
-    def gold(self) -> pa.Table | None:
-        return self._gold
-
-    def roster(self) -> pa.Array:
-        return self._roster
-
-
-def hold(
-    table: pa.Table, gold: pa.Table | None, fields: Sequence[Field], summary: ReadSummary
-) -> Partition:
-    """The job as one shard in memory."""
-    roster = sorted_roster(table["worker"].chunks if "worker" in table.column_names else [])
-    return Partition([HeldRows(table, gold, roster)], roster, _text_size(table, fields), summary)
-
-
-def hold_within(scan: Scan, gold: Scan | None, budget: MemoryBudget) -> Partition | None:
-    """None if the job is past the budget. A scan's size is an estimate, so reading checks too."""
-    batches, size, rows = [], 0 if gold is None else gold.size, 0
-    if budget.cost(scan.size + size, 0) > budget.memory:
-        return None
-    for batch in scan:
-        batches.append(batch)
-        size, rows = size + batch.nbytes, rows + len(batch)
-        if budget.cost(size, rows) > budget.memory:
-            return None
-    table = pa.Table.from_batches(batches, scan.schema)
-    held = hold(table, None if gold is None else gold.table(), scan.fields, scan.summary)
-    spare = budget.memory - budget.cost(size, rows) - budget.cost_of_workers(held.roster)
-    if spare < budget.task_growth * held.text_bytes:
-        tasks = factorize(table["task"], "task").codes
-        if spare < budget.task_growth * _task_sizes(table, tasks, scan.fields).max(initial=0):
-            return None
-    # Holding the rows must not starve a method that keeps large tables.
-    return replace(held, spare_memory=max(spare, budget.memory // 2))
 
 
 @dataclass(frozen=True)
@@ -176,18 +88,6 @@ def _distinct_workers(parts: Iterable[pa.ChunkedArray], budget: MemoryBudget) ->
     return sorted_roster([workers, *waiting])
 
 
-def _runs(piece: Scan, run_bytes: int) -> Iterator[pa.Table]:
-    batches, size = [], 0
-    for batch in piece:
-        batches.append(batch)
-        size += batch.nbytes
-        if size >= run_bytes:
-            yield pa.Table.from_batches(batches)
-            batches, size = [], 0
-    if batches:
-        yield pa.Table.from_batches(batches)
-
-
 class _Spilled(TypedDict):
     """What a checkpoint records of one piece of the input."""
 
@@ -205,12 +105,12 @@ def _spill(
     def write_runs(writer: ThreadPoolExecutor) -> Iterator[pa.ChunkedArray]:
         """Yields the workers of each run."""
         writing = writer.submit(lambda: None)
-        for table in _runs(piece, _run_bytes(budget)):
+        for table in in_runs(piece, _run_bytes(budget)):
             writing.result()
             runs.append(f"{stem.name}-{len(runs)}")
             run = Run(runs[-1], 0, buckets)
             writing = writer.submit(write_run, stem.parent, run, table, buckets)
-            text_sizes.append(_text_size(table, piece.fields))
+            text_sizes.append(text_size(table, piece.fields))
             if "worker" in table.column_names:
                 yield table["worker"]
             del table
@@ -231,7 +131,7 @@ def _spill(
 
 
 def _run_bytes(budget: MemoryBudget) -> int:
-    return min(budget.memory // 8, _LARGEST_SHARD // 2)
+    return min(budget.memory // 16, _LARGEST_SHARD // 2)
 
 
 def _plan_shards(
@@ -239,7 +139,7 @@ def _plan_shards(
 ) -> tuple[list[int], list[str]]:
     """The first bucket of each shard with the number of buckets, and the shards' names."""
     costs = budget.cost(sizes[1], sizes[0])
-    target = min(budget.memory // 2, _LARGEST_SHARD, costs.sum() // _FEWEST_SHARDS + 1)
+    target = min(budget.memory // 4, _LARGEST_SHARD, costs.sum() // _FEWEST_SHARDS + 1)
     cuts, names = [0], []
     planned = _decided(folder / "shards.json", lambda: cut(costs, target), "shard-*")
     for number, (first, stop) in enumerate(pairwise(planned)):
@@ -267,7 +167,7 @@ def _require_largest_task(rows: SpilledRows, fields: Sequence[Field], budget: Me
     table = rows.answers()
     tasks = factorize(table["task"], "task")
     counts = np.bincount(tasks.codes)
-    text_bytes = _task_sizes(table, tasks.codes, fields)
+    text_bytes = task_sizes(table, tasks.codes, fields)
     task = int(np.argmax(budget.cost(text_bytes, counts) + budget.task_growth * text_bytes))
     needed = budget.cost(table.nbytes, len(table)) + budget.task_growth * text_bytes[task]
     what = f"the {counts[task]:,} answers to task {tasks.index[task]!r}"
@@ -287,9 +187,10 @@ def partition(
     buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
 
     def spill(source: Scan, name: str) -> tuple[list[_Spilled], list[Layer]]:
-        pieces = source.pieces(piece_bytes, **text_pieces(folder, runner))
+        pieces = source.pieces(piece_bytes, **text_pieces(folder))
         calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
-        done = list(runner.map(_spill, calls, title="Reading"))
+        reading = runner.at_once(budget.at_once(4 * run_bytes))
+        done = list(reading.map(_spill, calls, title="Reading"))
         return done, [[Run(run, 0, buckets)] for piece in done for run in piece["runs"]]
 
     truths, gold_layers = ([], []) if gold is None else spill(gold, "gold")
@@ -300,7 +201,7 @@ def partition(
     budget = budget.beside_workers(roster)
 
     summary = sum((ReadSummary(**piece["summary"]) for piece in pieces), ReadSummary())
-    shards = max(_FEWEST_SHARDS, 2 * budget.cost(size, summary.used) // budget.memory)
+    shards = max(_FEWEST_SHARDS, 4 * budget.cost(size, summary.used) // budget.memory)
     merger = Merger(folder, buckets, run_bytes, runner)
     layers = merger.merge(layers, "answers", size, shards)
     gold_layers = merger.merge(gold_layers, "gold", sum(it["text_bytes"] for it in truths), shards)
@@ -317,6 +218,6 @@ def partition(
         )
     cuts, names = _plan_shards(folder, sizes, budget)
     text_bytes = sum(piece["text_bytes"] for piece in pieces)
-    return Partition(
-        rows_between(cuts), roster, text_bytes, summary, budget.memory // 2, folder, names
-    )
+    largest = np.add.reduceat(budget.cost(sizes[1], sizes[0]), cuts[:-1]).max()
+    shared = roster, text_bytes, summary, budget.memory // 2, folder, names
+    return Partition(rows_between(cuts), *shared, budget.at_once(int(largest)))

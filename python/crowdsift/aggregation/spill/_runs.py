@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift import _core
@@ -48,27 +47,24 @@ def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(pa.array(values.ravel()), type=column.type)
 
 
-def cell_sizes(column: pa.ChunkedArray) -> NDArray[np.int64]:
-    """The bytes of each cell's content."""
-    if column.type == pa.large_string():
-        return np.asarray(pc.binary_length(column).fill_null(0))
-    if pa.types.is_list(column.type):
-        ends = np.append(0, cell_sizes(pc.list_flatten(column))).cumsum()
-        rows = np.append(0, pc.list_value_length(column).fill_null(0)).cumsum()
-        return np.asarray(np.diff(ends[rows]))
-    return np.full(len(column), column.nbytes // max(len(column), 1))
+def by_bucket(table: pa.Table, buckets: int) -> tuple[pa.Table, NDArray[np.int64]]:
+    """The rows sorted by bucket, and two rows with the answers and bytes before each bucket."""
+    order, starts = _core.order_by_bucket(to_buffers(id_keys(table["task"])), buckets)
+    table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
+    sizes = starts.astype(np.int64) * _OFFSET_BYTES * table.num_columns
+    for column in table.columns:
+        if column.type == pa.large_string():
+            sizes += to_buffers(column)[0][starts]
+        else:
+            sizes += starts.astype(np.int64) * (column.nbytes // max(len(table), 1))
+    return table, np.stack([starts, sizes])
 
 
 def write_run(folder: Path, run: Run, table: pa.Table, buckets: int) -> None:
-    order, starts = _core.order_by_bucket(to_buffers(id_keys(table["task"])), buckets)
-    table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
+    table, index = by_bucket(table, buckets)
     write_table(folder / f"{run.name}.arrow", table)
-    sizes = np.zeros(len(table) + 1, np.int64)
-    for column in table.columns:
-        sizes[1:] += cell_sizes(column) + _OFFSET_BYTES
-    starts = starts[run.first : run.stop + 1]
-    index = pa.table({"start": starts, "size": sizes.cumsum()[starts]})
-    write_table(folder / f"{run.name}.buckets", index)
+    starts, sizes = index[:, run.first : run.stop + 1]
+    write_table(folder / f"{run.name}.buckets", pa.table({"start": starts, "size": sizes}))
 
 
 def bucket_sizes(folder: Path, layers: Sequence[Layer], buckets: int) -> NDArray[np.int64]:

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias
 from zipfile import BadZipFile
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.columns import Codes, Floats, Ids, factorize, string_ids
+from crowdsift._data.lazy import LazyAttribute
 from crowdsift._data.texts import text_column
 from crowdsift._engine.workspace import save_array
 from crowdsift.aggregation.core._method import WEIGHT_RANGE
@@ -49,6 +49,7 @@ class CacheBudget:
     left: int = 0
 
     def take(self, size: int) -> bool:
+        """Shards that ask at the same moment may overdraw it by one value each."""
         fits = size <= self.left
         self.left -= size * fits
         return fits
@@ -81,7 +82,7 @@ class TableShard(Shard):
     def answers(self) -> Answers:
         return self._answers
 
-    @cached_property
+    @LazyAttribute
     def _answers(self) -> Answers:
         table, roster, key = self.rows.answers(), self.rows.roster(), self.field.key
         is_given = is_answered(table, key)

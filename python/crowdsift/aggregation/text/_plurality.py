@@ -3,11 +3,10 @@
 from typing import Literal, Self
 
 import numpy as np
-import pandas as pd
-import pyarrow.compute as pc
 
+from crowdsift import _core
 from crowdsift._data.checks import one_of
-from crowdsift._data.columns import factorize
+from crowdsift._data.texts import to_buffers
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._method import Method, Picked
 from crowdsift.aggregation.core._shard import Shard
@@ -30,8 +29,6 @@ class Plurality(Estimator, Method[None, Picked]):
 
     def decide(self, shard: Shard, state: None, *, threads: int) -> Picked:
         answers = shard.answers()
-        texts = factorize(pc.utf8_trim_whitespace(answers.texts()), "text")
-        rows = pd.DataFrame({"task": answers.tasks.codes, "text": texts.codes})
-        rows["weight"] = 1 if answers.weights is None else answers.weights
-        votes = rows.groupby(["task", "text"])["weight"].transform("sum")
-        return Picked(votes.groupby(rows["task"]).idxmax().to_numpy(np.uint32))
+        weights = np.zeros(0) if answers.weights is None else answers.weights
+        texts = to_buffers(answers.texts())
+        return Picked(_core.plurality_winners(texts, answers.tasks.coded, weights, threads))

@@ -1,8 +1,7 @@
 """Reads and writes CSV and TSV.
 
-Text is read in blocks. Arrow's parser is fast, but it accepts bad quoting and reports no line
-numbers, so it gets only blocks that are known to be well formed. Any other block is read record by
-record.
+Text is read in blocks. The Rust core parses those that are well formed. Any other block is read
+record by record, which repairs it or finds the line to blame.
 """
 
 import copy
@@ -12,24 +11,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from itertools import accumulate, islice
+from io import BufferedReader
+from itertools import accumulate, chain, islice
 from typing import IO, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
+from crowdsift import _core
+from crowdsift._data.columns import Codes
+from crowdsift._data.texts import from_buffers
 from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._names import RequestedColumns, simplified
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
-from crowdsift.tables._sources import Source, count_lines, format_suffix
+from crowdsift.tables._sources import Source, count_lines, format_suffix, rest_of_line
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _header
 from crowdsift.tables.formats._dialect import Dialect, Record
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 
-BLOCK_CHARACTERS = 4 << 20
+BLOCK_BYTES = 4 << 20
 _SAMPLE_CHARACTERS = 256 << 10
 _SAMPLE_ROWS = 200
 _SMALL_FILE_BYTES = 128 << 10
@@ -48,17 +50,14 @@ def _sample(text: str, dialect: Dialect) -> list[Record]:
     return list(islice(dialect.records(text, final=True), _SAMPLE_ROWS))
 
 
-def _read_block(stream: IO[str], size: int = 0) -> str:
-    """Read a block of whole lines.
-
-    If it ends inside a quoted cell, read a few more lines to close it, so that Arrow can parse it.
-    """
-    parts = [stream.read(size or BLOCK_CHARACTERS), stream.readline()]
-    quotes = sum(part.count('"') for part in parts if '"' in part)
+def _read_block(file: BufferedReader, size: int) -> bytes:
+    """Read a block of whole lines. If it ends inside a quoted cell, read a few more to close it."""
+    parts = [file.read(size), rest_of_line(file)]
+    quotes = sum(_core.count_bytes(part, b'"') for part in parts)
     while quotes % 2 and len(parts) < 50:
-        parts.append(stream.readline())
-        quotes += parts[-1].count('"')
-    return "".join(parts)
+        parts.append(rest_of_line(file))
+        quotes += parts[-1].count(b'"')
+    return b"".join(parts)
 
 
 def _find_delimiter(
@@ -92,17 +91,6 @@ def _is_padded(records: list[Record]) -> bool:
     """Whether a space follows the first delimiter of every row, the header included."""
     seconds = [r.cells[1] for r in records if len(r.cells) > 1 and r.cells[1].strip()]
     return len(seconds) > 1 and all(cell.startswith(" ") for cell in seconds)
-
-
-def _is_well_formed(data: pa.Buffer, dialect: Dialect) -> bool:
-    offsets = pa.py_buffer(bytes(8) + data.size.to_bytes(8, "little"))
-    return _are_well_formed(
-        pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, data]), dialect
-    )
-
-
-def _are_well_formed(texts: pa.Array, dialect: Dialect) -> bool:
-    return not pc.match_substring_regex(texts, dialect.well_formed_pattern()).false_count
 
 
 class DelimitedReader(Reader):
@@ -168,15 +156,13 @@ class DelimitedReader(Reader):
                 text = stream.read(self._start + _SMALL_FILE_BYTES + 1)[self._start :]
             if len(text) > _SMALL_FILE_BYTES:
                 return None
-            texts.append(text + "\n" * (text[-1:] not in ("", "\n")))
+            texts.append(text.encode() + b"\n" * (text[-1:] not in ("", "\n")))
         # A quote that one file leaves open must not run on into the next.
-        if not any(texts) or not _are_well_formed(
-            pa.array(texts, pa.large_binary()), self._dialect
-        ):
+        if not any(texts) or not all(map(self._is_well_quoted, texts)):
             return None
-        arrays = self._parse_block(text := "".join(texts), self._dialect)
-        if arrays is None or self._may_join_rows(arrays, count_lines(text), self._dialect):
+        if (parsed := self._parse_block(b"".join(texts), self._dialect)) is None:
             return None
+        arrays, _ = parsed
         name = f"{self.source.name} or one of the next {len(sources) - 1} files"
         chunk = Chunk(replace(self.source, name=name), dict(enumerate(arrays)), str)
         return _header.data_rows(chunk, self._header, columns, summary)
@@ -200,10 +186,8 @@ class DelimitedReader(Reader):
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
         for is_title in self._skipped:
             summary.leave_out(_header.ABOVE_HEADER if is_title else _header.BLANK)
-        with self.source.text(self._encoding) as stream:
-            stream.read(self._start)
-            for chunk in self._blocks(stream):
-                yield _header.data_rows(chunk, self._header, columns, summary)
+        for chunk in self._blocks():
+            yield _header.data_rows(chunk, self._header, columns, summary)
 
     def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
         if not self._dialect.delimiter.isascii():
@@ -218,85 +202,69 @@ class DelimitedReader(Reader):
                 part._start, part._skipped, part._first_line = 0, [], source.span.first_line
         return parts
 
-    def _whole_rows(self, text: str) -> int:
-        """The length of the rows that end within `text`, as `_blocks` would find them."""
+    def _is_well_quoted(self, block: bytes) -> bool:
+        mark = self._dialect.delimiter
+        return mark.isascii() and _core.is_well_quoted(block, ord(mark))
+
+    def _whole_rows(self, block: bytes) -> int:
+        """The length of the rows that end within `block`, as `_blocks` would find them."""
         dialect = self._dialect
-        if dialect.quotes is False or '"' not in text:
-            return len(text)
+        if dialect.quotes is False or b'"' not in block:
+            return len(block)
         # In TSV, the number of cells also decides whether a quote mark is plain text.
         if dialect.delimiter == "\t" or dialect.padded:
-            is_whole = self._parse_block(text, dialect) is not None
-        else:
-            is_whole = _is_well_formed(pa.py_buffer(text.encode()), dialect)
-        records = dialect.records(text, final=False, widths=self._widths)
-        return len(text) if is_whole else max((record.end for record in records), default=0)
+            parsed = self._parse_block(block, replace(dialect, quotes=True))
+            if parsed is not None and parsed[1] == len(block):
+                return len(block)
+        elif self._is_well_quoted(block):
+            return len(block)
+        # In Latin-1, each byte is a character.
+        records = dialect.records(block.decode("latin-1"), final=False, widths=self._widths)
+        return max((record.end for record in records), default=0)
 
-    def _blocks(self, stream: IO[str]) -> Iterator[Chunk]:
-        line, unparsed, dialect = self._first_line, "", self._dialect
-        while True:
-            fresh = _read_block(stream)
-            text = unparsed + fresh
-            if not text:
+    def _blocks(self) -> Iterator[Chunk]:
+        line, unparsed, dialect = self._first_line, b"", self._dialect
+        for fresh in chain(self.source.blocks(self._encoding, BLOCK_BYTES, self._start), [b""]):
+            if not (block := unparsed + fresh):
                 return
-            used, lines = len(text), count_lines(text) + (text[-1] not in "\r\n")
-            arrays = self._parse_block(text, dialect)
-            if arrays is None or self._may_join_rows(arrays, lines, dialect):
+            arrays, used = self._parse_block(block, dialect) or ([], 0)
+            if not used or (used < len(block) and not fresh):
+                text = self.source.decoded(block)
                 records = list(dialect.records(text, final=not fresh, widths=self._widths))
                 if self._check(records, line, dialect):
                     dialect = replace(dialect, quotes=True)
                 arrays = _header.to_arrays([record.cells for record in records], len(self.names))
-                used = records[-1].end if records else 0
-                lines -= count_lines(text[used:])
-            yield Chunk(self.source, dict(enumerate(arrays)), partial(self._place, text, line))
-            line += lines
-            unparsed = text[used:]
+                used = len(text[: records[-1].end].encode()) if records else 0
+            yield Chunk(self.source, dict(enumerate(arrays)), partial(self._place, block, line))
+            unparsed = block[used:]
+            line += count_lines(block) - count_lines(unparsed)
 
-    def _place(self, text: str, first_line: int, row: int) -> str:
-        before = islice(self._dialect.records(text, final=True, widths=self._widths), row)
+    def _place(self, block: bytes, first_line: int, row: int) -> str:
+        before = islice(self._dialect.records(block.decode(), final=True, widths=self._widths), row)
         return f"line {first_line + sum(record.lines for record in before)}"
 
-    def _parse_block(self, text: str, dialect: Dialect) -> list[pa.Array] | None:
-        """Parse a block with Arrow. Return `None` if Arrow might read it unlike `Dialect`."""
-        # Arrow would drop a leading byte-order mark, and its SIMD parser misreads NUL.
-        if text[0] == "\ufeff" or "\0" in text:
-            return None
+    def _parse_block(self, block: bytes, dialect: Dialect) -> tuple[list[pa.Array], int] | None:
+        """The columns of the whole rows, and their bytes. `None` leaves the block to `Dialect`."""
         if dialect.padded or not dialect.delimiter.isascii():
             return None
-        data = pa.py_buffer(text.encode())
-        if dialect.quotes is not False and '"' in text and not _is_well_formed(data, dialect):
+        mark, has_quotes = ord(dialect.delimiter), dialect.quotes is not False
+        if (parsed := _core.parse_delimited(block, mark, has_quotes, self._usual_width)) is None:
             return None
-        names = [str(number) for number in range(self._usual_width)]
-        try:
-            table = csv.read_csv(
-                data,
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
-                csv.ParseOptions(
-                    delimiter=dialect.delimiter,
-                    quote_char=False if dialect.quotes is False else '"',
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                ),
-                csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-            )
-        except pa.ArrowInvalid:
+        columns, used, broken = parsed
+        arrays = list(map(from_buffers, columns))
+        if dialect.quotes is None and len(broken) and self._may_join_rows(arrays, broken):
             return None
-        arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         absent = range(len(self.names) - len(arrays))
-        return arrays + [pa.repeat(pa.scalar("", TEXT), len(table)) for _ in absent]
+        return arrays + [pa.repeat(pa.scalar("", TEXT), len(arrays[0])) for _ in absent], used
 
-    def _may_join_rows(self, arrays: list[pa.Array], lines: int, dialect: Dialect) -> bool:
+    def _may_join_rows(self, arrays: list[pa.Array], broken: Codes) -> bool:
         """Whether a quoted cell spans lines that would each be a whole row by themselves."""
-        if dialect.quotes is not None or len(arrays[0]) >= lines:
-            return False
-        arrays = arrays[: self._usual_width]
-        last_cells = cache(lambda: set(arrays[-1].unique().to_pylist()))
-        for cells in arrays:
-            broken = pc.indices_nonzero(pc.match_substring_regex(cells, r"[\r\n]"))
-            for row in zip(*(other.take(broken).to_pylist() for other in arrays), strict=True):
-                saved = (f'"{cell}"' if count_lines(cell) else cell for cell in row)
-                joins_rows = dialect.looks_like_rows(dialect.delimiter.join(saved), self._widths)
-                if joins_rows and self._is_ambiguous(row, last_cells()):
-                    return True
+        last_cells, dialect = cache(lambda: set(arrays[-1].unique().to_pylist())), self._dialect
+        for row in zip(*(cells.take(broken).to_pylist() for cells in arrays), strict=True):
+            saved = (f'"{cell}"' if count_lines(cell) else cell for cell in row)
+            joins_rows = dialect.looks_like_rows(dialect.delimiter.join(saved), self._widths)
+            if joins_rows and self._is_ambiguous(row, last_cells()):
+                return True
         return False
 
     def _check(self, records: list[Record], first_line: int, dialect: Dialect) -> bool:

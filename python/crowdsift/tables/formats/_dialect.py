@@ -88,9 +88,3 @@ class Dialect:
         """Whether each line would be a whole row if quotes meant nothing."""
         lines = (line for line in re.split(r"[\r\n]+", text) if line.strip())
         return all(line.count(self.delimiter) + 1 in widths for line in lines)
-
-    def well_formed_pattern(self) -> str:
-        """Return an RE2 pattern that matches text in which every quoted cell is closed properly."""
-        mark = rf"\x{{{ord(self.delimiter):x}}}"
-        cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'
-        return rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"

@@ -3,22 +3,24 @@
 import copy
 import json
 from collections.abc import Iterator, Sequence
+from io import BufferedReader
 from itertools import islice
 from typing import IO
 
 import pyarrow as pa
 
+from crowdsift import _core
 from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.tables._cells import from_json
 from crowdsift.tables._literals import JsonNumber, decode_json
 from crowdsift.tables._names import RequestedColumns
 from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
-from crowdsift.tables._sources import Source
+from crowdsift.tables._sources import Source, count_lines, rest_of_line
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _label_studio_json
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 
-BLOCK_CHARACTERS = 4 << 20
+BLOCK_BYTES = 4 << 20
 _SAMPLE_RECORDS = 1000
 _CHUNK_RECORDS = 10_000
 # Python's objects take several times the room of their JSON.
@@ -48,8 +50,8 @@ def _wrapped_list(document: object) -> list[object] | None:
     return lists[0] if len(lists) == 1 else None
 
 
-def _read_lines(stream: IO[str], size: int) -> str:
-    return stream.read(size) + stream.readline()
+def _read_lines(file: BufferedReader, size: int) -> bytes:
+    return file.read(size) + rest_of_line(file)
 
 
 class JsonReader(Reader):
@@ -120,17 +122,16 @@ class JsonReader(Reader):
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise self.source.error("a Label Studio annotation is malformed", place) from error
 
-    def _blocks(self) -> Iterator[tuple[int, str]]:
+    def _blocks(self) -> Iterator[tuple[int, bytes]]:
         line = self.source.span.first_line if self.source.span else 1
-        with self.source.text(self._encoding) as stream:
-            while text := _read_lines(stream, BLOCK_CHARACTERS):
-                if "\r" in text:
-                    text = text.replace("\r\n", "\n").replace("\r", "\n")
-                yield line, text
-                line += text.count("\n")
+        for block in self.source.blocks(self._encoding, BLOCK_BYTES):
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield line, block
+            line += count_lines(block)
 
-    def _block_records(self, first_line: int, text: str) -> Iterator[Located]:
-        for number, line in enumerate(text.split("\n"), first_line):
+    def _block_records(self, first_line: int, block: bytes) -> Iterator[Located]:
+        for number, line in enumerate(self.source.decoded(block).split("\n"), first_line):
             if line.strip():
                 yield from self._flatten(f"line {number}", self._decode(line, number))
 
@@ -164,17 +165,17 @@ class JsonReader(Reader):
             parts[-1].source = source
         return parts
 
-    def _parse_block(self, text: str, columns: Sequence[int]) -> dict[int, pa.Array] | None:
+    def _parse_block(self, text: bytes, columns: Sequence[int]) -> dict[int, pa.Array] | None:
         """Parse a block with Arrow. Return `None` unless each line is an object of known types."""
         from pyarrow import json as arrow_json
 
         names = [self.names[number] for number in columns]
         types = {name: _arrow_type(self._examples[name]) for name in names}
-        lines = text.count("\n") + (not text.endswith("\n"))
-        objects = text.count("}\n{") + text.startswith("{")
+        lines = count_lines(text) + (not text.endswith(b"\n"))
+        objects = _core.count_bytes(text, b"}\n{") + text.startswith(b"{")
         if self._nested or objects != lines or any(kind is None for kind in types.values()):
             return None
-        data = pa.py_buffer(text.encode())
+        data = pa.py_buffer(text)
         try:
             table = arrow_json.read_json(
                 pa.BufferReader(data),
