@@ -62,7 +62,9 @@ def labelled_texts(size: int) -> pa.Table:
     first, second = np.random.default_rng(0).integers(len(texts), size=(2, count))
     space = pa.scalar(" ", texts.type)
     joined = pc.binary_join_element_wise(texts.take(first), texts.take(second), space)
-    return pa.table({"text": joined, "label": names.take(first)})
+    # DuckDB's query does not split lists, so each text keeps only its first label.
+    single = pc.list_element(pc.split_pattern(names, ","), 0)
+    return pa.table({"text": joined, "label": single.take(first)})
 
 
 def _written(path: Path, make: Callable[[], pa.Table]) -> Path:

@@ -95,13 +95,13 @@ impl Counter {
                 }
                 state.tally.add(row as u32, numbers, &increments, &ticker)?;
             }
-            Sample::offer(&self.sample, held_out);
+            Sample::offer(&self.sample, held_out)?;
             lock(&idle).push(state);
             Ok(prints)
         })?;
         let states = std::mem::take(&mut *lock(&idle));
         let column_texts = pool.map(states.into_iter(), |state| {
-            state.tally.finish();
+            state.tally.finish()?;
             Ok(state.column_texts)
         })?;
         for (&label, count) in column_texts.iter().flat_map(|counts| columns.iter().zip(counts)) {

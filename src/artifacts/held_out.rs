@@ -73,8 +73,9 @@ impl Sample {
 
     /// Adds texts to a sample that threads share. If it has then grown far past its budget, this
     /// thread shrinks it without the lock, so that the others can go on.
-    pub fn offer(shared: &Mutex<Self>, texts: Vec<HeldOut>) {
+    pub fn offer(shared: &Mutex<Self>, texts: Vec<HeldOut>) -> Result<()> {
         let mut sample = lock(shared);
+        make_room(&mut sample.texts, texts.len())?;
         sample.add(texts, u64::MAX);
         if sample.texts.len() > 2 * MOST_TEXTS || sample.tokens > 2 * MOST_TOKENS {
             let empty = Self::below(sample.limit);
@@ -83,6 +84,7 @@ impl Sample {
             taken.shrink_to_budget();
             lock(shared).add(taken.texts, taken.limit);
         }
+        Ok(())
     }
 
     fn add(&mut self, texts: Vec<HeldOut>, limit: u64) {

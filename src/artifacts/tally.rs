@@ -11,8 +11,8 @@ use super::Ticker;
 use super::counts::{Cell, Gram, phrases};
 use super::lexicon::GAP;
 use super::work::lock;
-use crate::error::Result;
-use crate::memory::zeros;
+use crate::error::{Error, Result};
+use crate::memory::{make_room, zeros};
 use crate::parallel::Pool;
 use crate::simd::prefetch;
 
@@ -45,12 +45,9 @@ impl SharedTable {
         self.hasher.hash_one(cell.key())
     }
 
-    fn add_cells(&self, partition: usize, cells: &mut Vec<Cell>) {
+    fn add_cells(&self, partition: usize, cells: &mut Vec<Cell>) -> Result<()> {
         let mut table = lock(&self.partitions[partition]);
-        // The allocator counts a failure, so the pool's next check ends the call with an error.
-        if table.try_reserve(cells.len(), |cell| self.hash(cell)).is_err() {
-            return cells.clear();
-        }
+        table.try_reserve(cells.len(), |cell| self.hash(cell)).map_err(|_| Error::OutOfMemory)?;
         for (done, &cell) in cells.iter().enumerate() {
             if let Some(later) = cells.get(done + CELLS_AHEAD)
                 && let Some(known) = table.iter_hash(self.hash(later)).next()
@@ -64,6 +61,7 @@ impl SharedTable {
             }
         }
         cells.clear();
+        Ok(())
     }
 
     pub fn cell_count(&self) -> usize {
@@ -117,22 +115,29 @@ struct PendingCells<'a> {
 
 impl PendingCells<'_> {
     #[inline]
-    fn send(&mut self, gram: Gram, label: u32, count: u32) {
+    fn send(&mut self, gram: Gram, label: u32, count: u32) -> Result<()> {
         let cell = Cell { gram, label, count: count.into() };
         let partition = (self.table.hash(&cell) >> 40) as usize % PARTITIONS;
         let waiting = &mut self.waiting[partition];
         // There are too many lists for the processor to follow by itself.
         prefetch(waiting.as_ptr().wrapping_add(waiting.len() + 8));
+        make_room(waiting, 1)?;
         waiting.push(cell);
         if waiting.len() >= CELLS_PER_LOCK {
-            self.table.add_cells(partition, waiting);
+            self.table.add_cells(partition, waiting)?;
         }
+        Ok(())
     }
 
-    fn send_increments(&mut self, gram: Gram, increments: &[Increment], columns: &[u32]) {
-        increments.iter().for_each(|increment| {
+    fn send_increments(
+        &mut self,
+        gram: Gram,
+        increments: &[Increment],
+        columns: &[u32],
+    ) -> Result<()> {
+        increments.iter().try_for_each(|increment| {
             self.send(gram, columns[increment.column as usize], increment.weight)
-        });
+        })
     }
 }
 
@@ -165,7 +170,7 @@ impl<'a> Tally<'a> {
         }
         for &token in if has_rare { tokens } else { &[] } {
             if token as usize >= self.dense_tokens {
-                self.add_sparse(row + 1, token, increments);
+                self.add_sparse(row + 1, token, increments)?;
                 ticker.tick()?;
             }
         }
@@ -173,7 +178,7 @@ impl<'a> Tally<'a> {
             for gram in phrases(tokens, 2..=self.ngrams) {
                 ticker.tick()?;
                 if self.phrases.insert(Cell { gram, label: 0, count: 0 }.key()) {
-                    self.pending.send_increments(gram, increments, self.columns);
+                    self.pending.send_increments(gram, increments, self.columns)?;
                 }
             }
             // Clearing a set takes time in proportion to its capacity. Shrink it, so that one long
@@ -185,23 +190,25 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(never)]
-    fn add_sparse(&mut self, text: u32, token: u32, increments: &[Increment]) {
+    fn add_sparse(&mut self, text: u32, token: u32, increments: &[Increment]) -> Result<()> {
         self.last_texts.resize(self.last_texts.len().max(token as usize + 1), 0);
         if std::mem::replace(&mut self.last_texts[token as usize], text) != text && token != GAP {
-            self.pending.send_increments([token, GAP, GAP], increments, self.columns);
+            self.pending.send_increments([token, GAP, GAP], increments, self.columns)?;
         }
+        Ok(())
     }
 
     /// Adds all remaining counts to the shared table.
-    pub fn finish(mut self) {
+    pub fn finish(mut self) -> Result<()> {
         for (&label, counts) in self.columns.iter().zip(&self.dense) {
             for (token, &cell) in (0..).zip(counts).filter(|it| it.0 != GAP && *it.1 != 0) {
-                self.pending.send([token, GAP, GAP], label, cell as u32);
+                self.pending.send([token, GAP, GAP], label, cell as u32)?;
             }
         }
         for (partition, cells) in self.pending.waiting.iter_mut().enumerate() {
-            self.pending.table.add_cells(partition, cells);
+            self.pending.table.add_cells(partition, cells)?;
         }
+        Ok(())
     }
 }
 

@@ -7,8 +7,8 @@ use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::bytes::packed;
-use crate::error::{Result, require};
-use crate::memory::{filled, with_room};
+use crate::error::{Error, Result, require};
+use crate::memory::{collected, filled, make_room, with_room};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
 
@@ -64,6 +64,13 @@ impl<'a> Interner<'a> {
         id
     }
 
+    /// Lets `more` new strings be numbered without an allocation that could abort.
+    pub fn make_room(&mut self, more: usize) -> Result<()> {
+        let hash = |(key, _): &(Key, u32)| self.hasher.hash_one((key[0], key[1]));
+        self.ids.try_reserve(more, hash).map_err(|_| Error::OutOfMemory)?;
+        make_room(&mut self.strings, more)
+    }
+
     pub fn strings(&self) -> &[&'a str] {
         &self.strings
     }
@@ -86,8 +93,12 @@ pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, V
     let mut interner = Interner::default();
     let (mut codes, mut first_rows) = (with_room(texts.len())?, Vec::new());
     let mut last = (None, 0);
-    for rows in ranges(texts.len(), 1 << 16) {
-        pool.check()?;
+    for rows in ranges(texts.len(), 1 << 10) {
+        if rows.start % (1 << 16) == 0 {
+            pool.check()?;
+        }
+        interner.make_room(rows.len())?;
+        make_room(&mut first_rows, rows.len())?;
         for row in rows {
             // Files often list a task's answers together.
             let text = texts.get(row);
@@ -105,7 +116,7 @@ pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, V
         let mut rank = filled(0, order.len())?;
         order.iter().enumerate().for_each(|(place, &code)| rank[code as usize] = place as u32);
         codes.iter_mut().for_each(|code| *code = rank[*code as usize]);
-        first_rows = order.iter().map(|&code| first_rows[code as usize]).collect();
+        first_rows = collected(order.iter().map(|&code| first_rows[code as usize]))?;
     }
     Ok((codes, first_rows))
 }

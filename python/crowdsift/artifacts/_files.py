@@ -81,7 +81,7 @@ def audit_files(
     """Audits labelled texts in files, which may be larger than memory.
 
     This is what the command `crowdsift audit` calls. The files are counted in pieces. A piece is
-    one file, several small ones, or about 64 MB of a Parquet file.
+    one file, several small ones, or about 64 MB of a large one.
 
     Args:
         sources: A path, a glob or a folder, "-" for standard input, or a list of them.
@@ -180,7 +180,10 @@ def audit_files(
         runs: list[SortedRun] = []
         pieces = _pieces.plan_pieces(scans, folder, stem)
         calls = [(*it, settings, loaded, memory, piped, spellings) for it in pieces]
-        for path in runner.map(_pieces.count_piece, calls, title="Counting"):
+        # A tokenizer in Python may not be safe in threads, and a pipe's sample needs the order.
+        alone = loaded.function is not None or piped is not None
+        counting = runner.at_once(1 if alone else _pieces.at_once(scans, settings, memory))
+        for path in counting.map(_pieces.count_piece, calls, title="Counting"):
             piece_counts, piece_runs, piece_summary = _pieces.read_piece(path)
             counts = [ours.merge(new) for ours, new in zip(counts, piece_counts, strict=True)]
             _pieces.require_memory(sum(it.nbytes for it in counts), memory)

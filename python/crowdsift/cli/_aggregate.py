@@ -23,7 +23,7 @@ from crowdsift.cli._shared import cluster_client, is_for_terminal, keywords
 from crowdsift.cli._terminal import print_tsv, say, say_guarded, say_rows, show
 from crowdsift.errors import InputError
 
-_METHOD_FLAG = {"action": "append", "type": str.lower, "choices": list(METHODS)}
+_METHOD_FLAG = {"action": "append", "type": str.lower, "choices": METHODS}
 _AGGREGATE_EXAMPLES = """
   crowdsift aggregate toloka.tsv -o answers.csv --report report.html
   crowdsift aggregate votes.csv --label sentiment -o labels.csv --workers workers.csv

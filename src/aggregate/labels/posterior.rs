@@ -9,6 +9,7 @@ use super::softmax::{exp, lowered, softmax};
 use crate::error::{Result, require};
 use crate::memory::{with_room, zeros};
 use crate::parallel::{Pool, ranges};
+use crate::simd::prefetch;
 
 /// What each answer adds to the scores of a task's states. A state is a label, or with two
 /// subtypes, a label and a subtype. The states of the first subtype come first.
@@ -70,6 +71,8 @@ struct Pass<'a> {
 }
 
 const MOST_IN_REGISTERS: usize = 10;
+/// A table with more cells is read from main memory, so its rows are asked for early.
+const MOST_IN_CACHE: usize = 1 << 17;
 /// A pass over fewer cells (answers times states) is over before another thread can help.
 const LEAST_PART: usize = 1 << 17;
 /// A task has too few states for SIMD, so this many tasks go side by side.
@@ -187,7 +190,11 @@ impl<'a> Pass<'a> {
         // Logarithms are slow, so the totals of lone tasks are multiplied first.
         let (mut top_sums, mut depths, mut products) = ([0.0; LANES], [0.0; LANES], [1.0; LANES]);
         let mut logs = 0.0;
+        let mut ahead = patterns.chunks(LANES).skip(1);
         for patterns in patterns.chunks(LANES) {
+            if self.cells() > MOST_IN_CACHE && !self.scores.by_label {
+                self.prefetch_rows(ahead.next().unwrap_or_default(), &sums.counts, states.len());
+            }
             self.score_block(patterns.iter().map(|it| it.task as usize), states, scores);
             let (mut counts, mut sizes) = ([0.0; LANES], [0.0; LANES]);
             for (lane, pattern) in (0..LANES).zip(patterns) {
@@ -225,6 +232,18 @@ impl<'a> Pass<'a> {
         sums.entropy += depths.iter().sum::<f64>() + logs;
         for (totals, more) in [(&mut sums.states, by_tasks), (&mut sums.answers, by_answers)] {
             totals.iter_mut().zip(more).for_each(|(total, it)| *total += it.iter().sum::<f64>());
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_rows(&self, patterns: &[Pattern], counts: &[f64], width: usize) {
+        for table in [self.scores.table, counts].into_iter().filter(|it| !it.is_empty()) {
+            for pattern in patterns {
+                self.tasks.answers(pattern.task as usize).each(|pair, _| {
+                    prefetch(table.as_ptr().wrapping_add(pair * width));
+                    prefetch(table.as_ptr().wrapping_add((pair + 1) * width - 1));
+                });
+            }
         }
     }
 

@@ -28,7 +28,7 @@ _HARDNESS_POWER = 0.75
 _HARDNESS_PRIOR = 20.0
 _MOST_ROUNDS = 100
 # The fit ends once a round moves less than this share of the answers' counts.
-_SETTLED = 1e-4
+_SETTLED = 1e-3
 _LEAST = 1e-12
 _MOST_FOR_OTHERS = 0.9
 # The fields of `Counts` that are not by pair.

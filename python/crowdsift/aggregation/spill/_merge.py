@@ -42,7 +42,7 @@ def sorted_by_task(
 
 
 def _order(table: pa.Table) -> NDArray[np.uint32]:
-    return _core.sorted_order(to_buffers(table["task"]))
+    return _core.sorted_order(to_buffers(table["task"].cast(pa.large_string())))
 
 
 def _merged_in_memory(parts: list[pa.Table], threads: int) -> Iterator[pa.Table]:

@@ -27,6 +27,8 @@ from crowdsift.tables import ReadSummary, Scan
 _ROWS_PER_CHECK = {1: 1 << 19, 2: 1 << 15, 3: 1 << 14}
 # Merging holds the counts twice, and storing them takes about as much again.
 _COPIES_OF_COUNTS = 3
+# If no pair of token and label repeats, the counts outgrow the texts.
+_BYTES_PER_TEXT_BYTE = 16
 _ARRAYS_PER_FIELD = 11
 # Each piece and each batch has a fixed cost, so small ones are joined up to these sizes.
 _JOINED_PIECE_BYTES, _JOINED_BATCH_BYTES = 16 << 20, 1 << 20
@@ -77,6 +79,12 @@ def plan_pieces(
             name = f"{stem}-{first}.npz" if first == last else f"{stem}-{first}-to-{last}.npz"
             yield scans[first : last + 1], folder / name
             first, size = last + 1, 0
+
+
+def at_once(scans: Sequence[Scan], settings: Settings, memory: int) -> int:
+    """How many pieces can be counted side by side in half of the memory, at the worst."""
+    largest = max([_JOINED_PIECE_BYTES, *(scan.size for scan in scans)])
+    return memory // 2 // (_BYTES_PER_TEXT_BYTE * settings.ngrams * largest)
 
 
 def require_memory(counts_bytes: int, memory: int) -> None:
