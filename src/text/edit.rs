@@ -3,6 +3,8 @@
 use crate::error::Result;
 use crate::parallel::Pool;
 
+const FIRST_BAND: usize = 64;
+
 #[derive(Default)]
 pub struct EditDistance {
     /// For each id, where it occurs in the current 64 rows. All zero between calls.
@@ -59,6 +61,17 @@ impl EditDistance {
             let count = |bits: u64| (bits << (64 - a.len())).count_ones() as usize;
             return Ok(b.len() + count(column.0) - count(column.1));
         }
+        // A path of `most` edits strays at most `needed` from the diagonal (Ukkonen 1985).
+        let surplus = a.len().abs_diff(b.len());
+        let first =
+            if b.len() < 4 * (surplus + FIRST_BAND) { usize::MAX } else { surplus + FIRST_BAND };
+        let most = self.within(pool, a, b, first)?;
+        let needed = (most + surplus).div_ceil(2);
+        if needed <= first { Ok(most) } else { self.within(pool, a, b, needed) }
+    }
+
+    /// At least the distance, and exactly that if a best path stays within `band` of the diagonal.
+    fn within(&mut self, pool: &Pool, a: &[u32], b: &[u32], band: usize) -> Result<usize> {
         self.slopes.clear();
         self.slopes.resize(b.len(), 1);
         for (block, rows) in a.chunks(64).enumerate() {
@@ -68,7 +81,9 @@ impl EditDistance {
             rows.iter().zip(0..).for_each(|(&id, bit)| self.places[id as usize] |= 1 << bit);
             let last = rows.len() - 1;
             let mut column = (u64::MAX, 0);
-            for (&id, slope) in b.iter().zip(&mut self.slopes) {
+            let end = (64 * (block + 1)).saturating_add(band).min(b.len());
+            let near = (64 * block).saturating_sub(band.saturating_add(1)).min(end)..end;
+            for (&id, slope) in b[near.clone()].iter().zip(&mut self.slopes[near]) {
                 let (rises, falls) = advance(&mut column, self.places[id as usize], *slope);
                 *slope = ((rises >> last & 1) | (falls >> last & 1) << 1) as u8;
             }

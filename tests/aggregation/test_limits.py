@@ -7,11 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jiwer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
+import crowdsift
 from crowdsift import InputError, NgramEncoder, aggregate_files
 from crowdsift._engine import memory, running
 from crowdsift.aggregation.spill import _merge, _partition, _runs, _shards, _table_shard
@@ -279,3 +281,16 @@ def test_a_report_aligns_only_the_disputed_part_of_long_answers(monkeypatch):
     aggregate_files(frame, report="report.html", **RASA)
     assert max(len(text.split()) for _, given, _ in aligned for text in given) <= 240
     assert "only a part of each is shown" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_error_rate_of_long_texts_is_exact_however_far_words_move(seed):
+    random = np.random.default_rng(seed)
+    words = random.integers(random.choice([2, 30, 3000]), size=random.integers(200, 2500))
+    other = np.where(random.random(len(words)) < random.random() ** 3, -1, words)
+    start, place, length = random.integers(len(words) // 3, size=3)
+    other = np.delete(other, slice(start, start + length))
+    other = np.insert(other, len(other) - place, random.integers(30, size=length + seed))
+    truth, found = (" ".join(map(str, it)) for it in (words, other))
+    assert crowdsift.word_error_rate([truth], [found]) == pytest.approx(jiwer.wer(truth, found))
+    assert crowdsift.word_error_rate([found], [truth]) == pytest.approx(jiwer.wer(found, truth))

@@ -21,35 +21,50 @@ from crowdsift.aggregation.labels._confusion_model import (
     among_given,
     scores_of,
     subtypes_for,
-    sums_by_worker,
 )
+from crowdsift.aggregation.labels._crowd import NONE, Scores
 from crowdsift.aggregation.labels._label_history import recoded, stored_counts
 from crowdsift.errors import InputError
 
 
 class _FrozenModel:
-    """The scores of every pair of worker and label. The last worker is a typical one."""
+    """The scores of pairs of worker and label. The last worker is a typical one."""
 
     def __init__(self, counts: Counts) -> None:
-        self._labels = labels = len(counts.confusions)
-        totals, workers = sums_by_worker(counts), np.arange(len(counts.answers))
-        every = counts._replace(workers=workers)
-        if subtypes_for(labels) == 2:
-            rows = np.zeros((len(workers) * labels, 2 * labels))
-            np.add.at(rows, counts.workers * labels + counts.labels, counts.rows)
-            own = np.divmod(np.arange(len(rows)), labels)
-            every = counts._replace(workers=own[0], labels=own[1], rows=rows)
-        self._scores = scores_of(every, accuracies_of(counts), totals, 1 + counts.tasks.sum(axis=0))
+        self._counts, self._labels = counts, len(counts.confusions)
+        self._accuracies, self._classes = accuracies_of(counts), 1 + counts.tasks.sum(axis=0)
+        self._order = np.argsort(counts.workers[: len(counts.rows)], kind="stable")
+        self._sorted_workers = counts.workers[self._order]
+        # All workers' tables together can take a gigabyte, so each is made when it is first used.
+        self._tables: dict[int, Floats] = {}
+        if subtypes_for(self._labels) == 2:
+            self._scores = self._own_scores(len(counts.answers) - 1)
+        else:
+            every = counts._replace(workers=np.arange(len(counts.answers)))
+            self._scores = scores_of(every, self._accuracies, NONE, self._classes)
+
+    def _own_scores(self, worker: int) -> Scores:
+        """Its table has a row for each label that the worker may give."""
+        counts, labels = self._counts, np.arange(self._labels)
+        pairs = self._order[slice(*np.searchsorted(self._sorted_workers, [worker, worker + 1]))]
+        rows = np.zeros((len(labels), 2 * len(labels)))
+        np.add.at(rows, counts.labels[pairs], counts.rows[pairs])
+        own = counts._replace(workers=np.zeros_like(labels), labels=labels, rows=rows)
+        return scores_of(own, self._accuracies[[worker]], rows.sum(axis=0)[None], self._classes)
+
+    def _row(self, worker: int, label: int) -> Floats:
+        if (table := self._tables.get(worker)) is None:
+            table = self._tables[worker] = self._own_scores(worker).table
+        row: Floats = table[label]
+        return row
 
     def probabilities(self, workers: list[int], labels: list[int], weights: list[float]) -> Floats:
         scores, count = self._scores, self._labels
-        rows = labels
-        if not scores.by_label:
-            rows = [worker * count + label for worker, label in zip(workers, labels, strict=True)]
-        states = np.dot(weights, scores.table.take(rows, axis=0)) + scores.prior
         if scores.by_label:
+            states = np.dot(weights, scores.table.take(labels, axis=0)) + scores.prior
             np.add.at(states, labels, scores.bonus[workers] * weights)
         else:
+            states = np.dot(weights, list(map(self._row, workers, labels))) + scores.prior
             states = np.logaddexp(states[:count], states[count:])
         odds: Floats = np.exp((states - states[states.argmax()]) / math.sqrt(max(sum(weights), 1)))
         is_given = np.zeros(count, bool)

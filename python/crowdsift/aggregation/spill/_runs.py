@@ -38,7 +38,7 @@ Layer: TypeAlias = list[Run]
 def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> pa.Array:
     """Arrow would join the chunks first, which for embeddings doubles the time and the memory."""
     if not pa.types.is_fixed_size_list(column.type) or column.null_count:
-        return column.take(order)
+        return column.combine_chunks().take(order)
     places, width = np.argsort(order), column.type.list_size
     values = np.empty((len(order), width), column.type.value_type.to_pandas_dtype())
     for chunk in column.chunks:
