@@ -14,6 +14,7 @@ import pyarrow as pa
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
 from crowdsift._data.ids import warn_of_spaces
+from crowdsift._engine.memory import release_memory
 from crowdsift._engine.runners import Runner, make_runner
 from crowdsift._engine.running import Running
 from crowdsift.aggregation.core._history import History
@@ -113,6 +114,10 @@ def aggregate(
         learned = _fit(
             fields, jobs, jobs_of(everyone) if excluded else jobs, production, tidy, excluded
         )
+        if parts.folder:
+            # The last pass reads each value once, and its threads cannot reuse what the fit freed.
+            cache.left = 0
+            release_memory()
         page = None if outputs.report is None else Page(inputs.answers.files, fields)
         rows = results(inputs, tidy, fields, jobs, page, bool(page or outputs.workers))
         rows = stack.enter_context(closing(rows))

@@ -19,6 +19,7 @@ from crowdsift._engine.workspace import read_mapped, remembered, write_table
 # A shard reads a slice of each layer. If there are more layers than this, and the slices are so
 # small that opening the files would take most of the time, layers are merged.
 _MOST_LAYERS = 32
+_LARGEST_COPIED = 8 << 20
 _SMALLEST_SLICE = 256 << 10
 _OFFSET_BYTES = 8
 
@@ -108,8 +109,16 @@ def slices(folder: Path, layers: Sequence[Layer], cuts: Sequence[int]) -> list[l
     return found
 
 
+def _compact(mapped: pa.Table) -> pa.Table:
+    """Linux maps up to 2 MB around each place that is read, so a small slice takes less memory as
+    a copy. Embeddings stay mapped, because most steps never read them."""
+    if mapped.nbytes > _LARGEST_COPIED or "embedding" in mapped.column_names or not len(mapped):
+        return mapped
+    return pa.table([pa.concat_arrays(it.chunks) for it in mapped.columns], schema=mapped.schema)
+
+
 def read_slices(folder: Path, parts: Sequence[Slice]) -> list[pa.Table]:
-    return [read_mapped(folder / f"{name}.arrow")[start:stop] for name, start, stop in parts]
+    return [_compact(read_mapped(folder / f"{name}.arrow")[a:b]) for name, a, b in parts]
 
 
 def _merge_range(folder: Path, rows: list[Slice], run: Run, buckets: int, *, threads: int) -> None:
