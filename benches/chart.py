@@ -4,8 +4,9 @@ import math
 import re
 
 from benches.harness import ROOT
+from benches.tables import SPEED
 
-# Each bar's name, and how its row of the page's first table starts.
+# Each bar's name, and how its row in the table of small inputs starts.
 BARS = {
     "RASA, against crowd-kit": "RASA on",
     "HRRASA, against crowd-kit": "HRRASA on",
@@ -19,6 +20,7 @@ LEFT, PER_TENFOLD, ROW = 290, 115, 30
 
 def main() -> None:
     table = (ROOT / "docs" / "performance.md").read_text(encoding="utf-8")
+    table = table.partition(SPEED.header)[2]
     bottom, parts = 40 + ROW * len(BARS), []
     for power in range(4):
         x = LEFT + power * PER_TENFOLD

@@ -40,8 +40,7 @@ class Table:
 
 TABLES: list[Table] = []
 _AGAINST_A_PEER = ("Input", "crowdsift", "Peer", "Speed-up")
-# The table that opens the page has at most ten rows.
-SPEED = Table("performance.md#performance", *_AGAINST_A_PEER)
+SPEED = Table("performance.md#small-inputs", *_AGAINST_A_PEER)
 DUMPS = Table(
     "performance.md#large-files", "Work", "crowdsift", "DuckDB", "Times as long", "Within 1 GB"
 )
