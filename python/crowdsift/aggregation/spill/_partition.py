@@ -7,7 +7,7 @@ The rows of a task keep their order.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypedDict
@@ -179,6 +179,9 @@ def partition(
 ) -> Partition:
     """Spills the scans into `folder`, where a resumed run finds what was finished."""
     upgrade_answers(folder, scan.schema)
+    if "embedding" in scan.schema.names:
+        # A shard maps several times the size of its embeddings, and uses all threads by itself.
+        budget = replace(budget, runs_alone=True)
     size, run_bytes = scan.size, _run_bytes(budget)
     # Short answers can grow a hundredfold once encoded, and a bucket must still be small.
     wanted = {"run_bytes": run_bytes, "buckets": int(np.clip(size >> 16, 256, 1 << 16))}
