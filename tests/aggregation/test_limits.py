@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -262,10 +264,15 @@ for job in jobs:
 
 
 @linux_only
-def test_a_job_that_lacks_memory_at_any_stage_raises_and_never_aborts():
+def test_a_job_that_lacks_a_large_buffer_at_any_stage_raises():
     command = [sys.executable, "-c", LESS_AND_LESS_MEMORY]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert [set(it.split()) for it in done.stdout.splitlines()] == [{"0", "3"}] * 2, done.stderr
+    # As docs/limits.md says, Rust aborts if the system refuses it even a small buffer.
+    endings = [set(it.split()) - {str(-signal.SIGABRT)} for it in done.stdout.splitlines()]
+    assert endings == [{"0", "3"}] * 2, done.stderr
+    refused = list(map(int, re.findall(r"allocation of (\d+) bytes", done.stderr)))
+    assert len(refused) >= done.stdout.count("-")
+    assert max(refused, default=0) < 1 << 20
 
 
 @pytest.mark.extras

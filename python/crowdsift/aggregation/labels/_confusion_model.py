@@ -28,7 +28,8 @@ _HARDNESS_POWER = 0.75
 _HARDNESS_PRIOR = 20.0
 _MOST_ROUNDS = 100
 # The fit ends once a round moves less than this share of the answers' counts.
-_SETTLED = 5e-4
+# Moves between the subtypes count too, because the labels can rest for a while and then follow.
+_SETTLED = 1e-3
 _LEAST = 1e-12
 _MOST_FOR_OTHERS = 0.9
 # The fields of `Counts` that are not by pair.
@@ -144,9 +145,6 @@ class ConfusionModel:
             self.scores, before = scores_of(counts, self.accuracies, totals, classes), sums.counts
             sums = crowd.sums(self.scores, with_counts=True)
             before -= sums.counts
-            if self._subtypes == 2:
-                # Tasks drift between the subtypes long after their labels have settled.
-                before = np.add(*np.hsplit(before, 2))
             if np.abs(before, out=before).sum() <= _SETTLED * self._answers.sum():
                 break
         self.counts = self._counts(sums)
