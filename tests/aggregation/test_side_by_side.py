@@ -36,7 +36,7 @@ def split(monkeypatch):
         hold_within, made = _gathering.hold_within, []
         monkeypatch.setattr(_holding, "_LARGEST_UNSPLIT", 0)
         monkeypatch.setattr(_holding, "_PIECE_BYTES", 8_000)
-        monkeypatch.setattr(_holding, "USUAL_SHARD_COST", 200_000)
+        monkeypatch.setattr(_holding, "_USUAL_SHARD_COST", 200_000)
         monkeypatch.setattr(
             _gathering, "hold_within", lambda *it: made.append(hold_within(*it)) or made[-1]
         )

@@ -103,10 +103,10 @@ def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Float
     return Scores(prior, np.log(np.maximum(table, _LEAST, out=table), out=table))
 
 
-def sums_by_worker(counts: Counts) -> Floats:
-    totals = np.zeros((len(counts.answers), counts.rows.shape[1]))
-    np.add.at(totals, counts.workers[: len(counts.rows)], counts.rows)
-    return totals
+def _sums_by_worker(counts: Counts) -> Floats:
+    (pairs, width), count = counts.rows.shape, len(counts.answers)
+    workers = counts.workers[:pairs].astype(np.uint32), count
+    return _core.sum_rows(workers, counts.rows.ravel(), width).reshape(count, width)
 
 
 class ConfusionModel:
@@ -119,7 +119,7 @@ class ConfusionModel:
     def __init__(self, crowd: Crowd, past: Counts | None) -> None:
         self._crowd, self._answers = crowd, crowd.worker_answers
         self._subtypes = subtypes_for(crowd.label_count)
-        self._past, self._past_totals = past, 0 if past is None else sums_by_worker(past)
+        self._past, self._past_totals = past, 0 if past is None else _sums_by_worker(past)
         if past is not None:
             rows = np.zeros((len(crowd.keys) * (self._subtypes - 1), past.rows.shape[1]))
             keys = past.workers * crowd.label_count + past.labels

@@ -15,7 +15,6 @@ from crowdsift._engine.runners import Runner
 from crowdsift.aggregation.spill._budget import MemoryBudget
 from crowdsift.aggregation.spill._runs import by_bucket, cut
 from crowdsift.aggregation.spill._shards import (
-    USUAL_SHARD_COST,
     Partition,
     in_runs,
     sorted_roster,
@@ -27,6 +26,9 @@ from crowdsift.tables import Field, ReadSummary, Scan
 _LARGEST_UNSPLIT = 24 << 20
 _PIECE_BYTES = 16 << 20
 _BUCKETS = 1024
+# A shard of about this cost keeps its ids in the processor's cache. Jobs are split the same way for
+# any number of threads, so that their sums are rounded alike.
+_USUAL_SHARD_COST = 256_000_000
 # What stays in memory for each answer beside its row: its codes, a method's figures, and results.
 _KEPT_PER_ANSWER = 100
 
@@ -140,7 +142,7 @@ def _in_shards(
     costs = budget.cost(sizes, answers)
     if not runs or (costs + budget.task_growth * sizes).max() > budget.memory // 2:
         return None
-    cuts = cut(costs, min(USUAL_SHARD_COST, budget.memory // 8))
+    cuts = cut(costs, min(_USUAL_SHARD_COST, budget.memory // 8))
     calls_by_shard = [(runs, *ends, scan.fields) for ends in pairwise(cuts)]
     tables, workers, text_sizes = zip(*runner.map(_gather, calls_by_shard), strict=True)
     budget = budget.beside_workers(roster := sorted_roster(workers))

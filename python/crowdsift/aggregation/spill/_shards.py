@@ -17,10 +17,6 @@ from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.spill._table_shard import CacheBudget, Embed, ShardRows, TableShard
 from crowdsift.tables import Field, ReadSummary, Scan
 
-# A shard of about this cost keeps its ids in the processor's cache. Jobs are split the same way for
-# any number of threads, so that their sums are rounded alike.
-USUAL_SHARD_COST = 256_000_000
-
 
 @dataclass(frozen=True)
 class Partition:
