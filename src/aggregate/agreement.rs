@@ -23,15 +23,22 @@ pub fn count_agreeing(
     let parts = pool.map(ranges(groups.len(), 1024), |tasks| {
         let (mut result, mut answer) = (String::new(), String::new());
         let count = |task: usize| {
-            without_case_and_spacing(results.get(task), &mut result);
-            let length = visible_bytes(&result);
+            if task + 1 < groups.len() {
+                groups.rows(task + 1).iter().take(16).for_each(|&it| answers.prefetch(it as usize));
+            }
+            // Most answers are settled without the result's normal form.
+            let (typed, mut is_normal) = (results.get(task), false);
+            let length = typed.is_ascii().then(|| visible_bytes(typed));
             let agreeing = groups.rows(task).iter().filter(|&&row| {
                 let text = answers.get(row as usize);
-                if text == results.get(task) {
-                    return counts_blanks || !result.is_empty();
+                if text.eq_ignore_ascii_case(typed) && length.is_some_and(|it| it > 0) {
+                    return true;
                 }
-                if text.is_ascii() && visible_bytes(text) != length {
+                if length.is_some_and(|it| it != visible_bytes(text)) && text.is_ascii() {
                     return false;
+                }
+                if !std::mem::replace(&mut is_normal, true) {
+                    without_case_and_spacing(typed, &mut result);
                 }
                 without_case_and_spacing(text, &mut answer);
                 answer == result && (counts_blanks || !answer.is_empty())

@@ -70,9 +70,9 @@ def test_with_few_answers_no_real_set_is_a_point_under_the_vote(data_dir, answer
 
 
 def misleading(tasks=6000, as_sets=False):
-    """In a fifth of the tasks, everybody sees the wrong label."""
+    """In a quarter of the tasks, everybody sees the wrong label."""
     data, seen = invented_labels(tasks, workers=30, answers=7)
-    truth = seen.where(np.random.default_rng(1).random(tasks) > 0.25, np.roll(seen, 1))
+    truth = seen.where(np.random.default_rng(1).random(tasks) > 0.33, np.roll(seen, 1))
     if as_sets:
         data["label"], truth = (
             data["label"].map(lambda it: [it, "x"]),
@@ -148,7 +148,7 @@ def test_a_rare_label_may_be_true_though_nobody_gave_it():
 
 def lazy_crowd():
     random = np.random.default_rng(0)
-    truth = np.where(random.random(400) < 0.1, "spam", "ok")
+    truth = np.where(random.random(400) < 0.07, "spam", "ok")
     other = np.where(truth == "ok", "spam", "ok")
     said = {f"w{n}": np.where(random.random(400) < 0.88, truth, other) for n in range(5)}
     wide = pd.DataFrame(said | {"lazy": "ok"}).rename_axis("task").reset_index()

@@ -5,6 +5,7 @@ mistakes are spread. Each task also has one of two subtypes, disputed or clear, 
 matrix for each. That idea is from EBCC (Li, Rubinstein and Cohn 2019).
 """
 
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,8 +28,8 @@ _MATRIX_PRIOR = 10.0
 _HARDNESS_POWER = 0.75
 _HARDNESS_PRIOR = 20.0
 _MOST_ROUNDS = 100
-# The fit ends once a round moves less than this share of the answers' counts.
-# Moves between the subtypes count too, because the labels can rest for a while and then follow.
+# The fit ends once a round moves less than this share of the answers' counts to another label. The
+# subtypes keep drifting for long after that, which makes the results on real crowds no better.
 _SETTLED = 1e-3
 _LEAST = 1e-12
 _MOST_FOR_OTHERS = 0.9
@@ -145,7 +146,8 @@ class ConfusionModel:
             self.scores, before = scores_of(counts, self.accuracies, totals, classes), sums.counts
             sums = crowd.sums(self.scores, with_counts=True)
             before -= sums.counts
-            if np.abs(before, out=before).sum() <= _SETTLED * self._answers.sum():
+            moves = reduce(np.add, np.hsplit(before, self._subtypes))
+            if np.abs(moves).sum() <= _SETTLED * self._answers.sum():
                 break
         self.counts = self._counts(sums)
         return self

@@ -96,8 +96,8 @@ class _SortedRun(NamedTuple):
 
 
 def _held_cost(answers: int, size: int) -> int:
-    """The rows are copied once into their shards, and half of the memory is for working on them."""
-    return 2 * (2 * size + _KEPT_PER_ANSWER * answers)
+    """Half of the memory is for working on the rows."""
+    return 2 * (size + _KEPT_PER_ANSWER * answers)
 
 
 def _read_piece(
@@ -111,15 +111,10 @@ def _read_piece(
     return runs, piece.summary
 
 
-def _gather(
-    runs: list[_SortedRun], first: int, stop: int, fields: Sequence[Field], *, threads: int
-) -> tuple[pa.Table, pa.Array, int]:
-    """The rows of some buckets, with their distinct workers and their bytes of text."""
-    table = pa.concat_tables(
-        it.rows[slice(*it.before[0, [first, stop]])] for it in runs
-    ).combine_chunks()
+def _surveyed(table: pa.Table, fields: Sequence[Field], *, threads: int) -> tuple[pa.Array, int]:
+    """The distinct workers, and the bytes of text."""
     workers = table["worker"] if "worker" in table.column_names else table["task"][:0]
-    return table, pc.unique(workers), text_size(table, fields)
+    return pc.unique(workers), text_size(table, fields)
 
 
 def _in_shards(
@@ -143,8 +138,12 @@ def _in_shards(
     if not runs or (costs + budget.task_growth * sizes).max() > budget.memory // 2:
         return None
     cuts = cut(costs, min(_USUAL_SHARD_COST, budget.memory // 8))
-    calls_by_shard = [(runs, *ends, scan.fields) for ends in pairwise(cuts)]
-    tables, workers, text_sizes = zip(*runner.map(_gather, calls_by_shard), strict=True)
+    tables = [
+        pa.concat_tables(it.rows[slice(*it.before[0, ends])] for it in runs)
+        for ends in map(list, pairwise(cuts))
+    ]
+    surveys = runner.map(_surveyed, [(it, scan.fields) for it in tables])
+    workers, text_sizes = zip(*surveys, strict=True)
     budget = budget.beside_workers(roster := sorted_roster(workers))
     truths = [None] * len(tables)
     if gold is not None:

@@ -40,8 +40,9 @@ class Partition:
 
     def job(self, field: Field, runner: Runner, embed: Embed, cache: CacheBudget) -> Job:
         stems = (f"{it}-{field.number}" if field.number else it for it in self.names)
+        are_many = bool(self.folder or self.shards[1:])
         shards = [
-            TableShard(rows, field, embed, self.folder and self.folder / stem, cache)
+            TableShard(rows, field, embed, self.folder and self.folder / stem, cache, are_many)
             for rows, stem in zip(self.shards, stems, strict=True)
         ]
         about = (max(len(self.roster), 1), self.worker_ids, self.text_bytes)

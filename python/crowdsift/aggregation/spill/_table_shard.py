@@ -69,14 +69,17 @@ class TableShard(Shard):
     embed: Embed
     stem: Path | None = None
     budget: CacheBudget = dataclasses.field(default_factory=CacheBudget)
+    # One of many shards joins the parts of its rows anew for each step. Memory that is used again
+    # and again is faster than new memory for a second copy of all rows.
+    is_one_of_many: bool = False
     _kept: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def opened(self) -> Self:
         # The copy takes its answers with it when the step ends.
-        return self if self.stem is None else replace(self)
+        return replace(self) if self.is_one_of_many else self
 
     def close(self) -> None:
-        if self.stem is not None:
+        if self.is_one_of_many:
             vars(self).pop("_answers", None)
 
     def answers(self) -> Answers:
@@ -95,7 +98,7 @@ class TableShard(Shard):
         table = table.select(
             [it for it in table.column_names if it in ("task", "worker", "weight", key)]
         )
-        table = table.filter(is_given) if len(blank_tasks) else table
+        table = (table.filter(is_given) if len(blank_tasks) else table).combine_chunks()
         task_codes, codes = self.cached(_ID_CODES, lambda: _id_codes(table, roster))
         one_each = row_of_task(task_codes, int(task_codes.max(initial=0)) + 1)
         tasks = string_ids(table["task"], "task", task_codes, one_each)
