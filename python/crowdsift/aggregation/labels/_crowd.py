@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, factorize
-from crowdsift._engine.memory import require_memory
+from crowdsift._engine.memory import release_memory, require_memory
 from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.workspace import publishing
 from crowdsift.aggregation.core._method import Job, Result
@@ -164,7 +164,10 @@ def take_census(
         pooling.add(judgments, np.array(known, np.uint32))
         gold_tasks += gold
     values = factorize(pd.Series(list(codes)), "label")
+    # The rounds run in other threads, which cannot reuse what the shards' threads have freed.
+    release_memory()
     judgments = pooling.finish(values.codes)
+    release_memory()
     pool = MemoryShard(Answers.without_workers(values, values.index.to_series()))
     pool.store(CODED, CodedAnswers(judgments))
     return replace(job, shards=[pool]), [_census(judgments, values.index, gold_tasks)]
