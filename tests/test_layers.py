@@ -22,6 +22,9 @@ LAYERS = [
     "aggregation.text",
     "aggregation.embedding",
     "aggregation.labels",
+    "aggregation.ratings",
+    "aggregation.spans",
+    "aggregation.rankings",
     "aggregation.spill",
     "aggregation.pipeline",
     "_judgments",
@@ -72,7 +75,7 @@ def test_the_audit_does_not_import_the_aggregation():
 
 
 def test_the_pipeline_knows_the_kinds_only_through_the_registry():
-    kinds = ("aggregation.text", "aggregation.labels")
+    kinds = tuple(f"aggregation.{it}" for it in ("text", "labels", "ratings", "spans", "rankings"))
     own = ("aggregation.pipeline", "aggregation.spill")
     knowing = {a for a, b in PAIRS if a.startswith(own) and b.startswith(kinds)}
     assert knowing == {"aggregation.pipeline._registry"}

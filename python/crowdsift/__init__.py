@@ -25,6 +25,9 @@ from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, W
 from crowdsift.aggregation.pipeline._aggregate import aggregate_files
 from crowdsift.aggregation.pipeline._evaluate import evaluate
 from crowdsift.aggregation.pipeline._steps import Aggregation
+from crowdsift.aggregation.rankings._consensus import RankingConsensus
+from crowdsift.aggregation.ratings._consensus import RatingConsensus
+from crowdsift.aggregation.spans._consensus import SpanConsensus
 from crowdsift.aggregation.text._consensus import Alignment, Consensus
 from crowdsift.aggregation.text._error_rate import word_error_rate
 from crowdsift.aggregation.text._rover import ROVER
@@ -61,7 +64,10 @@ __all__ = [
     "NgramEncoder",
     "OneCoinDawidSkene",
     "Predictability",
+    "RankingConsensus",
+    "RatingConsensus",
     "ShortcutModel",
+    "SpanConsensus",
     "TextHRRASA",
     "TextRASA",
     "Wawa",

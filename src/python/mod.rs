@@ -4,6 +4,7 @@ mod artifacts;
 mod consensus;
 mod convert;
 mod embedded;
+mod kinds;
 mod labels;
 mod learning;
 mod shortcuts;
@@ -20,6 +21,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     convert::register(module)?;
     embedded::register(module)?;
     consensus::register(module)?;
+    kinds::register(module)?;
     labels::register(module)?;
     learning::register(module)?;
     tables::register(module)?;

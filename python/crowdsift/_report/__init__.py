@@ -16,6 +16,8 @@ from crowdsift._report._views import (
     FormReport,
     FormView,
     LabelView,
+    Mark,
+    MarkedTask,
     Slot,
     TaskView,
 )
@@ -37,6 +39,8 @@ __all__ = [
     "FormReport",
     "FormView",
     "LabelView",
+    "Mark",
+    "MarkedTask",
     "Slot",
     "TaskView",
     "render_aggregation",

@@ -2,8 +2,9 @@
 
 from crowdsift._report._alignment import WORD_LENGTH, grids
 from crowdsift._report._charts import linear_axis
+from crowdsift._report._marks import excerpts
 from crowdsift._report._page import first_that_fits, render, render_page
-from crowdsift._report._views import AggregationReport, TaskView
+from crowdsift._report._views import AggregationReport, MarkedTask, TaskView
 from crowdsift._report._workers import worker_section
 
 MOST_TASKS = 100
@@ -28,8 +29,13 @@ def render_aggregation(report: AggregationReport) -> str:
     )
 
 
-def _task_section(task: TaskView, rank: int, most_bytes: int) -> str:
+def _task_section(task: TaskView | MarkedTask, rank: int, most_bytes: int) -> str:
     is_open = rank < _TASKS_OPEN_AT_FIRST
+    if isinstance(task, MarkedTask):
+        marked = (
+            render("marks.html", task=task, excerpt=it, is_open=is_open) for it in excerpts(task)
+        )
+        return first_that_fits(marked, most_bytes)
     versions = (
         render("task.html", task=task, grid=grid, is_open=is_open, word_length=WORD_LENGTH)
         for grid in grids(task)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -40,6 +41,29 @@ class TaskView:
     is_excerpt: bool = False
 
 
+class Mark(NamedTuple):
+    start: int
+    end: int
+    label: str
+    words: str | None
+
+    def __str__(self) -> str:
+        return f"{self.words or f'{self.start}–{self.end}'} ({self.label})".removesuffix(" ()")
+
+
+@dataclass(frozen=True)
+class MarkedTask:
+    """One task's spans, and each worker's. `units` are the characters or tokens that the offsets
+    count, and are empty if the text is not known."""
+
+    task: str
+    text: str
+    certainty: float
+    units: Sequence[str]
+    result: list[Mark]
+    answers: list[tuple[str, list[Mark]]]
+
+
 @dataclass(frozen=True)
 class AggregationReport:
     """An aggregation run.
@@ -56,7 +80,10 @@ class AggregationReport:
     certainty_note: str
     histogram: list[int]
     workers: pd.DataFrame
-    tasks: list[TaskView]
+    tasks: Sequence[TaskView | MarkedTask]
+    tasks_note: str = ""
+    # Whether the tasks show answers that were aligned word by word.
+    has_words: bool = True
     # For labels: a result, another answer, how often it was given, and its share of the answers.
     confusions: list[tuple[str, str, int, float]] | None = None
     # The mean error with 1, 2, 3... answers a task, and whether gold has shown it.

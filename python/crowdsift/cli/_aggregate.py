@@ -24,6 +24,13 @@ from crowdsift.cli._terminal import print_tsv, say, say_guarded, say_rows, show
 from crowdsift.errors import InputError
 
 _METHOD_FLAG = {"action": "append", "type": str.lower, "choices": METHODS}
+_MEASURES = {
+    "wer": "WER, which ignores case and punctuation, is in percent, averaged",
+    "accuracy": "Accuracy is in percent, averaged",
+    "mean_error": "The mean error is in the ratings' own unit, averaged",
+    "f1": "F1 is in percent, and counts whole spans",
+    "pair_accuracy": "Pair accuracy is the percentage of pairs in the true order, averaged",
+}
 _AGGREGATE_EXAMPLES = """
   crowdsift aggregate toloka.tsv -o answers.csv --report report.html
   crowdsift aggregate votes.csv --label sentiment -o labels.csv --workers workers.csv
@@ -61,12 +68,16 @@ def _add_answers(parser: ArgumentParser) -> None:
     columns = {"task": "the task's id, or a part of it", "worker": "the worker's id"}
     columns["text"] = "an answer in free text, or a pattern such as 'Answer.*'"
     columns["label"] = "an answer that is a label, or a pattern"
+    columns["rating"] = "an answer that is a score, a grade or a measurement, or a pattern"
+    columns["spans"] = "an answer that marks parts of a text, as offsets or BIO tags, or a pattern"
+    columns["ranking"] = "an answer that lists items with the best first, or a pattern"
+    several = set(columns)
     columns["weight"] = "a number that says how much each answer counts"
     columns["embedding"] = "stored embeddings, to use instead of an encoder"
-    add_reading(parser, {"task", "worker", "text", "label"}, **columns)
+    add_reading(parser, several, **columns)
     add = adder(parser, "reading the gold, which is the file of true answers")
     add("--gold-task", "COLUMN", "the column with the task's id; may be repeated", action="append")
-    add("--gold-text --gold-label", "COLUMN", "the column with the true answer")
+    add("--gold-text --gold-label --gold-column", "COLUMN", "the column with the true answer")
     empty = "what an empty cell means: that nothing is there, or that the answer is unknown"
     empty += " (default: unknown wherever most workers answered)"
     add("--empty-gold", None, empty, choices=("nothing", "unknown"), type=str.lower)
@@ -79,7 +90,8 @@ def add_aggregate(commands: Commands) -> None:
     purpose = "find each task's best answer, and how reliable each worker is"
     parser = add_command(commands, "aggregate", purpose, _AGGREGATE_EXAMPLES, _aggregate)
     add = adder(parser)
-    method = f"how to choose (default: consensus); a form may have two: {', '.join(METHODS)}"
+    method = "how to choose (default: consensus); a form may have one for each kind of answer: "
+    method += ", ".join(METHODS)
     add("--method", "NAME", method, **_METHOD_FLAG)
     keep = "copy a column that belongs to the task into the result; may be repeated"
     add("--keep", "COLUMN", keep, action="append")
@@ -89,6 +101,8 @@ def add_aggregate(commands: Commands) -> None:
     add(
         "--report", "OUT.html", "write a page on the workers and the doubtful tasks", type=html_path
     )
+    soft = "add a column with each label's probability, to train a model on soft labels"
+    add("--probabilities", None, soft, action="store_true")
     _add_answers(parser)
     add = adder(parser, "daily batches")
     add("--model", "FILE", "start from what earlier batches have taught")
@@ -131,6 +145,9 @@ def _aggregate(options: Namespace) -> None:
         fields = f" with {len(done.methods)} fields" if len(done.methods) > 1 else ""
         methods = " and ".join(dict.fromkeys(done.methods.values()))
         say(f"Aggregated {counted(done.n_tasks, 'task')}{fields}{workers} by {methods}{gold}.")
+        for name, measure, value in done.agreement.dropna().itertuples():
+            about = f" on {name}" if fields else ""
+            say(f"The workers' agreement{about} is {value:.2f} ({measure}), where 1 is perfect.")
         if len(rules := done.spellings.sort_values("tasks", ascending=False, kind="stable")):
             some = ", ".join(f"{a} → {b}" for a, b in rules[["typed", "spelling"]][:5].to_numpy())
             found = f"{counted(len(rules), 'spelling')} from the gold, such as {some}"
@@ -159,10 +176,9 @@ def _evaluate(options: Namespace) -> None:
     if not options.quiet:
         say_rows(tables.ReadSummary(**rows.attrs["summary"]))
         _say_unknown_gold(rows.attrs["unknown_gold"], options)
-        measures = {"wer": "WER, which ignores case and punctuation,", "accuracy": "Accuracy"}
-        for name in filter(rows.__contains__, measures):
+        for name in filter(rows.__contains__, _MEASURES):
             say(
-                f"{measures[name]} is in percent, averaged over the {rows['tasks'].max():,} of "
+                f"{_MEASURES[name]} over the {rows['tasks'].max():,} of "
                 f"{rows.attrs['gold_tasks']:,} gold tasks that have answers."
             )
 

@@ -3,10 +3,12 @@
 import math
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from crowdsift._report import Mark
 from crowdsift._report._numbers import counted
 from crowdsift.tables import ReadSummary, TableWriter, printable
 
@@ -35,7 +37,14 @@ def say_guarded(cells: int) -> None:
         )
 
 
-def _cell(value: float | str | Iterable[str]) -> str:
+def _item(value: Any) -> str:
+    """A label, a span, or some tied items."""
+    if isinstance(value, dict):
+        return str(Mark(value["start"], value["end"], value["label"], value["text"]))
+    return value if isinstance(value, str) else " = ".join(value)
+
+
+def _cell(value: float | str | Iterable[object] | None) -> str:
     if isinstance(value, float):
         if math.isnan(value):
             return ""
@@ -44,7 +53,9 @@ def _cell(value: float | str | Iterable[str]) -> str:
         return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}"
-    value = value if isinstance(value, str) else ", ".join(value)
+    if value is None:
+        return ""
+    value = value if isinstance(value, str) else ", ".join(map(_item, value))
     return printable(value[:_MOST_CHARACTERS]) + "…" * (len(value) > _MOST_CHARACTERS)
 
 

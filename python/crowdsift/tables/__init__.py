@@ -5,7 +5,6 @@ platform uses. `plans` picks the columns and rows for a job, and `_scan` joins t
 stream of record batches.
 """
 
-from crowdsift.tables._cell_kinds import CellKind, LabelCells, TextCells
 from crowdsift.tables._fields import Field, KeptColumn
 from crowdsift.tables._frames import read_answers, read_gold, read_texts
 from crowdsift.tables._listing import resolve
@@ -16,6 +15,7 @@ from crowdsift.tables._request import Request
 from crowdsift.tables._scan import (
     FormatOptions,
     Scan,
+    frame_column,
     open_answers,
     open_gold,
     scan_answers,
@@ -24,6 +24,7 @@ from crowdsift.tables._scan import (
 )
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables._writer import TableWriter, check_table_path
+from crowdsift.tables.kinds._base import CellKind, LabelCells, TextCells
 from crowdsift.tables.plans._gold import one_truth_each
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "atomic_path",
     "check_outputs",
     "check_table_path",
+    "frame_column",
     "is_blank",
     "one_truth_each",
     "open_answers",

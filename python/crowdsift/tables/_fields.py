@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from crowdsift.errors import InputError
-from crowdsift.tables._cell_kinds import CellKind
 from crowdsift.tables._names import choose, matching, not_found, require_distinct, simplified
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import Reader
 from crowdsift.tables._request import Column, Request
 from crowdsift.tables._sources import warn
+from crowdsift.tables.kinds._base import CellKind
 from crowdsift.tables.platforms._layout import Layout
 
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Literal
 import pyarrow as pa
 
 from crowdsift.errors import InputError
-from crowdsift.tables._cell_kinds import LABEL_CELLS
 from crowdsift.tables._fields import Field, unique
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._scan import Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import Sources
+from crowdsift.tables.kinds import CELL_KINDS
+from crowdsift.tables.kinds._base import LABEL_CELLS
 from crowdsift.tables.plans._gold import one_truth_each
 
 if TYPE_CHECKING:
@@ -33,6 +34,9 @@ def read_answers(
     worker: Columns | None = None,
     text: Columns | None = None,
     label: Columns | None = None,
+    rating: Columns | None = None,
+    spans: Columns | None = None,
+    ranking: Columns | None = None,
     keep: Columns | None = None,
     weight: Column | None = None,
     embedding: Column | None = None,
@@ -60,6 +64,8 @@ def read_answers(
         text: The column with the answer, if it is not recognised. For a form, give several
             columns, or a pattern such as `"Answer.*"`.
         label: Like `text`, for answers that are categories.
+        rating, spans, ranking: Like `text`, for numbers, for marked parts of a text, and for
+            ordered lists.
         keep: Columns or patterns with a task's own data, to carry along as text.
         weight: A column with a number for each answer that says how much it counts.
         label_separator: The text between several labels in one cell, such as `","`.
@@ -76,11 +82,11 @@ def read_answers(
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        A frame with the text columns `task`, `worker`, and `text` or `label`. With several fields,
-        each has a column under its own name. Labels are strings if every answer has exactly one,
-        and otherwise lists. Kept columns, `weight` and `embedding` follow if they were asked for.
-        `attrs["summary"]` has the row counts `read`, `used` and `left_out`, the `layout` that was
-        recognised, and the `columns` that were used.
+        A frame with the text columns `task`, `worker`, and the answers under their kind's name.
+        With several fields, each has a column under its own name. Labels are strings if every
+        answer has exactly one, and otherwise lists. Kept columns, `weight` and `embedding` follow
+        if they were asked for. `attrs["summary"]` has the row counts `read`, `used` and `left_out`,
+        the `layout` that was recognised, and the `columns` that were used.
 
     Raises:
         InputError: A file is missing, malformed or ambiguous.
@@ -170,6 +176,9 @@ def read_gold(
     task: Columns | None = None,
     text: Column | None = None,
     label: Column | None = None,
+    rating: Column | None = None,
+    spans: Column | None = None,
+    ranking: Column | None = None,
     label_separator: str | None = None,
     encoding: str | None = None,
     header: bool | None = None,
@@ -190,6 +199,7 @@ def read_gold(
         task: The column that identifies the task, if it is not recognised.
         text: The column with the true answer, if it is not recognised.
         label: The column with the true label. An empty cell there means that it is unknown.
+        rating, spans, ranking: Like `label`, for those kinds of answer.
         label_separator: The text between several labels in one cell, such as `","`.
         encoding: The encoding of text files. The default is UTF-8.
         header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
@@ -211,10 +221,12 @@ def read_gold(
         'The ferry leaves at noon on weekdays.'
     """
     options = dict(locals())
-    if options.pop("label") is not None:
-        if text is not None:
-            raise InputError("give the gold's column as either text or label, not both")
-        options |= {"text": label, "fields": [Field("", LABEL_CELLS)]}
+    given = [(it, n) for it in CELL_KINDS if (n := options.pop(it.name)) is not None]
+    if given[1:]:
+        names = " or ".join(kind.name for kind, _ in given[:2])
+        raise InputError(f"give the gold's column as either {names}, not both")
+    for own, column in given:
+        options |= {"text": column, "fields": [Field("", own)]}
     scan = scan_gold(**options)
     table, kind = one_truth_each(scan.table(), scan.fields[0]), scan.fields[0].kind
     tasks = table["task"].to_pandas().rename("task")

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
-from crowdsift.tables._cell_kinds import LABEL_CELLS, TEXT_CELLS, CellKind
 from crowdsift.tables._fields import Field, KeptColumn
 from crowdsift.tables._inputs import open_layouts
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
@@ -20,6 +19,8 @@ from crowdsift.tables._small_files import groups, read_together
 from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats._memory import MemoryReader
+from crowdsift.tables.kinds import CELL_KINDS
+from crowdsift.tables.kinds._base import LABEL_CELLS, TEXT_CELLS, CellKind
 from crowdsift.tables.plans._answers import AnswersPlan, answers_schema, plan_answers
 from crowdsift.tables.plans._gold import Empty, GoldPlan
 from crowdsift.tables.plans._own_gold import StoredPlan, own_gold
@@ -189,8 +190,6 @@ def open_answers(
 def scan_answers(
     sources: Any,
     *,
-    text: Columns | None = None,
-    label: Columns | None = None,
     label_separator: str | None = None,
     worker_from_file: bool = False,
     need_worker: bool = True,
@@ -200,12 +199,12 @@ def scan_answers(
 ) -> Scan:
     """`open_answers` with the arguments of `read_answers`."""
     saved_as = Format(**{it: others.pop(it) for it in others.keys() & vars(Format())})
-    request = Request.of(
-        {"text": text, "label": label}, label_separator, worker_from_file, **others
+    answers = {it.name: others.pop(it.name, None) for it in CELL_KINDS}
+    request = replace(
+        Request.of(answers, label_separator, worker_from_file, **others), blanks=blanks
     )
-    request, kinds = replace(request, blanks=blanks), [TEXT_CELLS, LABEL_CELLS]
     return open_answers(
-        sources, request, saved_as, kinds, need_worker=need_worker, marks_empty=marks_empty
+        sources, request, saved_as, CELL_KINDS, need_worker=need_worker, marks_empty=marks_empty
     )
 
 
@@ -298,3 +297,13 @@ def scan_gold(
     """`open_gold` with the arguments of `read_gold`."""
     request = Request.of({}, label_separator, task=task, truth=text)
     return open_gold(sources, request, Format(**options), fields, "as saved")
+
+
+def frame_column(frame: Any, name: str, kind: CellKind) -> pa.ChunkedArray:
+    """Read one column of a frame as answers of some kind. A blank cell becomes null."""
+    reader = MemoryReader(frame, INPUT_FLAGS, first_row=0)
+    layout, column = Layout("", reader, [], [], []), reader.names.index(name)
+    chunks = reader.chunks(sorted({column, *kind.context(layout)}), ReadSummary())
+    return pa.chunked_array(
+        [kind.parse(it, layout, column, None) for it in chunks], kind.arrow_type
+    )

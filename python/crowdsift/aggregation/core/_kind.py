@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, Integers
 from crowdsift._data.texts import to_buffers
-from crowdsift._report import AnswerView, Slot, TaskView
+from crowdsift._report import AnswerView, MarkedTask, Slot, TaskView
+from crowdsift.aggregation.core._agreement import Agreement
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._shard import Answers
 from crowdsift.tables import CellKind
@@ -29,10 +30,6 @@ class Tally:
         """`answers` is each worker's number of answers."""
         raise NotImplementedError
 
-    def facts(self) -> list[tuple[str, str]]:
-        """Names and figures for the top of the report."""
-        return []
-
     def most_confused(self) -> list[tuple[str, str, int, float]] | None:
         """The report's table of confusions, if the kind has one."""
         return None
@@ -40,13 +37,14 @@ class Tally:
 
 @dataclass(frozen=True, order=True)
 class DoubtfulTask:
-    """A task for the report. Its `result` is as `Kind.shown` gives it."""
+    """A task for the report. Its `result` is what `Kind.shown` makes of its one `value`."""
 
     certainty: float
     task: str
     result: str
     workers: Codes = field(compare=False)
     answers: pa.ChunkedArray = field(compare=False)
+    value: pa.ChunkedArray = field(compare=False)
 
     def names(self, workers: pd.DataFrame) -> list[str]:
         """Who gave each answer. A job without workers has an empty table of them."""
@@ -66,8 +64,13 @@ class Kind(CellKind):
     is_free_text: ClassVar[bool] = False
     # Whether `respellings` needs to see the answers.
     has_spellings: ClassVar[bool] = False
+    # Whether its methods give a `probability_table`.
+    has_probabilities: ClassVar[bool] = False
     confidence_note: ClassVar[str] = "The confidence is the probability that a result is right."
     agreement_note: ClassVar[str] = "1 minus the answers' mean error against the result."
+    tasks_note: ClassVar[str] = (
+        "Open one to see its answers. The number beside a worker is 1 minus their error rate."
+    )
 
     def errors(self, truths: pa.ChunkedArray, found: pa.ChunkedArray, threads: int) -> Floats:
         """How wrong each row is: 0 if it is right, and 1 or more if it is of no use."""
@@ -85,10 +88,14 @@ class Kind(CellKind):
     ) -> Integers:
         """For each task, how many answers equal its result."""
         tasks = answers.tasks
-        is_right = self.errors(results.take(tasks.codes), answers.outputs, threads) == 0
-        return np.bincount(tasks.codes[is_right], minlength=tasks.count)
+        is_same = pc.equal(self.keys(results).take(tasks.codes), self.keys(answers.outputs))
+        return np.bincount(tasks.codes[is_same.to_numpy()], minlength=tasks.count)
 
-    def tally(self, answers: Answers, results: pa.ChunkedArray, for_report: bool) -> Tally | None:
+    def agreement(self, answers: Answers) -> Agreement | None:
+        """How far the workers agree with each other, if the kind has a measure of that."""
+        return None
+
+    def tally(self, answers: Answers, results: pa.ChunkedArray) -> Tally | None:
         """Without one, the workers of a method that has no confidence get their mean error."""
         return None
 
@@ -119,7 +126,7 @@ class Kind(CellKind):
         """The answers as text, for the report."""
         return self.keys(answers)
 
-    def view(self, task: DoubtfulTask, workers: pd.DataFrame) -> TaskView:
+    def view(self, task: DoubtfulTask, workers: pd.DataFrame) -> TaskView | MarkedTask:
         has_errors = len(workers) and "error_rate" in workers
         errors = workers["error_rate"].to_numpy()[task.workers] if has_errors else 0 * task.workers
         given = zip(task.names(workers), errors, self.shown(task.answers).to_pylist(), strict=True)

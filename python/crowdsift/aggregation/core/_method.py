@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift._data.checks import non_negative
-from crowdsift._data.columns import Codes, Floats, Integers, align_by_id
+from crowdsift._data.columns import Codes, Floats, align_by_id
 from crowdsift._data.ids import KnownIds
 from crowdsift._engine.runners import Runner
-from crowdsift._report import TaskView
+from crowdsift._report import MarkedTask, TaskView
 from crowdsift._stored.models import Entries
 from crowdsift.aggregation.core._groups import Groups
 from crowdsift.aggregation.core._history import History
@@ -25,6 +25,8 @@ from crowdsift.aggregation.core._shard import Answers, Shard
 Result = TypeVar("Result")
 State = TypeVar("State")
 Decided = TypeVar("Decided", bound="Decisions", covariant=True)
+# Figures about the workers, or 0 for none.
+Evidence: TypeAlias = np.ndarray | int
 # Votes are added in single precision, where a weight further below the largest is lost anyway.
 WEIGHT_RANGE = 1e-12
 
@@ -34,15 +36,24 @@ class Decisions:
     """What a method has decided for one shard's tasks, in the order of their codes."""
 
     confidences: Floats | None = None
-    # Figures about the workers. The driver adds up those of all shards.
-    evidence: Integers | int = 0
+    # The driver adds up that of all shards.
+    evidence: Evidence = 0
 
     def results(self, answers: Answers) -> pa.ChunkedArray:
         """Each task's answer, in the Arrow type of its kind."""
         raise NotImplementedError
 
+    def with_truths(self, answers: Answers) -> pa.ChunkedArray:
+        """The results, with the true ones in place of the gold tasks' own."""
+        return answers.with_truths(self.results(answers))
+
+    def confidences_with_gold(self, answers: Answers) -> Floats:
+        confidences = np.array(self.confidences)
+        confidences[answers.truths.tasks] = 1
+        return confidences
+
     def further_columns(self) -> dict[str, pa.Array]:
-        """More columns of the kind's type. A task without answers has its result in them."""
+        """A task without answers has a null in each column of numbers, and else its result."""
         return {}
 
 
@@ -188,6 +199,8 @@ class Method(Generic[State, Decided]):
     # Whether its kind's empty answer is to it like any other.
     takes_blanks: ClassVar[bool] = False
     learns: ClassVar[bool] = False
+    # Whether its confidence is 1 minus the error that it expects, which `--max-error` relies on.
+    has_confidence: ClassVar[bool] = False
     blanks_vote: bool = False
     # For the memory limit: what the method's state and sums take.
     bytes_per_worker: ClassVar[int] = 150
@@ -209,10 +222,26 @@ class Method(Generic[State, Decided]):
         """The column of results as users get it."""
         return results
 
-    def worker_columns(self, state: State, evidence: Integers | int) -> dict[str, np.ndarray]:
-        return {}
+    def worker_columns(self, state: State, evidence: Evidence) -> dict[str, np.ndarray]:
+        return {} if (skills := self.skills(state)) is None else {"skill": skills}
 
-    def view(self, state: State, task: DoubtfulTask, workers: pd.DataFrame) -> TaskView:
+    def skills(self, state: State) -> Floats | None:
+        """By worker, for a method that has no history to rank them by."""
+        return None
+
+    def errors(
+        self, state: State, truths: pa.ChunkedArray, found: pa.ChunkedArray, threads: int
+    ) -> Floats:
+        """The kind's errors, on a scale on which 1 is a result of no use."""
+        return self.kind.errors(truths, found, threads)
+
+    def probability_table(self, shard: Shard, state: State, threads: int) -> pd.DataFrame | None:
+        """A row for each task and a column for each label, if the kind has labels."""
+        return None
+
+    def view(
+        self, state: State, task: DoubtfulTask, workers: pd.DataFrame
+    ) -> TaskView | MarkedTask:
         """How the report shows a task."""
         return self.kind.view(task, workers)
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift._data.columns import Floats, Integers
+from crowdsift.aggregation.core._agreement import Agreement
 from crowdsift.aggregation.core._kind import DoubtfulTask, Kind, Tally
-from crowdsift.aggregation.core._method import SomeMethod
+from crowdsift.aggregation.core._method import Evidence, SomeMethod
 from crowdsift.aggregation.core._shard import Answers
 
 _HISTOGRAM_BINS = 20
@@ -37,8 +38,11 @@ class Totals:
     gold_tasks: int = 0
     # By worker. A single zero stands for any number of them.
     answers: Integers = field(default_factory=lambda: np.zeros(1, np.int64))
-    evidence: Integers | int = 0
+    evidence: Evidence = 0
     tally: Tally | None = None
+    agreement: Agreement | None = None
+    # The shards whose results have a confidence.
+    with_confidence: int = 0
     # The tasks by their certainty, and the least certain ones.
     histogram: Integers = field(default_factory=lambda: np.zeros(_HISTOGRAM_BINS, np.int64))
     doubtful: list[DoubtfulTask] = field(default_factory=list)
@@ -76,7 +80,9 @@ class Totals:
             rows = np.flatnonzero(tasks == task)
             about = float(certainty[task]), str(answers.tasks.index[task]), result
             workers = answers.workers[0][theirs[rows]]
-            self.doubtful.append(DoubtfulTask(*about, workers, given.take(rows)))
+            self.doubtful.append(
+                DoubtfulTask(*about, workers, given.take(rows), results.take([task]))
+            )
 
     def count_repeats(self, answers: Answers) -> None:
         tasks, (workers, count) = answers.tasks, answers.workers

@@ -91,11 +91,9 @@ class LabelResults:
 
     def probabilities(self) -> pd.DataFrame:
         tasks, labels = self.answers.tasks.index, self.state.labels
-        views = self.method.views(self.shard, self.state, thread_count(self.method.n_jobs))
-        rows = [np.concatenate(list(self.method.probabilities(*view))) for view in views]
-        if self.state.has_sets or not rows:
-            rows = [np.reshape([it[:, 1] for it in rows], (len(labels), len(tasks))).T]
-        return pd.DataFrame(rows[0][self.order], tasks[self.order], labels, copy=False)
+        threads = thread_count(self.method.n_jobs)
+        rows = self.method.label_probabilities(self.shard, self.state, threads)
+        return pd.DataFrame(rows[self.order], tasks[self.order], labels, copy=False)
 
 
 class LabelEstimator(Estimator, LabelMethod):

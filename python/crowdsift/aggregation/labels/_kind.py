@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from crowdsift._data.columns import Codes, Integers
 from crowdsift._data.label_lists import LABEL_JOINER, value_of_key
 from crowdsift._data.texts import text_column
+from crowdsift.aggregation.core._agreement import NominalAlpha
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._kind import Kind, SpellingOptions, fingerprints_of
 from crowdsift.aggregation.core._shard import Answers
@@ -22,6 +23,7 @@ from crowdsift.tables import LabelCells
 
 class LabelKind(LabelCells, Kind):
     has_spellings = True
+    has_probabilities = True
     confidence_note = "The confidence is the probability that a task's label is right."
 
     def agreeing(
@@ -29,8 +31,11 @@ class LabelKind(LabelCells, Kind):
     ) -> Integers:
         return count_agreeing(answers, results)
 
-    def tally(self, answers: Answers, results: pa.ChunkedArray, for_report: bool) -> LabelTally:
-        return LabelTally.of(answers, results, for_report)
+    def tally(self, answers: Answers, results: pa.ChunkedArray) -> LabelTally:
+        return LabelTally.of(answers, results)
+
+    def agreement(self, answers: Answers) -> NominalAlpha:
+        return NominalAlpha.of(answers.tasks, answers.values[0])
 
     def fingerprints(
         self, answers: Answers, threads: int, rows: NDArray[np.intp] | None = None

@@ -154,6 +154,11 @@ class LabelConsensus(LabelEstimator, Learner):
             np.power(rows, powers[start:end], out=rows, where=rows > 1e-128)
             yield among_given(rows, is_given)
 
+    def label_probabilities(self, shard: Shard, state: LabelState, threads: int) -> Floats:
+        rows = super().label_probabilities(shard, state, threads)
+        is_gold = np.isin(np.arange(len(rows)), shard.answers().truths.tasks)
+        return rows if state.has_sets else state.calibration.rows(rows, is_gold)
+
     def _decide_sets(self, shard: Shard, state: LabelState, threads: int) -> Chosen:
         """A result is empty only if an answer is. Otherwise it gets the likeliest label given."""
         answers = shard.answers()
@@ -203,18 +208,9 @@ class LabelConsensus(LabelEstimator, Learner):
             totals = Totals(answers=answers, tally=LabelTally.of(results.answers, results.values))
             return totals.workers(results.workers.index, self, state)
 
-        def probabilities() -> pd.DataFrame:
-            found = results.probabilities()
-            if state.has_sets:
-                return found
-            is_gold = np.isin(np.arange(len(found)), results.answers.truths.tasks)
-            rows = state.calibration.rows(found.to_numpy(), is_gold)
-            return pd.DataFrame(rows, found.index, found.columns, copy=False)
-
         state.voters.groups.warn(results.workers.index)
         skills = self.worker_columns(state, None).get("accuracy", np.zeros(0))
         return {
             "workers_": workers,
-            "probas_": probabilities,
             "skills_": lambda: results.by_worker(skills, "skill"),
         }

@@ -224,6 +224,23 @@ class LabelMethod(Method[LabelState, Chosen]):
         codes = winners[0] if winners else np.zeros(0, np.uint32)
         return Chosen(codes, state.labels, confidences=confidences)
 
+    def label_probabilities(self, shard: Shard, state: LabelState, threads: int) -> Floats:
+        """By task and label. For sets, it is the probability that the label applies."""
+        views = self.views(shard, state, threads)
+        rows = [np.concatenate(list(self.probabilities(*view))) for view in views]
+        if rows and not state.has_sets:
+            return rows[0]
+        return np.reshape([it[:, 1] for it in rows], (len(rows), shard.answers().tasks.count)).T
+
+    def probability_table(self, shard: Shard, state: LabelState, threads: int) -> pd.DataFrame:
+        """Not every method holds on to the gold, which in files is always the result."""
+        rows, answers = self.label_probabilities(shard, state, threads), shard.answers()
+        values, true = answers.values
+        sets = [members(it) for it in values.index[true]]
+        for column, label in enumerate(state.labels):
+            rows[answers.truths.tasks, column] = [label in it for it in sets]
+        return pd.DataFrame(rows, columns=state.labels, copy=False)
+
     def finished(self, state: LabelState, results: pa.ChunkedArray) -> pa.ChunkedArray:
         return results if state.has_sets else LABELS.keys(results)
 

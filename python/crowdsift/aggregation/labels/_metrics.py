@@ -2,24 +2,27 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from crowdsift._data.checks import whole_number
+from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.columns import Column, Floats, Ids, align_by_id, factorize, merged_ids
 from crowdsift._data.frames import Frame
 from crowdsift._data.label_spelling import label_key
 from crowdsift._data.names import AS_TYPED, label_places
+from crowdsift.aggregation.core._agreement import IntervalAlpha, NominalAlpha, alpha
 from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._label_sets import with_sets
 from crowdsift.aggregation.labels._spelling import respelled
-from crowdsift.aggregation.labels._tally import Coincidences
 from crowdsift.aggregation.labels._vote import MajorityVote
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
+from crowdsift.tables import frame_column
+from crowdsift.tables.kinds import RatingCells
 
 _VOTE = MajorityVote()
+_DISTANCES = ("nominal", "ordinal", "interval")
 
 
 def _ids(answers: Any, *names: str, exact: bool | None = None) -> list[Ids]:
@@ -62,29 +65,77 @@ def _cells(groups: Ids, labels: Ids) -> tuple[np.ndarray, ...]:
     return rows, *np.divmod(keys, max(labels.count, 1))
 
 
+def _alpha_by_distance(tasks: Ids, labels: Ids, distance: Callable[[Any, Any], float]) -> float:
+    from scipy import sparse
+
+    sizes, names = np.bincount(tasks.codes), labels.index.tolist()
+    weights = np.where(sizes > 1, 1 / np.maximum(sizes - 1, 1), 0)[tasks.codes]
+    plain, weighted = (
+        sparse.csr_array((it, (tasks.codes, labels.codes)), (len(sizes), len(names)))
+        for it in (np.ones(len(weights)), weights)
+    )
+    # An answer is not paired with itself.
+    pairs = (weighted.T @ plain).toarray() - np.diag(np.bincount(labels.codes, weights, len(names)))
+    table = np.array([[distance(a, b) for b in names] for a in names], np.float64)
+    totals = pairs.sum(axis=0)
+    return alpha(totals.sum(), (pairs * table).sum(), totals @ table @ totals)
+
+
+def _alpha_of_numbers(answers: Any, column: str, is_ordinal: bool) -> float:
+    values: np.ndarray
+    cells, (tasks,) = Frame(answers)[column], _ids(answers, "task")
+    if is_ordinal and isinstance(cells, pd.Series) and getattr(cells.dtype, "ordered", False):
+        values = cells.cat.codes.where(cells.notna()).to_numpy(np.float64)
+    else:
+        values = frame_column(answers, column, RatingCells()).to_numpy()
+    for row in np.flatnonzero(np.isnan(values))[:1]:
+        raise InputError(f"the column {column!r} is empty in row {row}: drop such rows")
+    if is_ordinal:
+        # Krippendorff's ordinal distance is the difference of the values' mean ranks.
+        codes = np.unique(values, return_inverse=True)[1]
+        counts = np.bincount(codes, np.bincount(tasks.codes)[tasks.codes] > 1)
+        values = (counts.cumsum() - counts / 2)[codes]
+    return IntervalAlpha.of("", tasks.codes, values.astype(float)).value
+
+
 def alpha_krippendorff(
     answers: Any,
-    distance: Callable[[Any, Any], float] | None = None,
+    distance: Literal["nominal", "ordinal", "interval"] | Callable[[Any, Any], float] | None = None,
     *,
     exact_labels: bool | None = None,
 ) -> float:
     """Krippendorff's alpha: 1 if the workers always agree, and 0 if only as often as by chance.
 
-    >>> answers = pd.DataFrame({"task": [1, 1, 2, 2], "label": ["yes", "yes", "no", "no"]})
-    >>> crowdsift.alpha_krippendorff(answers)
-    1.0
+    >>> answers = pd.DataFrame({"task": [1, 1, 2, 2], "label": [1, 2, 5, 5]})
+    >>> round(crowdsift.alpha_krippendorff(answers), 2)
+    0.4
+    >>> round(crowdsift.alpha_krippendorff(answers, "interval"), 2)
+    0.94
 
     Args:
-        answers: A frame with `task` and `label`. Tasks with one answer play no part.
-        distance: How far apart two labels are, such as `lambda a, b: (a - b) ** 2` for grades.
-            The default is 0 for equal labels and 1 otherwise.
+        answers: A frame with `task`, and `label` or `rating`. Tasks with one answer play no part.
+        distance: How far apart two answers are. With `"nominal"`, they are equal or not. With
+            `"ordinal"`, only the order of the numbers counts, or that of an ordered categorical.
+            With `"interval"`, their difference counts. You may also give a function of two labels.
+            The default is nominal for `label`, and interval for `rating`.
         exact_labels: As for `MajorityVote`, here and in the other measures.
     """
-    tasks, labels = _ids(answers, "task", "label", exact=exact_labels)
-    alpha = Coincidences.of(tasks.codes, labels.codes, labels.index).alpha(distance)
-    if labels.count != 1 and np.isnan(alpha):
+    column = "rating" if "rating" in (frame := Frame(answers)) and "label" not in frame else "label"
+    if distance is None:
+        distance = "interval" if column == "rating" else "nominal"
+    if callable(distance) or one_of("distance", distance, _DISTANCES) == "nominal":
+        tasks, labels = _ids(answers, "task", column, exact=exact_labels)
+        if labels.count == 1:
+            return 1.0
+        if callable(distance):
+            found = _alpha_by_distance(tasks, labels, distance)
+        else:
+            found = NominalAlpha.of(tasks, labels).value
+    else:
+        found = _alpha_of_numbers(answers, column, distance == "ordinal")
+    if np.isnan(found):
         raise InputError("alpha needs a task with at least two answers")
-    return 1.0 if labels.count == 1 else alpha
+    return found
 
 
 def consistency(

@@ -1,17 +1,17 @@
-"""Counts of how the answers compare with the results and each other. Those of shards add up."""
+"""Counts of how the answers compare with the results. Those of shards add up."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.columns import Codes, Column, Floats, Ids, Integers
+from crowdsift._data.columns import Column, Floats, Ids, Integers
 from crowdsift._data.label_lists import label_ids
 from crowdsift.aggregation.core._kind import Tally
 from crowdsift.aggregation.core._shard import Answers
@@ -51,51 +51,6 @@ def spelled(value: Hashable) -> Hashable:
     if not is_set(value):
         return value
     return json.dumps(sorted(map(str, members(value))), ensure_ascii=False)
-
-
-@dataclass(frozen=True)
-class Coincidences:
-    """By two labels: how often two answers to one task have them, weighted as Krippendorff does."""
-
-    counts: "pd.Series[float]"
-
-    @classmethod
-    def of(cls, tasks: Codes, values: Codes, names: pd.Index) -> Self:
-        from scipy import sparse
-
-        sizes = np.bincount(tasks)
-        weights = np.where(sizes > 1, 1 / np.maximum(sizes - 1, 1), 0)[tasks]
-        plain, weighted = (
-            sparse.csr_array((it, (tasks, values)), (len(sizes), len(names)))
-            for it in (np.ones(len(tasks)), weights)
-        )
-        cells: Any = (weighted.T @ plain).tocoo()
-        # An answer is not paired with itself.
-        alone = np.bincount(values, weights, len(names))[cells.row] * (cells.row == cells.col)
-        levels: list[Any] = [names, names]
-        index = pd.MultiIndex(levels, [cells.row, cells.col], verify_integrity=False)
-        return cls(pd.Series(cells.data - alone, index))
-
-    def __add__(self, other: "Coincidences") -> "Coincidences":
-        parts = [it.counts for it in (self, other) if len(it.counts)] or [self.counts]
-        return Coincidences(pd.concat(parts).groupby(level=[0, 1], sort=False).sum())
-
-    def alpha(self, distance: Callable[[Any, Any], float] | None = None) -> float:
-        """NaN if no task has two answers."""
-        index: Any = self.counts.index
-        first, second = (index.get_level_values(level) for level in (0, 1))
-        codes, labels = first.factorize()
-        totals, counts = np.bincount(codes, self.counts), self.counts.to_numpy()
-        if (total := totals.sum()) < 1.5:
-            return float("nan")
-        if distance is None:
-            observed, expected = counts[first != second].sum(), total**2 - (totals**2).sum()
-        else:
-            names = labels.tolist()
-            table = np.array([[distance(a, b) for b in names] for a in names], np.float64)
-            observed = (counts * table[codes, labels.get_indexer(second)]).sum()
-            expected = totals @ table @ totals
-        return float(1 - (total - 1) * observed / expected) if expected > 1e-9 else 1.0
 
 
 def _summed(keys: Integers, counts: Integers | None) -> tuple[Integers, Integers]:
@@ -141,10 +96,9 @@ def _joined(parts: Sequence[_Cells]) -> _Cells:
 class LabelTally(Tally):
     # Those of several shards, which are joined only once they have grown, to keep the time linear.
     parts: Sequence[_Cells]
-    coincidences: Coincidences | None
 
     @classmethod
-    def of(cls, answers: Answers, results: Column, for_report: bool = False) -> Self:
+    def of(cls, answers: Answers, results: Column) -> Self:
         """`results` is a column with each task's result, of the same type as the answers."""
         values, found, tasks = answers.values[0], label_ids(results), answers.tasks.codes
         places = values.index.get_indexer(found.index)
@@ -154,22 +108,17 @@ class LabelTally(Tally):
         cells = _Cells.of(
             names, (answers.workers[0], places[found.codes][tasks], values.codes), None
         )
-        return cls([cells], Coincidences.of(tasks, values.codes, names) if for_report else None)
+        return cls([cells])
 
     def __add__(self, other: "LabelTally") -> "LabelTally":
         parts = [*self.parts, *other.parts]
         if sum(len(it.keys) for it in parts[1:]) > 2 * len(parts[0].keys):
             parts = [_joined(parts)]
-        own, more = self.coincidences, other.coincidences
-        return LabelTally(parts, own + more if own and more else None)
+        return LabelTally(parts)
 
     @cached_property
     def _cells(self) -> _Cells:
         return _joined(self.parts)
-
-    def facts(self) -> list[tuple[str, str]]:
-        alpha = self.coincidences.alpha() if self.coincidences else np.nan
-        return [] if np.isnan(alpha) else [("Krippendorff's alpha", f"{alpha:.2f}")]
 
     def most_confused(self) -> list[tuple[str, str, int, float]]:
         (_, results, given), (names, _, counts) = self._cells.codes(), self._cells

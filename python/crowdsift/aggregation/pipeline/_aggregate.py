@@ -28,6 +28,9 @@ def aggregate_files(
     worker: Columns | None = None,
     text: Columns | None = None,
     label: Columns | None = None,
+    rating: Columns | None = None,
+    spans: Columns | None = None,
+    ranking: Columns | None = None,
     label_separator: str | None = None,
     exact_labels: bool | None = None,
     keep: Columns | None = None,
@@ -49,6 +52,7 @@ def aggregate_files(
     readmit_workers: Collection[Any] = (),
     max_error: float | None = None,
     ask_below: float | None = None,
+    probabilities: bool = False,
     raw: bool = False,
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
@@ -73,14 +77,13 @@ def aggregate_files(
         output: The file for the results, or `"-"` for standard output. Without it they are
             returned, and must fit in memory.
         method: A name that `crowdsift aggregate --help` lists, or an estimator such as
-            `ROVER(tokenizer=list)`, which is not changed. For a form it may be a list of two: one
-            for the text fields and one for the labels. The default is Consensus for text, and
-            LabelConsensus for labels.
+            `ROVER(tokenizer=list)`, which is not changed. For a form it may be a list, with one
+            for each kind of answer. The default is each kind's own Consensus.
         parameters: Parameters to set on the methods that have them, such as `{"n_iter": 10}`.
         blanks: `"vote"` makes an empty answer a vote for "nothing here", as in `Consensus`. That
             is the default if there are several fields.
-        text, label: The columns with free text, and those with labels. Each may be a list, or a
-            pattern such as `"Answer.*"`.
+        text, label, rating, spans, ranking: The columns with each kind of answer. Each may be a
+            list, or a pattern such as `"Answer.*"`.
         exact_labels: As for `MajorityVote`.
         keep: Columns that belong to the task, to copy to the results.
         weight: A column that says how much each answer counts.
@@ -97,6 +100,7 @@ def aggregate_files(
             the accepted tasks is below this share, such as 0.05.
         ask_below: Adds `needs_answer`, which is true below this confidence, and `ask`, the best
             known workers who have not answered that task.
+        probabilities: Adds a column `probability.LABEL` for each label.
         raw: Write CSV and TSV cells as they are, even those that a spreadsheet would run.
         memory_limit: Such as `"4GB"`; half of the free memory by default.
         temp_dir: Where a job keeps what does not fit in memory.
@@ -107,7 +111,8 @@ def aggregate_files(
     The other arguments are `read_answers`'s. Those that start with `gold_` are `read_gold`'s.
     """
     roles = {"task": task, "worker": worker, "keep": keep, "weight": weight, "embedding": embedding}
-    request = Request.of({"text": text, "label": label}, label_separator, worker_from_file, **roles)
+    answers = {"text": text, "label": label, "rating": rating, "spans": spans, "ranking": ranking}
+    request = Request.of(answers, label_separator, worker_from_file, **roles)
     methods: Sequence[Any] = method if isinstance(method, list | tuple) else [method]
     choice = MethodChoice(methods, request, parameters, blanks, encoder)
     reading = Reading(
@@ -121,7 +126,7 @@ def aggregate_files(
         empty_gold,
     )
     running = Running(n_jobs, memory_limit, temp_dir, checkpoint, client, progress)
-    outputs = Outputs(output, workers_output, report, raw)
+    outputs = Outputs(output, workers_output, report, raw, probabilities)
     production = Production(
         model, save_model, exclude_workers, readmit_workers, max_error, ask_below
     )

@@ -52,7 +52,7 @@ class MethodChoice:
         for kinds in sorted(self._given, key=len, reverse=True):
             self._estimators |= kinds
         if not len(self._estimators) >= len(set(map(tuple, self._given))) == len(self._given):
-            raise InputError("give one method for text and one for labels; evaluate compares more")
+            raise InputError("give one method for each kind of answer; evaluate compares more")
         self._methods = {name: it._method() for name, it in self._estimators.items()}
         check_encoder(encoder, request, any(it.needs_embeddings for it in self._methods.values()))
         asked = {name for name, _ in request.answers} or {next(iter(it)) for it in self._given}

@@ -72,3 +72,9 @@ def worker_table(fields: Sequence[FieldJob], ids: pd.Index) -> pd.DataFrame:
 def spelling_table(fields: Sequence[FieldJob]) -> pd.DataFrame:
     each = [it.method.spellings(it.state).frame().assign(field=it.field.name) for it in fields]
     return pd.concat([it for it in each if len(it)] or each[:1], ignore_index=True)
+
+
+def agreement_table(fields: Sequence[FieldJob]) -> pd.DataFrame:
+    each = ((it.field.name, it.totals.agreement) for it in fields)
+    rows = [(name, it.name, it.value) for name, it in each if it is not None]
+    return pd.DataFrame(rows, columns=["field", "measure", "value"]).set_index("field")

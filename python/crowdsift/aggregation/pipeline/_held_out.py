@@ -100,7 +100,7 @@ def _judge(
     found = pd.DataFrame(
         {"order": task_hashes(own["task"]), "confidence": own["confidence"].to_numpy()}
     )
-    found["error"] = np.minimum(method.kind.errors(truths["truth"], own["result"], threads), 1)
+    found["error"] = np.minimum(method.errors(state, truths["truth"], own["result"], threads), 1)
     return found, _histograms(own), _histograms(others)
 
 

@@ -39,6 +39,7 @@ class Outputs:
     workers: StrPath | None = None
     report: StrPath | None = None
     raw: bool = False
+    probabilities: bool = False
 
     def __post_init__(self) -> None:
         for path in (self.results_file, self.workers):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift import _report
-from crowdsift.aggregation.core._field_report import facts, field_report
+from crowdsift.aggregation.core._field_report import agreement_facts, facts, field_report
 from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.pipeline._fields import FieldJob
 from crowdsift.aggregation.pipeline._gold_trials import error_by_answers
@@ -91,6 +91,8 @@ class Page:
         ]
         forms = [self._form(task, cells, rows) for _, task, cells in self._forms]
         figures = facts(first.totals, summary.used, len(workers), left_out)
+        for it in self._fields:
+            figures += agreement_facts(it.totals, f"{it.field.name}: ")
         return _report.render_forms(
             _report.FormReport(sources, name, figures, summaries, workers.reset_index(), forms)
         )

@@ -53,9 +53,17 @@ class Production:
                     f"{flag} must be between 0 and 1, such as 0.05 for 5%, not {value}"
                 )
         files = {"--model": self.model, "--save-model": self.save_model}
-        for flag, given in [*flags.items(), *files.items()]:
-            for it in (it for it in fields if given is not None and not it.method.learns):
-                raise InputError(f"{flag} needs the method consensus, and this is {it.method_name}")
+        for flag in (flag for flag, given in (flags | files).items() if given is not None):
+            for it, method in ((it, it.method) for it in fields if not it.method.learns):
+                if not method.has_confidence:
+                    raise InputError(
+                        f"{flag} needs the method consensus, and this is {it.method_name}"
+                    )
+                if flag in files:
+                    raise InputError(
+                        f"{flag} is for text and labels, and {it.field.name!r} is of the kind "
+                        f"{method.kind.name}. Choose the other fields with --text and --label"
+                    )
         if self.max_error is not None and not has_gold:
             raise InputError("--max-error needs --gold, with the true answers to a random sample")
         readmitted = _names(self.readmit_workers)
@@ -153,7 +161,12 @@ class Production:
             lowest = field.method.calibrated(field.state, lowest)
         field.next_steps = NextSteps(lowest)
         if self.ask_below is not None:
-            best = best_workers(batch.added(field.state, job), job, excluded)
+            if (skills := field.method.skills(field.state)) is None:
+                history = batch.added(field.state, job)
+            else:
+                names = job.worker_names.tolist()
+                history = History(workers=names, skills=skills[: len(names)], groups=[])
+            best = best_workers(history, job, excluded)
             field.next_steps = NextSteps(lowest, self.ask_below, *best)
         if self.save_model is None:
             return None

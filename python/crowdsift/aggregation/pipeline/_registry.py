@@ -13,6 +13,9 @@ from crowdsift.aggregation.labels._glad import GLAD
 from crowdsift.aggregation.labels._label_consensus import LabelConsensus
 from crowdsift.aggregation.labels._mace import MACE
 from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
+from crowdsift.aggregation.rankings._consensus import Borda, RankingConsensus
+from crowdsift.aggregation.ratings._consensus import Mean, RatingConsensus
+from crowdsift.aggregation.spans._consensus import SpanConsensus, SpanVote
 from crowdsift.aggregation.text._consensus import Consensus
 from crowdsift.aggregation.text._plurality import Plurality
 from crowdsift.aggregation.text._rover import ROVER
@@ -35,10 +38,19 @@ METHODS: dict[str, Callable[[], Estimator]] = {
     "one-coin": OneCoinDawidSkene,
     "glad": GLAD,
     "mace": MACE,
+    "rating-consensus": RatingConsensus,
+    "mean": Mean,
+    "span-consensus": SpanConsensus,
+    "span-vote": SpanVote,
+    "ranking-consensus": RankingConsensus,
+    "borda": Borda,
 }
 DEFAULT_METHOD = "consensus"
 # The names that also stand for methods of other kinds. Each kind has one under the default.
-_FOR_OTHER_KINDS = {DEFAULT_METHOD: ["label-consensus"], "plurality": ["majority-vote"]}
+_FOR_OTHER_KINDS = {
+    DEFAULT_METHOD: ["label-consensus", "rating-consensus", "span-consensus", "ranking-consensus"],
+    "plurality": ["majority-vote", "mean", "span-vote", "borda"],
+}
 # As in crowd-kit, the classes that take embeddings have another default for `tol`.
 _WITH_STORED_EMBEDDINGS: dict[str, Callable[[], Estimator]] = {"rasa": RASA, "hrrasa": HRRASA}
 

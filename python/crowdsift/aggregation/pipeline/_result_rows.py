@@ -19,16 +19,16 @@ class Wanted(NamedTuple):
     worker_errors: bool
     doubtful_tasks: int
     next_steps: NextSteps
+    probabilities: bool
 
 
 def _answered(method: SomeMethod, answers: Answers, decisions: Decisions, threads: int) -> pa.Table:
     """A row for each task that has answers. A gold task's result is the true one."""
-    tasks, results = answers.tasks, answers.with_truths(decisions.results(answers))
+    tasks, results = answers.tasks, decisions.with_truths(answers)
     columns = {"task": task_names(tasks), "result": results}
     columns["answers"] = np.bincount(tasks.codes, minlength=tasks.count)
     if decisions.confidences is not None:
-        columns["confidence"] = decisions.confidences.copy()
-        columns["confidence"][answers.truths.tasks] = 1
+        columns["confidence"] = decisions.confidences_with_gold(answers)
     columns["agreeing"] = method.kind.agreeing(answers, results, method.blanks_vote, threads)
     return pa.table(columns | decisions.further_columns())
 
@@ -40,6 +40,8 @@ def _with_unanswered(method: SomeMethod, answers: Answers, table: pa.Table) -> p
     results = pc.coalesce(truths, pa.scalar(method.kind.nothing, truths.type))
     own = dict.fromkeys(["answers", "agreeing"], np.zeros(len(tasks), np.int64))
     own |= {"task": tasks, "confidence": truths.is_valid().cast(pa.float64())}
+    numbers = (it.name for it in table.schema if it.type == pa.float64() and it.name != "result")
+    own = dict.fromkeys(numbers, pa.nulls(len(tasks), pa.float64())) | own
     rows = pa.table([own.get(name, results) for name in table.column_names], schema=table.schema)
     return pa.concat_tables([table, rows]).sort_by("task")
 
@@ -61,8 +63,9 @@ def summarise(
     gold = len(answers.truths.tasks)
     gold += pc.count(answers.unanswered["truth"]).as_py() if answers.unanswered else 0
     counts = np.bincount(workers, minlength=worker_count)
-    tally = kind.tally(answers, results, wanted.doubtful_tasks > 0)
-    totals = Totals(len(table), gold, counts, decisions.evidence, tally)
+    tally = kind.tally(answers, results)
+    totals = Totals(len(table), gold, counts, decisions.evidence, tally, kind.agreement(answers))
+    totals.with_confidence = decisions.confidences is not None
     totals.count_repeats(answers)
     certainty = None if decisions.confidences is None else answered["confidence"].to_numpy()
     if certainty is None and wanted.worker_errors:
@@ -71,4 +74,14 @@ def summarise(
         certainty = 1 - np.bincount(tasks.codes, errors) / np.bincount(tasks.codes)
     if certainty is not None and wanted.doubtful_tasks:
         totals.keep_doubtful(kind, answers, results, certainty, wanted.doubtful_tasks)
-    return wanted.next_steps.columns(table, answers), totals
+    table = wanted.next_steps.columns(table, answers)
+    if (
+        wanted.probabilities
+        and (found := method.probability_table(shard, state, threads)) is not None
+    ):
+        rows = pc.index_in(table["task"], answered["task"])
+        names = [*table.column_names, *(f"probability.{label}" for label in found)]
+        table = pa.table(
+            [*table.columns, *(pa.array(it).take(rows) for it in found.to_numpy().T)], names
+        )
+    return table, totals

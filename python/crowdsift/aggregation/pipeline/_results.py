@@ -12,6 +12,7 @@ from crowdsift import tables
 from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.pipeline._fields import FieldJob
 from crowdsift.aggregation.pipeline._inputs import NO_GOLD_TASK, Inputs
+from crowdsift.aggregation.pipeline._options import Outputs
 from crowdsift.aggregation.pipeline._page import Page
 from crowdsift.aggregation.pipeline._result_rows import Wanted, summarise
 from crowdsift.aggregation.pipeline._tidying import Tidied
@@ -25,7 +26,7 @@ def results(
     fields: Sequence[FieldJob],
     jobs: Sequence[Job],
     page: Page | None,
-    with_errors: bool,
+    outputs: Outputs,
 ) -> Generator[pa.Table, None, None]:
     """Each shard's rows of the result. On the way, it adds up each field's totals."""
     kept, most = inputs.answers.kept, page.most_tasks if page else 0
@@ -34,7 +35,7 @@ def results(
             summarise,
             it.method,
             it.state,
-            Wanted(with_errors, most, it.next_steps),
+            Wanted(bool(page or outputs.workers), most, it.next_steps, outputs.probabilities),
             title="Choosing",
         )
         for it, job in zip(fields, jobs, strict=True)

@@ -25,6 +25,7 @@ from crowdsift.aggregation.embedding._embedder import Embedder
 from crowdsift.aggregation.pipeline._choice import MethodChoice
 from crowdsift.aggregation.pipeline._fields import (
     FieldJob,
+    agreement_table,
     fit_together,
     spelling_table,
     worker_table,
@@ -39,6 +40,7 @@ from crowdsift.aggregation.pipeline._tidying import Tidied, tidied
 from crowdsift.aggregation.spill._merge import sorted_by_task
 from crowdsift.aggregation.spill._shards import Partition
 from crowdsift.aggregation.spill._table_shard import CacheBudget
+from crowdsift.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,10 @@ class Aggregation:
     (5, 20, 'w4')
 
     Attributes:
-        results: A row for each task: `task`, `text` or `label`, `answers`, `confidence` if the
-            method has one, and `agreeing`. With several fields it has `task` and `answers`, and
-            then `NAME`, `NAME.confidence` and `NAME.agreeing` for each field. It is None if the
-            results were written to `output`.
+        results: A row for each task: `task`, the result under its kind's name, `answers`,
+            `confidence` if the method has one, and `agreeing`. With several fields it has `task`
+            and `answers`, and then `NAME`, `NAME.confidence` and `NAME.agreeing` for each field. It
+            is None if the results were written to `output`.
         workers: By worker: `answers`, and what the method has learned, such as `error_rate`.
         summary: The `layout` and `columns` that were read, the rows `read` and `used`, and those
             `left_out` by reason.
@@ -62,6 +64,8 @@ class Aggregation:
         methods: The name of each field's method, by the field's name.
         spellings: `Consensus.spellings_`, with the `field` that each is for.
         n_unknown_gold: The gold's empty cells that were taken as unknown.
+        agreement: By field, unless it holds free text: the `measure` of how far the workers agree
+            with each other, and its `value`.
     """
 
     results: pd.DataFrame | None
@@ -73,6 +77,7 @@ class Aggregation:
     methods: dict[str, str] = field(default_factory=dict)
     spellings: pd.DataFrame = field(default_factory=pd.DataFrame)
     n_unknown_gold: int = 0
+    agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def _repr_html_(self) -> str:
         title = (
@@ -92,6 +97,8 @@ def aggregate(
     """`take` gets the results part by part, in place of a file or a frame."""
     fields = choice.for_fields(inputs.answers)
     outputs.check(inputs.files, production.model, production.save_model)
+    if outputs.probabilities and not any(it.method.kind.has_probabilities for it in fields):
+        raise InputError("--probabilities needs answers that are labels: name them with --label")
     production.check(fields, inputs.gold is not None)
     histories, other_fields = production.histories(fields)
     excluded = production.excluded(histories)
@@ -119,7 +126,7 @@ def aggregate(
             cache.left = 0
             release_memory()
         page = None if outputs.report is None else Page(inputs.answers.files, fields)
-        rows = results(inputs, tidy, fields, jobs, page, bool(page or outputs.workers))
+        rows = results(inputs, tidy, fields, jobs, page, outputs)
         rows = stack.enter_context(closing(rows))
         rows = stack.enter_context(
             closing(sorted_by_task(rows, parts.folder, thread_count(running.n_jobs)))
@@ -139,7 +146,8 @@ def aggregate(
                 path.write_text(page.render(jobs[0], workers, summary), encoding="utf-8")
     counts = fields[0].totals.tasks, max(it.totals.gold_tasks for it in fields), guarded
     methods, unknown = {it.field.name: it.method_name for it in fields}, tidy.unknown_empty.total()
-    return Aggregation(frame, workers, summary, *counts, methods, spelling_table(fields), unknown)
+    spellings, agreement = spelling_table(fields), agreement_table(fields)
+    return Aggregation(frame, workers, summary, *counts, methods, spellings, unknown, agreement)
 
 
 def _tools(first: FieldJob, encoder: object, running: Running) -> tuple[Runner, Embedder]:

@@ -258,7 +258,7 @@ class Consensus(Learner):
         tasks, rows = self.texts_.index, self._rows
         ids = Ids(rows["tasks"], len(tasks), lambda: tasks)
         answers = Answers(ids, (rows["workers"], len(self.workers_)), rows["texts"])
-        totals, results = Totals(len(tasks)), text_column(self.texts_, "texts_")
+        totals, results = Totals(len(tasks), with_confidence=1), text_column(self.texts_, "texts_")
         totals.keep_doubtful(TEXT, answers, results, np.asarray(self.confidence_), MOST_TASKS)
         fit = Fit(State(**self._state), Corrections())
         name = "select" if fit.state.selects else "consensus"

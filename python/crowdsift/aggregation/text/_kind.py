@@ -20,6 +20,11 @@ class TextKind(TextCells, Kind):
     is_free_text = True
     confidence_note = "1 minus the share of the result's words that are expected to be wrong."
     agreement_note = "1 minus the answers' mean word error rate against the result."
+    tasks_note = (
+        "Open one to see where its answers disagree, and check those words against the source. "
+        "“Support” shows how strongly the vote favours a disputed word. The number beside a worker "
+        "is the weight of that worker’s answer in the vote."
+    )
 
     def errors(self, truths: pa.ChunkedArray, found: pa.ChunkedArray, threads: int) -> Floats:
         """The word error rate, without case and punctuation."""

@@ -24,9 +24,9 @@ def _from_pandas(column: Any) -> Any:
 
 
 class MemoryReader(Reader):
-    def __init__(self, data: object, flags: Flags) -> None:
+    def __init__(self, data: object, flags: Flags, first_row: int = 1) -> None:
         self.source = Source(Path(), "the frame", flags, b"", is_file=False)
-        self._first = 0
+        self._first = first_row
         self._pandas = None
         self._arrays: dict[int, Any] = {}
         frame = Frame(data)
@@ -62,7 +62,7 @@ class MemoryReader(Reader):
             arrays = {
                 number: _arrow.plain(table[str(number)].combine_chunks()) for number in columns
             }
-            yield Chunk(self.source, arrays, counting_from(start + 1, "row"))
+            yield Chunk(self.source, arrays, counting_from(start, "row"))
 
     def size(self, columns: Sequence[int]) -> int:
         return int(self._table(columns).nbytes)

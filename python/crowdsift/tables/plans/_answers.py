@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells, _vectors
-from crowdsift.tables._cell_kinds import CellKind, without_blanks
 from crowdsift.tables._fields import Field, KeptColumn, find_fields
 from crowdsift.tables._names import choose, require_distinct
 from crowdsift.tables._printable import quoted
@@ -16,6 +15,7 @@ from crowdsift.tables._reader import TEXT, Chunk
 from crowdsift.tables._request import Request
 from crowdsift.tables._sources import distinct_names, warn
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.kinds._base import CellKind, without_blanks
 from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles, or_nothing
 from crowdsift.tables.platforms._layout import Layout
 from crowdsift.tables.platforms._parallel_lists import sampled_lists, unnested
@@ -41,7 +41,7 @@ class AnswersPlan(Plan):
     def roles(self) -> dict[str, list[int]]:
         others = {role: [column] for role, column in self.others.items()}
         kept = [self.field_columns[it.key] for it in self.kept if it.key in self.field_columns]
-        fields = field_roles(self.fields, self.field_columns)
+        fields = field_roles(self.layout, self.fields, self.field_columns)
         return {"task": self.task, **others, **fields, "keep": kept}
 
     def _cells(self, chunk: Chunk, field: Field) -> pa.Array:
@@ -52,13 +52,19 @@ class AnswersPlan(Plan):
         """Return the cells of each field, and mark the rows that are null in all of them."""
         answers = {it.key: self._cells(chunk, it) for it in self.fields}
         empty = reduce(pc.and_, map(pc.is_null, answers.values()))
-        if not self.keeps_empty:
+        present = {
+            it: self.field_columns[it.key] for it in self.fields if it.key in self.field_columns
+        }
+        voting = [
+            it for it, n in present.items() if self.keeps_empty or n in self.layout.empty_is_nothing
+        ]
+        if not voting:
             return answers, empty
         # An empty row without a task or worker is nobody's vote.
         unowned = _cells.lacks_id(chunk, self.task)
         if "worker" in self.others:
             unowned = pc.or_(unowned, _cells.lacks_id(chunk, [self.others["worker"]], "--worker"))
-        for field in (it for it in self.fields if it.key in self.field_columns):
+        for field in voting:
             key = field.key
             votes = pc.and_not(answers[key].is_null(), pc.and_(empty, unowned))
             if self.field_columns[key] in self.layout.optional:

@@ -74,7 +74,7 @@ class GoldPlan(Plan):
         )
 
     def roles(self) -> dict[str, list[int]]:
-        return {"task": self.task, **field_roles(self.fields, self.field_columns)}
+        return {"task": self.task, **field_roles(self.layout, self.fields, self.field_columns)}
 
     def _truths(self, chunk: Chunk, field: Field) -> pa.Array:
         column = self.field_columns.get(field.key)

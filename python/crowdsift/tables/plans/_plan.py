@@ -53,11 +53,15 @@ def choose_task(layout: Layout, flag: str, given: Sequence[Column]) -> list[int]
     return layout.task if layout.joint_task and set(task) == set(layout.task) else task
 
 
-def field_roles(fields: Sequence[Field], columns: dict[str, int]) -> dict[str, list[int]]:
-    """The file's columns by the name of their kind."""
+def field_roles(
+    layout: Layout, fields: Sequence[Field], columns: dict[str, int]
+) -> dict[str, list[int]]:
+    """The file's columns by the name of their kind, and those that the kinds read beside them."""
     roles: dict[str, list[int]] = {}
     for field in (it for it in fields if it.key in columns):
         roles.setdefault(field.kind.name, []).append(columns[field.key])
+        if context := field.kind.context(layout):
+            roles["marked text"] = context
     return roles
 
 

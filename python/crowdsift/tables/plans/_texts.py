@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables import _cells, _names
-from crowdsift.tables._cell_kinds import TEXT_CELLS, warn_of_json
 from crowdsift.tables._fields import Field, KeptColumn, choose_field
 from crowdsift.tables._names import choose, named, require_distinct
 from crowdsift.tables._reader import Chunk, is_blank
 from crowdsift.tables._request import Column, Request
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.kinds._base import TEXT_CELLS, warn_of_json
 from crowdsift.tables.plans._plan import Plan
 from crowdsift.tables.platforms._layout import Layout
 

@@ -1,6 +1,6 @@
 """Where an annotation platform's export keeps its tasks, workers and answers."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -57,10 +57,18 @@ class Layout:
     # How the platform writes, in the columns of `answers`, an empty box and several ticked boxes.
     blank: str | None = None
     separator: str | None = None
+    # The fields whose kind is neither text nor labels, with the name of that kind.
+    kinds: Mapping[int, str] = field(default_factory=dict)
+    # The text that spans are offsets into, unless the usual names show it.
+    marked_text: list[int] | None = None
+    # Whether those offsets count an emoji as two characters.
+    counts_utf16: bool = False
+    # The fields that the platform leaves empty if a worker found nothing to mark.
+    empty_is_nothing: Collection[int] = ()
     # Takes a text answer out of a cell that holds JSON.
     unpack: Callable[[str], str] | None = None
 
-    def _without_blank_mark(self, chunk: Chunk, column: int) -> Chunk:
+    def without_blank_mark(self, chunk: Chunk, column: int) -> Chunk:
         cells = chunk.columns[column]
         if self.blank is None or column not in self.answers or not _cells.is_text(cells):
             return chunk
@@ -68,12 +76,12 @@ class Layout:
         return Chunk(chunk.source, {column: cells}, chunk.place)
 
     def texts(self, chunk: Chunk, column: int) -> pa.Array:
-        cells = _cells.texts(self._without_blank_mark(chunk, column), column, "--text")
+        cells = _cells.texts(self.without_blank_mark(chunk, column), column, "--text")
         return _cells.unpacked(chunk, cells, self.unpack) if self.unpack else cells
 
     def labels(self, chunk: Chunk, column: int, separator: str | None) -> pa.Array:
         separator = separator or (self.separator if column in self.answers else None)
-        return _labels.labels(self._without_blank_mark(chunk, column), column, separator)
+        return _labels.labels(self.without_blank_mark(chunk, column), column, separator)
 
     def is_dropped(self, chunk: Chunk, summary: ReadSummary) -> pa.Array:
         """Mark the rows that their status leaves out, and count them in `summary`."""

@@ -1,4 +1,4 @@
-"""What reading must know of a kind of answer, and the two kinds that platforms' exports declare."""
+"""What reading must know of a kind of answer, and how text and labels are read."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -39,7 +39,12 @@ class CellKind:
 
     def recognised(self, layout: Layout) -> list[int]:
         """The columns that are taken to hold such answers if the user names none."""
-        return named(layout.reader, [self.name])
+        stated = [column for column, name in layout.kinds.items() if name == self.name]
+        return stated or named(layout.reader, [self.name])
+
+    def context(self, layout: Layout) -> list[int]:
+        """The columns of the task's own that `parse` reads too."""
+        return []
 
     def possible(self, layout: Layout) -> list[int]:
         """The columns of an export that may hold them, where they are known to be there."""
@@ -48,7 +53,7 @@ class CellKind:
     def truths(self, reader: Reader, by_field_name: list[int]) -> list[int]:
         """The columns of a gold file that may hold the true answers."""
         found = named(reader, _names.TRUTH) or by_field_name
-        return found or named(reader, [self.name], _names.ANSWER)
+        return found or named(reader, [self.name], _names.ANSWER, _names.LABEL)
 
     def is_one_answer(self, items: Sequence[object]) -> bool:
         """Whether a cell with this list can be the answer of a single worker."""

@@ -1,0 +1,1 @@
+"""Rankings: a task's items in order."""

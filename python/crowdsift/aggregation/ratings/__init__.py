@@ -1,0 +1,1 @@
+"""Ratings: scores, grades and measurements."""

@@ -1,0 +1,1 @@
+"""Spans: labelled parts of a text."""
