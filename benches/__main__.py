@@ -3,7 +3,17 @@
 import argparse
 import warnings
 
-from benches import aggregation, artifacts, batches, labels, quality, shapes, shortcuts, startup
+from benches import (
+    aggregation,
+    artifacts,
+    batches,
+    kinds,
+    labels,
+    quality,
+    shapes,
+    shortcuts,
+    startup,
+)
 from benches.tables import printing_tables
 
 SECTIONS = [
@@ -14,6 +24,9 @@ SECTIONS = [
     labels.label_quality,
     labels.few_answers,
     labels.label_memory,
+    kinds.kind_quality,
+    kinds.span_speed,
+    kinds.kind_growth,
     batches.daily_batches,
     batches.one_task,
     shapes.million_answers,

@@ -23,6 +23,7 @@ from tests.reference.corpora import all_corpora
 from tests.reference.crowds import read_real
 
 VOTE = "select task, mode({0}) as {0}, count(*) as answers from '{1}' group by task order by task"
+MEAN = VOTE.replace("mode", "avg")
 COUNT = (
     "select label, word, count(*) from (select label, unnest(list_distinct("
     r"regexp_extract_all(lower({0}), '[\pL\pN]+'))) as word from '{1}') group by all order by all"
@@ -55,6 +56,17 @@ def labels(count: int) -> pa.Table:
     )
 
 
+def ratings(count: int) -> pa.Table:
+    """Five answers a task, from 50,000 workers who differ in their noise."""
+    random = np.random.default_rng(0)
+    tasks, workers = random.permutation(count) // 5, random.integers(50_000, size=count)
+    noise = random.normal(size=count) * random.uniform(1, 15, 50_000)[workers]
+    given = np.round(random.uniform(0, 100, count // 5 + 1)[tasks] + noise, 1)
+    return pa.table(
+        {"task": ids("task-", tasks), "worker": ids("worker-", workers), "rating": given}
+    )
+
+
 def labelled_texts(size: int) -> pa.Table:
     """Pairs of real texts, so that nearly every text is distinct."""
     texts, names = (pa.array(column, pa.large_string()) for column in all_corpora(DATA))
@@ -79,7 +91,8 @@ def _timed(code: str) -> tuple[float, float]:
 
 def measure(work: str, path: Path, arguments: list[str], column: str) -> None:
     ours, limited, theirs = (path.with_name(f"{it}.parquet") for it in ("ours", "limited", "peer"))
-    query = (COUNT if arguments[0] == "audit" else VOTE).format(column, path)
+    vote = MEAN if column == "rating" else VOTE
+    query = (COUNT if arguments[0] == "audit" else vote).format(column, path)
     copy = f"set enable_progress_bar = false; copy ({query}) to '{theirs}'"
     peer, _ = _timed(f"import duckdb\nduckdb.execute({copy!r})")
 
@@ -107,6 +120,7 @@ def main() -> None:
     options = parser.parse_args()
     texts, answers, size = (int(options.share * it) for it in (5e6, 3e7, 1e9))
     of_texts, of_labels = f"{texts / 1e6:g} million texts", f"{answers / 1e6:g} million labels"
+    of_ratings = of_texts.replace("texts", "ratings")
     formats = {"csv": "CSV", "jsonl": "JSON Lines", "parquet": "Parquet"}
     jobs = [
         *((f"Plurality on {of_texts}", transcripts, texts, it, "plurality") for it in formats),
@@ -114,6 +128,7 @@ def main() -> None:
         (f"RASA with the built-in encoder on {of_texts}", transcripts, texts, "parquet", "rasa"),
         (f"Majority vote on {of_labels}", labels, answers, "csv", "majority-vote"),
         (f"LabelConsensus on {of_labels}", labels, answers, "csv", "label-consensus"),
+        (f"RatingConsensus on {of_ratings}", ratings, texts, "csv", "rating-consensus"),
         (f"Audit of {size / 1e9:g} GB by words", labelled_texts, size, "csv", None),
     ]
     with printing_tables(), tempfile.TemporaryDirectory() as temporary:
@@ -123,7 +138,7 @@ def main() -> None:
             arguments = (
                 ["aggregate", "--method", method] if method else ["audit", "--tokenizer", "words"]
             )
-            column = "label" if make is labels else "text"
+            column = {labels: "label", ratings: "rating"}.get(make, "text")
             measure(
                 f"{work}, from {formats[suffix]}",
                 _written(path, partial(make, count)),

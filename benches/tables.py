@@ -73,6 +73,10 @@ LABEL_QUALITY = Table(
 FEW_ANSWERS = Table(
     "labels.md#with-few-answers", "Answers a task", "Vote", "`LabelConsensus`", "Worst set"
 )
+KIND_SPEED = Table("performance.md#spans", *_AGAINST_A_PEER)
+KIND_QUALITY = Table(
+    "kinds.md#how-good-the-results-are", "Data", "Measure", "crowdsift", "Baseline"
+)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

@@ -18,7 +18,7 @@ def test_files_and_frames_give_each_methods_own_error(tmp_path):
     TRUTH.rename_axis("task").rename("truth").to_csv(tmp_path / "gold.csv")
     found = evaluate(tmp_path / "in.csv", tmp_path / "gold.csv", tmp_path / "out.csv")
     assert sorted(found["method"]) == sorted(
-        name for name, make in METHODS.items() if make()._method().kind.name != "label"
+        name for name, make in METHODS.items() if make()._method().kind.name == "text"
     )
     assert found["wer"].is_monotonic_increasing
     assert rates(pd.read_csv(tmp_path / "out.csv")) == pytest.approx(rates(found))

@@ -36,7 +36,7 @@ DATA = pd.concat(
 )
 GOLD, ENCODER = TRUTH[::10], NgramEncoder(24)
 # tests/aggregation/test_label_files.py checks the rest of the registry in the same ways.
-TEXT_METHODS = [name for name, make in METHODS.items() if make()._method().kind.name != "label"]
+TEXT_METHODS = [name for name, make in METHODS.items() if make()._method().kind.name == "text"]
 
 
 def encodes(method):

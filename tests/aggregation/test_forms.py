@@ -64,7 +64,7 @@ def test_reliability_in_one_field_settles_a_tie_in_another(kind, careless):
     data = pd.DataFrame(rows, columns=["task", "worker", "place", "tree"])
     fields = {"text": ["place", "tree"]} if kind == "text" else {"text": "place", "label": "tree"}
     found = aggregate_files(data, blanks="abstain", **fields).results.set_index("task")
-    assert found["tree"]["99"] == ("ash" if careless == "ann" else "oak")
+    assert found["tree"][99] == ("ash" if careless == "ann" else "oak")
 
 
 @pytest.mark.parametrize("scale", [1, 1e6])

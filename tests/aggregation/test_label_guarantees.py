@@ -165,8 +165,8 @@ def test_kappa_exposes_a_worker_who_always_gives_the_common_label(tmp_path):
         assert fitted.workers_["kappa"][worker] == pytest.approx(expected)
     new = pd.DataFrame({"task": [1000], "worker": "newcomer", "label": "ok"})
     asked = aggregate_files(pd.concat([data, new]), ask_below=0.999).results.set_index("task")
-    assert len(asked["ask"]["1000"]) == 3
-    assert "lazy" not in asked["ask"]["1000"]
+    assert len(asked["ask"][1000]) == 3
+    assert "lazy" not in asked["ask"][1000]
 
 
 @pytest.mark.extras

@@ -13,16 +13,17 @@ from crowdsift.aggregation.pipeline import _gathering
 from crowdsift.aggregation.pipeline._registry import METHODS
 from crowdsift.aggregation.spill import _holding
 from tests.reference.crowds import invented_answers
+from tests.reference.kinds import INVENTED
 from tests.reference.labels import invented_labels
 
 TEXTS, TRUE_TEXTS = invented_answers(tasks=300, workers=40)
-LABELS, TRUE_LABELS = invented_labels(tasks=600, workers=20)
+CROWDS = {"text": (TEXTS, TRUE_TEXTS), "label": invented_labels(tasks=600, workers=20)}
+CROWDS |= {name: invent(tasks=600) for name, invent in INVENTED.items()}
 LABEL_METHODS = [name for name, make in METHODS.items() if make()._method().kind.name == "label"]
 
 
 def run(folder, method, **options):
-    is_label = method in LABEL_METHODS
-    data, truth = (LABELS, TRUE_LABELS) if is_label else (TEXTS, TRUE_TEXTS)
+    data, truth = CROWDS[METHODS[method]()._method().kind.name]
     data.sample(frac=1, random_state=0).to_csv(folder / "in.csv", index=False)
     truth[::10].rename_axis("task").rename("truth").to_csv(folder / "gold.csv")
     return aggregate_files(folder / "in.csv", method=method, gold=folder / "gold.csv", **options)
@@ -83,7 +84,7 @@ def test_a_users_function_is_never_called_from_two_threads(tmp_path, split):
 
 
 def test_the_first_bad_row_is_named_by_its_line_in_the_whole_file(tmp_path, split):
-    lines = LABELS.to_csv(index=False).splitlines()
+    lines = CROWDS["label"][0].to_csv(index=False).splitlines()
     lines[1999] += ",one,too many"
     lines[2499] += ",one,too many"
     (tmp_path / "in.csv").write_text("\n".join(lines))

@@ -37,7 +37,7 @@ def test_case(case, tmp_path, monkeypatch, capfd):
         ("--gold a --gold b", "--gold is given twice"),
         ("-o a.csv --output b.csv", "--output is given twice"),
         ("--set a=1 --set a=2", "--set gives a more than once"),
-        ("--method rover --method rasa", "one method for text"),
+        ("--method rover --method rasa", "one method for each"),
     ],
 )
 def test_no_flag_drops_an_earlier_value(flags, message, capfd):

@@ -63,8 +63,8 @@ def test_figure_eight(save, rows):
     assert rows(scan)[0] == ["1", "5", "red fox", 0.9]
     assert (scan.summary.left_out, rows(scan.gold)) == ({"tainted": 2}, [["2", "oak"]])
     assert read_texts(path, label="boxes").values.tolist() == [["up", ["b", "a"]]]
-    with pytest.raises(InputError, match=r"could be the text: 'wording' \(6\), 'boxes' \(7\);"):
-        read_answers(path)
+    untainted = save(path.read_text().replace("TRUE", "false"), "b.csv")
+    assert list(read_answers(untainted)) == ["task", "worker", "wording", "boxes"]
 
 
 def classification(user, *annotations, **more):
@@ -241,8 +241,8 @@ def test_texts_that_workers_wrote_for_one_task_stay_apart(save_json, rows):
 
 def test_a_comment_box_is_not_taken_for_the_only_answer(save_json):
     for cells in ({"mood.label": "x"}, {"mood.x": "true", "mood.y": "false"}):
-        with pytest.raises(InputError, match="several columns could be the text"):
-            read_answers(save_json([turk(comment="nice task", **cells)], "a.csv"))
+        found = read_answers(save_json([turk(comment="nice task", **cells)], "a.csv"))
+        assert found.values[0, 2:].tolist() == ["nice task", "x"]
 
 
 def test_an_edited_figure_eight_report(save):

@@ -133,7 +133,8 @@ def test_three_annotations_are_judgments_of_one_text(save_json, rows):
     assert rows(judgments) == [["1", worker, ["good"], "a"] for worker in "012"]
 
 
-@pytest.mark.parametrize("answer", [{"choices": ["a", "b"]}, BOXES])
-def test_the_tasks_own_text_is_not_taken_for_the_answer(save_json, answer):
-    with pytest.raises(InputError, match="several columns could be the text"):
-        read_answers(save_json([flat(caption="a thing", marked=answer)], "a.csv"))
+def test_the_tasks_own_text_is_not_taken_for_the_answer(save_json):
+    ticked = save_json([flat(caption="a thing", marked={"choices": ["a", "b"]})], "a.csv")
+    assert read_answers(ticked)["label"].tolist() == [["a", "b"]]
+    with pytest.raises(InputError, match="cannot read 'marked': its drawings"):
+        read_answers(save_json([flat(caption="a thing", marked=BOXES)], "a.csv"))

@@ -17,8 +17,8 @@ def test_toloka(save):
     assert frame.values.tolist() == [[r"x \| y | z", "w1", "one"], [r"x | y \| z", "w2", "two"]]
     assert frame.attrs["summary"]["left_out"] == {"blank row": 1, "rejected": 1}
     assert read_gold(path).reset_index().values.tolist() == [[r"x | y \| z", "2"]]
-    with pytest.raises(InputError, match=r"'OUTPUT:text' \(3\), 'OUTPUT:note' \(4\).*--text"):
-        read_answers(save(content.replace("GOLDEN:text", "OUTPUT:note"), "a.tsv"))
+    form = read_answers(save(content.replace("GOLDEN:text", "OUTPUT:note"), "a.tsv"))
+    assert form[["OUTPUT:text", "OUTPUT:note"]].values.tolist() == [["one", ""], ["two", "2"]]
 
 
 TURK = "HITId,WorkerId,AssignmentStatus,Input.text,Answer.{},Approve,Reject\n"
@@ -35,10 +35,9 @@ def test_mechanical_turk(save, ending):
 def test_mechanical_turk_forms(save):
     header = TURK.format("taskAnswers")
     path = save(header + 'h1,w1,Approved,in,"[{""said"":""hi"",""ok"":{""on"":true}}]"\n')
-    assert read_answers(path)["text"].tolist() == ["hi"]
+    assert read_answers(path)[["said", "ok"]].values.tolist() == [["hi", "on"]]
     path = save(header + 'h1,w1,Approved,in,"[{""said"":""hi"",""note"":""loud""}]"\n')
-    with pytest.raises(InputError, match=r"'said'.*'note'.*--text"):
-        read_answers(path)
+    assert read_answers(path)[["said", "note"]].values.tolist() == [["hi", "loud"]]
     assert read_answers(path, text="note")["text"].tolist() == ["loud"]
 
 
@@ -57,7 +56,8 @@ def test_label_studio_json(save):
         {"id": 2, "data": {"text": "untouched"}, "annotations": []},
     ]
     path = save(json.dumps(tasks), "a.json")
-    frame = read_answers(path)
+    assert read_answers(path)["sentiment"].tolist() == [["glad"], []]
+    frame = read_answers(path, text="said")
     assert frame.values.tolist() == [["1", "3", "one\ntwo"], ["1", "4", "one\ntwo"]]
     assert frame.attrs["summary"]["left_out"] == {"cancelled": 1, "empty answer": 1}
     assert read_texts(path, missing="drop").values.tolist() == [["source", "glad"]]
@@ -70,8 +70,8 @@ def test_label_studio_csv(save):
     )
     rows = [["7", "3", "[noise] hi"], ["7", "4", "one\ntwo"]]
     assert read_answers(save(content)).values.tolist() == rows
-    with pytest.raises(InputError, match=r"'text' \(3\), 'said' \(6\)"):
-        read_answers(save(content.replace("audio", "text").replace("/data/a.wav", "source")))
+    with_item = content.replace("audio", "text").replace("/data/a.wav", "source")
+    assert read_answers(save(with_item)).values.tolist() == rows
 
 
 @pytest.mark.filterwarnings("error::crowdsift.errors.CrowdsiftWarning")

@@ -73,8 +73,10 @@ def test_keys_of_nested_objects(save_json, name):
     votes = [{"by": "a", "said": "red fox"}, {"by": "b", "said": "zzz"}]
     record = {"task": 1, "worker": "a", "answer": {"said": "red fox"}, "votes": votes}
     path = save_json([record | {"by": {"a": "red fox", "b": "zzz"}}], name)
-    with pytest.warns(CrowdsiftWarning, match="are JSON.*--text 'answer.KEY'"):
+    with pytest.raises(InputError, match=r"no known kind.*--text 'answer.KEY'"):
         read_answers(path)
+    with pytest.warns(CrowdsiftWarning, match="are JSON.*--text 'answer.KEY'"):
+        read_answers(path, text="answer")
     with pytest.raises(InputError, match=r"line \d: the label .* is JSON.*'said'.*--label"):
         read_answers(path, label="answer")
     assert read_answers(path, text="answer.said").values.tolist() == LONG[:1]

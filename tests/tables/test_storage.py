@@ -108,7 +108,8 @@ def test_types_of_ids(tmp_path, task, text):
         pq.write_table(table, tmp_path / "a.parquet")
         sources.append(tmp_path / "a.parquet")
     for source in sources:
-        assert read_answers(source)["task"].tolist() == [text]
+        is_typed = source is table and isinstance(task[0].as_py(), float)
+        assert read_answers(source)["task"].tolist() == [float(text) if is_typed else text]
 
 
 def test_ids_that_floats_cannot_hold():

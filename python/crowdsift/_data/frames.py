@@ -1,5 +1,6 @@
 """Recognises pandas, Polars, Arrow and Hugging Face frames, and reads their columns."""
 
+import tempfile
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -12,17 +13,38 @@ from crowdsift._data.texts import by_position
 from crowdsift.errors import InputError, InputTypeError
 
 ColumnName: TypeAlias = str | int
+_STREAMED_ROWS = 50_000
 
 
 def is_frame(value: object) -> bool:
     """A `DatasetDict` counts too. It is a mapping, whose values are the frames of its splits."""
     # A single column has this interface too, but only a column has a `dtype` or `type`.
     is_column = hasattr(type(value), "dtype") or hasattr(type(value), "type")
-    return (hasattr(value, "__arrow_c_stream__") and not is_column) or _is_dataset(value)
+    is_table = hasattr(value, "__arrow_c_stream__") and not is_column
+    return is_table or hasattr(type(value), "with_format") or hasattr(type(value), "sink_ipc")
 
 
-def _is_dataset(value: object) -> bool:
-    return hasattr(type(value), "with_format") and hasattr(value, "data")
+def _written_out(data: Any) -> Any:
+    """Runs a `LazyFrame` or a streaming data set once. Its rows are then mapped from a temporary
+    file, so that they need not fit in memory."""
+    with tempfile.TemporaryDirectory(prefix="crowdsift-", ignore_cleanup_errors=True) as folder:
+        if hasattr(data, "sink_ipc"):
+            data.sink_ipc(path := f"{folder}/rows.arrow", compression=None)
+            return pa.ipc.open_file(pa.memory_map(path)).read_all()
+        tables: list[pa.Table] = []
+        # Each part has its own file, because a stream may learn its columns' types only as it goes.
+        for table in data.with_format("arrow").iter(batch_size=_STREAMED_ROWS):
+            with pa.ipc.new_file(path := f"{folder}/{len(tables)}.arrow", table.schema) as file:
+                file.write(table)
+            tables.append(pa.ipc.open_file(pa.memory_map(path)).read_all())
+    if not tables:
+        raise InputError("the streaming data set has no rows")
+    try:
+        table = pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(f"the streaming data set changes a column's type: {error}") from None
+    metadata = data.features and data.features.arrow_schema.metadata
+    return table.replace_schema_metadata(metadata or table.schema.metadata)
 
 
 class Frame:
@@ -32,13 +54,16 @@ class Frame:
     """
 
     def __init__(self, data: Any) -> None:
-        self.is_pandas, self.is_polars, self._features = isinstance(data, pd.DataFrame), False, {}
+        self.is_pandas, self.is_polars = isinstance(data, pd.DataFrame), False
+        self._features: Mapping[ColumnName, object] = {}
         if not (self.is_pandas or isinstance(data, pa.Table)):
             if not is_frame(data) or isinstance(data, Mapping):
                 kind = type(data).__name__
                 raise InputTypeError(f"data must be a pandas, Polars or Arrow frame, not {kind}")
             self.is_polars = hasattr(data, "get_column")
-            if _is_dataset(data):
+            if not (self.is_polars or hasattr(data, "__arrow_c_stream__") or hasattr(data, "data")):
+                self._features, data = getattr(data, "features", None) or {}, _written_out(data)
+            elif hasattr(type(data), "with_format"):
                 # A filtered or shuffled `Dataset` shows its rows only through its indexing.
                 data, self._features = data.with_format("arrow")[:], data.features
             elif not self.is_polars:

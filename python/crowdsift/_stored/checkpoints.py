@@ -121,8 +121,21 @@ def upgrade_answers(folder: Path, schema: pa.Schema) -> None:
             with publishing(folder / MANIFEST) as partial:
                 partial.write_text(json.dumps(manifest | {"version": versions.CHECKPOINT}))
     for path in runs:
+        stored = read_mapped(path).schema
+        is_other = any(
+            it.type not in (pa.large_string(), schema.field(it.name).type)
+            for it in stored
+            if it.name in schema.names
+        )
+        if is_other or {it for it in stored.names if it.startswith("text")} != {
+            it for it in schema.names if it.startswith("text")
+        }:
+            raise InputError(
+                f"{folder} is the checkpoint of a run that read other questions of these files. "
+                "Remove it, or name another folder"
+            )
         # Version 2 had each list of labels as one text.
-        if not set(read_mapped(path).schema) <= set(schema):
+        if not set(stored) <= set(schema):
             table = pa.ipc.open_file(path.read_bytes()).read_all()
             columns = [
                 it if it.type == schema.field(name).type else lists_of_keys(it)

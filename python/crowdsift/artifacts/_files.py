@@ -1,6 +1,6 @@
 """`audit_files`. It counts each piece of the input on its own, then merges the counts in order."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -47,6 +47,8 @@ def audit_files(
     exact_labels: bool | None = None,
     task: Columns | None = None,
     worker: Column | None = None,
+    worker_from_file: bool = False,
+    na_values: str | Sequence[str] | None = None,
     tokenizer: Any = DEFAULT_TOKENIZER,
     ngrams: int = 1,
     min_count: int = 1,
@@ -91,6 +93,7 @@ def audit_files(
         task, worker: For a file with a row for each worker's judgment of a text: the columns with
             their ids. Each task's judgments then become one label first, by `LabelConsensus`, or
             without workers by a majority vote. A known platform's export needs neither.
+        worker_from_file, na_values: As for `read_answers`.
         output: A file to write the table to: .csv, .tsv, .jsonl, .parquet or .xlsx.
         statement: A file to write an artifacts statement to: .md, .txt, .tex or .tsv.
         report: A file to write the HTML report to. It needs the extra `crowdsift[report]`.
@@ -148,9 +151,13 @@ def audit_files(
         (text,) = text
     reading: dict[str, Any] = {"text": text, "label": label, "label_separator": label_separator}
     reading |= {"missing": missing, **saved_as}
-    scan = scan_texts(
-        sources, task=task, worker=worker, metadata=metadata, **reading, memory=memory
-    )
+    reading["na_values"] = na_values
+    judges: dict[str, Any] = {
+        "task": task,
+        "worker": worker,
+        "worker_from_file": worker_from_file or None,
+    }
+    scan = scan_texts(sources, metadata=metadata, **judges, **reading, memory=memory)
     tested = None if test is None else scan_texts(test, **reading, memory=memory)
     inputs, judged = scan.files, None
     outputs.check_against([*inputs, *(tested.files if tested else ())])
@@ -168,7 +175,7 @@ def audit_files(
 
         running = Running(n_jobs, memory_limit, temp_dir, None, client, progress)
         scan, judged = labelled_texts(scan, scan.judgments, exact_labels, running)
-        options |= {"task": task, "worker": worker, "aggregated": True}
+        options |= judges | {"aggregated": True}
 
     can_read_again = all(path.is_file() for path in scan.files)
 

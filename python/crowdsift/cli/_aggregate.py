@@ -63,8 +63,6 @@ def _add_answers(parser: ArgumentParser) -> None:
     add("--blanks", None, blanks, choices=("abstain", "vote"), type=str.lower)
     encoder = "the name or folder of a model that turns texts into embeddings, for rasa, hrrasa"
     add("--encoder", "MODEL", f"{encoder} and closest (default: compare the spelling)")
-    from_file = "each file holds one worker's or one system's answers, and is named after them"
-    add("--worker-from-file", None, from_file, action="store_true")
     columns = {"task": "the task's id, or a part of it", "worker": "the worker's id"}
     columns["text"] = "an answer in free text, or a pattern such as 'Answer.*'"
     columns["label"] = "an answer that is a label, or a pattern"

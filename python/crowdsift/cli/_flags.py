@@ -51,6 +51,10 @@ def add_reading(parser: ArgumentParser, several: set[str], **columns: str) -> No
     add("--label-separator", "TEXT", "what separates several labels in one cell, such as a comma")
     exact = "whether labels that differ only in case or spacing stay apart (default: they are one"
     add("--exact-labels", None, f"{exact} label, and a doubt is an error)", action=YES_OR_NO)
+    missing = "a cell that means that there is no answer, such as -1; may be repeated"
+    add("--na-value", "TEXT", missing, dest="na_values", action="append")
+    from_file = "each file holds one worker's or one system's answers, and is named after them"
+    add("--worker-from-file", None, from_file, action="store_true")
     add("--encoding", "NAME", "the encoding of text files, such as cp1252 (default: utf-8)")
     add("--delimiter", "CHARACTER", "the character between cells, if it is not recognised")
     add("--sheet", "NAME", "the sheet to read, if a workbook has several")

@@ -27,6 +27,9 @@ def say_rows(summary: ReadSummary) -> None:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
     left_out = f"left out {summary.read - summary.used:,}" + (f" ({reasons})" if reasons else "")
     say(f"Read {counted(summary.read, 'row')}, used {summary.used:,}, {left_out}.")
+    for reason in dict.fromkeys(summary.unused.values()):
+        names = [name for name, own in summary.unused.items() if own == reason]
+        say(f"Not used: {', '.join(names)} ({reason}).")
 
 
 def say_guarded(cells: int) -> None:

@@ -1,16 +1,24 @@
 """Finds the columns of a form's fields, and matches them up across files."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from crowdsift.errors import InputError
-from crowdsift.tables._names import choose, matching, not_found, require_distinct, simplified
+from crowdsift.tables._names import (
+    choose,
+    matching,
+    not_found,
+    require_distinct,
+    simplified,
+    unique,
+)
 from crowdsift.tables._printable import listed, quoted
+from crowdsift.tables._questions import Questions
 from crowdsift.tables._reader import Reader
 from crowdsift.tables._request import Column, Request
 from crowdsift.tables._sources import warn
-from crowdsift.tables.kinds._base import CellKind
+from crowdsift.tables.kinds._base import TEXT_CELLS, CellKind
 from crowdsift.tables.platforms._layout import Layout
 
 
@@ -20,6 +28,8 @@ class Field(NamedTuple):
     name: str
     kind: CellKind
     number: int = 0
+    # Whether its texts come from a short list, so that no new one may be made of their words.
+    is_choice: bool = False
 
     @property
     def key(self) -> str:
@@ -40,6 +50,8 @@ class _Wish(NamedTuple):
     # None for a column to keep.
     kind: CellKind | None
     given: Column | None
+    # For a question that was recognised: its column by the number of the file.
+    columns: Mapping[int, int] | None = None
 
     @property
     def flag(self) -> str:
@@ -79,7 +91,11 @@ def _named_column(layout: Layout, wish: _Wish, taken: Collection[int]) -> int:
 
 
 def _columns_in(
-    layout: Layout, kinds: Sequence[CellKind], wishes: Sequence[_Wish], roles: dict[int, str]
+    layout: Layout,
+    file: int,
+    kinds: Sequence[CellKind],
+    wishes: Sequence[_Wish],
+    roles: dict[int, str],
 ) -> list[list[int]]:
     """Return each wish's columns in one file. `roles` has the flags of those already in use."""
     reader, roles = layout.reader, dict(roles)
@@ -88,7 +104,9 @@ def _columns_in(
         n: str(wish.given) for n, wish in enumerate(wishes) if is_pattern(reader, wish.given)
     }
     for n, wish in enumerate(wishes):
-        if n not in patterns and (wish.given is None or matching(reader, wish.given)):
+        if wish.columns is not None:
+            found[n] = [wish.columns[file]] if file in wish.columns else []
+        elif n not in patterns and (wish.given is None or matching(reader, wish.given)):
             found[n] = [_named_column(layout, wish, roles)]
             if wish.kind:
                 require_distinct(reader, roles, wish.flag, found[n])
@@ -108,37 +126,20 @@ def _columns_in(
     return found
 
 
-def _recognised(layout: Layout, kinds: Sequence[CellKind], taken: Collection[int]) -> list[_Wish]:
-    found = [(it, n) for it in kinds for n in it.recognised(layout) if n not in taken]
-    if layout.is_form and layout.answers:
-        return [_Wish(kind, layout.reader.names[column]) for kind, column in found]
-    return [_Wish(found[0][0] if found else kinds[0], None)]
-
-
-def unique(name: str, used: Collection[str]) -> str:
-    numbered = (f"{name} ({n})" for n in range(2, len(used) + 2))
-    return name if name not in used else next(other for other in numbered if other not in used)
-
-
 def find_fields(
     layouts: Sequence[Layout],
     roles: Sequence[dict[int, str]],
     request: Request,
     kinds: Sequence[CellKind],
+    questions: Questions,
 ) -> tuple[list[Field], list[KeptColumn], list[dict[str, int]]]:
-    """Return the fields, the kept columns, and for each file the column of each key that it has.
-
-    If the user names no field, the first of the `kinds` that has a column is chosen.
-    """
+    """Return the fields, the kept columns, and for each file the column of each key that it has."""
     wishes = [
         _Wish(it, given) for it in kinds for name, given in request.answers if name == it.name
     ]
-    if not wishes:
-        each = [_recognised(it, kinds, own) for it, own in zip(layouts, roles, strict=True)]
-        forms = dict.fromkeys(wish for own in each for wish in own if wish.given is not None)
-        wishes = [wish for kind in kinds for wish in forms if wish.kind is kind] or each[0]
+    wishes = wishes or [_Wish(kind, None, columns) for kind, columns in questions.recognised()]
     wishes += [_Wish(None, it) for it in request.keep]
-    found = [_columns_in(it, kinds, wishes, own) for it, own in zip(layouts, roles, strict=True)]
+    found = [_columns_in(it, n, kinds, wishes, roles[n]) for n, it in enumerate(layouts)]
     fields: list[Field] = []
     kept: list[KeptColumn] = []
     columns: list[dict[str, int]] = [{} for _ in layouts]
@@ -147,12 +148,16 @@ def find_fields(
         for layout, in_file, own in zip(layouts, found, columns, strict=True):
             seen: set[str] = set()
             for column in in_file[n]:
-                name = layout.reader.names[column] or str(column + 1)
+                name = layout.column_name(column)
                 # A pattern's columns are matched up by name. Any other wish is a single field.
                 by_name = is_pattern(layout.reader, wish.given)
                 seen.add(identity := unique(simplified(name) if by_name else "", seen))
                 if identity not in matched:
-                    matched[identity] = _add(fields, kept, name, wish.kind)
+                    if wish.kind and wish.columns is None and not request.is_audit:
+                        questions.check(layout, column, wish.kind, request.exact_labels)
+                    is_text = wish.kind is not None and wish.kind.name == TEXT_CELLS.name
+                    is_choice = is_text and questions.is_choice(layout, column)
+                    matched[identity] = _add(fields, kept, name, wish.kind, is_choice)
                 own[(first := matched[identity]).key] = column
                 is_renamed = simplified(first.name) != simplified(name)
                 if is_renamed and column in layout.optional and isinstance(wish.given, str):
@@ -171,13 +176,13 @@ def find_fields(
 
 
 def _add(
-    fields: list[Field], kept: list[KeptColumn], name: str, kind: CellKind | None
+    fields: list[Field], kept: list[KeptColumn], name: str, kind: CellKind | None, is_choice: bool
 ) -> Field | KeptColumn:
     name = unique(name, [it.name for it in fields] + [it.name for it in kept])
     if kind is None:
         kept.append(KeptColumn(name, f"keep.{len(kept)}"))
         return kept[-1]
-    fields.append(Field(name, kind, len(fields)))
+    fields.append(Field(name, kind, len(fields), is_choice))
     return fields[-1]
 
 

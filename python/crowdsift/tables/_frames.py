@@ -3,13 +3,15 @@
 Each hands its parameters on to its `scan_*` function as `locals()`.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
 from crowdsift.errors import InputError
-from crowdsift.tables._fields import Field, unique
+from crowdsift.tables._fields import Field
+from crowdsift.tables._names import unique
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._scan import Scan, scan_answers, scan_gold, scan_texts
 from crowdsift.tables._sources import Sources
@@ -43,6 +45,7 @@ def read_answers(
     label_separator: str | None = None,
     worker_from_file: bool = False,
     need_worker: bool = True,
+    na_values: str | Sequence[str] | None = None,
     blanks: Literal["abstain", "vote"] | None = None,
     encoding: str | None = None,
     header: bool | None = None,
@@ -56,8 +59,9 @@ def read_answers(
     Rejected, cancelled and empty answers are left out and counted.
 
     Args:
-        sources: A path, glob or folder, `"-"` for standard input, or a list of them. A pandas,
-            Polars or Arrow frame or a Hugging Face `Dataset` is read in the same way.
+        sources: A path, glob or folder, `"-"` for standard input, or a list of them. An open
+            file, a pandas, Polars or Arrow frame or a Hugging Face data set is read in the same
+            way.
         task: The column or columns that identify the task, if they are not recognised.
         worker: The column that identifies the worker, if it is not recognised. If each worker has
             a column of answers, give those columns, or a pattern such as `"rater*"`.
@@ -74,6 +78,7 @@ def read_answers(
         need_worker: If false, the files may lack a worker column, and the frame then has none.
         blanks: `"abstain"` leaves empty answers out. `"vote"` keeps them as `""`, for a method
             that counts them as votes. By default they are kept only if there are several fields.
+        na_values: The cells that mean "no answer", such as `"-1"`. They never vote.
         encoding: The encoding of text files. The default is UTF-8.
         header: Whether CSV, TSV and xlsx files have a header row. By default, a row with
             known column names is taken as the header.
@@ -82,11 +87,12 @@ def read_answers(
         quotes: `False` reads quote marks as plain text, and `True` demands standard quoting.
 
     Returns:
-        A frame with the text columns `task`, `worker`, and the answers under their kind's name.
+        A frame with the columns `task`, `worker`, and the answers under their kind's name.
         With several fields, each has a column under its own name. Labels are strings if every
         answer has exactly one, and otherwise lists. Kept columns, `weight` and `embedding` follow
         if they were asked for. `attrs["summary"]` has the row counts `read`, `used` and `left_out`,
-        the `layout` that was recognised, and the `columns` that were used.
+        the `layout` that was recognised, the `columns` that were used, and why each `unused` one
+        was not.
 
     Raises:
         InputError: A file is missing, malformed or ambiguous.
@@ -101,7 +107,7 @@ def read_answers(
         (20, 'a plain table')
     """
     scan = scan_answers(**locals())
-    table = scan.table()
+    table = scan.with_typed_ids(scan.table())
     frame = _frame(table.drop_columns([it.key for it in scan.fields]), scan)
     for it in scan.fields:
         frame.insert(table.column_names.index(it.key), it.key, it.kind.to_pandas(table[it.key]))
@@ -229,7 +235,7 @@ def read_gold(
         options |= {"text": column, "fields": [Field("", own)]}
     scan = scan_gold(**options)
     table, kind = one_truth_each(scan.table(), scan.fields[0]), scan.fields[0].kind
-    tasks = table["task"].to_pandas().rename("task")
+    tasks = scan.with_typed_ids(table)["task"].to_pandas().rename("task")
     truths = kind.to_pandas(table["truth"]).set_axis(tasks).rename(kind.name)
     truths.attrs["summary"] = asdict(scan.summary)
     return truths

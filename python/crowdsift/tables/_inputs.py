@@ -1,7 +1,7 @@
 """Opens what the user gave as input, and recognises the layout of each part."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any
 
@@ -19,6 +19,13 @@ from crowdsift.tables.platforms import recognise
 from crowdsift.tables.platforms._layout import Layout
 
 
+def _sources(given: Any, flags: Flags) -> Iterator[Source]:
+    several = given if isinstance(given, list | tuple) else [given]
+    if several and all(hasattr(it, "read") for it in several):
+        return (Source.of_open(it, flags) for it in several)
+    return (Source.at(path, flags) for path in resolve(given))
+
+
 def open_layouts(sources: Any, request: Request, saved_as: Format, flags: Flags) -> list[Layout]:
     readers: list[Reader]
     if is_frame(sources):
@@ -28,7 +35,7 @@ def open_layouts(sources: Any, request: Request, saved_as: Format, flags: Flags)
     else:
         requested = RequestedColumns.of(request.columns)
         readers = []
-        for source in (Source.at(path, flags) for path in resolve(sources)):
+        for source in _sources(sources, flags):
             twin = readers[-1].twin(source) if readers else None
             readers.append(twin or open_reader(source, saved_as, requested))
         wants_answers = not (request.is_audit or request.worker_from_file or flags == GOLD_FLAGS)
@@ -55,7 +62,7 @@ def _without_results(readers: list[Reader], wants_answers: bool, sources: Any) -
     if results and inputs:
         warn(InputError(f"did not read crowdsift's own earlier output: {results}"))
     elif results and wants_answers:
-        given = [sources] if isinstance(sources, str | os.PathLike) else sources
-        if not all(os.path.isfile(it) or it == "-" for it in given):
+        given = sources if isinstance(sources, list | tuple) else [sources]
+        if not all(hasattr(it, "read") or os.path.isfile(it) or it == "-" for it in given):
             raise InputError(f"found only crowdsift's own earlier output, not answers: {results}")
     return inputs or readers

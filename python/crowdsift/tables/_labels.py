@@ -13,7 +13,7 @@ from crowdsift.tables._literals import structure
 from crowdsift.tables._printable import listed, quoted
 from crowdsift.tables._reader import TEXT, Chunk
 
-_WRAPPERS = ("choices", "rating", "label")
+_WRAPPERS = ("choices", "rating", "number", "selected", "datetime", "label")
 
 
 def labels(chunk: Chunk, column: int, separator: str | None) -> Any:
@@ -53,7 +53,7 @@ def _in_cell(cell: str, separator: str | None) -> list[str]:
     value = structure(cell)
     if value is None:
         return [cell] if separator is None else cell.split(separator)
-    found = _in_structure(value)
+    found = wrapped_labels(value)
     if found is None:
         keys = list(value) if isinstance(value, dict) else []
         advice = (
@@ -65,16 +65,16 @@ def _in_cell(cell: str, separator: str | None) -> list[str]:
     return found
 
 
-def _in_structure(value: Any) -> list[str] | None:
+def wrapped_labels(value: Any) -> list[str] | None:
     """Read a list of labels, or an object in which a platform wraps them."""
     if isinstance(value, dict):
         if isinstance(paths := value.get("taxonomy"), list):
             return [" > ".join(map(str, it)) if isinstance(it, list) else str(it) for it in paths]
         keys = [key for key in value if key in _WRAPPERS or str(key).endswith("labels")]
-        return _in_structure(value[keys[0]]) if len(keys) == 1 else None if value else []
+        return wrapped_labels(value[keys[0]]) if len(keys) == 1 else None if value else []
     if not isinstance(value, list):
         return [] if value is None else [str(value).lower() if type(value) is bool else str(value)]
-    found = [None if isinstance(item, list) else _in_structure(item) for item in value]
+    found = [None if isinstance(item, list) else wrapped_labels(item) for item in value]
     return None if None in found else [label for own in found for label in own or ()]
 
 

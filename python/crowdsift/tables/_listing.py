@@ -49,7 +49,9 @@ def resolve(sources: Sources) -> list[Path]:
     """
     named = [sources] if isinstance(sources, str | os.PathLike) else sources
     if not isinstance(named, Sequence) or not all(isinstance(s, str | os.PathLike) for s in named):
-        raise InputTypeError("sources must be a path, a glob, a folder, '-' or a list of them")
+        raise InputTypeError(
+            "sources must be a path, a glob, a folder, '-', an open file, a list of them or a frame"
+        )
     if not named:
         raise InputError("no input file was given")
     files: dict[object, Path] = {}
@@ -109,6 +111,13 @@ def _is_leftover(path: Path, given: str = "") -> bool:
     # A data set that Hugging Face saved has descriptions and caches beside its data files.
     if path.name == "dataset_dict.json":
         return True
+    # Saving again leaves the folders of splits that were removed.
+    split = path if path.is_dir() else path.parent
+    if given and split.name not in Path(given).parts:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            splits = json.loads(split.with_name("dataset_dict.json").read_bytes())["splits"]
+            if split.name not in splits:
+                return True
     if path.name in ("state.json", "dataset_info.json") or path.suffix == ".arrow":
         with suppress(OSError, ValueError, KeyError, TypeError):
             state = json.loads(path.with_name("state.json").read_bytes())

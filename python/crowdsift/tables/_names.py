@@ -1,7 +1,7 @@
 """Finds columns by name or number, and lists the names that are recognised without a flag."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,6 +13,7 @@ from crowdsift.tables._request import Column
 TASK = ("task", "taskid")
 TASK_LIKE = ("item", "itemid", "questionid", "hitid")
 WORKER = ("worker", "workerid", "annotator", "annotatorid", "performer", "rater", "raterid")
+PEOPLE = (*WORKER, "coder", "judge", "labeler", "labeller", "transcriber")
 ANSWER = (
     *("text", "answer", "output", "response", "workeranswer"),
     *("transcription", "transcript", "translation"),
@@ -27,6 +28,7 @@ PLATFORM_PREFIXES = ("input:", "output:", "golden:", "assignment:", "input.", "a
 _HEADER_WORDS = frozenset(
     (*TASK, *TASK_LIKE, *WORKER, *ANSWER, *TRUTH, *DOCUMENT, *LABEL, *LABEL_LIKE, "id", "audio")
 ) | {"unitid", "classificationid", "subjectids", "annotations", "workers", "answers"}
+_HEADER_WORDS |= {"rating", "spans", "ranking", "responseid", "startdate", "timestamp"}
 
 
 def folded(name: str) -> str:
@@ -63,7 +65,13 @@ class RequestedColumns:
         return sum(
             name in _HEADER_WORDS or name in self.names or name.startswith(PLATFORM_PREFIXES)
             for name in {simplified(cell) for cell in row if len(cell) < 200}
-        )
+        ) + self._count_numbered_people(row)
+
+    @staticmethod
+    def _count_numbered_people(row: Sequence[str]) -> int:
+        """A row of data may name one worker as `rater1`, but seldom two."""
+        count = len({it for it in row if simplified(it[:200]).rstrip("0123456789") in PEOPLE})
+        return count if count > 1 else 0
 
     def finds_header(self, lines: Sequence[str]) -> bool:
         """Whether one of the first lines has several column names, whatever its delimiter is."""
@@ -148,3 +156,8 @@ def not_found(reader: Reader, cause: str, flag: str) -> InputError:
             ", or a pattern if each worker has a column; for a file each, pass --worker-from-file"
         )
     return reader.source.error(f"{cause}; {advice}")
+
+
+def unique(name: str, used: Collection[str]) -> str:
+    numbered = (f"{name} ({n})" for n in range(2, len(used) + 2))
+    return name if name not in used else next(other for other in numbered if other not in used)

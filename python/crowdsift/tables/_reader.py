@@ -101,10 +101,14 @@ class Reader(ABC):
     title = "a plain table"
     # Further names by which the user may ask for a column.
     aliases: Mapping[int, Sequence[str]] = {}
-    # Maps each field that workers filled in to "text" or "label", if the file itself says so.
+    # Maps each field that workers filled in to the name of its kind, if the file itself says so.
     kinds: Mapping[str, str] = {}
     # The metadata of an Arrow schema.
     metadata: Mapping[bytes, bytes] = {}
+    # If a null is a cell that holds no answer, and so unlike a blank never votes: what it was.
+    null_reason: str | None = None
+    # Whether every text is in quotes, so that a typed "NA" differs from R's mark for a missing one.
+    quotes_texts = False
 
     @abstractmethod
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
@@ -141,10 +145,20 @@ class Reader(ABC):
 
     def sample(self, columns: Sequence[int]) -> list[list[object]]:
         """Return up to 1,000 cells from the start of each column."""
-        chunks = self.chunks(sorted(set(columns)), ReadSummary()) if columns else ()
-        for chunk in filter(len, chunks):
-            return [chunk.columns[number][:1000].to_pylist() for number in columns]
-        return [[] for _ in columns]
+        chunk = self.head(sorted(set(columns)), 1000)
+        return [chunk.columns[number].to_pylist() for number in columns]
+
+    def head(self, columns: Sequence[int], rows: int) -> Chunk:
+        """Return up to so many rows of the first chunk."""
+        for chunk in filter(len, self.chunks(columns, ReadSummary()) if columns else ()):
+            return Chunk(
+                self.source, {n: it[:rows] for n, it in chunk.columns.items()}, chunk.place
+            )
+        return Chunk(self.source, dict.fromkeys(columns, pa.array([], TEXT)), str)
+
+    def id_type(self, column: int) -> pa.DataType | None:
+        """The type that results give the ids from this column, if not text."""
+        return None
 
 
 def is_blank(cells: pa.Array) -> pa.BooleanArray:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from crowdsift._data.names import label_text
 from crowdsift.errors import InputError, InputTypeError
 
 Column: TypeAlias = str | int
@@ -29,7 +30,11 @@ class Request:
     label_separator: str | None = None
     worker_from_file: bool = False
     blanks: Blanks | None = None
+    na_values: Sequence[str] = ()
+    # Whether the user has said that lists are sets of labels, whatever their order shows.
+    exact_labels: bool = False
     is_audit: bool = False
+    has_several_files: bool = False
 
     @classmethod
     def of(
@@ -37,6 +42,7 @@ class Request:
         answers: Mapping[str, Columns | None],
         label_separator: str | None = None,
         worker_from_file: bool = False,
+        na_values: object = None,
         **roles: Columns | None,
     ) -> "Request":
         """From what the user passed. `answers` has the columns by the name of their kind."""
@@ -47,6 +53,8 @@ class Request:
         columns["answers"] = [
             (it, n) for it, given in answers.items() for n in _as_tuple(it, given)
         ]
+        marks = na_values if isinstance(na_values, list | tuple | set) else [na_values]
+        columns["na_values"] = [label_text(it).strip() for it in marks if it is not None]
         if worker_from_file and columns.get("worker"):
             raise InputError("give either --worker or --worker-from-file, not both")
         request = cls(**columns, label_separator=separator, worker_from_file=worker_from_file)

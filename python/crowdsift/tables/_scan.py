@@ -16,7 +16,7 @@ from crowdsift.tables._inputs import open_layouts
 from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
 from crowdsift.tables._request import Blanks, Column, Columns, Request, require_single
 from crowdsift.tables._small_files import groups, read_together
-from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS
+from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, distinct_names
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats._memory import MemoryReader
 from crowdsift.tables.kinds import CELL_KINDS
@@ -27,7 +27,12 @@ from crowdsift.tables.plans._own_gold import StoredPlan, own_gold
 from crowdsift.tables.plans._plan import Plan
 from crowdsift.tables.plans._repeats import row_hashes, without_repeats
 from crowdsift.tables.plans._texts import TextsPlan
+from crowdsift.tables.plans._transcripts import is_nist, like_the_answers, with_one_case
+from crowdsift.tables.platforms._folders import with_projects_apart
+from crowdsift.tables.platforms._items import matched_by_content
 from crowdsift.tables.platforms._layout import Layout
+from crowdsift.tables.platforms._plain import with_tasks
+from crowdsift.tables.platforms._survey import surveyed
 from crowdsift.tables.platforms._wide import stacked
 
 
@@ -74,7 +79,7 @@ class Scan:
             yield arrays
             return
         for plan in plans:
-            for chunk in plan.layout.reader.chunks(plan.columns(), summary):
+            for chunk in plan.layout.reader.chunks(plan.columns_to_read(), summary):
                 yield plan.convert(chunk, self.schema, summary)
 
     @cached_property
@@ -130,9 +135,31 @@ class Scan:
             if len(plans) > 1 or (reader.is_text and not split_text):
                 pieces.append(plans)
                 continue
-            for part in reader.split(plan.columns(), target_bytes):
+            # A checkpoint's pieces must stay the same, and a frame's hold only these columns.
+            columns = plan.columns() if reader.source.is_file else plan.columns_to_read()
+            for part in reader.split(columns, target_bytes):
                 pieces.append([replace(plan, layout=replace(plan.layout, reader=part))])
         return [Scan(plans, self.schema, self.fields, self.kept) for plans in pieces]
+
+    @cached_property
+    def id_types(self) -> dict[str, pa.DataType]:
+        """The types that `task` and `worker` have in a frame, where those are not text."""
+        found = {}
+        for role in ("task", "worker"):
+            each = ((it.layout.reader, it.roles().get(role, [])) for it in self._plans)
+            types = {reader.id_type(own[0]) if len(own) == 1 else None for reader, own in each}
+            if len(types) == 1 and None not in types:
+                found[role] = types.pop()
+        return found
+
+    def with_typed_ids(self, table: pa.Table) -> pa.Table:
+        """Give the ids their type back, so that a result joins to the frame that it came from."""
+        for role, kind in self.id_types.items():
+            if role in table.column_names:
+                table = table.set_column(
+                    table.column_names.index(role), role, table[role].cast(kind)
+                )
+        return table
 
     def table(self) -> pa.Table:
         """All rows as one `pyarrow.Table`."""
@@ -152,13 +179,17 @@ def _input_layouts(
 ) -> tuple[list[Layout], Request]:
     """Return layouts with a row for each answer, and what is left to ask of them."""
     layouts = open_layouts(sources, request, saved_as, INPUT_FLAGS)
-    pairs = [stacked(layout, request) for layout in layouts]
+    request = replace(request, has_several_files=len(layouts) > 1)
+    if not request.task:
+        layouts = with_projects_apart(matched_by_content(with_one_case(layouts)))
+    pairs = [surveyed(it, request) or stacked(it, request) for it in layouts]
     for layout, rest in pairs:
         if rest != pairs[0][1]:
             raise layout.reader.source.error(
                 "some files have a column for each worker and others do not; give them one shape"
             )
-    return [layout for layout, _ in pairs], pairs[0][1]
+    layouts, request = [layout for layout, _ in pairs], pairs[0][1]
+    return layouts if request.is_audit else with_tasks(layouts, request), request
 
 
 def _answers_scan(plans: Sequence[AnswersPlan]) -> Scan:
@@ -210,7 +241,7 @@ def scan_answers(
 
 def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
     layouts = [plan.layout for plan in plans]
-    asked = bool(request.task or request.worker)
+    asked = bool(request.task or request.worker or request.worker_from_file)
     if not asked and not all(it.is_export and it.task and it.worker for it in layouts):
         return None
     answers = []
@@ -220,6 +251,9 @@ def _judgments(plans: Sequence[TextsPlan], request: Request) -> Scan | None:
         # Without a column of ids, the judgments of one text are known by that text.
         layout = replace(plan.layout, task=plan.layout.task or list(plan.texts))
         answers += plan_answers([layout], own, [LABEL_CELLS], False, False)
+    if request.worker_from_file:
+        names = distinct_names([it.reader.source for it in layouts])
+        answers = [replace(it, file_worker=name) for it, name in zip(answers, names, strict=True)]
     if not all("worker" in plan.others for plan in answers):
         answers = [replace(plan, others={}) for plan in answers]
     if not asked:
@@ -249,6 +283,8 @@ def scan_texts(
     metadata: Columns | None = None,
     task: Columns | None = None,
     worker: Column | None = None,
+    worker_from_file: bool = False,
+    na_values: object = None,
     label_separator: str | None = None,
     missing: Literal["raise", "drop"] = "raise",
     **options: Unpack[FormatOptions],
@@ -260,12 +296,12 @@ def scan_texts(
     """
     if missing not in ("raise", "drop"):
         raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
-    request = Request.of(
-        {"label": label}, label_separator, text=text, keep=metadata, task=task, worker=worker
-    )
+    roles = {"text": text, "keep": metadata, "task": task, "worker": worker}
+    request = Request.of({"label": label}, label_separator, worker_from_file, na_values, **roles)
     require_single("--label", request.answer_columns)
     layouts, request = _input_layouts(sources, replace(request, is_audit=True), Format(**options))
-    plans = without_repeats([TextsPlan.of(it, request, missing == "drop") for it in layouts])
+    plans = [TextsPlan.of(it, request, missing == "drop") for it in layouts]
+    plans = plans if worker_from_file else without_repeats(plans)
     fields, kept = plans[0].fields(), plans[0].kept()
     schema = {"text": TEXT, "label": pa.list_(TEXT)} | {it.key: TEXT for it in fields}
     scan = Scan(plans, pa.schema(schema | {it.key: TEXT for it in kept}), fields, kept)
@@ -274,13 +310,22 @@ def scan_texts(
 
 
 def open_gold(
-    sources: Any, request: Request, saved_as: Format, fields: Sequence[Field], empty: Empty
+    sources: Any,
+    request: Request,
+    saved_as: Format,
+    fields: Sequence[Field],
+    empty: Empty,
+    answers: Scan | None = None,
 ) -> Scan:
-    """Scan `task` and the true answer to each of `fields`."""
+    """Scan `task` and the true answer to each of `fields`, which are those of the `answers`."""
     # A form's gold must have a header, which the fields' names help to find.
     known = replace(request, keep=tuple(it.name for it in fields)) if len(fields) > 1 else request
     layouts = open_layouts(sources, known, saved_as, GOLD_FLAGS)
     plans = [GoldPlan.of(layout, request, fields, empty) for layout in layouts]
+    if any(is_nist(it.layout) for it in (*plans, *(answers._plans if answers else ()))):
+        plans = [
+            replace(it, layout=like_the_answers(it.layout, it.task, answers or ())) for it in plans
+        ]
     schema = {"task": TEXT} | {it.key: it.kind.arrow_type for it in fields}
     return Scan(plans, pa.schema(schema), fields)
 

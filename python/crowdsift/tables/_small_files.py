@@ -37,7 +37,9 @@ def read_together(
     first, own = plans[0], ReadSummary()
     sources = [plan.layout.reader.source for plan in plans]
     with suppress(InputError):
-        if (chunk := first.layout.reader.chunk_of_all(sources, first.columns(), own)) is not None:
+        if (
+            chunk := first.layout.reader.chunk_of_all(sources, first.columns_to_read(), own)
+        ) is not None:
             arrays = first.convert(chunk, schema, own)
             summary.use(own.used)
             for reason, rows in own.left_out.items():

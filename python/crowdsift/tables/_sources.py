@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias, cast
+from typing import IO, Any, NamedTuple, TypeAlias, cast
 
 import pyarrow as pa
 
@@ -104,6 +104,18 @@ class Source:
             return source
         with source._open_raw() as pipe:
             return cls(source.path, source.name, flags, pipe.read())
+
+    @classmethod
+    def of_open(cls, file: IO[Any], flags: Flags) -> "Source":
+        """Read what is left of a file that the user has opened, and leave it open."""
+        name = getattr(file, "name", None)
+        path = Path(name if isinstance(name, str | os.PathLike) else "the open file")
+        try:
+            content = file.read()
+        except (OSError, ValueError) as error:
+            raise path_error(path, f"cannot be read: {error}") from error
+        content = content.encode() if isinstance(content, str) else bytes(content)
+        return cls(path.absolute(), printable(str(path)), flags, content, path.is_file())
 
     def error(self, cause: str, place: str = "") -> InputError:
         """Make an error that names this input and, if given, a `place` such as "line 7"."""

@@ -11,6 +11,7 @@ class ReadSummary:
     `left_out` maps each reason to a count. `read` equals `used` plus all of those counts.
     `layout` says what kind of table was recognised, such as "a Mechanical Turk batch", and
     `columns` maps each role, such as "task", to the names of the columns that were used for it.
+    `unused` says of each other column that may hold something of a worker's why it was not used.
     """
 
     read: int = 0
@@ -18,6 +19,7 @@ class ReadSummary:
     left_out: dict[str, int] = field(default_factory=dict)
     layout: str = field(default="", compare=False, repr=False)
     columns: dict[str, list[str]] = field(default_factory=dict, compare=False, repr=False)
+    unused: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def __add__(self, other: "ReadSummary") -> "ReadSummary":
         left_out = dict(Counter(self.left_out) + Counter(other.left_out))
@@ -27,9 +29,8 @@ class ReadSummary:
             for role in self.columns | other.columns
         }
         layout = " and ".join(filter(None, layouts))
-        return ReadSummary(
-            self.read + other.read, self.used + other.used, left_out, layout, columns
-        )
+        rows = self.read + other.read, self.used + other.used
+        return ReadSummary(*rows, left_out, layout, columns, self.unused | other.unused)
 
     def use(self, rows: int) -> None:
         self.read += rows

@@ -7,10 +7,12 @@ from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdsift.tables import _cells
-from crowdsift.tables._reader import Chunk, Reader
+from crowdsift.tables._reader import TEXT, Chunk, Reader
 from crowdsift.tables._summary import ReadSummary
+from crowdsift.tables.formats._memory import MemoryReader
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -27,6 +29,7 @@ class View(Reader):
         self.is_text = inner.is_text
         self.names = [*inner.names, *added]
         self.title, self.aliases, self.kinds = inner.title, inner.aliases, inner.kinds
+        self.null_reason, self.quotes_texts = inner.null_reason, inner.quotes_texts
 
     def needs(self, columns: Sequence[int]) -> list[int]:
         """Return the inner reader's columns that are needed to make `columns`."""
@@ -45,8 +48,40 @@ class View(Reader):
     def origins(self, column: int) -> list[int]:
         return self.inner.origins(column)
 
+    def id_type(self, column: int) -> pa.DataType | None:
+        return self.inner.id_type(column) if column < len(self.inner.names) else None
+
     def holds_float32(self, column: int) -> bool:
         return column < len(self.inner.names) and self.inner.holds_float32(column)
+
+
+class _NumberedView(View):
+    def __init__(self, inner: Reader, prefix: str) -> None:
+        super().__init__(inner, ["row number"])
+        self._prefix = prefix
+
+    def needs(self, columns: Sequence[int]) -> list[int]:
+        return super().needs(columns) or [0]
+
+    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+        return [self]
+
+    def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
+        before = 0
+        for chunk in self.inner.chunks(self.needs(columns), summary):
+            numbers = pa.array(np.arange(len(chunk)) + before + 1).cast(TEXT)
+            before += len(chunk)
+            chunk.columns[len(self.inner.names)] = pc.utf8_replace_slice(
+                numbers, 0, 0, self._prefix
+            )
+            yield chunk.select(columns)
+
+
+def with_row_numbers(reader: Reader, names_file: bool) -> Reader:
+    """Add a last column that counts the rows of data from 1, or for a frame has its index."""
+    if isinstance(reader, MemoryReader):
+        return reader.with_index()
+    return _NumberedView(reader, f"{reader.source.name} | " * names_file)
 
 
 def _parse_rows(

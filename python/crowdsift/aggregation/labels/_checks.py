@@ -17,7 +17,7 @@ _MOST_UNUSED_TASKS = 4
 
 def check_labels(labels: pd.Index, values: pd.Index, tasks: int) -> None:
     """`values` are the distinct answers to this batch's `tasks`."""
-    advice = "For free text, use Consensus in Python, or --text on the command line"
+    advice = "For free text, use Consensus or --text, and for numbers, RatingConsensus or --rating"
     if len(labels) > MOST_LABELS:
         raise InputError(
             f"there are {len(labels):,} different labels, and the limit is {MOST_LABELS:,}. "

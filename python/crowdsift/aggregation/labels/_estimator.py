@@ -19,7 +19,7 @@ from crowdsift.aggregation.core._method import Job, run
 from crowdsift.aggregation.core._shard import Answers, MemoryShard, Truths, read_ids
 from crowdsift.aggregation.labels._crowd import NONE, Scores, Selection
 from crowdsift.aggregation.labels._label_method import Chosen, LabelMethod, LabelState, Model
-from crowdsift.aggregation.labels._label_sets import with_sets
+from crowdsift.aggregation.labels._label_sets import check_unordered, with_sets
 from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._tally import as_lists, count_agreeing
 from crowdsift.errors import InputError
@@ -40,7 +40,9 @@ def read_labels(
                 f"label and answers; the answers' tasks are such as {tasks.index.tolist()[0]!r}"
             )
         truths = Truths(codes, with_sets(known.infer_objects(), "true_labels"))
-    labels = with_sets(frame["label"], "the column 'label'")
+    labels = with_sets(column := frame["label"], "the column 'label'")
+    if labels is not column and not (exact or AS_TYPED.get()):
+        check_unordered(tasks.codes, column)
     answers = Answers(tasks, workers.coded, labels, truths, "label")
     return answers if AS_TYPED.get() else respelled(answers, exact, history), workers
 
@@ -104,7 +106,6 @@ class LabelEstimator(Estimator, LabelMethod):
     confidence_: "pd.Series[float]"
     agreeing_: "pd.Series[int]"
     skills_: "pd.Series[float]"
-    exact_labels: bool | None = None
     # crowd-kit lists some methods' tasks in the order of their first rows.
     _tasks_as_met = False
 

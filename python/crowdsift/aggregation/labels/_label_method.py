@@ -1,7 +1,7 @@
 """What all methods for labels share: the list of labels, sets of labels, and the decision."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, ClassVar, NamedTuple
 
@@ -31,6 +31,7 @@ from crowdsift.aggregation.labels._crowd import (
 )
 from crowdsift.aggregation.labels._kind import LABELS
 from crowdsift.aggregation.labels._label_sets import is_set, members, names_of
+from crowdsift.aggregation.labels._measurements import MOST_GRADES, as_numbers, check_not_ratings
 from crowdsift.errors import InputError
 
 # Probabilities are worked out for this many at a time, so that many labels need little memory.
@@ -139,6 +140,7 @@ class LabelMethod(Method[LabelState, Chosen]):
     # Whether `probabilities` gives something other than what the scores do.
     _has_own_probabilities: ClassVar[bool] = False
     _checks_labels: ClassVar[bool] = True
+    exact_labels: bool | None = None
 
     def learn(self, crowd: Crowd, state: LabelState) -> Model:
         raise NotImplementedError
@@ -174,6 +176,7 @@ class LabelMethod(Method[LabelState, Chosen]):
         return (Crowd(job, shards, own) for own in each if len(state.labels))
 
     def fit_job(self, job: Job) -> LabelState:
+        first = replace(job, shards=job.shards[:1])
         job, shards = self.census(job, voters := self._voters(job))
         values = shards[0].values
         if len(shards) > 1:
@@ -195,6 +198,9 @@ class LabelMethod(Method[LabelState, Chosen]):
             labels = sorted_ids([*labels.tolist(), *past], "label") if past else labels
         if self._checks_labels:
             check_labels(labels, values, sum(shard.tasks for shard in shards))
+            may_be_ratings = len(labels) > MOST_GRADES and not (has_sets or self.exact_labels)
+            if may_be_ratings and as_numbers(labels).notna().mean() > 0.9:
+                list(first.map(check_not_ratings))
         state = LabelState(labels, has_sets, voters, sum(shard.gold_tasks for shard in shards))
         for crowd in self.crowds(job, state, shards):
             state.keys.append(crowd.keys)

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crowdsift._data.columns import Column
+from crowdsift._data.columns import Codes, Column, take
+from crowdsift._data.list_order import list_order
 from crowdsift._data.names import plain
 from crowdsift.errors import InputError
 
 _LISTS = (list, set, frozenset, np.ndarray)
+_ROWS_CHECKED = 2000
 
 
 def is_set(value: object) -> bool:
@@ -43,3 +45,18 @@ def with_sets(column: Column, name: str) -> Column:
         return labels
 
     return column.map(as_set, na_action="ignore")
+
+
+def check_unordered(tasks: Codes, column: Column) -> None:
+    """Raises if the lists are rankings or tags, whose order a set would lose."""
+    rows = np.argsort(tasks, kind="stable")[:_ROWS_CHECKED]
+    cells = take(column, rows.astype(np.uint32))
+    lists = [
+        list(map(str, it)) if isinstance(it, list | tuple | np.ndarray) else [""] for it in cells
+    ]
+    if kind := list_order(tasks[rows].tolist(), lists, True):
+        method = {"spans": "SpanConsensus", "ranking": "RankingConsensus"}[kind]
+        raise InputError(
+            f"the order of the lists matters, as in {lists[0]!r:.60}, and labels have none. Use "
+            f"{method}, or if they are sets of labels after all, pass exact_labels=True"
+        )

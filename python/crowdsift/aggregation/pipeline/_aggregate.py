@@ -33,6 +33,7 @@ def aggregate_files(
     ranking: Columns | None = None,
     label_separator: str | None = None,
     exact_labels: bool | None = None,
+    na_values: str | Sequence[str] | None = None,
     keep: Columns | None = None,
     weight: Column | None = None,
     worker_from_file: bool = False,
@@ -112,9 +113,9 @@ def aggregate_files(
     """
     roles = {"task": task, "worker": worker, "keep": keep, "weight": weight, "embedding": embedding}
     answers = {"text": text, "label": label, "rating": rating, "spans": spans, "ranking": ranking}
-    request = Request.of(answers, label_separator, worker_from_file, **roles)
+    request = Request.of(answers, label_separator, worker_from_file, na_values, **roles)
     methods: Sequence[Any] = method if isinstance(method, list | tuple) else [method]
-    choice = MethodChoice(methods, request, parameters, blanks, encoder)
+    choice = MethodChoice(methods, request, parameters, blanks, encoder, exact_labels)
     reading = Reading(
         Source(sources, request, Format(encoding, header, delimiter, sheet, quotes)),
         Source(

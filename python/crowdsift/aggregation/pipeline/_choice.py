@@ -12,6 +12,7 @@ from crowdsift.aggregation.pipeline._registry import (
     DEFAULT_METHOD,
     by_kind,
     describe,
+    for_field,
     set_parameters,
     takes_blanks,
 )
@@ -45,6 +46,7 @@ class MethodChoice:
         parameters: Mapping[str, object] | None = None,
         blanks: Blanks | None = None,
         encoder: object = None,
+        exact_labels: bool | None = None,
     ) -> None:
         self._given = [by_kind(it, bool(request.embedding)) for it in given]
         self._estimators = by_kind(DEFAULT_METHOD, bool(request.embedding))
@@ -53,6 +55,9 @@ class MethodChoice:
             self._estimators |= kinds
         if not len(self._estimators) >= len(set(map(tuple, self._given))) == len(self._given):
             raise InputError("give one method for each kind of answer; evaluate compares more")
+        for it in self._estimators.values():
+            if exact_labels and "exact_labels" in it.get_params():
+                it.set_params(exact_labels=True)
         self._methods = {name: it._method() for name, it in self._estimators.items()}
         check_encoder(encoder, request, any(it.needs_embeddings for it in self._methods.values()))
         asked = {name for name, _ in request.answers} or {next(iter(it)) for it in self._given}
@@ -90,7 +95,10 @@ class MethodChoice:
                 raise InputError(
                     "blanks can vote only in consensus, select, plurality and with labels"
                 )
-        jobs = [FieldJob(it, own := used[it.kind.name], own._method()) for it in scan.fields]
+        jobs = [
+            FieldJob(it, own := for_field(used[it.kind.name], it), own._method())
+            for it in scan.fields
+        ]
         for job in jobs:
             if "weight" in scan.schema.names and not job.method.takes_weights:
                 raise InputError(f"{job.method_name} cannot use --weight: choose consensus")

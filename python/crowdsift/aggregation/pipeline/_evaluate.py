@@ -29,6 +29,7 @@ from crowdsift.aggregation.pipeline._registry import (
     DEFAULT_METHOD,
     METHODS,
     by_kind,
+    for_field,
     set_parameters,
     takes_blanks,
 )
@@ -87,14 +88,18 @@ def evaluate(
         A row for each method, the best first. `wer` is its word error rate in percent, averaged
         over the `tasks` that have both answers and a true text, and `seconds` is its time.
         `gleu` is the share of words and phrases in common with the truth, which suits translations.
-        For labels, `accuracy` and the mean `confidence` stand in place of these. With several
-        fields, each has its own rows, and `field` names it.
+        In their place, labels have `accuracy` and the mean `confidence`, ratings have `mean_error`
+        and `correlation`, spans have `f1`, `precision` and `recall`, and rankings have
+        `pair_accuracy` and `exact`. With several fields, each has its own rows, and `field` names
+        it.
     """
     tables.check_table_path(output)
     parameters = dict(parameters or {})
     blanks = checked_blanks(blanks, parameters)
     candidates = _candidates(methods, reading.get("embedding") is not None)
     everyone = [it for own in candidates for it in own.estimators.values()]
+    for it in (it for it in everyone if exact_labels and "exact_labels" in it.get_params()):
+        it.set_params(exact_labels=True)
     known = [*by_kind(DEFAULT_METHOD, False).values(), *everyone]
     kinds = {it.kind.name: it.kind for it in (own._method() for own in known)}
     sources = _sources(answers, gold, list(kinds), reading)
@@ -159,6 +164,7 @@ def _sources(
         return {it: options.pop(prefix + it) for it in names if prefix + it in options}
 
     roles = ["task", "worker", "keep", "weight", "embedding", "label_separator", "worker_from_file"]
+    roles.append("na_values")
     request, saving = tables.Request.of(taken(kinds), **taken(roles)), list(vars(tables.Format()))
     columns = {"task": options.pop("gold_task", None), "truth": options.pop("gold_text", None)}
     found = (
@@ -215,7 +221,7 @@ def _trials(
     encoder: object,
 ) -> Iterator[tuple[int, float, dict[str, object]]]:
     """For each number of answers a task: that number, the mean error, and the row."""
-    method, key = estimator._method(), field.key
+    method, key = for_field(estimator, field)._method(), field.key
     if not (method.blanks_vote or method.takes_blanks):
         # Each empty answer becomes null, as in a scan where blanks abstain.
         given = pc.if_else(pc.equal(field.kind.keys(table[key]), ""), None, table[key])

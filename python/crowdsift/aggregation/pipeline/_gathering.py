@@ -50,6 +50,7 @@ def checkpoint_identity(
     found |= {f"gold_{it}": getattr(gold.saved_as, it) for it in ("encoding", "header", "sheet")}
     return found | {
         "worker_from_file": own.request.worker_from_file or None,
+        "na_values": own.request.na_values or None,
         "gold_task": gold.request.task,
         "gold_text": gold.request.truth,
         "gold_files": len(inputs.files) - len(scan.files),

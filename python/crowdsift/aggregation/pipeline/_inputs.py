@@ -32,7 +32,7 @@ class Inputs:
     ) -> "Inputs":
         own, gold = reading.answers, reading.gold
         request, saved_as = (
-            replace(own.request, blanks=blanks),
+            replace(own.request, blanks=blanks, exact_labels=bool(reading.exact_labels)),
             replace(own.saved_as, memory=memory),
         )
         scan = tables.open_answers(own.data, request, saved_as, kinds, need_worker=need_worker)
@@ -40,10 +40,17 @@ class Inputs:
         is_task_named = bool(request.task) or not scan.has_unused_columns
         if gold.data is None:
             return cls(reading, scan, scan.gold, is_task_named)
-        request = replace(gold.request, label_separator=request.label_separator)
+        request = replace(
+            gold.request, label_separator=request.label_separator, na_values=request.na_values
+        )
         is_nothing = reading.empty_gold == "nothing"
         truths = tables.open_gold(
-            gold.data, request, gold.saved_as, scan.fields, "nothing" if is_nothing else "open"
+            gold.data,
+            request,
+            gold.saved_as,
+            scan.fields,
+            "nothing" if is_nothing else "open",
+            scan,
         )
         return cls(reading, scan, truths, is_task_named)
 

@@ -94,7 +94,9 @@ class Page:
         for it in self._fields:
             figures += agreement_facts(it.totals, f"{it.field.name}: ")
         return _report.render_forms(
-            _report.FormReport(sources, name, figures, summaries, workers.reset_index(), forms)
+            _report.FormReport(
+                sources, name, figures, summaries, workers.rename(index=str).reset_index(), forms
+            )
         )
 
     def _form(self, task: str, cells: list[_Cell], rows: pa.Table) -> _report.FormView:

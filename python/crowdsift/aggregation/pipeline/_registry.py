@@ -20,6 +20,7 @@ from crowdsift.aggregation.text._consensus import Consensus
 from crowdsift.aggregation.text._plurality import Plurality
 from crowdsift.aggregation.text._rover import ROVER
 from crowdsift.errors import InputError
+from crowdsift.tables import Field
 
 METHODS: dict[str, Callable[[], Estimator]] = {
     "consensus": Consensus,
@@ -68,6 +69,13 @@ def by_kind(method: str | Estimator, has_embeddings: bool) -> dict[str, Estimato
     methods = [method, *_FOR_OTHER_KINDS.get(method, ())] if isinstance(method, str) else [method]
     estimators = [make_estimator(it, has_embeddings) for it in methods]
     return {it._method().kind.name: it for it in estimators}
+
+
+def for_field(estimator: Estimator, field: Field) -> Estimator:
+    """Among choices, Consensus picks a whole answer, since their words would make a new option."""
+    if field.is_choice and isinstance(estimator, Consensus):
+        return make_estimator(estimator).set_params(mode="select")
+    return estimator
 
 
 def takes_blanks(estimator: Estimator) -> bool:

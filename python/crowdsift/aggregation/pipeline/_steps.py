@@ -57,8 +57,8 @@ class Aggregation:
             and `answers`, and then `NAME`, `NAME.confidence` and `NAME.agreeing` for each field. It
             is None if the results were written to `output`.
         workers: By worker: `answers`, and what the method has learned, such as `error_rate`.
-        summary: The `layout` and `columns` that were read, the rows `read` and `used`, and those
-            `left_out` by reason.
+        summary: The `layout` and `columns` that were read, why each `unused` column was not,
+            the rows `read` and `used`, and those `left_out` by reason.
         n_tasks, n_gold_tasks: The rows of the result, and how many of them came from the gold.
         n_guarded: The cells that were given an apostrophe, so that a spreadsheet shows them.
         methods: The name of each field's method, by the field's name.
@@ -135,8 +135,11 @@ def aggregate(
         if production.save_model is not None:
             stack.enter_context(saving(production.save_model, learned, other_fields))
         stack.enter_context(tables.replacing_together())
-        frame, guarded = _write_results(rows, outputs, take)
+        frame, guarded = _write_results(rows, inputs.answers, outputs, take)
         workers, summary = worker_table(fields, parts.worker_ids()), parts.summary
+        ids = inputs.answers.with_typed_ids(pa.table({"worker": parts.roster}))["worker"]
+        if ids.type != parts.roster.type:
+            workers = workers.set_axis(pd.Index(ids.to_pandas(), name="worker"))
         if outputs.workers is not None:
             with tables.TableWriter(outputs.workers, outputs.raw) as writer:
                 writer.write(pa.Table.from_pandas(workers.reset_index(), preserve_index=False))
@@ -184,7 +187,10 @@ def _fit(
 
 
 def _write_results(
-    rows: Iterator[pa.Table], outputs: Outputs, take: Callable[[pa.Table], None] | None
+    rows: Iterator[pa.Table],
+    scan: tables.Scan,
+    outputs: Outputs,
+    take: Callable[[pa.Table], None] | None,
 ) -> tuple[pd.DataFrame | None, int]:
     """The results as a frame if they go nowhere else, and the number of guarded cells."""
     kept: list[pa.Table] = []
@@ -192,10 +198,11 @@ def _write_results(
     with writer if outputs.results else nullcontext():
         for table in rows:
             warn_of_spaces(table["task"], "task")
-            (take or (writer.write if outputs.results else kept.append))(table)
+            (take or (writer.write if outputs.results else kept.append))(scan.with_typed_ids(table))
     if not kept:
         return None, writer.guarded
     table = pa.concat_tables(kept)
+    table = table.sort_by("task") if "task" in scan.id_types else table
     frame: pd.DataFrame = table.to_pandas()
     for column in (it for it in table.schema if pa.types.is_nested(it.type)):
         frame[column.name] = table[column.name].to_pylist()

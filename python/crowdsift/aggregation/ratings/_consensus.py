@@ -70,7 +70,7 @@ class RatingConsensus(WeighingMethod[RatingState, Rated]):
     >>> answers.loc[answers["task"] == "essay-2", "rating"].tolist()
     [85.0, 850.0, 80.0, 40.0]
     >>> round(found.ratings_["essay-2"])
-    80
+    82
 
     The result is a mean in which a worker counts more the closer they usually are to the others,
     and in which a wild answer hardly counts. It always lies within the task's answers. `fit` takes
@@ -114,8 +114,10 @@ class RatingConsensus(WeighingMethod[RatingState, Rated]):
             if change <= _SETTLED * answers.sum() or self._is_plain or round_ == _MOST_ROUNDS:
                 break
             state = state._replace(precisions=precisions)
-        scale = state.scale._replace(range=high - low if high > low else 1.0)
-        return RatingState(scale, state.precisions, noise[0] / noise[1] if noise[1] else np.nan)
+        variance = noise[0] / noise[1] if noise[1] else np.nan
+        # In a tiny job, the answers that are not wild may all be alike.
+        width = np.nanmax([high - low, 0 if scale.is_relative else 2 * np.sqrt(variance), 0]) or 1.0
+        return RatingState(state.scale._replace(range=width), state.precisions, variance)
 
     def decide(self, shard: Shard, state: RatingState, *, threads: int) -> Rated:
         answers, (by_worker, by_task, _, _) = (

@@ -27,7 +27,7 @@ from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
 from crowdsift.tables._sources import Source, count_lines, format_suffix, rest_of_line
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables.formats import _header
+from crowdsift.tables.formats import _header, _r_files
 from crowdsift.tables.formats._dialect import Dialect, Record
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
 
@@ -121,8 +121,11 @@ class DelimitedReader(Reader):
         self._skipped = [_header.filled(record.cells) > 0 for record in above[:-1]]
         self._set_columns([row for row in rows[len(above) :] if _header.filled(row)])
         is_certain = at == 0 and requested.count_names(rows[0]) > 1 and not self._dialect.padded
+        rows_text = text[above[-2].end if above[1:] else 0 : records[-1].end]
+        self.quotes_texts = self.has_header and _r_files.quotes_texts(rows_text, delimiter)
+        self.null_reason = "missing value" if self.quotes_texts else None
         # A file that starts with this line needs no search for its delimiter and header.
-        self._known_start = head[: self._start] if is_certain else ""
+        self._known_start = head[: self._start] if is_certain and not self.quotes_texts else ""
 
     def twin(self, source: Source) -> Self | None:
         """A reader for a file that has the same header as this one, and a first row to match."""
@@ -227,6 +230,8 @@ class DelimitedReader(Reader):
         for fresh in chain(self.source.blocks(self._encoding, BLOCK_BYTES, self._start), [b""]):
             if not (block := unparsed + fresh):
                 return
+            if self.quotes_texts:
+                block = _r_files.marked(block, dialect.delimiter)
             arrays, used = self._parse_block(block, dialect) or ([], 0)
             if not used or (used < len(block) and not fresh):
                 text = self.source.decoded(block)
@@ -235,6 +240,7 @@ class DelimitedReader(Reader):
                     dialect = replace(dialect, quotes=True)
                 arrays = _header.to_arrays([record.cells for record in records], len(self.names))
                 used = len(text[: records[-1].end].encode()) if records else 0
+            arrays = list(map(_r_files.with_nulls, arrays)) if self.quotes_texts else arrays
             yield Chunk(self.source, dict(enumerate(arrays)), partial(self._place, block, line))
             unparsed = block[used:]
             line += count_lines(block) - count_lines(unparsed)

@@ -31,11 +31,11 @@ Located = tuple[str, dict[str, object]]
 
 def _arrow_type(value: object) -> pa.DataType | None:
     """Return the Arrow type that reads such a value unchanged, or `None` if there is none."""
-    if isinstance(value, JsonNumber):
-        return pa.int64() if value.lstrip("-").isdecimal() else None
+    if isinstance(value, JsonNumber | int):
+        return pa.int64() if type(value) is int else None
     if isinstance(value, list) and value:
         items = set(map(_arrow_type, value))
-        if None in items and all(isinstance(item, JsonNumber) for item in value):
+        if None in items and all(type(item) in (JsonNumber, int) for item in value):
             return pa.list_(pa.float64())
         item = items.pop()
         return None if item is None or items else pa.list_(item)
@@ -117,7 +117,8 @@ class JsonReader(Reader):
             return
         self._nested = True
         try:
-            self._kinds |= _label_studio_json.kinds(record)
+            for name, kind in _label_studio_json.kinds(record):
+                self._kinds[name] = kind if self._kinds.get(name) != "regions" else "regions"
             yield from ((place, flat) for flat in _label_studio_json.flatten(record))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise self.source.error("a Label Studio annotation is malformed", place) from error

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from crowdsift.tables._regions import reading_order
+from crowdsift.tables._regions import is_region, reading_order
 
 # These become the last columns, after the task's data and the answers.
 DETAILS = ("created_at", "updated_at", "last_action", "ground_truth")
 _RECORD_KEYS = ("id", "annotator", "annotation_id", "was_cancelled", *DETAILS)
+_KINDS = dict.fromkeys(["choices", "taxonomy", "pairwise", "datetime"], "label")
+_KINDS |= {"textarea": "text", "rating": "rating", "number": "rating"}
 _AFTER_REVIEW = ("updated", "accepted", "fixed_and_accepted", "deleted_review")
 
 
@@ -21,14 +23,36 @@ def _column(result: dict[str, object]) -> str:
     return f"result.{name}" if name in _RECORD_KEYS else name
 
 
-def kinds(task: dict[str, Any]) -> dict[str, str]:
-    """Tell of each control that the task's annotators used whether it holds text or labels."""
-    return {
-        _column(result): "text" if result["type"] == "textarea" else "label"
-        for annotation in task["annotations"]
-        for result in annotation.get("result") or ()
-        if result.get("type") in ("textarea", "choices", "taxonomy", "rating", "number")
-    }
+def _kind(result: dict[str, Any]) -> str:
+    control, value = result["type"], result["value"]
+    if control in ("labels", "hypertextlabels"):
+        # A recording's regions have times, and a dialogue's count within each of its turns.
+        ends = value.get("globalOffsets") or value
+        is_text = not ({"channel", "startOffset"} & ends.keys() or "original_length" in result)
+        return (
+            "spans"
+            if is_text and all(str(ends.get(it)).isdecimal() for it in ("start", "end"))
+            else "regions"
+        )
+    if control == "ranker":
+        return "ranking" if len(value.get(control) or ()) == 1 else "regions"
+    return (
+        "regions" if control != "textarea" and is_region(value) else _KINDS.get(control, "regions")
+    )
+
+
+def _results(annotation: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for result in annotation.get("result") or ():
+        if result.get("type") == "relation":
+            yield {"from_name": "relations", "type": "relation", "value": {"relation": "link"}}
+        elif result.get("value") and "from_name" in result:
+            yield {"type": None} | result
+
+
+def kinds(task: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each control that the task's annotators used, with its kind of answer or with "regions"."""
+    for annotation in task["annotations"]:
+        yield from ((_column(result), _kind(result)) for result in _results(annotation))
 
 
 def _last_action(annotation: dict[str, Any]) -> object:
@@ -44,10 +68,12 @@ def _values(results: list[dict[str, Any]]) -> Iterator[object]:
     """Yield one control's values, page by page and in reading order."""
     results.sort(key=_page)
     for _, page in groupby(results, _page):
-        regions = [(result.get("type"), result.get("value") or {}) for result in page]
+        regions = [(result["type"], result["value"]) for result in page]
         for index in reading_order([region for _, region in regions]):
             kind, region = regions[index]
-            value = region.get("text" if kind == "textarea" else kind)
+            value = region.get({"textarea": "text", "pairwise": "selected"}.get(kind, kind))
+            if kind in ("labels", "hypertextlabels", "ranker"):
+                value = region
             if kind == "taxonomy":
                 value = [" > ".join(path) for path in value or ()]
             yield from value if isinstance(value, list) else [] if value is None else [value]
@@ -71,9 +97,8 @@ def flatten(task: dict[str, Any]) -> Iterator[dict[str, object]]:
         }
         record |= {f"data.{key}": value for key, value in task["data"].items()}
         controls: dict[str, list[dict[str, Any]]] = {}
-        for result in annotation.get("result") or ():
-            if result.get("value") and "from_name" in result:
-                controls.setdefault(_column(result), []).append(result)
+        for result in _results(annotation):
+            controls.setdefault(_column(result), []).append(result)
         record |= {name: list(_values(results)) for name, results in controls.items()}
         record |= {key: annotation.get(key) for key in DETAILS}
         yield record | {"last_action": _last_action(annotation)}

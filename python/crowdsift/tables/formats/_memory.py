@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from crowdsift._data.frames import Frame
@@ -41,6 +42,34 @@ class MemoryReader(Reader):
         table = _arrow.from_polars(own) if frame.is_polars else own
         self.names, self.metadata = table.column_names, table.schema.metadata or {}
         self._arrays = dict(enumerate(table.columns))
+
+    def with_index(self) -> "MemoryReader":
+        """A copy with a last column that has pandas's index, or else counts the rows from 0."""
+        index: pd.Index
+        found, index = copy.copy(self), pd.RangeIndex(len(self._table([0])))
+        if self._pandas and self._pandas[0].index.is_unique and self._pandas[0].index.nlevels == 1:
+            index = self._pandas[0].index
+        found.names = [*self.names, "row number"]
+        found._arrays = self._arrays | {len(self.names): _from_pandas(index.to_series())}
+        return found
+
+    def head(self, columns: Sequence[int], rows: int) -> Chunk:
+        """Converts only the first rows, since some of the columns may never be read."""
+        part = copy.copy(self)
+        part._arrays = {number: cells[:rows] for number, cells in self._arrays.items()}
+        part._pandas = self._pandas and [it.iloc[:rows] for it in self._pandas]
+        return Reader.head(part, columns, rows)
+
+    def id_type(self, column: int) -> pa.DataType | None:
+        kind = self._table([column]).schema.types[0]
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        checks = (
+            pa.types.is_integer,
+            pa.types.is_floating,
+            pa.types.is_date,
+            pa.types.is_timestamp,
+        )
+        return kind if any(check(kind) for check in checks) else None
 
     def _table(self, columns: Sequence[int]) -> Any:
         for number in columns:

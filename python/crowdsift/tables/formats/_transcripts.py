@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift.tables._reader import TEXT, Chunk, Reader, counting_from, is_blank
-from crowdsift.tables._sources import Source
+from crowdsift.tables._sources import GOLD_FLAGS, Source
 from crowdsift.tables._summary import ReadSummary
 
 KALDI, TRN, CTM = "a Kaldi text file", "a TRN file", "a CTM file"
@@ -29,6 +29,9 @@ _LINES = {
         "a recording, channel, start, duration, word and perhaps a confidence",
     ),
 }
+OPTIONAL_WORD = r"\(([^()\s]+)\)"
+# A word may be followed by tags, each after a semicolon.
+_TAGS = r"([^\s\\;]);\S+"
 _ALTERNATIVES = r"\{([^{}/]*)/[^{}]*\}"
 
 
@@ -77,7 +80,11 @@ class TranscriptReader(Reader):
             return
         for chunk in self._parsed():
             tasks, texts = chunk.columns[0].field("task"), chunk.columns[0].field("text")
-            texts = _first_alternatives(texts) if self.title == TRN else texts
+            if self.title == TRN:
+                texts = _words(_first_alternatives(texts))
+                # Which optional words a reference has is decided beside the answers.
+                if self.source.flags != GOLD_FLAGS:
+                    texts = pc.replace_substring_regex(texts, OPTIONAL_WORD, r"\1")
             yield Chunk(self.source, {0: tasks, 1: texts}, chunk.place).select(columns)
 
     def _recordings(self) -> Iterator[Chunk]:
@@ -107,7 +114,7 @@ class TranscriptReader(Reader):
         unspoken = is_marker | (text[latest_marker] == "<ALT>") | np.isin(text, ["@", "<EPS>"])
         keys = ["recording", "channel"]
         columns = {key: words[key] for key in keys} | {"start": numbers("start")}
-        columns["text"] = pc.if_else(unspoken, "", words["text"])
+        columns["text"] = pc.if_else(unspoken, "", _words(words["text"]))
         columns["confidence"] = pc.if_else(unspoken, None, numbers("confidence"))
         ordered = pa.table(columns).sort_by([(key, "ascending") for key in (*keys, "start")])
         rows = ordered.group_by(keys, use_threads=False).aggregate(
@@ -123,9 +130,14 @@ def _single_spaced(texts: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, " {2,}", " "))
 
 
+def _words(texts: pa.Array) -> pa.Array:
+    """Without their tags, and without `@`, which stands for no word."""
+    texts = pc.replace_substring_regex(texts, _TAGS, r"\1")
+    return _single_spaced(pc.replace_substring_regex(texts, r"(^|\s)(@(\s+|$))+", " "))
+
+
 def _first_alternatives(texts: pa.Array) -> pa.Array:
-    """Read `{ okay / ok }` as "okay". They can nest, and `@` stands for no word."""
+    """Read `{ okay / ok }` as "okay". They can nest."""
     while pc.match_substring_regex(texts, _ALTERNATIVES).true_count:
-        texts = pc.replace_substring_regex(texts, r"\{\s*@\s*/[^{}]*\}", "")
         texts = _single_spaced(pc.replace_substring_regex(texts, _ALTERNATIVES, r"\1"))
     return texts

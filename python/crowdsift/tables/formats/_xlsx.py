@@ -17,6 +17,7 @@ from typing import IO
 from xml.etree import ElementTree
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.errors import InputError
@@ -37,6 +38,9 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]"
 _OVERLAPPING_ESCAPES = re.compile(rf"_x[0-9a-fA-F]{{4}}(_x[0-9a-fA-F]{{4}}_|{_CONTROL})")
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
+_ERROR_CELL = re.compile(rb"""<(?:\w+:)?c\s(?=[^>]*\bt=["']e["'])[^>]*?\br=["']([A-Z]+)(\d+)""")
+# Calamine reads a cell with an error, such as #NAME?, as empty. No text can hold this character.
+_ERROR = "\uffff"
 # Calamine and Python keep a place for every cell up to the farthest one, even if it is empty.
 _BYTES_PER_PLACE = 64
 _BYTES_PER_ROW = 150
@@ -81,8 +85,14 @@ def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-def _extent(sheet: IO[bytes]) -> tuple[bytes, int, int]:
-    """The last column's letters, the last row, and the number of filled cells."""
+def _column_number(letters: bytes) -> int:
+    """From 1."""
+    return sum((it - ord("A") + 1) * int(26**n) for n, it in enumerate(reversed(letters)))
+
+
+def _extent(sheet: IO[bytes], errors: list[tuple[int, int]]) -> tuple[bytes, int, int]:
+    """The last column's letters, the last row, and the number of filled cells. Adds the row and
+    column of each cell with an error to `errors`."""
     letters, rows, cells, text = b"", 0, 0, b""
     while block := sheet.read(1 << 20):
         text = text[text.rfind(b">") + 1 :][-1000:] + block
@@ -90,19 +100,26 @@ def _extent(sheet: IO[bytes]) -> tuple[bytes, int, int]:
             columns, numbers = map(set, zip(*found, strict=True))
             letters = max(letters, *columns, key=lambda it: (len(it), it))
             rows, cells = max(rows, *map(int, numbers)), cells + len(found)
+        if b't="e"' in text or b"t='e'" in text:
+            errors += [
+                (int(row) - 1, _column_number(it) - 1) for it, row in _ERROR_CELL.findall(text)
+            ]
     return letters, rows, cells
 
 
-def _check_size(source: Source, content: bytes, names: Sequence[str], memory: int) -> None:
-    """Refuse sheets that are too large, which one stray cell can make them, before loading any."""
-    needed = 0
+def _survey(
+    source: Source, content: bytes, names: Sequence[str], memory: int
+) -> dict[str, list[tuple[int, int]]]:
+    """Refuse sheets that are too large, which one stray cell can make them, before loading any.
+    Return each sheet's cells with an error."""
+    needed, errors = 0, {name: list[tuple[int, int]]() for name in names}
     # Calamine judges a workbook that has another structure.
     unknown = suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError)
     with unknown, zipfile.ZipFile(io.BytesIO(content)) as archive:
         for name in names:
             with archive.open(_sheet_parts(archive)[name]) as sheet:
-                letters, rows, cells = _extent(sheet)
-            width = sum((it - ord("A") + 1) * 26**n for n, it in enumerate(reversed(letters)))
+                letters, rows, cells = _extent(sheet, errors[name])
+            width = _column_number(letters)
             needed += rows * (_BYTES_PER_ROW + width * _BYTES_PER_PLACE)
             needed += cells * _BYTES_PER_FILLED_CELL
             what = (
@@ -110,6 +127,7 @@ def _check_size(source: Source, content: bytes, names: Sequence[str], memory: in
                 f"column {letters.decode()} and row {rows:,},"
             )
             require_memory(needed, memory, what, "delete any stray cells, or save it as CSV")
+    return errors
 
 
 def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, Sheet]:
@@ -129,12 +147,15 @@ def _load(source: Source, sheet: str | int | None, memory: int) -> dict[str, She
                 advice = f"{source.flags.sheet} takes {listed(names)}"
                 raise source.error(f"no sheet {quoted(str(sheet))}; {advice}")
             names = [sheet] if isinstance(sheet, str) and sheet in found else found[:1]
-        _check_size(source, content.getvalue(), names, memory)
+        errors = _survey(source, content.getvalue(), names, memory)
         sheets = {}
         for name in names:
             cells = book.get_sheet_by_name(name)
             rows = cells.to_python(skip_empty_area=False) if cells.height else []
             sheets[name] = [list(map(_cell_text, row)) for row in rows]
+            for row, column in errors[name]:
+                with suppress(IndexError):
+                    sheets[name][row][column] = _ERROR
     except CalamineError as error:
         cause = f"not a readable workbook ({quoted(str(error))}); if it is an archive, unzip it"
         raise source.error(cause) from error
@@ -160,6 +181,8 @@ def _choose_sheet(source: Source, sheets: dict[str, Sheet], requested: Requested
 
 
 class WorkbookReader(Reader):
+    null_reason = "error in the cell"
+
     def __init__(self, source: Source, options: Format, requested: RequestedColumns) -> None:
         self.source = source
         memory = options.memory or working_memory(None)
@@ -170,12 +193,26 @@ class WorkbookReader(Reader):
         self._above = rows[: at or 0]
         self._start = 0 if at is None else at + 1
         self.names = _header.column_names(self._header, len(rows[0]))
-        self._arrays = dict(enumerate(_header.to_arrays(rows[self._start :], len(self.names))))
+        arrays = _header.to_arrays(rows[self._start :], len(self.names))
+        self._arrays = {
+            n: pc.if_else(pc.equal(it, _ERROR), None, it) for n, it in enumerate(arrays)
+        }
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
         for row in self._above:
             summary.leave_out(_header.ABOVE_HEADER if _header.filled(row) else _header.BLANK)
         chunk = Chunk(self.source, self._arrays, counting_from(self._start + 1, "row"))
+        for cells, name in ((self._arrays[n], quoted(self.names[n])) for n in columns):
+            if cells.null_count:
+                cause = (
+                    f"{cells.null_count:,} of the cells in {name} hold an error such as #NAME?, "
+                    "and are left out"
+                )
+                advice = (
+                    "text that starts with - or = turns into such a formula, so type it again "
+                    "after an apostrophe"
+                )
+                warn(chunk.error(pc.index(cells.is_null(), True).as_py(), f"{cause}; {advice}"))
         yield _header.data_rows(chunk, self._header, columns, summary)
 
     def size(self, columns: Sequence[int]) -> int:

@@ -40,7 +40,7 @@ class CellKind:
     def recognised(self, layout: Layout) -> list[int]:
         """The columns that are taken to hold such answers if the user names none."""
         stated = [column for column, name in layout.kinds.items() if name == self.name]
-        return stated or named(layout.reader, [self.name])
+        return stated if layout.is_export else stated or named(layout.reader, [self.name])
 
     def context(self, layout: Layout) -> list[int]:
         """The columns of the task's own that `parse` reads too."""

@@ -1,7 +1,7 @@
 """Gives spans the offsets that Python uses.
 
 Python counts an emoji as one character. JavaScript counts it as two, and so do the pages of doccano
-and Argilla, and of Label Studio before 1.4.
+and Argilla, and of old versions of Label Studio.
 """
 
 from bisect import bisect_left

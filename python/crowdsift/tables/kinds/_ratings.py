@@ -40,7 +40,7 @@ def _unwrapped(cell: str) -> str:
 def _readings(cell: str) -> dict[str, float | None]:
     """The number that a cell spells with each decimal mark."""
     text = unicodedata.normalize("NFKC", _unwrapped(cell)).replace("−", "-").replace("–", "-")
-    if not text.strip():
+    if text.strip().lower() in ("", "nan"):
         return dict.fromkeys(_SPELLINGS)
     text = text.strip().removesuffix("%").rstrip()
     return {

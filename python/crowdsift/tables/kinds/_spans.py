@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.label_lists import LABEL_JOINER
+from crowdsift._data.list_order import TAG
 from crowdsift._data.lists import joined, lists_of, offsets_in, rows_of
 from crowdsift._data.names import label_text, label_texts
 from crowdsift.tables import _cells, _names
@@ -18,7 +19,7 @@ from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk, Reader
 from crowdsift.tables.kinds._base import CellKind
 from crowdsift.tables.kinds._offsets import in_characters
-from crowdsift.tables.kinds._tags import TAG, spans_of_tags
+from crowdsift.tables.kinds._tags import spans_of_tags
 from crowdsift.tables.platforms._layout import Layout
 
 SPAN = pa.struct(
@@ -60,7 +61,7 @@ def spans_in(item: Any) -> Iterator[tuple[int, int, str, str | None]]:
     ends = item.get("globalOffsets") or item
     keys = [it for it in _OFFSET_KEYS if ends.get(it[0]) is not None]
     # Label Studio's regions of recordings and of dialogues have a start and an end too.
-    if len(keys) != 1 or "channel" in item:
+    if len(keys) != 1 or "channel" in item or "points" in item:
         raise ValueError
     labels = next((item[key] for key in _LABEL_KEYS if item.get(key) not in (None, [])), "")
     words = item["text"] if isinstance(item.get("text"), str) else None
@@ -186,6 +187,10 @@ class SpanCells(CellKind):
     name = "spans"
     arrow_type = pa.struct({"spans": pa.list_(SPAN), "text": TEXT})
     nothing = {"spans": ()}  # noqa: RUF012
+
+    def recognised(self, layout: Layout) -> list[int]:
+        others = [] if layout.is_export else named(layout.reader, ["nertags", "entities"])
+        return super().recognised(layout) or others
 
     def context(self, layout: Layout) -> list[int]:
         """The text, the tokens, or both."""

@@ -1,14 +1,10 @@
 """Turns sequences of tags, such as B-PER I-PER O, into spans."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
+from crowdsift._data.list_order import TAG
 from crowdsift._data.lists import offsets_in, rows_of
-
-# BIO, and its variants that also mark a span's last token (E, L) and a span of one (S, U).
-TAG = re.compile(r"(?:([BIELSU])(?:[-_](.+))?|O)")
 
 
 def spans_of_tags(tags: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray, pa.Array]:

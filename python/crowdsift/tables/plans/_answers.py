@@ -7,15 +7,17 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift.tables import _cells, _vectors
+from crowdsift.tables import _cells, _sample, _vectors
 from crowdsift.tables._fields import Field, KeptColumn, find_fields
 from crowdsift.tables._names import choose, require_distinct
 from crowdsift.tables._printable import quoted
+from crowdsift.tables._questions import Questions
 from crowdsift.tables._reader import TEXT, Chunk
 from crowdsift.tables._request import Request
 from crowdsift.tables._sources import distinct_names, warn
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.kinds._base import CellKind, without_blanks
+from crowdsift.tables.plans._missing import missing_marks
 from crowdsift.tables.plans._plan import Plan, choose_task, field_cells, field_roles, or_nothing
 from crowdsift.tables.platforms._layout import Layout
 from crowdsift.tables.platforms._parallel_lists import sampled_lists, unnested
@@ -37,6 +39,15 @@ class AnswersPlan(Plan):
     marks_empty: bool
     # Whether an empty answer is kept as an ordinary one, which says "nothing".
     keeps_empty: bool
+    # Why each other column was not used, and those of them that hold answers.
+    unused: dict[str, str]
+    unread: list[int]
+
+    def columns_to_read(self) -> list[int]:
+        return sorted({*self.columns(), *self.unread})
+
+    def describe(self) -> ReadSummary:
+        return replace(super().describe(), unused=self.unused)
 
     def roles(self) -> dict[str, list[int]]:
         others = {role: [column] for role, column in self.others.items()}
@@ -69,6 +80,8 @@ class AnswersPlan(Plan):
             votes = pc.and_not(answers[key].is_null(), pc.and_(empty, unowned))
             if self.field_columns[key] in self.layout.optional:
                 votes = pc.and_(votes, chunk.columns[self.field_columns[key]].is_valid())
+            if (missing := self.layout.missing(chunk, self.field_columns[key])) is not None:
+                votes = pc.and_not(votes, missing)
             answers[key] = or_nothing(votes, field, answers[key])
         return answers, reduce(pc.and_, map(pc.is_null, answers.values()))
 
@@ -80,7 +93,8 @@ class AnswersPlan(Plan):
         dropped = self.layout.is_dropped(chunk, summary)
         live = chunk.where(pc.invert(dropped))
         answers, empty = self.answers(live)
-        summary.leave_out("empty answer", empty.true_count)
+        if empty.true_count:
+            self._count_unanswered(live.where(empty), summary)
         summary.use(empty.false_count)
         if empty.true_count:
             answers = {key: cells.filter(pc.invert(empty)) for key, cells in answers.items()}
@@ -98,6 +112,25 @@ class AnswersPlan(Plan):
             for it in schema
         ]
         return [pa.concat_arrays(own) if len(own) > 1 else own[0] for own in arrays]
+
+    def _count_unanswered(self, rows: Chunk, summary: ReadSummary) -> None:
+        for column in (
+            self.field_columns[it.key] for it in self.fields if it.key in self.field_columns
+        ):
+            if reason := self.layout.reader.null_reason:
+                rows = rows.without(rows.columns[column].is_null(), reason, summary)
+            if (missing := self.layout.missing(rows, column)) is not None:
+                rows = rows.without(missing, "missing value", summary)
+        for column in self.unread:
+            is_filled = pa.array(
+                map(
+                    _sample.is_filled,
+                    self.layout.without_blank_mark(rows, column).columns[column].to_pylist(),
+                ),
+                pa.bool_(),
+            )
+            rows = rows.without(is_filled, "answer only in an unused column", summary)
+        summary.leave_out("empty answer", len(rows))
 
     def _of_task(self, chunk: Chunk) -> dict[str, pa.Array]:
         kept = {
@@ -137,6 +170,20 @@ def _other_columns(layout: Layout, request: Request, need_worker: bool) -> dict[
     return others
 
 
+def _sample_of(
+    layouts: Sequence[Layout],
+    tasks: Sequence[list[int]],
+    others: Sequence[dict[str, int]],
+    roles: Sequence[dict[int, str]],
+) -> _sample.Sample:
+    """A row that lists several workers is not yet one answer, and so shows nothing."""
+    first, worker = layouts[0], others[0].get("worker")
+    if worker is not None and not first.is_export and sampled_lists(first.reader, worker):
+        layouts = []
+    columns = [[n for n in it.own_columns() if n not in roles[at]] for at, it in enumerate(layouts)]
+    return _sample.Sample(layouts, tasks, columns)
+
+
 def plan_answers(
     layouts: Sequence[Layout],
     request: Request,
@@ -152,23 +199,26 @@ def plan_answers(
             require_distinct(layout.reader, flags, f"--{role}", [column])
     if not all("worker" in own for own in others):
         others = [{role: n for role, n in own.items() if role != "worker"} for own in others]
-    fields, kept, columns = find_fields(layouts, roles, request, kinds)
+    questions = Questions(layouts, roles, kinds, _sample_of(layouts, tasks, others, roles))
+    fields, kept, columns = find_fields(layouts, roles, request, kinds, questions)
     keeps_empty = len(fields) > 1 if request.blanks is None else request.blanks == "vote"
     workers: Sequence[str | None] = [None] * len(layouts)
     if request.worker_from_file:
         workers = distinct_names([layout.reader.source for layout in layouts])
-    separator = request.label_separator
-    plans = [
-        AnswersPlan(
-            layout, task, own, fields, kept, found, separator, worker, marks_empty, keeps_empty
-        )
-        for layout, task, own, found, worker in zip(
-            layouts, tasks, others, columns, workers, strict=True
-        )
-    ]
+    plans, accounts = [], {}
+    for file, (layout, found) in enumerate(zip(layouts, columns, strict=True)):
+        present = {it: found[it.key] for it in fields if it.key in found}
+        if (key := (layout.name, *layout.reader.names)) not in accounts or layout.is_form:
+            context = (n for it in present for n in it.kind.context(layout))
+            account = questions.unused(layout, {*roles[file], *found.values(), *context})
+            accounts[key] = account, missing_marks(layout, file, present, request, questions.sample)
+        account, marks = accounts[key]
+        place = replace(layout, missing_marks=marks), tasks[file], others[file], fields, kept, found
+        settings = request.label_separator, workers[file], marks_empty, keeps_empty
+        plans.append(AnswersPlan(*place, *settings, *account))
     first = _with_lists_spread(plans[0])
     # To look into each of many files would be slow, so the first one speaks for all.
-    has_lists = first.layout is not layouts[0]
+    has_lists = first.layout is not plans[0].layout
     return [first, *(map(_with_lists_spread, plans[1:]) if has_lists else plans[1:])]
 
 

@@ -69,6 +69,12 @@ class GoldPlan(Plan):
         sparse |= {key for key, column in columns.items() if column in layout.gold.values()}
         if len(fields) == 1 and not fields[0].kind.has_empty_truths and empty != "nothing":
             sparse = {fields[0].key}
+        marks = {
+            columns[it.key]: [*request.na_values] or ["NA"] * (it.kind.nothing is None)
+            for it in fields
+            if it.key in columns
+        }
+        layout = replace(layout, missing_marks=marks)
         return cls(
             layout, task, fields, columns, request.label_separator, sparse, empty != "as saved"
         )
@@ -84,6 +90,8 @@ class GoldPlan(Plan):
         unknown = _cells.lacks_id(chunk, self.task)
         if not self.null_is_empty:
             unknown = pc.or_(unknown, chunk.columns[column].is_null(nan_is_null=True))
+        if (missing := self.layout.missing(chunk, column)) is not None:
+            unknown = pc.or_(unknown, missing)
         return or_nothing(pc.and_not(cells.is_null(), unknown), field, cells)
 
     def convert(self, chunk: Chunk, schema: pa.Schema, summary: ReadSummary) -> list[pa.Array]:

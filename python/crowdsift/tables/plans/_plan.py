@@ -33,6 +33,10 @@ class Plan(ABC):
         """Return the numbers of all the columns that must be read."""
         return sorted({*self.layout.dropped, *(n for own in self.roles().values() for n in own)})
 
+    def columns_to_read(self) -> list[int]:
+        """Also those that only tell why a row is left out."""
+        return self.columns()
+
     def describe(self) -> ReadSummary:
         reader = self.layout.reader
         used = {
@@ -70,7 +74,7 @@ def field_cells(
 ) -> pa.Array:
     if column is None:
         return pa.nulls(len(chunk), field.kind.arrow_type)
-    return field.kind.parse(chunk, layout, column, separator)
+    return field.kind.parse(layout.without_missing(chunk, column), layout, column, separator)
 
 
 def or_nothing(is_nothing: pa.Array, field: Field, cells: pa.Array) -> pa.Array:

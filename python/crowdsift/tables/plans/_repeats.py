@@ -46,7 +46,7 @@ def _copies(plan: Plan) -> pd.DataFrame:
     layout, roles = plan.layout, plan.roles()
     identity = [
         *layout.identity,
-        *layout.worker,
+        *([] if layout.renames_workers else layout.worker),
         *(roles.get("task") or layout.task + roles["text"]),
     ]
     needed = sorted({*identity, *layout.version, *layout.dropped})
@@ -68,8 +68,9 @@ def _copies(plan: Plan) -> pd.DataFrame:
 def without_repeats(plans: Sequence[AnyPlan]) -> list[AnyPlan]:
     """Keep each judgment's last edit, or else the copy that was rejected, or else the last."""
     checked = [n for n, plan in enumerate(plans) if plan.layout.identity]
-    # Only an export that dates its edits can hold several copies in one file.
-    if len(checked) < 2 and not any(plans[n].layout.version for n in checked):
+    # Elsewhere, copies within one file have one worker, who has one vote anyway.
+    layouts = (plans[n].layout for n in checked)
+    if len(checked) < 2 and not any(it.version or it.renames_workers for it in layouts):
         return list(plans)
     copies = {n: own for n in checked if len(own := _copies(plans[n]))}
     result = list(plans)

@@ -1,7 +1,7 @@
 """The plan for labelled texts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import pyarrow as pa
@@ -46,6 +46,7 @@ class TextsPlan(Plan):
         require_distinct(reader, taken, "--text", chosen)
         require_distinct(reader, taken, "--label", [label])
         require_distinct(reader, taken, "--metadata", metadata)
+        layout = replace(layout, missing_marks={label: request.na_values})
         return cls(layout, chosen, label, metadata, request.label_separator, drop_missing)
 
     def roles(self) -> dict[str, list[int]]:
@@ -64,7 +65,9 @@ class TextsPlan(Plan):
         texts = [self.layout.texts(chunk, column) for column in self.texts]
         for column, cells in zip(self.texts, texts, strict=True):
             warn_of_json(chunk, self.layout.reader.names[column], cells)
-        labels = self.layout.labels(chunk, self.label, self.separator)
+        labels = self.layout.labels(
+            self.layout.without_missing(chunk, self.label), self.label, self.separator
+        )
         more = [*texts[1:], *(_cells.texts(chunk, it, "--metadata") for it in self.metadata)]
         # One of several fields may be empty, as the optional input of an instruction is.
         is_empty = reduce(pc.and_, map(is_blank, texts))

@@ -13,7 +13,8 @@ from crowdsift.tables._views import ParsedView, parsed_records
 from crowdsift.tables.platforms._layout import Layout
 
 _FLAT_SUFFIXES = (".responses", ".responses.users", ".responses.status")
-_CHOICES = ("label_selection", "multi_label_selection", "rating")
+_KINDS = {"label_selection": "label", "multi_label_selection": "label", "text": "text"}
+_KINDS |= {"rating": "rating", "span": "spans", "ranking": "ranking"}
 
 
 def layout(reader: Reader, request: Request) -> Layout | None:
@@ -26,11 +27,14 @@ def layout(reader: Reader, request: Request) -> Layout | None:
         [name for name in ("responses", "fields", "metadata") if name in at] if is_nested else keys
     )
     inputs, parse = [at[key] for key in keys], partial(_responses, keys)
-    is_choice: dict[str, bool] = {}
+    shown: dict[str, str | None] = {}
     for row in parsed_records(reader, inputs, parse):
         for key, value in row.items():
-            is_choice[key] = is_choice.get(key) or isinstance(value, list | int | JsonNumber)
-    names = {key: _name(key, at) for key in ("user_id", "response_status", *is_choice)}
+            is_number = isinstance(value, int | float | JsonNumber)
+            shown[key] = shown.get(key) or (
+                "label" if isinstance(value, list) else "rating" if is_number else None
+            )
+    names = {key: _name(key, at) for key in ("user_id", "response_status", *shown)}
     view = ParsedView(reader, inputs, parse, names, adds_rows=True)
     columns = {key: number for number, key in view.keys.items()}
     aliases = {
@@ -38,10 +42,10 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     }
     view.aliases = aliases
     questions = {n: key for key, n in columns.items() if key.endswith(".responses")}
-    stated = _stated_choices(reader)
-    labels = [
-        n for n, key in questions.items() if is_choice[key] or key.rpartition(".")[0] in stated
-    ]
+    settings = _stated_kinds(reader)
+    stated = {n: settings.get(key.rpartition(".")[0]) for n, key in questions.items()}
+    kinds = {n: stated[n] or shown[key] or "text" for n, key in questions.items()}
+    labels = [number for number, kind in kinds.items() if kind != "text"]
     fields = [number for key, number in columns.items() if key.startswith("fields.")]
     return Layout(
         "an Argilla export",
@@ -54,6 +58,14 @@ def layout(reader: Reader, request: Request) -> Layout | None:
         document=documents(view, "fields.") or fields or documents(reader, ""),
         answers=list(questions),
         is_form=True,
+        kinds={number: kind for number, kind in kinds.items() if kind not in ("text", "label")},
+        unstated=[number for number in questions if not stated[number]],
+        entries=[number for number in questions if stated[number] == "text"],
+        consumed=inputs,
+        content=fields,
+        # The records do not say which of several fields a question marks.
+        marked_text=fields if is_nested else None,
+        counts_utf16=True,
         dropped={columns["response_status"]: {"draft": "draft", "discarded": "discarded"}},
         identity=[at["_server_id"]] if "_server_id" in at else [],
     )
@@ -64,15 +76,16 @@ def _name(key: str, taken: dict[str, int]) -> str:
     return question if question not in taken else f"{question} (response)"
 
 
-def _stated_choices(reader: Reader) -> set[str]:
-    """Name the questions that are known to be choices, which a string alone does not show."""
-    choices = {name.removesuffix(".suggestion") for name in reader.kinds}
+def _stated_kinds(reader: Reader) -> dict[str, str | None]:
+    """The kinds of the questions, by name, which their values alone do not show."""
+    kinds: dict[str, str | None] = {
+        name.removesuffix(".suggestion"): "label" for name in reader.kinds
+    }
     with suppress(OSError, ValueError, KeyError, TypeError):
         path = reader.source.path.parent / ".argilla" / "settings.json"
         for question in json.loads(path.read_bytes())["questions"] if reader.source.is_file else ():
-            if question.get("settings", question)["type"] in _CHOICES:
-                choices.add(question["name"])
-    return choices
+            kinds[question["name"]] = _KINDS.get(question.get("settings", question)["type"])
+    return kinds
 
 
 def _responses(keys: Sequence[str], *cells: object) -> list[dict[str, object]]:

@@ -19,6 +19,7 @@ from crowdsift.tables._names import (
 from crowdsift.tables._reader import Reader
 from crowdsift.tables._regions import is_region, reading_order
 from crowdsift.tables._request import Request
+from crowdsift.tables._shapes import UNREADABLE, shape_of
 from crowdsift.tables._sources import Source, warn
 from crowdsift.tables._views import ParsedView
 from crowdsift.tables.platforms._layout import Layout, if_true
@@ -77,9 +78,16 @@ def _nested(found: Layout, request: Request) -> Layout:
     return replace(
         found,
         text=[number for number in answers if kinds[number] == "text"],
-        label=[number for number in answers if kinds[number] == "label"],
+        label=[number for number in answers if kinds[number] in ("label", "rating")],
         document=document,
         answers=answers,
+        is_form=True,
+        kinds={n: it for n, it in kinds.items() if it in ("rating", "spans", "ranking")},
+        entries=[number for number in answers if kinds[number] == "text"],
+        unread={number: UNREADABLE for number in answers if kinds[number] == "regions"},
+        empty_is_nothing=[number for number in answers if kinds[number] == "spans"],
+        content=data,
+        marked_text=documents(reader, "data.") or data,
     )
 
 
@@ -108,6 +116,9 @@ def _flat(found: Layout) -> Layout:
         document=document or prose,
         answers=list(samples),
         unpack=_text_area,
+        entries=[n for n in text if any(map(_entries, samples[n]))],
+        empty_is_nothing=[n for n, it in samples.items() if shape_of([], it, None) == "spans"],
+        content=[n for n in columns if n not in samples] + document,
     )
 
 

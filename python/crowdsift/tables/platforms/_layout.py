@@ -1,11 +1,12 @@
 """Where an annotation platform's export keeps its tasks, workers and answers."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdsift._data.names import label_text
 from crowdsift.tables import _cells, _labels
 from crowdsift.tables._reader import Chunk, Reader
 from crowdsift.tables._summary import ReadSummary
@@ -38,7 +39,7 @@ class Layout:
     stacked: int | None = None
     # If true, the task columns together make up the id. Otherwise one of them must be chosen.
     joint_task: bool = False
-    # If true, all the fields are read unless the user names some.
+    # Whether the export says which columns are its questions. Otherwise their cells must show it.
     is_form: bool = False
     # For each status column, maps a status in lower case to the reason for leaving its row out.
     dropped: dict[int, dict[str, str]] = field(default_factory=dict)
@@ -59,6 +60,22 @@ class Layout:
     separator: str | None = None
     # The fields whose kind is neither text nor labels, with the name of that kind.
     kinds: Mapping[int, str] = field(default_factory=dict)
+    # The fields of which the export does not say whether they are choices, or how lists are meant.
+    unstated: Collection[int] = ()
+    # The fields that are known to be typed, and whose lists are the entries of one text.
+    entries: Collection[int] = ()
+    # The questions that are not read unless the user asks, with the reason.
+    unread: Mapping[int, str] = field(default_factory=dict)
+    # The columns that other columns were made from.
+    consumed: Collection[int] = ()
+    # What the task shows, by which it is known in another project.
+    content: list[int] = field(default_factory=list)
+    # Whether a worker has an empty list for each task that they never saw.
+    lists_unseen_tasks: bool = False
+    # Whether a worker can have another name in the next export.
+    renames_workers: bool = False
+    # By field: the cells that say "no answer".
+    missing_marks: Mapping[int, Sequence[str]] = field(default_factory=dict)
     # The text that spans are offsets into, unless the usual names show it.
     marked_text: list[int] | None = None
     # Whether those offsets count an emoji as two characters.
@@ -67,6 +84,47 @@ class Layout:
     empty_is_nothing: Collection[int] = ()
     # Takes a text answer out of a cell that holds JSON.
     unpack: Callable[[str], str] | None = None
+
+    def column_name(self, column: int) -> str:
+        return self.reader.names[column] or str(column + 1)
+
+    def own_columns(self) -> list[int]:
+        """All columns but those that others were made from, and those that only describe a row."""
+        stacked = () if self.stacked is None else (self.stacked - 1, self.stacked)
+        origins = {n for it in stacked for n in self.reader.origins(it)} - set(stacked)
+        known = {*origins, *self.consumed, *self.forms, *self.dropped, *self.gold.values()}
+        known |= {*self.identity, *self.version, *self.gold_flag}
+        # The stacked answers get a name that a column of the task's own may have too.
+        names = self.reader.names
+        known |= {n for it in stacked for n in range(it) if names[n] == names[it]}
+        return [number for number in range(len(self.reader.names)) if number not in known]
+
+    def missing(self, chunk: Chunk, column: int) -> pa.Array | None:
+        """Mark the cells that say "no answer", if there are any."""
+        cells, marks = chunk.columns[column], self.missing_marks.get(column, ())
+        if marks == ["NA"] and not _cells.is_text(cells):
+            marks = ()
+        found = cells.is_null() if self.reader.null_reason else None
+        if marks:
+            texts = _cells.texts(chunk, column, "--na-value")
+            if _cells.is_list(cells):
+                texts = pc.if_else(pc.equal(pc.list_value_length(cells), 0), "[]", texts)
+            # Few cells are short enough to be a mark, and only those need a closer look.
+            is_short = pc.less_equal(
+                pc.binary_length(texts), max(len(it.encode()) for it in marks) + 3
+            )
+            distinct = texts.filter(is_short).unique().to_pylist()
+            spellings = [it for it in distinct if it.strip() and label_text(it.strip()) in marks]
+            if spellings:
+                marked = pc.is_in(texts, pa.array(spellings, texts.type))
+                found = marked if found is None else pc.or_(found, marked)
+        return found if found is not None and found.true_count else None
+
+    def without_missing(self, chunk: Chunk, column: int) -> Chunk:
+        if (missing := self.missing(chunk, column)) is None:
+            return chunk
+        cells = pc.if_else(missing, None, chunk.columns[column])
+        return Chunk(chunk.source, chunk.columns | {column: cells}, chunk.place)
 
     def without_blank_mark(self, chunk: Chunk, column: int) -> Chunk:
         cells = chunk.columns[column]

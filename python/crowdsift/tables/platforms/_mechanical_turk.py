@@ -30,8 +30,7 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     view.aliases = {number: _short_names(view.names[number]) for number in own_columns}
     view, is_choice = _with_form_fields(view, form[0]) if form else (view, {})
     labels += [*groups, *(number for number in is_choice if is_choice[number])]
-    # A comment box beside a spread-out choice must not pass for the only answer.
-    text = answers if set(answers) - boxes else []
+    text = [number for number in answers if number not in (*boxes, *labels)]
     text = [*text, *(number for number in is_choice if not is_choice[number])]
     answers = [number for number in (*answers, *groups, *is_choice) if number not in boxes]
     return Layout(
@@ -43,6 +42,9 @@ def layout(reader: Reader, request: Request) -> Layout | None:
         label=labels or named(reader, _names.LABEL),
         document=documents(reader, "input."),
         answers=answers,
+        is_form=True,
+        consumed=boxes,
+        marked_text=documents(reader, "input."),
         dropped={column: {"rejected": "rejected"} for column in status},
         forms={number: list(is_choice) for number in form},
         identity=named(reader, ["assignmentid"])[:1],

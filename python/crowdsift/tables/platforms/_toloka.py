@@ -24,6 +24,8 @@ def layout(reader: Reader, request: Request) -> Layout | None:
         label=named(reader, ["output:label"]),
         document=documents(reader, "input:"),
         answers=prefixed(reader, "output:"),
+        is_form=True,
+        marked_text=documents(reader, "input:"),
         joint_task=bool(prefixed(reader, "input:")),
         dropped=dict.fromkeys(named(reader, ["assignment:status"])[:1], dropped),
         identity=named(reader, ["assignment:assignmentid"])[:1],

@@ -14,24 +14,24 @@ from crowdsift.tables._names import (
     ANSWER,
     DOCUMENT,
     LABEL,
-    WORKER,
+    PEOPLE,
     choose,
     matching,
     named,
     simplified,
+    unique,
 )
 from crowdsift.tables._printable import listed
 from crowdsift.tables._reader import TEXT, Chunk, Reader, is_blank
 from crowdsift.tables._request import Column, Request
 from crowdsift.tables._summary import ReadSummary
-from crowdsift.tables._views import View
+from crowdsift.tables._views import View, with_row_numbers
 from crowdsift.tables.platforms._layout import Layout
 
 _NUMBERED = re.compile(r"(.*?)[\s_.#-]*(\d+|(?<=[\s_.-])[a-z])", re.IGNORECASE)
-_PEOPLE = (*WORKER, "coder", "judge", "labeler", "labeller", "transcriber")
 
 
-class _Columns(NamedTuple):
+class Columns(NamedTuple):
     answers: list[int]
     # The columns that name the worker of each answer. Without them, the headers do.
     workers: list[int]
@@ -39,20 +39,28 @@ class _Columns(NamedTuple):
     name: str = "answer"
 
 
-class _StackedView(View):
-    """Stacks columns of answers. A worker is the column's name, or the cell in a paired column."""
+class StackedView(View):
+    """Stacks columns of answers. Their `heading` is the column's name, or the cell in a paired
+    one."""
 
-    def __init__(self, inner: Reader, columns: _Columns, keeps_blanks: bool) -> None:
-        super().__init__(inner, ["worker", columns.name])
+    def __init__(
+        self, inner: Reader, columns: Columns, keeps_blanks: bool, role: str = "worker"
+    ) -> None:
+        super().__init__(inner, [role, columns.name])
         self._answers, self._workers, _ = columns
         self._keeps_blanks = keeps_blanks
-        self.worker, self.answer = len(inner.names), len(inner.names) + 1
+        # A form may ask the same question about each of its items.
+        headings: dict[str, None] = {}
+        for number in self._answers:
+            headings[unique(self.names[number], headings)] = None
+        self._headings = list(headings)
+        self.heading, self.answer = len(inner.names), len(inner.names) + 1
 
     def needs(self, columns: Sequence[int]) -> list[int]:
         return sorted({*super().needs(columns), *self._answers, *self._workers})
 
     def origins(self, column: int) -> list[int]:
-        stacked = {self.worker: self._workers or self._answers, self.answer: self._answers}
+        stacked = {self.heading: self._workers or self._answers, self.answer: self._answers}
         return stacked.get(column, [column])
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
@@ -68,15 +76,16 @@ class _StackedView(View):
             cells = [chunk.columns[number] for number in self._answers]
             cells = cells if len({it.type for it in cells}) == 1 else texts
             stacked.columns[self.answer] = pa.concat_arrays(cells).take(at)
-            names = [self.names[number] for number in self._answers]
             paired = [_cells.texts(chunk, number, "--worker") for number in self._workers]
-            stacked.columns[self.worker] = (
-                pa.concat_arrays(paired).take(at) if paired else pa.array(names, TEXT).take(slots)
+            stacked.columns[self.heading] = (
+                pa.concat_arrays(paired).take(at)
+                if paired
+                else pa.array(self._headings, TEXT).take(slots)
             )
             yield stacked.select(columns)
 
 
-def _expanded(reader: Reader, flag: str, given: Sequence[Column], taken: set[int]) -> list[int]:
+def expanded(reader: Reader, flag: str, given: Sequence[Column], taken: set[int]) -> list[int]:
     columns: list[int] = []
     for it in given:
         found = fitting(reader, str(it)) if is_pattern(reader, it) else []
@@ -84,37 +93,44 @@ def _expanded(reader: Reader, flag: str, given: Sequence[Column], taken: set[int
     return list(dict.fromkeys(columns))
 
 
-def _numbered_columns(reader: Reader) -> _Columns | None:
-    """Recognise `rater1, rater2`, or `worker1, answer1, worker2, answer2`."""
+def numbered_families(reader: Reader) -> dict[str, dict[str, int]]:
+    """The columns whose names end in a number or letter, by the rest of the name and by that
+    end."""
     families: dict[str, dict[str, int]] = {}
     for number, name in enumerate(reader.names):
         if match := _NUMBERED.fullmatch(name):
             families.setdefault(simplified(match[1]), {})[match[2].lower()] = number
-    people = [stem for stem, own in families.items() if stem in _PEOPLE and len(own) > 1]
+    return families
+
+
+def _numbered_columns(reader: Reader) -> Columns | None:
+    """Recognise `rater1, rater2`, or `worker1, answer1, worker2, answer2`."""
+    families = numbered_families(reader)
+    people = [stem for stem, own in families.items() if stem in PEOPLE and len(own) > 1]
     if len(people) != 1:
         return None
     workers = families.pop(people[0])
     paired = [stem for stem, own in families.items() if own.keys() == workers.keys()]
     if not paired:
-        return _Columns(list(workers.values()), [])
+        return Columns(list(workers.values()), [])
     # Beside `time1, time2`, it is not clear whether `rater1` holds a name or an answer.
     if len(paired) > 1 or paired[0] not in (*ANSWER, *LABEL):
         return None
     answers = [families[paired[0]][suffix] for suffix in workers]
-    return _Columns(answers, list(workers.values()), paired[0])
+    return Columns(answers, list(workers.values()), paired[0])
 
 
 def _given_columns(
     reader: Reader, request: Request, fields: Sequence[tuple[str, Column | None]], taken: set[int]
-) -> _Columns:
+) -> Columns:
     for flag, given in (("--task", request.task), ("--keep", request.keep)):
-        taken = taken | set(_expanded(reader, flag, given, set()))
-    workers = _expanded(reader, "--worker", request.worker, taken)
+        taken = taken | set(expanded(reader, flag, given, set()))
+    workers = expanded(reader, "--worker", request.worker, taken)
     answers = [
         n
         for kind, it in fields
         if it is not None
-        for n in _expanded(reader, f"--{kind}", [it], taken)
+        for n in expanded(reader, f"--{kind}", [it], taken)
     ]
     answers = list(dict.fromkeys(answers)) or workers
     if len(answers) != len(workers):
@@ -123,7 +139,7 @@ def _given_columns(
             "hold the answers, give --text or --label a new name for these, and otherwise give "
             "a column of answers for each"
         )
-    return _Columns(answers, [] if answers == workers else workers)
+    return Columns(answers, [] if answers == workers else workers)
 
 
 def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
@@ -152,13 +168,15 @@ def stacked(layout: Layout, request: Request) -> tuple[Layout, Request]:
             "save the table with a row for each answer"
         )
     found = found._replace(name=str(fields[0])) if is_new else found
-    view = _StackedView(reader, found, request.blanks == "vote")
+    if not (task or document or request.task):
+        reader, task = with_row_numbers(reader, request.has_several_files), [len(reader.names)]
+    view = StackedView(reader, found, request.blanks == "vote")
     is_label = request.is_audit or found.name in LABEL
     wide = Layout(
         "a table with a column for each worker",
         view,
         task=task or document,
-        worker=[view.worker],
+        worker=[view.heading],
         text=[] if is_label else [view.answer],
         label=[view.answer] if is_label else [],
         document=document,

@@ -3,20 +3,26 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any
 
 from crowdsift.tables._literals import json_value
 from crowdsift.tables._names import named, simplified
 from crowdsift.tables._printable import listed
 from crowdsift.tables._reader import Reader
+from crowdsift.tables._regions import reading_order
 from crowdsift.tables._request import Request
+from crowdsift.tables._shapes import UNREADABLE
 from crowdsift.tables._sources import warn
 from crowdsift.tables._views import ParsedView, parsed_records
 from crowdsift.tables.platforms._layout import Layout
 
 # A field's workflow, task key and menu. A key such as "T2" has meaning only within one workflow.
 Key = tuple[str, str, str]
+_UNREAD = {"follow-up": "it is a follow-up to each choice of a survey; read it with --label"}
+_UNREAD["marks"] = UNREADABLE
 _MARKUP = re.compile(r"!\[[^\]]*\]\([^)]*\)|<[^>]*>|[#*`]")
 
 
@@ -40,8 +46,9 @@ def layout(reader: Reader, request: Request) -> Layout | None:
     view = ParsedView(reader, inputs, _values, _names(reader, questions))
     view.aliases = {n: _aliases(key, questions[key]) for n, key in view.keys.items()}
     kinds = {number: questions[key].kinds for number, key in view.keys.items()}
-    answers = [number for number, own in kinds.items() if "marks" not in own]
-    labels = [n for n in answers if "label" in kinds[n] and "text" not in kinds[n]]
+    unread = {n: reason for kind, reason in _UNREAD.items() for n in kinds if kind in kinds[n]}
+    answers = [number for number in kinds if number not in unread]
+    labels = [n for n in answers if "label" in kinds[n] and not kinds[n] & {"text", "typed"}]
     return Layout(
         "a Zooniverse export",
         _with_subject_data(view) if request.keep or request.task or request.is_audit else view,
@@ -52,6 +59,11 @@ def layout(reader: Reader, request: Request) -> Layout | None:
         maybe_label=answers,
         answers=answers,
         is_form=True,
+        unstated=[number for number in answers if "text" in kinds[number]],
+        entries=[number for number in answers if "typed" in kinds[number]],
+        unread=unread,
+        renames_workers=True,
+        consumed=named(reader, ["userid", "userip"]),
         forms={form[0]: answers},
         optional=list(kinds),
         identity=named(reader, ["classificationid"])[:1],
@@ -105,7 +117,7 @@ def _answers(cell: object, workflow: object = "") -> dict[Key, tuple[str, str, o
 
 
 def _fields(annotations: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, str, str, object]]:
-    for annotation in annotations:
+    for annotation in (it for it in annotations if "markIndex" not in it):
         task, value = str(annotation["task"]), annotation.get("value")
         prompt = annotation.get("task_label") or ""
         parts = value if isinstance(value, list) else [value]
@@ -115,14 +127,65 @@ def _fields(annotations: Sequence[dict[str, Any]]) -> Iterator[tuple[str, str, s
         elif objects and all("select_label" in part for part in objects):
             for menu in objects:
                 chosen = menu.get("label", menu.get("value"))
-                kind = "text" if chosen and not menu.get("option") else "label"
+                kind = "typed" if chosen not in (None, "") and not menu.get("option") else "label"
                 yield task, menu["select_label"] or "", prompt, kind, chosen
+        elif objects and all("choice" in part for part in objects):
+            yield task, "", prompt, "label", [part["choice"] for part in objects]
+            follow_ups: dict[str, list[str]] = {}
+            for part in objects:
+                for question, answer in (part.get("answers") or {}).items():
+                    own = answer if isinstance(answer, list) else [answer]
+                    follow_ups.setdefault(question, []).extend(
+                        f"{part['choice']}: {it}" for it in own
+                    )
+            yield from ((task, name, "", "follow-up", it) for name, it in follow_ups.items())
         elif objects:
             yield task, "", prompt, "marks", value
+            yield from _details(task, objects, annotations)
         elif isinstance(value, list) or annotation.get("taskType") == "single":
             yield task, "", prompt, "label", value
         else:
-            yield task, "", prompt, "text" if value else "", value
+            yield (
+                task,
+                "",
+                prompt,
+                ("typed" if annotation.get("taskType") == "text" else "text") if value else "",
+                value,
+            )
+
+
+def _region(mark: dict[str, Any]) -> dict[str, float]:
+    """A mark has a corner, a centre, the two ends of a line, or a path."""
+    point = (mark.get("points") or [mark])[0]
+    x, y = (
+        next(float(point[it]) for it in (axis, f"{axis}_center", f"{axis}1") if it in point)
+        for axis in "xy"
+    )
+    height = float(mark.get("height") or 0)
+    return {"x": x, "y": y - height / 2 * ("y_center" in mark), "height": height}
+
+
+def _details(
+    task: str, marks: Sequence[dict[str, Any]], annotations: Sequence[dict[str, Any]]
+) -> Iterator[tuple[str, str, str, str, object]]:
+    """What was typed for each mark becomes the lines of one text, in reading order. Newer exports
+    list it after the drawing, and older ones inside each mark."""
+    values: dict[str, dict[int, object]] = {}
+    for it in annotations:
+        if "markIndex" in it and str(it["task"]).startswith(f"{task}."):
+            values.setdefault(str(it["task"]), {})[int(it["markIndex"])] = it.get("value")
+    for index, mark in enumerate(marks):
+        for number, detail in enumerate(mark.get("details") or ()):
+            if "value" in detail:
+                values.setdefault(f"{task}.{mark.get('tool', 0)}.{number}", {})[index] = detail[
+                    "value"
+                ]
+    for key, own in values.items():
+        lines = None
+        if all(type(it) in (str, NoneType) for it in own.values()):
+            with suppress(StopIteration, RuntimeError, TypeError, ValueError):
+                lines = [own.get(at) for at in reading_order(list(map(_region, marks)))]
+        yield key, "", "", "marks" if lines is None else "typed", lines or list(own.values())
 
 
 def _with_subject_data(reader: Reader) -> Reader:
