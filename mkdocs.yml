@@ -15,6 +15,7 @@ nav:
   - Aggregation:
       - Free text: aggregation.md
       - Labels: labels.md
+      - Ratings, spans and rankings: kinds.md
       - Forms: forms.md
       - Daily batches: batches.md
       - Methods for free text: methods.md
@@ -33,6 +34,7 @@ nav:
       - Commands: commands.md
       - reference/aggregation.md
       - reference/labels.md
+      - reference/kinds.md
       - reference/audit.md
       - reference/files.md
       - reference/compat.md

@@ -80,7 +80,7 @@ def test_every_flag_is_documented(command, capsys):
     assert {flag for flag in flags if not re.search(rf"{flag}(?![\w-])", page)} == set()
 
 
-@pytest.mark.parametrize("pages", [["commands.md"], ["methods.md", "labels.md"]])
+@pytest.mark.parametrize("pages", [["commands.md"], ["methods.md", "labels.md", "kinds.md"]])
 def test_every_method_is_documented(pages):
     text = "".join(PAGES[ROOT / "docs" / page] for page in pages)
     assert [name for name in METHODS if f"`{name}`" not in text] == []

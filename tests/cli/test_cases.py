@@ -26,6 +26,9 @@ def test_case(case, tmp_path, monkeypatch, capfd):
     if "columns" in case:
         assert {name: found[name].tolist() for name in case["columns"]} == case["columns"]
         return
+    if "one_of" in case:
+        assert all(found[name].isin(allowed).all() for name, allowed in case["one_of"].items())
+        return
     counts = found.groupby("label")["label_count"].first().to_dict()
     assert counts == case.get("texts_by_label", counts | case.get("texts_by_label_includes", {}))
     assert "has_token" not in case or case["has_token"] in found["token"].tolist()
