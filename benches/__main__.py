@@ -42,6 +42,8 @@ SECTIONS = [
     artifacts.hard_shapes,
     artifacts.against_tokenizers,
     shortcuts.model_against_scikit_learn,
+    shortcuts.choices_against_scikit_learn,
+    shortcuts.near_copies,
     shortcuts.remedies,
 ]
 

@@ -29,6 +29,7 @@ from benches.tables import (
 )
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts.tokenizers import _tokenizers
+from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
 from crowdsift.artifacts.tokenizers._word_lists import all_emoji
 from crowdsift.lexical_artifacts import compute
 from tests.reference import pipelines
@@ -117,8 +118,12 @@ def all_labels_against_one(quick):
     texts, labels = read_corpus(DATA, "banking77")
     names = sorted(set(labels))
     one_or_other = [label if label == names[0] else "other" for label in labels]
-    every, table = median_seconds(lambda: crowdsift.audit(texts, labels).table, 21)
-    one, _ = median_seconds(lambda: crowdsift.audit(texts, one_or_other).table, 21)
+    every, table = median_seconds(
+        lambda: crowdsift.audit(texts, labels, tokenizer=DEFAULT_TOKENIZER).table, 21
+    )
+    one, _ = median_seconds(
+        lambda: crowdsift.audit(texts, one_or_other, tokenizer=DEFAULT_TOKENIZER).table, 21
+    )
     scores_only, _ = median_seconds(lambda: compute(texts, labels, names[0]), 21)
     work = f"Audit of all {len(names)} labels in {len(texts):,} texts"
     OVERHEAD.compare(work, every, "an audit of one label", one)
@@ -147,7 +152,8 @@ def ngram_memory(quick):
             peak = peak_megabytes(
                 "import crowdsift, pyarrow as pa\n"
                 f"data = pa.ipc.open_file(pa.OSFile({str(path)!r})).read_all()\n"
-                f"found = crowdsift.audit(*data.columns, ngrams=3, min_count={min_count})\n"
+                f"found = crowdsift.audit(*data.columns, ngrams=3, min_count={min_count}, "
+                f"tokenizer={DEFAULT_TOKENIZER!r})\n"
                 f"assert found.n_texts == {len(labels)} and len(found.table)"
             )
         MEMORY.add(f"Audit with `ngrams=3` of {size} of texts, {work}", f"{peak:,.0f} MB")

@@ -121,7 +121,12 @@ def main() -> None:
             answers,
             ["aggregate"],
         ),
-        "audit": (f"Audit of {size / 1e9:g} GB of texts, BERT", _write_texts, size, ["audit"]),
+        "audit": (
+            f"Audit of {size / 1e9:g} GB of texts, BERT",
+            _write_texts,
+            size,
+            ["audit", "--tokenizer", "bert-base-uncased"],
+        ),
     }
     with printing_tables():
         for job in options.jobs:

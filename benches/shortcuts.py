@@ -1,19 +1,20 @@
 """The shortcut model against scikit-learn, and what each remedy for shortcuts achieves."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from datasketch import MinHash, MinHashLSH
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import crowdsift
 from benches.harness import DATA, side_by_side
-from benches.tables import REMEDIES, SHORTCUT_MODEL, duration, times
+from benches.tables import NEAR_COPIES, REMEDIES, SHORTCUT_MODEL, duration, times
 
 _IMDB = {"text": "Text", "label": "Sentiment"}
 _SETS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -43,14 +44,65 @@ def model_against_scikit_learn(quick: bool) -> None:
         _compare(name, data.sample(1000, random_state=0) if quick else data, 1 if quick else 5)
 
 
-def _compare(name: str, data: pd.DataFrame, repeats: int) -> None:
-    accuracies = [f"{it:.1%}" for it in (_ours(crowdsift.audit(data)), _theirs(data))]
+def _their_choices(data: pd.DataFrame) -> float:
+    """It scores each option, and for a pair of dialogues only their last replies."""
+    if "chosen" in data:
+        replies = data.map(lambda it: it.rpartition("Assistant:")[2])
+        data = pd.DataFrame(
+            {"choices": replies[["chosen", "rejected"]].values.tolist(), "label": 0}
+        )
+    rows = data.explode("choices")
+    is_right = (rows.groupby(level=0).cumcount() == rows["label"]).to_numpy()
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=1000))
+    scores = cross_val_predict(
+        model,
+        rows["choices"],
+        is_right,
+        groups=rows.index,
+        cv=GroupKFold(5),
+        method="decision_function",
+    )
+    return float(is_right[pd.Series(scores).groupby(rows.index).idxmax()].mean())
+
+
+def choices_against_scikit_learn(quick: bool) -> None:
+    for name, file in (("Preference pairs", "harmless-base-test"), ("TruthfulQA", "truthfulqa")):
+        data = pd.read_json(DATA / "choices" / f"{file}.jsonl", lines=True)
+        _compare(name, data, 1 if quick else 5, _their_choices)
+
+
+def near_copies(quick: bool) -> None:
+    data = crowdsift.read_texts(DATA / "afrisenti" / "hau-train.tsv")[: 1000 if quick else None]
+
+    def sequences(text: str) -> set[bytes]:
+        words = text.lower().split()
+        return {" ".join(words[at : at + 3]).encode() for at in range(max(len(words) - 2, 1))}
+
+    def theirs() -> list[tuple[int, int]]:
+        index, pairs = MinHashLSH(threshold=0.8), []
+        for row, sketch in enumerate(MinHash.bulk(map(sequences, data["text"]))):
+            pairs += [(other, row) for other in index.query(sketch)]
+            index.insert(row, sketch)
+        return pairs
+
+    sets, groups = list(map(sequences, data["text"])), crowdsift.audit(data).duplicates()
+    group = groups.set_index("row")["first_row"]
+    pairs = [(a, b) for a, b in theirs() if len(sets[a] & sets[b]) >= 0.8 * len(sets[a] | sets[b])]
+    assert sum(group.get(a, a) == group.get(b, b) for a, b in pairs) >= 0.95 * len(pairs)
+    seconds = side_by_side(lambda: crowdsift.audit(data).duplicates(), theirs, repeats=3)
+    NEAR_COPIES.compare(f"{len(data):,} Hausa tweets", seconds[0], "datasketch", seconds[1])
+
+
+def _compare(
+    name: str, data: pd.DataFrame, repeats: int, peer: Callable[[pd.DataFrame], float] = _theirs
+) -> None:
+    accuracies = [f"{it:.1%}" for it in (_ours(crowdsift.audit(data)), peer(data))]
     # An audit keeps its model, so each repeat needs a new one.
     audits = [crowdsift.audit(data) for _ in range(repeats)]
     model, whole, theirs = side_by_side(
         lambda: _ours(audits.pop()),
         lambda: _ours(crowdsift.audit(data)),
-        lambda: _theirs(data),
+        lambda: peer(data),
         repeats=repeats,
     )
     speed_ups = times(theirs / model), times(theirs / whole)

@@ -46,7 +46,15 @@ def whole_audits(quick: bool) -> None:
             command = [sys.executable, *arguments]
             subprocess.run(command, check=True, capture_output=True, env=environment)
 
-        audit = partial(run, "-m", "crowdsift", "audit", write_corpora(folder))
+        audit = partial(
+            run,
+            "-m",
+            "crowdsift",
+            "audit",
+            write_corpora(folder),
+            "--tokenizer",
+            "bert-base-uncased",
+        )
         runs = {
             "`crowdsift audit --quiet` on the corpora, the whole process": partial(audit, "-q"),
             "The same, the first time that its tokenizer is used": partial(

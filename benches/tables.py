@@ -77,6 +77,7 @@ KIND_SPEED = Table("performance.md#spans", *_AGAINST_A_PEER)
 KIND_QUALITY = Table(
     "kinds.md#how-good-the-results-are", "Data", "Measure", "crowdsift", "Baseline"
 )
+NEAR_COPIES = Table("performance.md#near-copies", *_AGAINST_A_PEER)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

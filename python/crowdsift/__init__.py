@@ -36,7 +36,7 @@ from crowdsift.artifacts._compare import compare_audits
 from crowdsift.artifacts._files import audit_files
 from crowdsift.artifacts._in_memory import audit
 from crowdsift.artifacts.counting._counts import Predictability
-from crowdsift.artifacts.shortcuts._model import ShortcutModel
+from crowdsift.artifacts.shortcuts._figures import ShortcutModel
 from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError, InputTypeError
 from crowdsift.tables import read_answers, read_gold, read_texts
 

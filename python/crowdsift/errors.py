@@ -49,7 +49,7 @@ class CrowdsiftWarning(UserWarning):
         >>> texts, labels = ["great film", "great cast"], ["good", "good"]
         >>> with warnings.catch_warnings(record=True) as caught:
         ...     warnings.simplefilter("always", crowdsift.CrowdsiftWarning)
-        ...     result = crowdsift.audit(texts, labels, tokenizer="words")
+        ...     result = crowdsift.audit(texts, labels)
         >>> caught[0].category.__name__
         'CrowdsiftWarning'
     """

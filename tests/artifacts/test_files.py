@@ -48,8 +48,7 @@ def test_a_parquet_folder_in_many_pieces(folder, expected, tmp_path, monkeypatch
     assert not list((tmp_path / "temp").iterdir())
     examples = found.examples("text 700", "b", 9)
     assert examples["text"].tolist() == expected.examples("text 700", "b", 9)["text"].tolist()
-    used = [text for text in TEXTS if text]
-    assert [used[row] for row in examples["row"]] == examples["text"].tolist()
+    assert [TEXTS[row] for row in examples["row"]] == examples["text"].tolist()
 
 
 def test_a_csv_file_with_a_label_separator(expected, tmp_path):

@@ -80,5 +80,5 @@ def test_counts_that_were_stored_with_decimals_open_and_add_up(reference, monkey
     more = crowdsift.audit(data.assign(text=data["text"] + " again"), **options)
     for found in (crowdsift.Audit.load("counts.parquet"), pickled, resumed):
         assert_same_audit(found, expected)
-        assert_same_audit(found + more, expected + more)
+        assert_same_audit(found + more, expected + more, found not in (pickled, resumed))
     assert pickled.examples("grade", 1).equals(expected.examples("grade", 1))

@@ -38,8 +38,9 @@ def test_batches_merge_to_the_whole(tmp_path_factory, batches):
     audit_of(batches[0]).save(path)
     merged = reduce(add, map(audit_of, batches[1:]), Audit.load(path))
     whole = audit_of([row for batch in batches for row in batch])
-    assert_same_audit(merged, whole)
-    assert_same_audit(pickle.loads(pickle.dumps(merged)), whole)
+    assert_same_audit(merged, whole, len(batches) > 1)
+    assert_same_audit(pickle.loads(pickle.dumps(merged)), whole, len(batches) > 1)
+    assert_same_audit(reduce(add, map(audit_of, batches)), whole)
 
 
 @pytest.mark.parametrize(("size", "words"), [(130_000, 1), (16_000, 400)])
@@ -105,11 +106,11 @@ def test_files_that_are_not_sound_audits_are_refused(tmp_path):
     audit_of([("a b", "x"), ("a", "y")]).save(path)
     table, content = pq.read_table(path), path.read_bytes()
     header = json.loads(table.schema.metadata[b"crowdsift.audit"])
-    newer = {"crowdsift.audit": json.dumps(header | {"version": 3})}
+    newer = {"crowdsift.audit": json.dumps(header | {"version": 4})}
     inflated = [9 if row["kind"] == "pair" else row["count"] for row in table.to_pylist()]
     for broken, message in [
         (table.replace_schema_metadata(), "is not a saved audit"),
-        (table.replace_schema_metadata(newer), "format version 3"),
+        (table.replace_schema_metadata(newer), "format version 4"),
         (table.set_column(3, "count", pa.array(inflated, pa.uint64())), "counts that agree"),
         (table.slice(1), "the total first"),
         (table.drop_columns("hash"), "cannot be read"),

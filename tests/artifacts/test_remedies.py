@@ -9,6 +9,7 @@ import pytest
 
 import crowdsift
 from crowdsift import Audit, CrowdsiftWarning, InputError
+from tests.reference.audits import held_out
 from tests.reference.pairs import PAIR, noise, pairs
 
 BERT = "bert-base-uncased"
@@ -118,15 +119,14 @@ def test_the_statement_obeys_by_and_guards_formulas():
 
 
 @pytest.mark.parametrize("labels", [7, 300, 5000])
-def test_predictability_is_that_of_scoring_every_label(labels, tmp_path):
+def test_predictability_is_that_of_scoring_every_label(labels):
     random = np.random.default_rng(labels)
     data = pd.DataFrame({"label": random.zipf(1.3 if labels < 1000 else 1.05, 1500) % labels})
     words = random.zipf(1.4, (1500, 6)) % 200 + np.outer(data["label"] % 9, [0, 0, 0, 1, 1, 9])
     data["text"] = [" ".join(f"w{n}" for n in row) for row in words]
-    found = audit(data)
-    found.save(tmp_path / "counts.parquet")
-    held = pd.read_parquet(tmp_path / "counts.parquet").query("kind == 'held_out'")
-    rest = audit(data[~data["text"].isin(held["tokens"].map(" ".join))])
+    found = audit(data, numeric=False)
+    held = held_out(found)
+    rest = audit(data[~data["text"].isin(held["tokens"].map(" ".join))], numeric=False)
     top, right = rest.top(k=20).query("lmi > 0").sort_values("token"), 0
     priors = np.log2(rest.labels).to_dict()
     top["gain"] = top["pmi"] + top["label"].map(priors)

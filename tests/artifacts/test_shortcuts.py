@@ -115,7 +115,8 @@ def test_the_probabilities_are_those_of_logistic_regression(classes):
     blocks = [_core.Features.of_categories((codes, 25), 0.6) for codes in columns]
     names = to_buffers(pa.array(map(str, range(classes)), pa.large_string()))
     rows, folds = np.arange(1500, dtype=np.uint32), (np.arange(1500) % 5).astype(np.uint8)
-    found, _ = _core.cross_validate(blocks, (names, np.arange(1501), labels), rows, folds, 99, 2)
+    given = (names, np.arange(1501), labels), np.ones(classes)
+    found = _core.cross_validate(blocks, given, rows, folds, 99, 2)[0][::2]
     matrix = np.hstack([np.eye(25)[codes] * 0.6 for codes in columns])
     # With two classes scikit-learn has one vector of weights, which halves the penalty.
     model = LogisticRegression(C=2 if classes == 2 else 1, fit_intercept=False)

@@ -3,7 +3,6 @@
 import random
 
 import numpy as np
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +12,7 @@ import crowdsift
 from crowdsift import _core, lexical_artifacts
 from crowdsift._data.texts import text_column, to_buffers
 from tests.reference import artifacts as naive
+from tests.reference.audits import held_out
 from tests.reference.corpora import CORPORA, read_corpus
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdsift.errors.CrowdsiftWarning")
@@ -89,7 +89,9 @@ def test_a_rare_token_among_a_trillion_texts():
 @pytest.mark.parametrize("options", [{}, {"stopwords": "en", "special_tokens": ["@user"]}])
 def test_score_is_exactly_that_of_compute(data_dir, options):
     texts, labels = read_corpus(data_dir, "hausa")
-    table = crowdsift.audit(texts, labels, min_count=2, **options).table
+    table = crowdsift.audit(
+        texts, labels, tokenizer="bert-base-uncased", min_count=2, **options
+    ).table
     for label, rows in table.groupby("label"):
         scores = lexical_artifacts.compute(texts, labels, label, **options)[label]
         assert rows["score"].tolist() == scores[rows["token"]].tolist()
@@ -123,7 +125,7 @@ def test_a_planted_token_is_found(data_dir):
     ]
 
 
-def test_predictability_learns_nothing_from_the_held_out_texts(data_dir, tmp_path):
+def test_predictability_learns_nothing_from_the_held_out_texts(data_dir):
     texts, labels = (column[:3000] for column in read_corpus(data_dir, "goemotions"))
     rows = [
         (text.split(), sorted(label.split(","))) for text, label in zip(texts, labels, strict=True)
@@ -131,9 +133,7 @@ def test_predictability_learns_nothing_from_the_held_out_texts(data_dir, tmp_pat
     found = crowdsift.audit(
         [" ".join(t) for t, _ in rows], [x for _, x in rows], tokenizer=str.split
     )
-    found.save(tmp_path / "counts.parquet")
-    records = pq.read_table(tmp_path / "counts.parquet").to_pylist()
-    held = {tuple(record["tokens"]) for record in records if record["kind"] == "held_out"}
+    held = set(map(tuple, held_out(found)["tokens"]))
     sides = [[row for row in rows if (tuple(row[0]) in held) == side] for side in (False, True)]
     ours = found.predictability
     assert 500 < ours.n_held_out == len(sides[1]) < 700

@@ -35,10 +35,12 @@ def test_files_give_what_a_frame_gives():
     found = crowdsift.audit(pairs(), text=PAIR, metadata="annotator", tokenizer="words")
     rows = found.rows()
     pd.testing.assert_frame_equal(pd.read_parquet("t.parquet"), found.table)
-    pd.testing.assert_frame_equal(pd.read_parquet("r.parquet"), rows)
-    assert json.loads(Path("s.json").read_text()) == found.headline()
+    pd.testing.assert_frame_equal(pd.read_parquet("r.parquet"), rows, check_like=True)
+    assert json.loads(Path("s.json").read_text()) == found.headline() | {
+        "n_filtered_out": (~rows["keep"]).sum()
+    }
     kept = pd.read_csv("f.csv")
-    assert list(kept) == ["row", *PAIR, "annotator", "label"]
+    assert list(kept) == ["row", *pd.read_csv("pairs.csv")]
     assert kept["premise"].tolist() == pairs()["premise"][rows["keep"]].tolist()
     assert "overlap with premise" in Path("r.html").read_text("utf-8")
     read = crowdsift.read_texts("pairs.csv", text=PAIR, metadata="annotator")

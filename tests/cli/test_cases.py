@@ -9,7 +9,9 @@ import pytest
 from crowdsift.cli import main
 
 FOLDER = Path(__file__).resolve().parents[1] / "tables" / "cases"
-CASES = json.loads((FOLDER / "cases.json").read_text())
+CASES = [
+    it for name in ("cases.json", "results.json") for it in json.loads((FOLDER / name).read_text())
+]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["command"][1])

@@ -163,6 +163,8 @@ class LabelView:
     label: str
     texts: int
     artifacts: list[ArtifactView]
+    # The share of all texts that have the label.
+    base_rate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -192,3 +194,7 @@ class Findings:
     baseline: float = 0.0
     accuracies: Sequence[Mapping[Hashable, object]] = ()
     values: Sequence[Mapping[Hashable, object]] = ()
+    recalls: Sequence[tuple[str, float]] = ()
+    # Rows of `Audit.wrong_labels`, each with its texts under `shown`.
+    wrong_labels: Sequence[Mapping[Hashable, object]] = ()
+    is_choice: bool = False

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -142,3 +142,10 @@ def upgrade_answers(folder: Path, schema: pa.Schema) -> None:
                 for name, it in zip(table.column_names, table.columns, strict=True)
             ]
             write_table(path, pa.table(columns, table.column_names))
+
+
+def recorded_option(checkpoint: StrPath | None, name: str) -> object:
+    """What a checkpoint was made with, if there is one. Damage is reported when it is opened."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return checkpoint and json.loads(Path(checkpoint, MANIFEST).read_bytes())["options"][name]
+    return None

@@ -7,8 +7,9 @@ MODEL = 2
 # 2 splits and joins text files, merges runs, and has checksums. 3 gathers the spellings of a task's
 # id in one shard, and has labels as lists.
 CHECKPOINT = 3
-# 2 adds fields, metadata and a reference. An audit without them is written as version 1.
-COUNTS = 2
+# 2 adds fields, metadata and a reference. 3 has no held-out texts, and adds choices, scores and
+# the fingerprints of folded texts.
+COUNTS = 3
 
 
 def too_new(version: int, newest: int) -> str:

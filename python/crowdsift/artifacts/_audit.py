@@ -17,16 +17,16 @@ from crowdsift.artifacts.counting import _matching, _named_columns
 from crowdsift.artifacts.counting._corpus import Corpus
 from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
 from crowdsift.artifacts.counting._labels import Labels
+from crowdsift.artifacts.counting._pieces import FileTexts
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS, top_by
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs import _findings
 from crowdsift.artifacts.outputs._statement import Statement, write_text
-from crowdsift.artifacts.shortcuts import _copies
-from crowdsift.artifacts.shortcuts._measurements import Measurements, unused_name
-from crowdsift.artifacts.shortcuts._model import ShortcutModel
+from crowdsift.artifacts.shortcuts._figures import ShortcutModel
+from crowdsift.artifacts.shortcuts._measurements import Measurements
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError, InputTypeError
-from crowdsift.tables import ReadSummary, atomic_path
+from crowdsift.tables import ReadSummary, atomic_path, scan_texts
 
 
 class Audit:
@@ -38,11 +38,13 @@ class Audit:
         n_dropped: The number of rows that were left out because their text or label was missing.
         summary: For files, the numbers of rows that were `read`, `used` and `left_out`. It is
             None for other input.
+        n_filtered_out: How many rows filtering dropped, if `audit_files` wrote `rows` or
+            `filtered`.
         n_guarded: The number of cells in the `output` file of `audit_files` that were given a
             leading apostrophe, so that a spreadsheet does not run them as formulas.
 
     Example:
-        >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+        >>> found = crowdsift.audit_files("examples/reviews.csv")
         >>> found
         <Audit of 24 texts, 2 labels, tokenizer 'words'>
         >>> found.top("negative", 2)["token"].tolist()
@@ -54,6 +56,7 @@ class Audit:
     ) -> None:
         self._counts, self._texts, self._measurements = counts, texts, Measurements(counts, texts)
         self.n_dropped, self.summary, self.n_guarded = counts.n_dropped, summary, 0
+        self.n_filtered_out: int | None = None
 
     def __repr__(self) -> str:
         size = f"{self.n_texts:,} texts, {len(self.labels):,} labels"
@@ -70,7 +73,7 @@ class Audit:
         """The number of texts that were counted.
 
         Example:
-            >>> crowdsift.audit(["Great", "Dull"], ["good", "bad"], tokenizer="words").n_texts
+            >>> crowdsift.audit(["Great", "Dull"], ["good", "bad"]).n_texts
             2
         """
         return self._counts.n_texts
@@ -79,18 +82,20 @@ class Audit:
     def n_conflicts(self) -> int:
         """The number of distinct texts that appear more than once with different labels.
 
+        Texts are compared as `duplicates` compares them.
+
         Example:
-            >>> crowdsift.audit(["Fine", "Fine"], ["good", "bad"], tokenizer="words").n_conflicts
+            >>> crowdsift.audit(["Fine", "Fine"], ["good", "bad"]).n_conflicts
             1
         """
-        return self._counts.n_conflicts
+        return self._measurements.n_conflicts
 
     @property
     def labels(self) -> "pd.Series[int]":
         """The number of texts with each label.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.labels.to_dict()
             {'negative': 12, 'positive': 12}
         """
@@ -107,7 +112,7 @@ class Audit:
         With several fields, each has its own rows, and a last column `field` names it.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.table[["label", "token", "count", "token_count", "score"]].head(2).round(2)
                   label   token  count  token_count  score
             0  negative  refund      6            6    1.0
@@ -123,7 +128,7 @@ class Audit:
         is about the last one. `shortcut_model` is the fuller measure.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.predictability.accuracy, found.predictability.baseline
             (0.5, 0.25)
         """
@@ -139,7 +144,7 @@ class Audit:
                 `q_value`, where the lowest do.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.top("positive", 2)["token"].tolist()
             ['great', 'love']
             >>> found.top(k=1, by="g2")[["label", "token", "count"]]
@@ -165,7 +170,7 @@ class Audit:
         `field` says which to search, by default the last.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.examples("monday", "negative", 1)
                row                                           text  start  end
             0   12  The kettle leaked on Monday. I want a refund.     21   27
@@ -192,7 +197,7 @@ class Audit:
             a list.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.mask(["It broke on Monday."], ["monday"])
             ['It broke on [ARTIFACT].']
         """
@@ -206,7 +211,7 @@ class Audit:
         """Works like `mask`, but deletes the tokens. The white space around them stays.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.remove(["It broke on Monday."], ["monday"])
             ['It broke on .']
         """
@@ -219,7 +224,7 @@ class Audit:
         It is None if the audit has no texts, under 10 different ones, one label or over 1,000.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.shortcut_model.baseline
             0.5
         """
@@ -232,7 +237,7 @@ class Audit:
         The columns are `field`, `shortcut`, and the attributes of `ShortcutModel`.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.shortcuts["shortcut"].tolist()
             ['everything', 'length', 'casing', 'punctuation', 'ending']
         """
@@ -242,12 +247,14 @@ class Audit:
     def shortcut_values(self) -> pd.DataFrame:
         """How often each value of a shortcut goes with each label, strongest evidence first.
 
-        Of the `value_count` texts with the value, `count` have the label.
+        Of the `value_count` texts with the value, `count` have the label. `base_rate` is the share
+        of all texts that have it.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> list(found.shortcut_values)
-            ['field', 'shortcut', 'value', 'label', 'count', 'value_count', 'g2', 'q_value']
+            ['field', 'shortcut', 'value', 'label', 'count', 'value_count', 'g2', 'q_value',
+            'base_rate']
         """
         return self._measurements.shortcut_values
 
@@ -263,7 +270,7 @@ class Audit:
 
         Example:
             >>> texts = [f"{word} film {n}" for n in range(20) for word in ("Great", "Dull")]
-            >>> found = crowdsift.audit(texts, ["good", "bad"] * 20, tokenizer="words")
+            >>> found = crowdsift.audit(texts, ["good", "bad"] * 20)
             >>> found.significant()[["label", "word", "count"]]
               label   word  count
             0   bad   dull     20
@@ -288,7 +295,7 @@ class Audit:
             top_k: How many features of each label the filter acts on at a time. More drops more.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> list(found.rows())
             ['row', 'text', 'label', 'probability', 'hard', 'weight', 'keep']
         """
@@ -302,17 +309,37 @@ class Audit:
         results |= {"weight": study.weights(field), "keep": study.filter(field, top_k)}
         return self._measurements.described(pd.DataFrame(results))
 
-    def duplicates(self, *, exact: bool = False) -> pd.DataFrame:
-        """Returns the rows whose texts occur more than once, with each group's rows together.
+    def wrong_labels(self) -> pd.DataFrame:
+        """Returns the rows whose label is most likely wrong, with the likeliest first.
 
-        `first_row` names the group. `exact` says that all its texts are spelled alike, and
-        `conflict` that its labels differ. With several fields, all of them must match.
-
-        Args:
-            exact: By default, case, punctuation and white space are ignored. True counts them.
+        `suggested` is the label that the shortcut model gives to a row without training on it.
+        `suggested_probability` is that label's probability, and `probability` that of the row's
+        own.
 
         Example:
-            >>> found = crowdsift.audit(["Fine!", "Dull", "fine"], [1, 0, 0], tokenizer="words")
+            >>> texts = [f"{word} film {n}" for n in range(20) for word in ("Great", "Dull")]
+            >>> found = crowdsift.audit(texts, ["bad", "bad"] + ["good", "bad"] * 19)
+            >>> found.wrong_labels()[["row", "text", "label", "suggested"]]
+               row          text label suggested
+            0    0  Great film 0   bad      good
+        """
+        self._measurements.with_all_rows()
+        return self._measurements.described(self._measurements.modelled().wrong_labels())
+
+    def duplicates(self, *, exact: bool = False) -> pd.DataFrame:
+        """Returns the rows whose texts recur or nearly do, with each group's rows together.
+
+        `first_row` names the group. `exact` says that all its texts are spelled alike, and
+        `conflict` that the row's text recurs with other labels. With several fields, all of them
+        must match.
+
+        Args:
+            exact: By default, case, white space, most punctuation, handles and links are ignored,
+                and texts that share 80% of their sequences of three words are in one group. True
+                lists only the texts that are spelled alike.
+
+        Example:
+            >>> found = crowdsift.audit(["Fine!", "Dull", "fine"], [1, 0, 0])
             >>> found.duplicates()
                row   text label  first_row  exact  conflict
             0    0  Fine!     1          0  False      True
@@ -323,19 +350,22 @@ class Audit:
     def shared_with(self, test: Any) -> pd.DataFrame:
         """Returns the rows of a test split that are among the audited texts.
 
-        Case, punctuation and white space are ignored. `row` is the position in `test`,
+        Texts match as they do in `duplicates`. `row` is the position in `test`,
         `audited_row` is that of its match, and `exact` says whether they are spelled alike.
 
         Args:
             test: A column of texts. For an audit of several fields, a table that has them all.
 
         Example:
-            >>> found = crowdsift.audit(["Dull", "Fine!"], ["bad", "good"], tokenizer="words")
+            >>> found = crowdsift.audit(["Dull", "Fine!"], ["bad", "good"])
             >>> found.shared_with(["fine", "New"])
                row  audited_row  exact  text
             0    0            1  False  fine
         """
-        fields = self._counts.settings.field_names
+        fields = self._counts.settings.row_fields
+        if self._counts.settings.choices and is_frame(test):
+            parts = FileTexts([scan_texts(test, choices={})], {})
+            return self._measurements.shared_with(parts)
         if is_frame(test):
             names = self._counts.settings.fields or [self._texts.text_name]
             columns = _named_columns.text_fields(Frame(test), names)
@@ -343,20 +373,14 @@ class Audit:
             columns = [text_column(test, "test", allow_null=True)]
         else:
             raise InputError(f"test must be a table with the columns {', '.join(fields)}")
-        columns = [it.fill_null("") for it in columns]
-        found = _copies.shared(self._measurements.with_all_rows(), columns)
-        for name, texts in zip(fields, columns, strict=True):
-            found[unused_name(name, found.columns)] = texts.take(
-                found["row"].to_numpy()
-            ).to_pandas()
-        return found
+        return self._measurements.shared([it.fill_null("") for it in columns])
 
     @cached_property
     def verdict(self) -> str:
         """A few sentences that say how far shortcuts give the labels away.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> "against 50.0% for always guessing" in found.verdict
             True
         """
@@ -366,7 +390,7 @@ class Audit:
         """Returns the main figures as plain values. This is what `--summary` writes as JSON.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> figures = found.headline()
             >>> figures["shortcut_accuracy"] > figures["baseline"]
             True
@@ -380,16 +404,20 @@ class Audit:
         made with the same tokenizer and options.
 
         Example:
-            >>> may = crowdsift.audit(["Great film", "Dull"], ["good", "bad"], tokenizer="words")
-            >>> june = crowdsift.audit(["Great cast", "Slow"], ["good", "bad"], tokenizer="words")
+            >>> may = crowdsift.audit(["Great film", "Dull"], ["good", "bad"])
+            >>> june = crowdsift.audit(["Great cast", "Slow"], ["good", "bad"])
             >>> may.merge(june).top("good", 1)[["token", "count"]]
                token  count
             0  great      2
         """
         if not isinstance(other, Audit):
             raise InputTypeError(f"can only merge with another Audit, not {type(other).__name__}")
+        counts = self._counts.merge(other._counts)
+        if self._counts.folded or other._counts.folded:
+            ours, theirs = self._measurements.folded, other._measurements.folded
+            counts.folded = ours and theirs and ours + theirs
         return Audit(
-            self._counts.merge(other._counts),
+            counts,
             self._texts.followed_by(other._texts, self.n_texts + self.n_dropped),
             self.summary + other.summary if self.summary and other.summary else None,
         )
@@ -400,19 +428,20 @@ class Audit:
     def save(self, path: StrPath) -> None:
         """Writes the counts to a Parquet file, which `Audit.load` reads.
 
-        The file includes the tokens of the held-out texts, about a fifth of the data. Share it
-        only where you would share the data.
+        The file holds counts of tokens and hashes of texts, and no text.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.save("counts.parquet")
         """
         with atomic_path(path) as partial, partial.open("wb") as file:
-            _storage.write(file, self._counts)
+            _storage.write(file, self._counts, self._measurements.folded, is_private=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds only the counts file and plain values, so that private classes can change."""
-        _storage.write(counts := io.BytesIO(), self._counts)
+        _storage.write(
+            counts := io.BytesIO(), self._counts, self._measurements.folded, is_private=True
+        )
         # Texts in files are not pickled, because the files may change or disappear.
         held = all(isinstance(parts, list) for _, parts in self._texts.sources)
         parts = list(self._texts) if held else []
@@ -456,7 +485,7 @@ class Audit:
             n_jobs: The number of threads. By default, all cores are used.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> found.save("counts.parquet")
             >>> crowdsift.Audit.load("counts.parquet")
             <Audit of 24 texts, 2 labels, tokenizer 'words'>
@@ -493,7 +522,7 @@ class Audit:
                 apostrophe. True turns that off.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> print(found.statement(top_k=1, output_format="tsv"))
             label     rank  token   score  count  token_count  q_value
             negative  1     refund  1.0    6      6            0.69
@@ -522,7 +551,7 @@ class Audit:
             by: The column of `table` to rank the words by. The default is the evidence, `g2`.
 
         Example:
-            >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+            >>> found = crowdsift.audit_files("examples/reviews.csv")
             >>> page = found.report("audit.html")
             >>> "<mark>Monday</mark>" in page
             True

@@ -33,7 +33,7 @@ def compare_audits(
         >>> labels = ["good", "good", "bad", "bad"] * 5
         >>> films = ["Great film", "Great cast", "Dull film", "Dull plot"] * 5
         >>> books = ["Great book", "Great prose", "Slow book", "Slow start"] * 5
-        >>> audits = [crowdsift.audit(texts, labels, tokenizer="words") for texts in (films, books)]
+        >>> audits = [crowdsift.audit(texts, labels) for texts in (films, books)]
         >>> crowdsift.compare_audits(audits, label="good").head(1)
           label  token  mean  std  n_datasets
         0  good  great   1.0  0.0           2

@@ -1,9 +1,8 @@
 """`audit_files`. It counts each piece of the input on its own, then merges the counts in order."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, Literal
-
-import pyarrow as pa
 
 from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
@@ -13,21 +12,21 @@ from crowdsift._engine.memory import limit_on, release_memory, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.running import Running
 from crowdsift._engine.workspace import StrPath, remembered
-from crowdsift._stored.checkpoints import text_pieces, workspace
+from crowdsift._stored.checkpoints import recorded_option, text_pieces, workspace
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._output_files import AuditOutputs
 from crowdsift.artifacts.counting import _pieces
 from crowdsift.artifacts.counting._corpus import FieldCounters
 from crowdsift.artifacts.counting._counts import AuditCounts
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
-from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._scores import median_of
 from crowdsift.artifacts.counting._settings import check_options
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs._warnings import check_and_warn
-from crowdsift.artifacts.tokenizers._tokenizers import DEFAULT_TOKENIZER
+from crowdsift.artifacts.tokenizers._tokenizers import WORDS
 from crowdsift.artifacts.tokenizers._word_lists import digest_of
 from crowdsift.errors import InputError
-from crowdsift.tables import FormatOptions, ReadSummary, Scan, scan_texts
+from crowdsift.tables import FormatOptions, ReadSummary, scan_texts
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._sources import Sources
 
@@ -42,6 +41,10 @@ def audit_files(
     text: Columns | None = None,
     label: Column | None = None,
     metadata: Columns | None = None,
+    chosen: Column | None = None,
+    rejected: Column | None = None,
+    options: Columns | None = None,
+    numeric: bool | None = None,
     reference: object = None,
     label_separator: str | None = None,
     exact_labels: bool | None = None,
@@ -49,7 +52,7 @@ def audit_files(
     worker: Column | None = None,
     worker_from_file: bool = False,
     na_values: str | Sequence[str] | None = None,
-    tokenizer: Any = DEFAULT_TOKENIZER,
+    tokenizer: Any = None,
     ngrams: int = 1,
     min_count: int = 1,
     stopwords: str | Collection[str] | None = None,
@@ -63,6 +66,7 @@ def audit_files(
     rows: StrPath | None = None,
     filtered: StrPath | None = None,
     duplicates: StrPath | None = None,
+    wrong_labels: StrPath | None = None,
     test: Sources | None = None,
     shared: StrPath | None = None,
     top: int | None = None,
@@ -98,9 +102,13 @@ def audit_files(
         statement: A file to write an artifacts statement to: .md, .txt, .tex or .tsv.
         report: A file to write the HTML report to. It needs the extra `crowdsift[report]`.
         summary: A file to write `Audit.headline` to, as JSON.
-        rows: A table to write `Audit.rows` to: each row's difficulty, weight and filtering.
+        rows: A table to write `Audit.rows` to: each row's difficulty, weight and filtering. This
+            and the next three have all columns of the input.
         filtered: A table to write the rows that filtering keeps to.
         duplicates: A table to write `Audit.duplicates` to.
+        wrong_labels: A table to write `Audit.wrong_labels` to.
+        tokenizer: As for `audit`. The default is "words", or the one that `checkpoint` was made
+            with.
         test: The files of a test split, with the same columns. Those of its texts that the
             audited files have too are counted in a warning and in `summary`.
         shared: A table to write those texts to, as `Audit.shared_with` gives them.
@@ -123,7 +131,7 @@ def audit_files(
 
     Example:
         >>> found = crowdsift.audit_files(
-        ...     "examples/reviews.csv", tokenizer="words", output="artifacts.csv", top=1
+        ...     "examples/reviews.csv", output="artifacts.csv", top=1
         ... )
         >>> pd.read_csv("artifacts.csv")[["label", "token", "count"]]
               label   token  count
@@ -134,6 +142,7 @@ def audit_files(
     check_exact(exact_labels)
     one_of("missing", missing, ("raise", "drop"))
     row_tables = {"rows": rows, "filtered": filtered, "duplicates": duplicates, "shared": shared}
+    row_tables["wrong_labels"] = wrong_labels
     outputs = AuditOutputs(output, statement, report, summary, row_tables, top, by, raw)
     if shared is not None and test is None:
         raise InputError("--shared lists the texts of a test split, so it needs --test")
@@ -157,17 +166,24 @@ def audit_files(
         "worker": worker,
         "worker_from_file": worker_from_file or None,
     }
-    scan = scan_texts(sources, metadata=metadata, **judges, **reading, memory=memory)
-    tested = None if test is None else scan_texts(test, **reading, memory=memory)
+    choices = {"chosen": chosen, "rejected": rejected, "options": options}
+    scan = scan_texts(
+        sources, metadata=metadata, choices=choices, **judges, **reading, memory=memory
+    )
+    tested = None if test is None else scan_texts(test, choices=choices, **reading, memory=memory)
+    if tokenizer is None:
+        tokenizer = recorded_option(checkpoint, "tokenizer") or WORDS
     inputs, judged = scan.files, None
     outputs.check_against([*inputs, *(tested.files if tested else ())])
     settings, loaded = check_options(
         tokenizer, ngrams, min_count, stopwords, special_tokens, emojis
     )
-    options = {"job": "audit", **reading, **settings.stored()}
-    options["stopwords"] = digest_of(settings.stopwords)
+    settings = replace(settings, choices=scan.has_choices)
+    recorded = {"job": "audit", "numeric": numeric, **reading, **settings.stored()}
+    recorded |= {f"{name} column": it for name, it in choices.items()}
+    recorded["stopwords"] = digest_of(settings.stopwords)
     # `min_count` changes no count, so a checkpoint may be resumed with another value.
-    del options["min_count"]
+    del recorded["min_count"]
     names = [[it.name for it in columns] for columns in (scan.fields, scan.kept)]
     settings = settings.for_columns(names[0], names[1], reference)
     if scan.judgments is not None:
@@ -175,20 +191,17 @@ def audit_files(
 
         running = Running(n_jobs, memory_limit, temp_dir, None, client, progress)
         scan, judged = labelled_texts(scan, scan.judgments, exact_labels, running)
-        options |= judges | {"aggregated": True}
-
-    can_read_again = all(path.is_file() for path in scan.files)
+        recorded |= judges | {"aggregated": True}
 
     def count(
         stem: str, spellings: Spellings
-    ) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary, RowSample | None]:
-        piped = None if can_read_again or client else RowSample(memory // 3, settings.ngrams)
+    ) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary]:
         counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
         runs: list[SortedRun] = []
         pieces = _pieces.plan_pieces(scans, folder, stem)
-        calls = [(*it, settings, loaded, memory, piped, spellings) for it in pieces]
-        # A tokenizer in Python may not be safe in threads, and a pipe's sample needs the order.
-        alone = loaded.function is not None or piped is not None
+        calls = [(*it, settings, loaded, memory, spellings) for it in pieces]
+        # A tokenizer in Python may not be safe in threads.
+        alone = loaded.function is not None
         counting = runner.at_once(1 if alone else _pieces.at_once(scans, settings, memory))
         for path in counting.map(_pieces.count_piece, calls, title="Counting"):
             piece_counts, piece_runs, piece_summary = _pieces.read_piece(path)
@@ -197,46 +210,53 @@ def audit_files(
             del piece_counts
             release_memory()
             runs, read = runs + piece_runs, read + piece_summary
-        return counts, runs, read, piped
+        return counts, runs, read
 
     with workspace(
-        temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=options
+        temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=recorded
     ) as folder:
         piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
         scans = scan.pieces(piece_bytes, **text_pieces(folder))
-        counts, runs, read, piped = count("counts", {})
+        counts, runs, read = count("counts", {})
         # Only all labels together show their spellings. Most files have one for each, and so are
         # read once.
-        spellings = _spellings(counts[0], exact_labels, label_separator is not None)
-        if spellings:
-            del counts, piped
-            counts, runs, read, piped = count("respelled", spellings)
+        by_label, spellings = _by_label(counts[0]), Spellings()
+        column = "".join(read.columns.get("label", ()))
+        numeric = False if reference is not None or scan.has_choices else numeric
+        if (median := median_of(by_label, counts[0].n_texts, column, numeric)) is None:
+            spellings = label_spellings(
+                by_label,
+                counts[0].n_texts,
+                exact_labels,
+                has_lists=sum(by_label.values()) > counts[0].n_texts,
+                has_separator=label_separator is not None,
+            )
+        if spellings or median is not None:
+            del counts
+            settings = replace(settings, median=median)
+            counts, runs, read = count("respelled", spellings)
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
         prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
     dropped = sum(count for why, count in read.left_out.items() if why.startswith("missing"))
     # The shortcut model fills what it is given, so it must leave room for the tokenizer.
     memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)
-    readable = [(0, _pieces.FileTexts([scan], spellings))] if can_read_again else []
+    readable = [(0, _pieces.FileTexts([scan], spellings, median, read.used < read.read))]
     found = Audit(
         AuditCounts(counts, prints, settings, dropped, loaded, n_jobs, memory),
-        AuditTexts(readable, [file.name for file in inputs], names[0][0], piped=piped),
+        AuditTexts(readable, [file.name for file in inputs], names[0][0], temp_dir=temp_dir),
         judged or read,
     )
     check_and_warn(found._measurements)
-    leaks = None if tested is None else found.shared_with(_text_columns(tested, names[0]))
-    outputs.write(found, leaks)
+    leaks = (
+        None
+        if tested is None
+        else found._measurements.shared_with(_pieces.FileTexts([tested], {}, None, True))
+    )
+    outputs.write(found, leaks, None if judged else scan)
     return found
 
 
-def _text_columns(scan: Scan, names: list[str]) -> pa.Table:
-    return scan.table().select([field.key for field in scan.fields]).rename_columns(names)
-
-
-def _spellings(counts: _core.TokenCounts, exact: bool | None, has_separator: bool) -> Spellings:
+def _by_label(counts: _core.TokenCounts) -> dict[str, int]:
     names, texts = counts.labels()
-    by_label = dict(zip(from_buffers(names).to_pylist(), texts.tolist(), strict=True))
-    has_lists = sum(by_label.values()) > counts.n_texts
-    return label_spellings(
-        by_label, counts.n_texts, exact, has_lists=has_lists, has_separator=has_separator
-    )
+    return dict(zip(from_buffers(names).to_pylist(), texts.tolist(), strict=True))

@@ -16,6 +16,7 @@ from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS
 from crowdsift.artifacts.outputs._statement import FORMATS, StatementFormat
+from crowdsift.artifacts.shortcuts._measurements import unused_name
 from crowdsift.errors import CrowdsiftWarning, InputError
 
 
@@ -51,18 +52,21 @@ class AuditOutputs:
         paths = [self.output, self.statement, self.report, self.summary, *self.row_tables.values()]
         tables.check_outputs(paths, inputs)
 
-    def write(self, audit: Audit, shared: pd.DataFrame | None) -> None:
-        """No file gets its final name until all of them are complete."""
+    def write(self, audit: Audit, shared: pd.DataFrame | None, scan: tables.Scan | None) -> None:
+        """No file gets its final name until all of them are complete. `scan` is None if the rows
+        that were audited are not those of the input."""
         if shared is not None and len(shared):
             message = f"texts of the test split that are also in the audited data: {len(shared):,}"
             warnings.warn(message, CrowdsiftWarning, stacklevel=3)
+        rows = audit.rows() if self.row_tables["rows"] or self.row_tables["filtered"] else None
+        audit.n_filtered_out = None if rows is None else int((~rows["keep"]).sum())
         with tables.replacing_together(), ExitStack() as stack:
             for path, text in self._texts(audit, shared):
                 stack.enter_context(tables.atomic_path(path)).write_text(text, "utf-8", newline="")
-            for path, frames in self._frames(audit, shared):
+            for path, frames in self._tables(audit, rows, shared, scan):
                 writer = stack.enter_context(tables.TableWriter(path, self.raw))
                 for frame in frames:
-                    writer.write(_as_arrow(frame))
+                    writer.write(frame)
                 audit.n_guarded += writer.guarded
 
     def _texts(self, audit: Audit, shared: pd.DataFrame | None) -> Iterator[tuple[StrPath, str]]:
@@ -73,24 +77,48 @@ class AuditOutputs:
             yield self.report, audit.report(by=self.by)
         if self.summary:
             figures = audit.headline() | ({} if shared is None else {"n_shared": len(shared)})
+            if audit.n_filtered_out is not None:
+                figures["n_filtered_out"] = audit.n_filtered_out
             yield self.summary, json.dumps(figures, indent=2) + "\n"
 
-    def _frames(
-        self, audit: Audit, shared: pd.DataFrame | None
-    ) -> Iterator[tuple[StrPath, Iterable[pd.DataFrame]]]:
+    def _tables(
+        self,
+        audit: Audit,
+        rows: pd.DataFrame | None,
+        shared: pd.DataFrame | None,
+        scan: tables.Scan | None,
+    ) -> Iterator[tuple[StrPath, Iterable[pa.Table]]]:
         paths = self.row_tables
         if self.output:
-            yield self.output, audit._counts.top_in_parts(self.top, self.by or "score")
-        if paths["rows"] or paths["filtered"]:
-            rows = audit.rows()
-            if paths["rows"]:
-                yield paths["rows"], [rows]
-            if paths["filtered"]:
-                yield paths["filtered"], [rows.loc[rows["keep"], :"label"]]
-        if paths["duplicates"]:
-            yield paths["duplicates"], [audit.duplicates()]
+            yield (
+                self.output,
+                map(_as_arrow, audit._counts.top_in_parts(self.top, self.by or "score")),
+            )
+        if paths["rows"] and rows is not None:
+            yield paths["rows"], [_with_own_columns(rows, scan)]
+        if paths["filtered"] and rows is not None:
+            yield paths["filtered"], [_with_own_columns(rows.loc[rows["keep"], :"label"], scan)]
+        for name in ("duplicates", "wrong_labels"):
+            if path := paths[name]:
+                yield path, [_with_own_columns(getattr(audit, name)(), scan)]
         if paths["shared"] and shared is not None:
-            yield paths["shared"], [shared]
+            yield paths["shared"], [_as_arrow(shared)]
+
+
+def _with_own_columns(rows: pd.DataFrame, scan: tables.Scan | None) -> pa.Table:
+    """Puts the input's columns in place of the audited ones, which lie between `row` and the
+    results."""
+    table = _as_arrow(rows)
+    if scan is None:
+        return table
+    own = scan.rows_at(rows["row"].to_numpy())
+    ours = ["row", *table.column_names[table.column_names.index("label") + 1 :]]
+    names = [
+        unused_name(it, ours + own.column_names) if it in ours else it for it in own.column_names
+    ]
+    return pa.table(
+        [table["row"], *own.columns, *table.select(ours[1:]).columns], ["row", *names, *ours[1:]]
+    )
 
 
 def _as_arrow(frame: pd.DataFrame) -> pa.Table:

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from io import BytesIO
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,7 +18,7 @@ from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buff
 from crowdsift._engine.workspace import StrPath
 from crowdsift._stored import versions
 from crowdsift._stored.audits import migrated
-from crowdsift.artifacts.counting._counts import AuditCounts
+from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, Tokenizer
@@ -25,7 +26,7 @@ from crowdsift.artifacts.tokenizers._word_lists import word_set
 from crowdsift.errors import InputError
 
 _KEY = b"crowdsift.audit"
-_FINGERPRINTS = "fingerprints"
+_FINGERPRINTS = ("fingerprints", "folded_fingerprints")
 _ROWS_PER_GROUP = 1 << 18
 _BYTES_PER_GROUP = 1 << 23
 _STRINGS = pa.large_list(pa.large_string())
@@ -41,26 +42,36 @@ _SCHEMA = pa.schema(
 )
 
 
-def write(file: BinaryIO, counts: AuditCounts) -> None:
+def write(
+    file: BinaryIO, counts: AuditCounts, folded: Fingerprints | None, *, is_private: bool
+) -> None:
+    """Only a private file gets the held-out texts."""
     import pyarrow.parquet as pq
 
-    settings = counts.settings
-    header = {"version": 1, "settings": settings.stored(), "dropped": counts.n_dropped}
-    if settings.fields or settings.metadata or settings.reference is not None:
-        header["version"] = versions.COUNTS
+    header = {
+        "version": versions.COUNTS,
+        "settings": counts.settings.stored(),
+        "dropped": counts.n_dropped,
+    }
+    header["predictability"] = counts.predictability and asdict(counts.predictability)
     schema = _SCHEMA.with_metadata({_KEY: json.dumps(header)})
     options = {"compression": "zstd", "write_page_checksum": True}
     with pq.ParquetWriter(file, schema, **options) as writer:
-        for columns in chain.from_iterable(map(_record_groups, counts.by_field)):
+        for columns in (it for own in counts.by_field for it in _record_groups(own, is_private)):
             writer.write_table(pa.table(columns, schema=schema))
-        for packed in _packed_groups(counts.fingerprints):
-            writer.write_table(
-                pa.Table.from_pylist([{"kind": _FINGERPRINTS, "packed": packed}], schema)
-            )
+        for kind, prints in zip(_FINGERPRINTS, (counts.fingerprints, folded), strict=True):
+            for packed in _packed_groups(prints) if prints else ():
+                writer.write_table(pa.Table.from_pylist([{"kind": kind, "packed": packed}], schema))
 
 
-def _record_groups(counts: _core.TokenCounts) -> Iterator[list[pa.Array | NDArray[np.uint64]]]:
+def _record_groups(
+    counts: _core.TokenCounts, is_private: bool
+) -> Iterator[list[pa.Array | NDArray[np.uint64]]]:
     kinds, tokens, labels, numbers, hashes = counts.records()
+    if not is_private:
+        # The held-out texts come last. The first hash is the limit under which texts are held out.
+        kinds = kinds[kinds != _core.COUNT_RECORD_KINDS.index("held_out")]
+        hashes = np.zeros_like(hashes)
     for start in range(0, len(kinds), _ROWS_PER_GROUP):
         stop = min(start + _ROWS_PER_GROUP, len(kinds))
         lists = []
@@ -92,15 +103,19 @@ def read(source: StrPath | BytesIO, tokenizer: Tokenizer | None, n_jobs: int | N
             header = json.loads((file.schema_arrow.metadata or {}).get(_KEY, b"null"))
             if header is None:
                 problem = "is not a saved audit"
-            elif (version := header["version"]) not in (1, versions.COUNTS):
+            elif (version := header["version"]) not in range(1, versions.COUNTS + 1):
                 problem = versions.too_new(version, versions.COUNTS)
             else:
                 settings = _settings(header["settings"])
                 dropped = whole_number("dropped", header["dropped"], 0)
-                counts, prints = _contents(file.read(use_threads=False).cast(_SCHEMA))
+                counts, (prints, folded) = _contents(file.read(use_threads=False).cast(_SCHEMA))
                 if len(counts) != len(settings.field_names):
                     raise ValueError("it lacks the counts of a field")
-                return AuditCounts(counts, prints, settings, dropped, tokenizer, n_jobs)
+                saved = header.get("predictability") and Predictability(**header["predictability"])
+                prints = prints or Fingerprints([])
+                return AuditCounts(
+                    counts, prints, settings, dropped, tokenizer, n_jobs, None, folded, saved
+                )
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         problem = f"cannot be read as a saved audit: {cause}"
@@ -117,15 +132,21 @@ def _settings(stored: dict[str, Any]) -> Settings:
     return Settings(**stored).for_columns(*columns)
 
 
-def _contents(table: pa.Table) -> tuple[list[_core.TokenCounts], Fingerprints]:
-    is_packed = pc.equal(table["kind"], _FINGERPRINTS)
-    packed = b"".join(table["packed"].filter(is_packed).to_pylist())
-    words = _core.combine_fingerprints(np.frombuffer(packed, "<u8").astype(np.uint64))
+def _contents(table: pa.Table) -> tuple[list[_core.TokenCounts], list[Fingerprints | None]]:
+    is_packed = pc.is_in(table["kind"], pa.array(_FINGERPRINTS))
+    prints = [
+        _unpacked(table["packed"].filter(pc.equal(table["kind"], it))) for it in _FINGERPRINTS
+    ]
     records = table.drop_columns("packed").filter(pc.invert(is_packed))
     # Each field's records start with their total.
     starts = [0, *np.flatnonzero(pc.equal(records["kind"], "total").fill_null(False))[1:]]
     fields = [records[start:stop] for start, stop in pairwise([*starts, len(records)])]
-    return [migrated(_counts(it)) for it in fields], Fingerprints([SortedRun.of(words)])
+    return [migrated(_counts(it)) for it in fields], prints
+
+
+def _unpacked(cells: pa.ChunkedArray) -> Fingerprints | None:
+    words = np.frombuffer(b"".join(cells.to_pylist()), "<u8").astype(np.uint64)
+    return Fingerprints([SortedRun.of(_core.combine_fingerprints(words))]) if len(cells) else None
 
 
 def _counts(records: pa.Table) -> _core.TokenCounts:

@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from crowdsift import _core, tables
@@ -10,21 +10,32 @@ from crowdsift._data.checks import whole_number
 from crowdsift._report._numbers import counted
 from crowdsift.artifacts._audit import Audit, shown_rows
 from crowdsift.artifacts._files import audit_files
+from crowdsift.artifacts.shortcuts._figures import is_under_chance
 from crowdsift.cli._flags import Commands, add_command, add_reading, add_scale, adder, html_path
 from crowdsift.cli._shared import CheckFailedError, cluster_client, is_for_terminal, keywords
 from crowdsift.cli._terminal import print_tsv, say, say_guarded, say_rows, show
 from crowdsift.errors import InputError
 
 _MEASURES = (*_core.ARTIFACT_MEASURES, "count")
-_SHOWN = ("field", "label", "token", "count", "token_count", "g2", "q_value")
-_OUTPUTS = ("statement", "report", "summary", "rows", "filtered", "duplicates", "shared")
+_SHOWN = ("field", "label", "token", "count", "token_count", "base_rate", "g2", "q_value")
+_OUTPUTS = (
+    "statement",
+    "report",
+    "summary",
+    "rows",
+    "filtered",
+    "duplicates",
+    "shared",
+    "wrong_labels",
+)
 _MOST_SHOWN = 2000
 _EXAMPLES = """
   crowdsift audit train.csv --report audit.html
   crowdsift audit train.tsv --text premise --text hypothesis --filtered kept.tsv
   crowdsift audit train.csv --metadata annotator --summary audit.json --fail-above 0.2
   crowdsift audit train.tsv --text 1 --label 2 --label-separator , -o artifacts.parquet
-  crowdsift audit train.jsonl --tokenizer words --ngrams 2 --by g2 --statement artifacts.md"""
+  crowdsift audit pairs.jsonl --chosen good --rejected bad --wrong-labels check.xlsx
+  crowdsift audit train.jsonl --ngrams 2 --by g2 --statement artifacts.md"""
 
 
 def add_audit(commands: Commands) -> None:
@@ -55,9 +66,16 @@ def add_audit(commands: Commands) -> None:
     add(
         "--test", "FILE", "a test split, to check for texts that the input has too", action="append"
     )
+    add("--wrong-labels", "OUT", "write the rows whose label is most likely wrong")
+    add("--chosen", "COLUMN", "for preference pairs, the text or dialogue that was preferred")
+    add("--rejected", "COLUMN", "for preference pairs, the one that was not")
+    options = "for multiple choice, the list of options, or one option; may be repeated"
+    add("--options", "COLUMN", options, action="append")
+    numeric = "whether the labels are scores (default: if they look like scores)"
+    parser.add_argument("--numeric", action=BooleanOptionalAction, help=numeric)
     add("--shared", "OUT", "write the texts of --test that the input has too")
     tokenizer = "how to split texts: 'words', or a Hugging Face name or folder"
-    add("--tokenizer", None, f"{tokenizer} (default: %(default)s)", default="bert-base-uncased")
+    add("--tokenizer", None, f"{tokenizer} (default: words)")
     add("--ngrams", "N", "also count phrases of up to N tokens; N is 1 to 3", type=int, default=1)
     add("--min-count", "N", "hide a token found in under N texts of a label", type=int, default=1)
     add("--stopwords", "LANGUAGE|FILE", "words to leave out: a language code, or a file of words")
@@ -126,10 +144,10 @@ def _show(found: Audit, k: int | None, by: str | None) -> None:
 
 
 def _check_gain(found: Audit, most: float) -> None:
-    if (model := found.shortcut_model) is None:
+    if (model := found.shortcut_model) is None or is_under_chance(model):
         raise InputError(f"--fail-above cannot be checked. {found.verdict}")
     # Rounding keeps 0.8 - 0.5 from counting as more than 0.3.
-    if (gain := round(model.accuracy - model.baseline, 12)) > most:
+    if (gain := round(model.gain, 12)) > most:
         raise CheckFailedError(
             f"shortcuts beat the baseline by {gain:.3f}, which is more than --fail-above {most:g}"
         )
@@ -138,10 +156,14 @@ def _check_gain(found: Audit, most: float) -> None:
 def _say_findings(found: Audit) -> None:
     if found.summary is not None:
         say_rows(found.summary)
-    say(
-        f"Audited {counted(found.n_texts, 'text')} with {counted(len(found.labels), 'label')}; "
-        f"{found.n_conflicts:,} recur with different labels."
-    )
+    rows = found.n_texts
+    what = f"{counted(rows, 'text')} with {counted(len(found.labels), 'label')}"
+    if found._counts.settings.choices and found.summary:
+        rows = found.summary.used
+        what = f"{counted(rows, 'question')} with {counted(found.n_texts, 'option')}"
+    say(f"Audited {what}; {found.n_conflicts:,} recur with different labels.")
+    if (count := found.n_filtered_out) is not None:
+        say(f"Filtering drops {count:,} of the {rows:,} rows ({count / rows:.0%}).")
     if (held_out := found.predictability) is not None and found.shortcut_model is None:
         say(
             f"The top artifacts alone give the right label to {held_out.accuracy:.1%} of "

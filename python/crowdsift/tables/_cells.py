@@ -1,6 +1,5 @@
 """Converts a file's columns, whatever their types, to text and ids."""
 
-import json
 from collections.abc import Callable, Sequence
 from functools import reduce
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crowdsift.tables._reader import TEXT, Chunk, is_blank
+from crowdsift.tables._reader import TEXT, Chunk, is_blank, spelled
 
 # A spreadsheet writes numbers of twelve digits or more in this way. R's "1e+05" is exact.
 _ROUNDED = r"^\d[.,]\d+[eE]\+(1[1-9]|[2-9]\d)$"
@@ -19,20 +18,14 @@ def opens_structure(cells: pa.Array) -> pa.Array:
     return pc.match_substring_regex(cells, r"""^\s*([\[{]|\(['"]|array\()""")
 
 
-def _spelled(value: object) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
 def from_json(chunk: Chunk, values: Sequence[object]) -> pa.Array:
     """Make a column of texts, or of lists of texts. What is nested more deeply stays JSON."""
     cells: Sequence[str | list[str | None] | None]
     if any(isinstance(value, list) for value in values):
         lists = [v if v is None or isinstance(v, list) else [v] for v in values]
-        cells, kind = [None if v is None else list(map(_spelled, v)) for v in lists], pa.list_(TEXT)
+        cells, kind = [None if v is None else list(map(spelled, v)) for v in lists], pa.list_(TEXT)
     else:
-        cells, kind = list(map(_spelled, values)), TEXT
+        cells, kind = list(map(spelled, values)), TEXT
     try:
         return pa.array(cells, kind)
     except UnicodeEncodeError as error:
@@ -61,7 +54,7 @@ def _cast_to_text(chunk: Chunk, cells: pa.Array, flag: str) -> pa.Array:
     if pa.types.is_floating(cells.type):
         return _floats_as_text(cells)
     if pa.types.is_nested(cells.type):
-        return pa.array(map(_spelled, cells.to_pylist()), TEXT)
+        return pa.array(map(spelled, cells.to_pylist()), TEXT)
     try:
         return cells if cells.type == TEXT else cells.cast(TEXT)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:

@@ -28,6 +28,7 @@ PLATFORM_PREFIXES = ("input:", "output:", "golden:", "assignment:", "input.", "a
 _HEADER_WORDS = frozenset(
     (*TASK, *TASK_LIKE, *WORKER, *ANSWER, *TRUTH, *DOCUMENT, *LABEL, *LABEL_LIKE, "id", "audio")
 ) | {"unitid", "classificationid", "subjectids", "annotations", "workers", "answers"}
+_HEADER_WORDS |= {"chosen", "rejected", "choices", "options", "prompt", "question"}
 _HEADER_WORDS |= {"rating", "spans", "ranking", "responseid", "startdate", "timestamp"}
 
 

@@ -22,6 +22,10 @@ class Request:
     answers: Sequence[tuple[str, Column | None]] = ()
     # In an audit, the texts that were labelled.
     text: Sequence[Column] = ()
+    # In an audit of choices, the two sides of a pair, or else the options.
+    chosen: Sequence[Column] = ()
+    rejected: Sequence[Column] = ()
+    options: Sequence[Column] = ()
     # In the gold, the true answers.
     truth: Sequence[Column] = ()
     keep: Sequence[Column] = ()
@@ -69,6 +73,7 @@ class Request:
     @property
     def columns(self) -> list[Column]:
         before = [*self.task, *self.worker, *self.text, *self.truth, *self.answer_columns]
+        before += [*self.chosen, *self.rejected, *self.options]
         return [*before, *self.keep, *self.weight, *self.embedding]
 
 

@@ -1,6 +1,6 @@
 """Reads files as a stream of Arrow record batches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from crowdsift._data.checks import one_of
 from crowdsift.errors import InputError
 from crowdsift.tables._fields import Field, KeptColumn
 from crowdsift.tables._inputs import open_layouts
-from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
+from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, stacked_tables
 from crowdsift.tables._request import Blanks, Column, Columns, Request, require_single
 from crowdsift.tables._small_files import groups, read_together
 from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, distinct_names
@@ -22,9 +22,10 @@ from crowdsift.tables.formats._memory import MemoryReader
 from crowdsift.tables.kinds import CELL_KINDS
 from crowdsift.tables.kinds._base import LABEL_CELLS, TEXT_CELLS, CellKind
 from crowdsift.tables.plans._answers import AnswersPlan, answers_schema, plan_answers
+from crowdsift.tables.plans._choices import CHOICES, ChoicesPlan
 from crowdsift.tables.plans._gold import Empty, GoldPlan
 from crowdsift.tables.plans._own_gold import StoredPlan, own_gold
-from crowdsift.tables.plans._plan import Plan
+from crowdsift.tables.plans._plan import ROW, Plan
 from crowdsift.tables.plans._repeats import row_hashes, without_repeats
 from crowdsift.tables.plans._texts import TextsPlan
 from crowdsift.tables.plans._transcripts import is_nist, like_the_answers, with_one_case
@@ -81,6 +82,30 @@ class Scan:
         for plan in plans:
             for chunk in plan.layout.reader.chunks(plan.columns_to_read(), summary):
                 yield plan.convert(chunk, self.schema, summary)
+
+    def numbered(self) -> Iterator[pa.RecordBatch]:
+        """For an audit. A last column `row` has each row's place among all rows of the input."""
+        schema, first = self.schema.append(pa.field("row", pa.int64())), 0
+        for plan in self._plans:
+            for chunk in plan.layout.reader.chunks(plan.columns_to_read(), ReadSummary()):
+                rows = pa.array(np.arange(first, first := first + len(chunk)))
+                chunk = replace(chunk, columns=chunk.columns | {ROW: rows})
+                arrays = plan.convert(chunk, self.schema, ReadSummary())
+                yield from _split_if_large(pa.RecordBatch.from_arrays(arrays, schema=schema))
+
+    def rows_at(self, rows: np.ndarray) -> pa.Table:
+        """The input's own rows at these places, with all their columns."""
+        places, order = np.unique(rows, return_inverse=True)
+        tables = []
+        for plan in self._plans:
+            table, count = plan.layout.reader.rows_at(places)
+            tables.append(table)
+            places = places[places >= count] - count
+        return stacked_tables(tables).take(order)
+
+    @property
+    def has_choices(self) -> bool:
+        return bool(self.schema == CHOICES)
 
     @cached_property
     def gold(self) -> "Scan | None":
@@ -275,6 +300,26 @@ def _count_distinct(judgments: Scan, fields: int) -> tuple[int, int, int]:
     return len(tasks), len(np.unique(tasks)), len(np.unique(pairs))
 
 
+def _choices_scan(layouts: Sequence[Layout], request: Request, missing: str) -> Scan | None:
+    found = [own for it in layouts if (own := ChoicesPlan.of(it, request, missing == "drop"))]
+    if 0 < len(found) < len(layouts):
+        raise found[0].layout.reader.source.error("this file has choices, but others have none")
+    return Scan(found, CHOICES, [Field("text", TEXT_CELLS)]) if found else None
+
+
+def scan_choices(
+    frame: Any,
+    choices: Mapping[str, Columns | None],
+    missing: str,
+    text: Columns | None,
+    label: Column | None,
+    metadata: Columns | None,
+) -> Scan | None:
+    """Like `scan_texts`, but None unless the rows are choices."""
+    request = Request.of({"label": label}, None, False, None, text=text, keep=metadata, **choices)
+    return _choices_scan(*_input_layouts(frame, replace(request, is_audit=True), Format()), missing)
+
+
 def scan_texts(
     sources: Any,
     *,
@@ -287,19 +332,23 @@ def scan_texts(
     na_values: object = None,
     label_separator: str | None = None,
     missing: Literal["raise", "drop"] = "raise",
+    choices: Mapping[str, Columns | None] | None = None,
     **options: Unpack[FormatOptions],
 ) -> Scan:
     """Scan `text` and `label`, which is always a list. See `read_texts`.
 
     Further texts and the `metadata` follow, as the scan's `fields` and `kept` describe them.
-    `task` and `worker` are for the scan's `judgments`.
+    `task` and `worker` are for the scan's `judgments`. Only with `choices`, which has the columns
+    `chosen`, `rejected` and `options` or None for each, may the rows be questions instead.
     """
     if missing not in ("raise", "drop"):
         raise InputError(f"--missing must be 'raise' or 'drop', not {missing!r}")
-    roles = {"text": text, "keep": metadata, "task": task, "worker": worker}
+    roles = {"text": text, "keep": metadata, "task": task, "worker": worker, **(choices or {})}
     request = Request.of({"label": label}, label_separator, worker_from_file, na_values, **roles)
     require_single("--label", request.answer_columns)
     layouts, request = _input_layouts(sources, replace(request, is_audit=True), Format(**options))
+    if choices is not None and (questions := _choices_scan(layouts, request, missing)):
+        return questions
     plans = [TextsPlan.of(it, request, missing == "drop") for it in layouts]
     plans = plans if worker_from_file else without_repeats(plans)
     fields, kept = plans[0].fields(), plans[0].kept()

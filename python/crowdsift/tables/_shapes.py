@@ -62,4 +62,4 @@ def shape_of(
         return shapes.pop() if len(shapes) == 1 else REGIONS if REGIONS in shapes else STRUCTURE
     if is_set_expected is None:
         return None
-    return list_order(tasks, [list(map(str, it)) for it in lists], is_set_expected)
+    return list_order(tasks, [[str(it).strip() for it in own] for own in lists], is_set_expected)

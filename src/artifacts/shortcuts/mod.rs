@@ -3,6 +3,8 @@
 
 pub mod features;
 pub mod filter;
+pub mod folding;
 pub mod groups;
 pub mod model;
+pub mod near;
 pub mod surface;

@@ -26,13 +26,18 @@ const ROWS_AHEAD: usize = 6;
 pub struct Prediction {
     /// The probability of the row's own labels.
     pub probability: f32,
+    /// The likeliest label, and its probability.
     pub label: u32,
+    pub highest: f32,
+    /// The label that would be the likeliest if all labels were equally common.
+    pub balanced_label: u32,
 }
 
 /// Row `i` of `features` is row `order[i]` of `labels`, of `folds` and of the result.
 pub fn cross_validate(
     features: &Features,
     labels: Labels,
+    sizes: &[f64],
     order: &[u32],
     folds: &[u8],
     pool: &Pool,
@@ -46,7 +51,8 @@ pub fn cross_validate(
             (&labels.codes[labels.rows.get(place)], 1.0 / (1.0 + 0.5 * length));
         Example { entries, labels, safe_step, fold: folds[place] }
     }))?;
-    let data = Data { examples, features: features.columns(), classes: labels.names.len() };
+    require(sizes.len() == labels.names.len(), "a size for each label")?;
+    let data = Data { examples, features: features.columns(), classes: sizes.len(), sizes };
     let parts = pool.map(0..FOLDS, |fold| match data.classes {
         ..=4 => data.predict_fold::<4>(fold, 1, pool),
         classes => vectorised(
@@ -62,6 +68,50 @@ pub fn cross_validate(
     Ok(predictions)
 }
 
+/// Like [`cross_validate`] for a ridge regression of `scores`, whose mean is zero.
+pub fn cross_validate_scores(
+    features: &Features,
+    scores: &[f64],
+    order: &[u32],
+    folds: &[u8],
+    pool: &Pool,
+) -> Result<Vec<f64>> {
+    require(folds.len() == order.len() && scores.len() == order.len(), "a fold and a score each")?;
+    let parts = pool.map(0..FOLDS, |fold| {
+        let (tested, mut trained): (Vec<usize>, Vec<usize>) =
+            (0..order.len()).partition(|&row| folds[order[row] as usize] == fold);
+        let (mut weights, mut duals) =
+            (zeros::<f64>(features.columns())?, zeros::<f64>(order.len())?);
+        let predicted = |weights: &[f64], row| -> f64 {
+            features
+                .row(row)
+                .iter()
+                .map(|it| f64::from(it.value) * weights[it.feature as usize])
+                .sum()
+        };
+        let ticker = Ticker::new(pool);
+        for (pass, share) in [1.0; 3].into_iter().chain(PASSES).enumerate() {
+            shuffle(&mut trained, pass as u64);
+            for &row in &trained {
+                ticker.tick()?;
+                let entries = features.row(row);
+                let step =
+                    share / (1.0 + entries.iter().map(|it| it.value * it.value).sum::<f32>());
+                let error = scores[order[row] as usize] - predicted(&weights, row) - duals[row];
+                let change = f64::from(step) * error;
+                duals[row] += change;
+                entries
+                    .iter()
+                    .for_each(|it| weights[it.feature as usize] += change * f64::from(it.value));
+            }
+        }
+        Ok(Vec::from_iter(tested.into_iter().map(|row| (order[row], predicted(&weights, row)))))
+    })?;
+    let mut predictions = vec![0.0; order.len()];
+    parts.into_iter().flatten().for_each(|(row, it)| predictions[row as usize] = it);
+    Ok(predictions)
+}
+
 /// What a step needs to know of a row, in one place, because the rows are visited in random order.
 struct Example<'a> {
     entries: &'a [Entry],
@@ -74,6 +124,8 @@ struct Data<'a> {
     examples: Vec<Example<'a>>,
     features: usize,
     classes: usize,
+    /// The number of rows with each label.
+    sizes: &'a [f64],
 }
 
 impl Data<'_> {
@@ -136,9 +188,14 @@ impl Data<'_> {
             ticker.tick()?;
             probabilities(examples[row].entries, &weights, &start, &mut values);
             let of = |label: u32| values.as_flattened()[label as usize];
-            let label = (1..classes as u32).fold(0, |a, b| if of(b) > of(a) { b } else { a });
+            let best = |score: &dyn Fn(u32) -> f32| {
+                (1..classes as u32).fold(0, |a, b| if score(b) > score(a) { b } else { a })
+            };
+            let (label, balanced_label) =
+                (best(&of), best(&|it| of(it) / self.sizes[it as usize] as f32));
             let probability = examples[row].labels.iter().map(|&own| of(own)).sum::<f32>().min(1.0);
-            predictions.push((row, Prediction { probability, label }));
+            predictions
+                .push((row, Prediction { probability, label, highest: of(label), balanced_label }));
         }
         Ok(predictions)
     }

@@ -1,12 +1,10 @@
 //! What a text looks like, whatever its tokens: length, casing, punctuation, and the overlap with
 //! another text.
 
-use std::sync::LazyLock;
-
 use hashbrown::HashSet;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
-use xxhash_rust::xxh3::xxh3_64;
 
+use super::folding::Folded;
 use crate::artifacts::source::work_items;
 use crate::error::{Result, require};
 use crate::parallel::Pool;
@@ -17,7 +15,7 @@ pub const CASINGS: [&str; 5] =
     ["no cased letters", "all lower case", "ALL CAPITALS", "starts with a capital", "mixed"];
 
 pub struct Surface {
-    /// The hash of the text without its case, punctuation and white space.
+    /// Equal for two copies of a text.
     pub folded_hash: u64,
     pub words: u32,
     /// A position in [`CASINGS`].
@@ -29,7 +27,7 @@ pub struct Surface {
 }
 
 #[inline]
-fn is_mark(character: char) -> bool {
+pub fn is_mark(character: char) -> bool {
     if character.is_ascii() {
         let is_symbol = matches!(character, '$' | '+' | '<' | '=' | '>' | '^' | '`' | '|' | '~');
         return character.is_ascii_punctuation() && !is_symbol;
@@ -73,56 +71,25 @@ fn casing(text: &str) -> u32 {
     }
 }
 
-/// Fills `folded` with the text's words in lower case, and counts the words and the marks.
-fn fold(text: &str, folded: &mut Vec<u8>) -> (u32, u32) {
-    let (mut words, mut joined) = (0, String::new());
-    for_each_word(text, |word| {
-        words += 1;
-        joined.push_str(word);
-    });
-    // Going through capitals makes "ß" equal to "ss", and both forms of sigma equal.
-    *folded = joined.to_lowercase().to_uppercase().into_bytes();
-    folded.make_ascii_lowercase();
+fn words_and_marks(text: &str) -> (u32, u32) {
+    let mut words = 0;
+    for_each_word(text, |_| words += 1);
     (words, text.chars().filter(|&character| is_mark(character)).count() as u32)
 }
 
-/// The same as [`fold`] for ASCII, without the branches that a processor cannot predict.
-fn fold_ascii(text: &str, folded: &mut Vec<u8>) -> (u32, u32) {
-    static IS_IN_WORD_OR_MARK: LazyLock<[(bool, bool); 256]> = LazyLock::new(|| {
-        let kinds = |c: char| (!c.is_whitespace() && !is_mark(c), is_mark(c));
-        std::array::from_fn(|byte| kinds(char::from(byte as u8)))
-    });
-    let (kinds, mut words, mut marks, mut len, mut was_in_word) =
-        (&*IS_IN_WORD_OR_MARK, 0, 0, 0, false);
-    folded.resize(text.len(), 0);
-    for byte in text.bytes() {
-        let (is_in_word, is_mark) = kinds[usize::from(byte)];
-        folded[len] = byte;
-        len += usize::from(is_in_word);
-        words += u32::from(is_in_word & !was_in_word);
-        marks += u32::from(is_mark);
-        was_in_word = is_in_word;
-    }
-    folded.truncate(len);
-    folded.make_ascii_lowercase();
-    (words, marks)
-}
-
-fn surface(text: &str, folded: &mut Vec<u8>) -> Surface {
+fn surface(text: &str, folded: &mut Folded) -> Surface {
     let text = text.trim();
-    let (words, marks) =
-        if text.is_ascii() { fold_ascii(text, folded) } else { fold(text, folded) };
-    // Texts that are only punctuation, such as ":)" and ":(", are not copies of each other.
-    let folded_hash = xxh3_64(if words == 0 { text.as_bytes() } else { folded });
+    let ((words, marks), folded_hash) = (words_and_marks(text), folded.read(text).hash());
     let last_mark = text.chars().next_back().filter(|&last| is_mark(last)).map_or(0, u32::from);
     Surface { folded_hash, words, casing: casing(text), marks, last_mark }
 }
 
 pub fn surfaces(texts: Texts, pool: &Pool) -> Result<Vec<Surface>> {
-    let parts =
-        pool.map_with(work_items(texts.offsets())?.into_iter(), Vec::new, |folded, rows| {
-            Ok(rows.map(|row| surface(texts.get(row), folded)).collect::<Vec<_>>())
-        })?;
+    let parts = pool.map_with(
+        work_items(texts.offsets())?.into_iter(),
+        Folded::default,
+        |folded, rows| Ok(rows.map(|row| surface(texts.get(row), folded)).collect::<Vec<_>>()),
+    )?;
     Ok(parts.into_iter().flatten().collect())
 }
 
@@ -131,7 +98,8 @@ pub fn overlaps(first: Texts, second: Texts, pool: &Pool) -> Result<Vec<f64>> {
     require(first.len() == second.len(), "columns of one length")?;
     let overlap = |row: usize| {
         let (first, second) = (first.get(row).to_lowercase(), second.get(row).to_lowercase());
-        let (mut known, mut shared, mut all) = (HashSet::new(), 0usize, 0usize);
+        let (mut known, mut shared, mut all) =
+            (HashSet::with_capacity(first.len() / 6), 0usize, 0usize);
         for_each_word(&first, |word| _ = known.insert(word));
         for_each_word(&second, |word| {
             shared += usize::from(known.contains(word));
@@ -141,20 +109,4 @@ pub fn overlaps(first: Texts, second: Texts, pool: &Pool) -> Result<Vec<f64>> {
     };
     let items = work_items(first.offsets())?.into_iter();
     Ok(pool.map(items, |rows| Ok(rows.map(overlap).collect::<Vec<_>>()))?.concat())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ascii_is_folded_like_any_text() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for len in 0..500 {
-            let text: String = (0..len % 40).map(|_| char::from(random.u8(..128))).collect();
-            let (mut quick, mut general) = (vec![7; 9], Vec::new());
-            assert_eq!(fold_ascii(&text, &mut quick), fold(&text, &mut general));
-            assert_eq!(quick, general);
-        }
-    }
 }

@@ -12,17 +12,17 @@ mod config;
 mod trie;
 mod unigram;
 mod wordpiece;
+mod words;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use unicode_segmentation::UnicodeSegmentation;
 
 pub use self::added::Part;
 pub use self::characters::whole_characters;
 use crate::artifacts::Ticker;
 use crate::error::{Error, Result};
 use crate::ragged::TextsBuf;
+use crate::text::spelling::is_unspaced;
 
 /// Marks a token that has no id, and is identified by its text alone.
 pub const NO_ID: u32 = u32::MAX;
@@ -237,13 +237,7 @@ impl Native {
             Model::WordPiece(model) => model.split(text, scratch, ticker, emit),
             Model::Bpe(model) => model.split(text, scratch, ticker, emit),
             Model::Unigram(model) => model.split(text, scratch, ticker, emit),
-            Model::Words => text.split_word_bound_indices().try_for_each(|(start, word)| {
-                if word.contains(char::is_alphanumeric) {
-                    let text = word.trim_start().to_lowercase();
-                    emit(Token::new(&text, NO_ID, start..start + word.len()));
-                }
-                ticker.tick()
-            }),
+            Model::Words => words::split(text, ticker, emit),
         }
     }
 
@@ -266,6 +260,7 @@ impl Native {
         match &self.model {
             Model::Chunked(model) => model.ends_word(last),
             Model::Unigram(_) => !last.is_whitespace() && !unigram::holds_next_space(last),
+            Model::Words => !last.is_whitespace() && !is_unspaced(last),
             _ => !last.is_whitespace(),
         }
     }

@@ -42,7 +42,7 @@ class Predictability:
         top_k: The number of artifacts used for each label.
 
     Example:
-        >>> found = crowdsift.audit_files("examples/reviews.csv", tokenizer="words")
+        >>> found = crowdsift.audit_files("examples/reviews.csv")
         >>> found.predictability
         Predictability(accuracy=0.5, baseline=0.25, n_held_out=4, top_k=20)
     """
@@ -64,6 +64,11 @@ class AuditCounts:
     known_tokenizer: Tokenizer | None
     n_jobs: int | None
     memory: int | None = None
+    # Fingerprints that are equal for all copies of a text, however they are spelled. Without
+    # these, as in files of version 1 and 2, only the texts that are spelled alike can conflict.
+    folded: Fingerprints | None = None
+    # What `predictability` was, for counts that were saved without their held-out texts.
+    saved_predictability: Predictability | None = None
 
     @property
     def n_texts(self) -> int:
@@ -81,7 +86,8 @@ class AuditCounts:
         held, right, majority = self.by_field[-1].predict(
             options.ngrams, options.min_count, top_k, self.threads
         )
-        return Predictability(right / held, majority / held, held, top_k) if held else None
+        found = Predictability(right / held, majority / held, held, top_k) if held else None
+        return found or self.saved_predictability
 
     def merge(self, other: "AuditCounts") -> "AuditCounts":
         self.settings.require_same(other.settings, "merge")
@@ -118,10 +124,6 @@ class AuditCounts:
         for counts, field in zip(self.by_field, settings.field_names, strict=True):
             for rows in in_parts(counts, settings, k, by, self.threads, memory):
                 yield rows.assign(field=field) if settings.fields else rows
-
-    @property
-    def n_conflicts(self) -> int:
-        return self.fingerprints.conflicts
 
     @property
     def n_copies(self) -> int:

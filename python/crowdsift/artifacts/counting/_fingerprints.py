@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -66,6 +67,20 @@ class SortedRun:
 class Fingerprints:
     def __init__(self, runs: Iterable[SortedRun]) -> None:
         self._runs: Sequence[SortedRun] = list(runs)
+
+    @classmethod
+    def of(cls, arrays: Iterable[FingerprintArray], folder: StrPath | None) -> "Fingerprints":
+        """All runs but the first lie in an unnamed file, which vanishes with them."""
+        long = in_long_runs(arrays)
+        runs, file = list(map(SortedRun.of, islice(long, 1))), None
+        for words in long:
+            file = file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            runs.append(SortedRun(file, range_bounds(words) + file.tell() // 8))
+            file.write(words.data)
+            file.flush()
+        if file:
+            weakref.finalize(runs[-1], file.close)
+        return cls(runs)
 
     def __add__(self, other: "Fingerprints") -> "Fingerprints":
         runs = [*self._runs, *other._runs]

@@ -1,6 +1,7 @@
 """Makes a corpus of the columns of a frame that the user has named."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,9 +9,12 @@ import pyarrow.compute as pc
 from crowdsift._data.columns import Column
 from crowdsift._data.frames import ColumnName, Frame, is_frame
 from crowdsift._data.texts import text_column
-from crowdsift.artifacts.counting._corpus import Corpus, corpus_of
+from crowdsift.artifacts.counting._choices import starts_of
+from crowdsift.artifacts.counting._corpus import Corpus, concatenated, corpus_of
 from crowdsift.artifacts.counting._labels import label_column
+from crowdsift.artifacts.counting._pieces import FileTexts
 from crowdsift.errors import InputError, InputTypeError
+from crowdsift.tables._scan import scan_choices
 
 
 def splits_of(data: object) -> dict[object, object] | None:
@@ -61,3 +65,20 @@ def corpus_of_frame(
     more = [it.fill_null("") for it in more]
     more += [_categories(column(frame, name, "metadata"), name) for name in metadata]
     return corpus_of(first, column(frame, label, "label"), drop_missing=drop_missing, more=more)
+
+
+def questions_of(
+    frame: Frame, asked: Mapping[str, Any], choices: Mapping[str, Any], drop_missing: bool
+) -> tuple[Corpus, int] | None:
+    """The options of a frame of choices, and the number of rows dropped. None for any other."""
+    if all(it is None for it in choices.values()) and (
+        asked["text"] is not None or "text" in frame
+    ):
+        return None
+    missing: Literal["raise", "drop"] = "drop" if drop_missing else "raise"
+    if not (scan := scan_choices(frame.data, choices, missing, **asked)):
+        return None
+    if not (parts := list(FileTexts([scan], {}, None, True))):
+        raise InputError("the table has no question with options and a right one")
+    corpus = concatenated(parts)
+    return corpus, len(frame) - (len(starts_of(corpus)) - 1)

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -14,10 +15,11 @@ from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.workspace import publishing
 from crowdsift._stored.audits import migrated
+from crowdsift.artifacts.counting._choices import of_questions
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
 from crowdsift.artifacts.counting._fingerprints import SortedRun, in_long_runs, range_bounds
 from crowdsift.artifacts.counting._labels import label_column
-from crowdsift.artifacts.counting._sample import RowSample
+from crowdsift.artifacts.counting._scores import split_at
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError
@@ -38,18 +40,29 @@ _LEAST_PIECES = 6
 
 @dataclass(frozen=True)
 class FileTexts:
-    """The texts of files, read anew on each iteration. Only the rows that are used are numbered."""
+    """The texts of files, read anew on each iteration. Only with `has_gaps` do the rows that were
+    left out count in the numbers of the others."""
 
     scans: Sequence[Scan]
     spellings: Spellings
+    median: float | None = None
+    has_gaps: bool = False
 
     def __iter__(self) -> Iterator[Corpus]:
         first = 0
-        for table in _joined(batch for scan in self.scans for batch in scan):
-            rows = np.arange(first, first + len(table), dtype=np.int64)
+        scans = (it.numbered() if self.has_gaps else it for it in self.scans)
+        for table in _joined(chain.from_iterable(scans)):
+            rows = np.arange(first, first := first + len(table), dtype=np.int64)
+            if self.has_gaps:
+                rows, table = table["row"].to_numpy(), table.drop_columns("row")
+            if self.scans[0].has_choices:
+                yield of_questions(table, rows)
+                continue
             texts, labels, *more = table.columns
-            yield Corpus(texts, label_column(labels).respelled(self.spellings), rows, tuple(more))
-            first += len(table)
+            corpus = Corpus(
+                texts, label_column(labels).respelled(self.spellings), rows, tuple(more)
+            )
+            yield split_at(corpus, self.median)
 
 
 def _joined(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -101,7 +114,6 @@ def count_piece(
     settings: Settings,
     tokenizer: Tokenizer,
     memory: int,
-    sample: RowSample | None,
     spellings: Spellings,
     *,
     threads: int,
@@ -112,9 +124,7 @@ def count_piece(
     counters, bounds = FieldCounters(settings, tokenizer, threads), []
 
     def batches() -> Iterator[NDArray[np.uint64]]:
-        for part in FileTexts(scans, spellings):
-            if sample is not None:
-                sample.add(replace(part, rows=np.arange(len(part)) + sample.seen))
+        for part in FileTexts(scans, spellings, settings.median):
             for words in counters.count([part], _ROWS_PER_CHECK[settings.ngrams]):
                 require_memory(counters.nbytes, memory)
                 yield words

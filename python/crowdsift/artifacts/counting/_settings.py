@@ -27,6 +27,14 @@ class Settings:
     fields: tuple[str, ...] = ()
     metadata: tuple[str, ...] = ()
     reference: str | None = None
+    # Whether the texts are the options of questions.
+    choices: bool = False
+    # If the labels are scores, the one above which they count as high.
+    median: float | None = None
+
+    @property
+    def row_fields(self) -> tuple[str, ...]:
+        return ("prompt", "options") if self.choices else self.field_names
 
     @property
     def field_names(self) -> tuple[str, ...]:
@@ -46,13 +54,23 @@ class Settings:
     def stored(self) -> dict[str, object]:
         """Leaves out the options that version 1 of the stored formats lacks, if they are unused."""
         is_unused = {"fields": not self.fields, "metadata": not self.metadata}
-        is_unused["reference"] = self.reference is None
+        is_unused |= {it: getattr(self, it) is None for it in ("reference", "median")}
+        is_unused["choices"] = not self.choices
         return {name: value for name, value in asdict(self).items() if not is_unused.get(name)}
 
     def require_same(self, other: "Settings", action: str) -> None:
         """Raises if the options differ. Tokenizers are compared by content, not by name."""
         ours, theirs = asdict(self), asdict(other)
-        shown = ("ngrams", "min_count", "emojis", "fields", "metadata", "reference")
+        shown = (
+            "ngrams",
+            "min_count",
+            "emojis",
+            "fields",
+            "metadata",
+            "reference",
+            "choices",
+            "median",
+        )
         differences = {
             "tokenizer_digest": f"tokenizers ({self.tokenizer!r} and {other.tokenizer!r})",
             **{it: f"{it} ({ours[it]!r} and {theirs[it]!r})" for it in shown},

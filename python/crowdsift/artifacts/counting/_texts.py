@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from crowdsift._data.frames import ColumnName
+from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts.counting._corpus import Corpus
-from crowdsift.artifacts.counting._sample import RowSample
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,8 +15,7 @@ class AuditTexts:
     file_names: Sequence[str] = ()
     text_name: ColumnName = "text"
     splits: Mapping[str, int] = field(default_factory=dict)
-    # A pipe cannot be read again, so rows for the shortcut model are kept as it is counted.
-    piped: RowSample | None = None
+    temp_dir: StrPath | None = None
 
     def __iter__(self) -> Iterator[Corpus]:
         for first_row, parts in self.sources:

@@ -1,18 +1,26 @@
 """What people read first: the verdict, the headline figures, and the words worth showing."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import pandas as pd
 
 from crowdsift.artifacts.counting import _table
 from crowdsift.artifacts.counting._corpus import count_fields
 from crowdsift.artifacts.outputs._statement import tokenization_facts
-from crowdsift.artifacts.shortcuts import _copies
+from crowdsift.artifacts.shortcuts._figures import is_under_chance
 from crowdsift.artifacts.shortcuts._measurements import Measurements
 
 # Below this many texts, hardly anything can be significant, so the best candidates are shown.
 _FEW_TEXTS = 100
-_CLEAR_GAIN, _NOTABLE_GAIN = 0.1, 0.02
+_CLEAR_GAIN, _NOTABLE_GAIN, _UNEVEN = 0.1, 0.02, 0.05
+_FURTHER_FIGURES = (
+    "balanced_accuracy",
+    "balanced_baseline",
+    "recall",
+    "gain",
+    "explained_variance",
+)
 _MOST_NAMED, _LONGEST_NAME = 4, 40
 
 
@@ -25,7 +33,8 @@ def shown_rows(audit: Measurements, k: int | None, by: str | None) -> pd.DataFra
     rows, settings, threads = audit.significant, audit.counts.settings, audit.counts.threads
     if shows_candidates(audit):
         rows = audit.as_words(_table.table_of_fields(audit.word_counts, settings, None, threads))
-    return _table.top_by(rows, k, by or "g2")
+    rows = _table.top_by(rows, k, by or "g2")
+    return rows.assign(base_rate=rows["label_count"] / audit.counts.n_texts)
 
 
 def verdict(audit: Measurements) -> str:
@@ -37,24 +46,55 @@ def _about_the_model(audit: Measurements) -> Iterator[str]:
     if (model := audit.shortcut_model) is None:
         yield f"There is no shortcut model: {audit.obstacle}."
         return
-    if model.low > model.baseline:
-        is_clear = model.accuracy - model.baseline >= _CLEAR_GAIN
-        yield f"Shortcuts give {'much' if is_clear else 'a little'} of the labelling away."
+    settings = audit.counts.settings
+    is_beaten = model.low > model.baseline or model.balanced_low > model.balanced_baseline
+    if is_beaten:
+        amount = "much" if model.gain >= _CLEAR_GAIN else "a little"
+        what = "choice" if settings.choices else "labelling"
+        yield f"Shortcuts give {amount} of the {what} away."
+    elif is_under_chance(model):
+        yield (
+            "There is no verdict, because the model does far worse than guessing. That happens "
+            "when rows with different labels share a part, so name that part as a text of its own."
+        )
     elif len(audit.significant):
-        # With a rare label, even a sure clue to it hardly moves the accuracy.
         yield "Some words give a label away, but in too few texts to beat guessing overall."
     else:
         yield "Shortcuts do no better than guessing, within the margin of error."
-    yield (
-        f"A linear model over all tokens and shortcuts gets {model.accuracy:.1%} right (95% "
-        f"interval {model.low:.1%} to {model.high:.1%}), against {model.baseline:.1%} for always "
-        "guessing the most frequent label."
-    )
-    alone = audit.shortcuts[1:].sort_values("accuracy", ascending=False, kind="stable")
-    alone = alone[alone["low"] > model.baseline + _NOTABLE_GAIN][:_MOST_NAMED]
-    rows = zip(alone["field"], alone["shortcut"], alone["accuracy"], strict=True)
+    interval = f"(95% interval {model.low:.1%} to {model.high:.1%}), against {model.baseline:.1%}"
+    if settings.choices:
+        yield (
+            f"Without understanding the question, a linear model picks the right option "
+            f"{model.accuracy:.1%} of the time {interval} by chance."
+        )
+    else:
+        if model.explained_variance is not None:
+            yield (
+                f"Shortcuts explain {model.explained_variance:.0%} of the variance of the scores. "
+                f"Scores above {settings.median:g} count as high, and the others as low."
+            )
+        yield (
+            f"A linear model over all tokens and shortcuts gets {model.accuracy:.1%} right "
+            f"{interval} for always guessing the most frequent label."
+        )
+    # With labels that are about equally common, the balanced figures would only repeat the others.
+    is_uneven = model.baseline > model.balanced_baseline + _UNEVEN and not settings.choices
+    if is_uneven:
+        recalls = sorted(model.recall.items(), key=lambda it: -it[1])[:_MOST_NAMED]
+        shown = ", ".join(f"{share:.0%} of {name[:_LONGEST_NAME]!r}" for name, share in recalls)
+        yield (
+            f"If all labels count equally, its balanced accuracy is {model.balanced_accuracy:.1%}, "
+            f"against {model.balanced_baseline:.1%}: it finds {shown}"
+            f"{', and less of the others' * (len(model.recall) > _MOST_NAMED)}."
+        )
+    measure = "balanced_" * is_uneven
+    alone = audit.shortcuts[1:].sort_values(f"{measure}accuracy", ascending=False, kind="stable")
+    alone = alone[alone[f"{measure}low"] > alone[f"{measure}baseline"] + _NOTABLE_GAIN][
+        :_MOST_NAMED
+    ]
+    rows = zip(alone["field"], alone["shortcut"], alone[f"{measure}accuracy"], strict=True)
     if named := [f"{_name(audit, field, name)} {share:.1%}" for field, name, share in rows]:
-        yield f"Alone: {'; '.join(named)}."
+        yield f"Alone{', by balanced accuracy' * is_uneven}: {'; '.join(named)}."
 
 
 def _about_the_sample(audit: Measurements) -> Iterator[str]:
@@ -87,11 +127,11 @@ def _about_words(audit: Measurements) -> Iterator[str]:
 
 def _about_copies(audit: Measurements) -> Iterator[str]:
     study, count = audit.study, len(audit.significant)
-    if study is None or not audit.counts.n_copies or len(study.corpus) < audit.counts.n_texts:
+    if study is None or len(study.corpus) < audit.counts.n_texts:
         return
-    if count:
+    if count and audit.counts.n_copies and not audit.counts.settings.choices:
         settings, threads = audit.counts.settings, audit.counts.threads
-        corpus, tokenizer = _copies.without_copies(study), audit.counts.word_tokenizer()
+        corpus, tokenizer = study.copies.distinct(), audit.counts.word_tokenizer()
         counts = count_fields(corpus, settings, tokenizer, threads)
         if (left := len(_table.significant(counts, settings, threads))) < 0.9 * count:
             yield f"Copies inflate that number: without them, it is {left:,}."
@@ -111,10 +151,11 @@ def figures(audit: Measurements) -> dict[str, object]:
         "n_texts": audit.counts.n_texts,
         "n_modelled": model.n_texts if model else 0,
         "n_labels": len(audit.counts.labels),
-        "n_copies": audit.counts.n_copies,
-        "n_conflicts": audit.counts.n_conflicts,
+        "n_copies": audit.n_copies,
+        "n_conflicts": audit.n_conflicts,
         "n_significant": len(audit.significant),
         "shortcuts": audit.shortcuts.to_dict("records") if model else [],
+        **{name: model and getattr(model, name) for name in _FURTHER_FIGURES},
     }
 
 
@@ -125,7 +166,7 @@ def statement_facts(audit: Measurements) -> dict[str, str]:
     )
     facts["Longest phrase"] = f"{used.ngrams} token{'s' * (used.ngrams > 1)}"
     facts["Least count"] = f"{used.min_count:,}"
-    facts["Texts"] = f"{counts.n_texts:,}, of which {counts.n_conflicts:,} recur with other labels"
+    facts["Texts"] = f"{counts.n_texts:,}, of which {audit.n_conflicts:,} recur with other labels"
     facts["Texts by class"] = ", ".join(f"{name} {n:,}" for name, n in counts.labels.items())
     if (found := counts.predictability) is not None:
         facts["Predictability"] = (
@@ -135,7 +176,11 @@ def statement_facts(audit: Measurements) -> dict[str, str]:
         )
     if used.reference is not None:
         facts["Reference class"] = used.reference
-    if (model := audit.shortcut_model) is not None:
+    if used.median is not None:
+        facts["Scores"] = f"those above {used.median:g} are high, and the others low"
+    if (model := audit.shortcut_model) is not None and used.choices:
+        facts["Shortcut model"] = next(islice(_about_the_model(audit), 1, None))
+    elif model is not None:
         facts["Shortcut model"] = (
             f"a linear model over all tokens and shortcuts gives a right label to "
             f"{model.accuracy:.1%} of {model.n_texts:,} texts in cross-validation (95% "

@@ -58,7 +58,7 @@ def _headline_figures(audit: Measurements) -> list[tuple[str, str]]:
     return [
         ("Texts", f"{audit.counts.n_texts:,}"),
         ("Labels", f"{len(audit.counts.labels):,}"),
-        ("Repeated with other labels", f"{audit.counts.n_conflicts:,}"),
+        ("Repeated with other labels", f"{audit.n_conflicts:,}"),
         ("Tokenizer", audit.counts.settings.tokenizer),
     ]
 
@@ -75,7 +75,14 @@ def report_page(audit: Measurements, verdict: str, by: str | None) -> str:
             _report.ArtifactView(*row, examples[field, row[0], label])  # type: ignore[call-arg]
             for row in figures.itertuples(index=False)
         ]
-        views.append(_report.LabelView(_title(label, field), int(n_texts[label]), artifacts))
+        views.append(
+            _report.LabelView(
+                _title(label, field),
+                int(n_texts[label]),
+                artifacts,
+                n_texts[label] / audit.counts.n_texts,
+            )
+        )
     held_out = audit.counts.predictability
     report = _report.AuditReport(
         sources=list(audit.texts.file_names),
@@ -112,4 +119,11 @@ def _findings(audit: Measurements, verdict: str) -> _report.Findings:
     accuracies = pd.concat([audit.shortcuts[:1], alone[:_MOST_SHORTCUTS]]).to_dict("records")
     values = audit.shortcut_values
     strongest = values[values["q_value"] < SIGNIFICANCE][:_MOST_VALUES].to_dict("records")
-    return _report.Findings(verdict, model.baseline, accuracies, strongest)
+    recalls = sorted(model.recall.items(), key=lambda it: -it[1])[:_MOST_SHORTCUTS]
+    doubtful = audit.described(audit.modelled().wrong_labels()[:_MOST_SHORTCUTS])
+    texts = doubtful[[it for it in audit.counts.settings.row_fields if it in doubtful]]
+    wrong = doubtful.assign(shown=texts.values.tolist()).to_dict("records")
+    is_choice = audit.counts.settings.choices
+    return _report.Findings(
+        verdict, model.baseline, accuracies, strongest, recalls, wrong, is_choice
+    )

@@ -38,7 +38,8 @@ def _messages(audit: Measurements) -> Iterator[str]:
             f"{unknown:.0%} of the tokens are unknown to the tokenizer, so it cannot find their "
             "artifacts: use the tokenizer 'words', or a multilingual one such as 'xlm-roberta-base'"
         )
-    if (copies := counts.n_copies) >= max(_LEAST_COPIES, _MOST_COPIES * counts.n_texts):
+    copies = 0 if counts.settings.choices else counts.n_copies
+    if copies >= max(_LEAST_COPIES, _MOST_COPIES * counts.n_texts):
         yield (
             f"{copies:,} of the {counts.n_texts:,} texts are copies of another. Each counts as new "
             "evidence, so chance can look significant: remove the duplicates and audit again"

@@ -1,6 +1,7 @@
 """What takes an audit's texts as well as its counts. Each part is computed on first use."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
@@ -13,17 +14,21 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts.counting import _table
-from crowdsift.artifacts.counting._corpus import Corpus, count_fields
+from crowdsift.artifacts.counting._choices import CHOSEN
+from crowdsift.artifacts.counting._corpus import Corpus, concatenated, count_fields
 from crowdsift.artifacts.counting._counts import AuditCounts
+from crowdsift.artifacts.counting._fingerprints import FingerprintArray, Fingerprints
 from crowdsift.artifacts.counting._matching import find_examples
+from crowdsift.artifacts.counting._pieces import FileTexts
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._texts import AuditTexts
-from crowdsift.artifacts.shortcuts import _copies
-from crowdsift.artifacts.shortcuts._model import ShortcutModel, ShortcutStudy
+from crowdsift.artifacts.shortcuts._choice_model import ChoiceStudy
+from crowdsift.artifacts.shortcuts._copies import Copies
+from crowdsift.artifacts.shortcuts._figures import ShortcutModel
+from crowdsift.artifacts.shortcuts._model import ShortcutStudy
 from crowdsift.errors import InputError
 
 NO_TEXTS = "it needs the texts, which this audit does not hold, or whose files have changed"
-_SHORTCUT_COLUMNS = ["field", "shortcut", "accuracy", "low", "high", "baseline", "n_texts"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +43,39 @@ class Measurements:
     @cached_property
     def shortcuts(self) -> pd.DataFrame:
         study = self.modelled()
-        rows = [("", "everything", *asdict(study.fit().figures).values())]
-        for field in study.fields if len(study.corpus.columns) > 1 else ():
-            rows.append((field, "this field alone", *asdict(study.fit(field).figures).values()))
-        for it in study.shortcuts:
-            rows.append((it.fields[0], it.name, *asdict(study.fit_shortcut(it).figures).values()))
-        return pd.DataFrame(rows, columns=_SHORTCUT_COLUMNS)
+        fits = [("", "everything", study.fit()), *study.alone()]
+        rows = pd.DataFrame(
+            {"field": it, "shortcut": name, **asdict(fit.figures)} for it, name, fit in fits
+        )
+        unused = ["recall"] + ["explained_variance"] * (self.counts.settings.median is None)
+        return rows.drop(columns=unused)
+
+    @cached_property
+    def folded(self) -> Fingerprints | None:
+        """None if they were not saved, and some of the texts are gone."""
+        counts, sizes = self.counts, list[int]()
+
+        def arrays() -> Iterator[FingerprintArray]:
+            for part in self.texts:
+                sizes.append(len(part))
+                yield Copies.of(part, counts.settings, counts.threads).fingerprints()
+
+        if counts.folded is None:
+            with suppress(InputError, OSError):
+                found = Fingerprints.of(arrays(), self.texts.temp_dir)
+                return found if sum(sizes) == counts.n_texts else None
+        return counts.folded
+
+    @property
+    def n_conflicts(self) -> int:
+        return (self.folded or self.counts.fingerprints).conflicts
+
+    @property
+    def n_copies(self) -> int:
+        """For choices, these are whole questions, because many options recur by design."""
+        if self.counts.settings.choices and self.folded:
+            return int(self.counts.labels.get(CHOSEN, 0)) - self.folded.distinct
+        return self.counts.n_copies
 
     @cached_property
     def shortcut_values(self) -> pd.DataFrame:
@@ -60,12 +92,32 @@ class Measurements:
             table = _table.table_of(counter.finish(study.threads), settings, None, study.threads)
             tables.append(table.assign(shortcut=shortcut.name, field=shortcut.fields[0]))
         names = {"token": "value", "token_count": "value_count"}
-        table = pd.concat(tables).sort_values("g2", ascending=False, kind="stable")
+        table = pd.concat(tables, ignore_index=True).sort_values(
+            "g2", ascending=False, kind="stable"
+        )
         shown = ["field", "shortcut", "value", "label", "count", "value_count", "g2", "q_value"]
-        return table.rename(columns=names)[shown].reset_index(drop=True)
+        table = table.rename(columns=names)[shown].assign(base_rate=table["label_count"] / rows)
+        return table.reset_index(drop=True)
 
     def duplicates(self, exact: bool) -> pd.DataFrame:
-        return self.described(_copies.duplicates(self.with_all_rows(), exact))
+        return self.described(self.with_all_rows().copies.duplicates(exact))
+
+    def shared(self, columns: Sequence[pa.ChunkedArray]) -> pd.DataFrame:
+        found = self.with_all_rows().copies.shared(columns)
+        for name, texts in zip(self.counts.settings.row_fields, columns, strict=True):
+            found[unused_name(name, found.columns)] = texts.take(
+                found["row"].to_numpy()
+            ).to_pandas()
+        return found
+
+    def shared_with(self, test: FileTexts) -> pd.DataFrame:
+        if test.scans[0].has_choices != self.counts.settings.choices:
+            raise InputError("the test split must have the same columns as the audited data")
+        if not (parts := list(test)):
+            return self.shared([it[:0] for it in self.with_all_rows().copies.texts])
+        other = Copies.of(concatenated(parts), self.counts.settings, self.counts.threads)
+        found = self.shared(other.texts)
+        return found.assign(row=other.rows.rows[found["row"]])
 
     def examples(
         self,
@@ -83,20 +135,30 @@ class Measurements:
 
     def described(self, results: pd.DataFrame) -> pd.DataFrame:
         """Puts each row's number and content before the results, whose index is the position."""
-        study, places = self.with_all_rows(), results.index.to_numpy()
-        columns = {"row": study.corpus.rows[places]}
+        assert self.study is not None
+        rows, places, settings = (
+            self.study.copies.rows,
+            results.index.to_numpy(),
+            self.counts.settings,
+        )
+        columns = {"row": rows.rows[places]}
         if splits := self.texts.splits:
             names, starts = np.array(list(splits), object), list(splits.values())
             columns["split"] = names[np.searchsorted(starts, columns["row"], "right") - 1]
-        content = (*study.fields, *self.counts.settings.metadata)
-        for name, cells in zip(content, study.corpus.columns, strict=True):
+        content = (
+            *settings.row_fields,
+            *settings.metadata,
+            *["score"] * (settings.median is not None),
+        )
+        for name, cells in zip(content, rows.columns, strict=True):
             taken = [*columns, "label", *results.columns]
             columns[unused_name(name, taken)] = cells.take(places).to_pandas()
-        labels = study.labels.names.take(study.labels.codes)
-        if len(labels) == len(study.labels):
+        own = rows.labels.tidied()
+        labels = own.names.take(own.codes)
+        if len(labels) == len(own):
             columns["label"] = labels.take(places).to_pandas()
         else:
-            lists = pa.LargeListArray.from_arrays(study.labels.offsets, labels)
+            lists = pa.LargeListArray.from_arrays(own.offsets, labels)
             columns["label"] = pd.Series(lists.take(places).to_pylist(), dtype=object)
         return pd.concat([pd.DataFrame(columns), results.reset_index(drop=True)], axis=1)
 
@@ -107,9 +169,9 @@ class Measurements:
 
     def sample(self, memory: int) -> Corpus | None:
         """The rows that fit the memory, or None if some of the audited texts are gone."""
-        sample = self.texts.piped or RowSample(memory, self.counts.settings.ngrams)
+        sample = RowSample(memory, self.counts.settings.ngrams)
         try:
-            for part in () if self.texts.piped else self.texts:
+            for part in self.texts:
                 sample.add(part)
         except (InputError, OSError):
             # The files were read once, so they have changed since. The counts still hold.
@@ -122,7 +184,8 @@ class Measurements:
         if (corpus := self.sample(self.study_memory)) is None:
             return None
         counts, memory = self.counts, self.study_memory // 4
-        return ShortcutStudy(corpus, counts.settings, counts.tokenizer(), counts.threads, memory)
+        kind = ChoiceStudy if counts.settings.choices else ShortcutStudy
+        return kind(corpus, counts.settings, counts.tokenizer(), counts.threads, memory)
 
     @property
     def obstacle(self) -> str | None:

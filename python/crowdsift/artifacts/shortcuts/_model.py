@@ -1,51 +1,32 @@
 """Cross-validates the shortcut model on all of a data set's shortcuts, or on some of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.checks import naming
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts.counting._corpus import Corpus
+from crowdsift.artifacts.counting._labels import Labels
 from crowdsift.artifacts.counting._sample import MOST_LABELS, bytes_per_vector
+from crowdsift.artifacts.counting._scores import as_numbers
 from crowdsift.artifacts.counting._settings import Settings
-from crowdsift.artifacts.shortcuts import _shortcuts
+from crowdsift.artifacts.shortcuts import _figures, _shortcuts
+from crowdsift.artifacts.shortcuts._copies import Copies
+from crowdsift.artifacts.shortcuts._figures import ShortcutModel
 from crowdsift.artifacts.shortcuts._shortcuts import METADATA, Shortcut
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 
-_Z_95 = 1.96
+_WRONG_ODDS = 2
 _LEAST_GROUPS = 2 * _core.FOLDS
 # Nearly every row has the intercept and the few categories of a shortcut, so small values are
 # enough to learn them, and they keep the solver's steps long.
 _INTERCEPT, _ALL_SURFACES = 0.4, 0.8
-
-
-@dataclass(frozen=True)
-class ShortcutModel:
-    """How well a linear model does without understanding the texts: `Audit.shortcut_model`.
-
-    Attributes:
-        accuracy: The share of texts that it labels correctly in cross-validation, from 0 to 1.
-        low, high: The ends of that accuracy's 95% confidence interval.
-        baseline: The accuracy of always guessing the most frequent label.
-        n_texts: The number of texts used. It is below the audit's if only a sample fit the memory.
-
-    Example:
-        >>> model = crowdsift.audit_files("examples/reviews.csv", tokenizer="words").shortcut_model
-        >>> model.accuracy > model.baseline, model.n_texts
-        (True, 24)
-    """
-
-    accuracy: float
-    low: float
-    high: float
-    baseline: float
-    n_texts: int
 
 
 @dataclass(frozen=True)
@@ -55,6 +36,9 @@ class Fit:
     figures: ShortcutModel
     probabilities: NDArray[np.float64]
     is_right: NDArray[np.bool_]
+    # The likeliest label, and its probability.
+    guesses: np.ndarray
+    highest: NDArray[np.float64]
 
 
 class ShortcutStudy:
@@ -66,18 +50,21 @@ class ShortcutStudy:
         self.corpus, self.settings, self.tokenizer = corpus, settings, tokenizer
         self.fields, self.threads, self._memory = settings.field_names, threads, memory
         self.texts, self.labels = corpus.columns[: len(self.fields)], corpus.labels.tidied()
+        self.copies = Copies.of(corpus, settings, threads)
         self._fits: dict[str | None, Fit] = {}
         self._folds: dict[tuple[str, ...], tuple[NDArray[np.intp], NDArray[np.uint8]]] = {}
 
     @cached_property
     def _surfaces(self) -> dict[str, tuple[NDArray[np.uint64], NDArray[np.uint32]]]:
-        columns = zip(self.fields, self.texts, strict=True)
-        return {field: _core.text_surfaces(to_buffers(it), self.threads) for field, it in columns}
+        own = (
+            Copies(self.corpus, self.texts, self.threads) if self.settings.choices else self.copies
+        )
+        return dict(zip(self.fields, own.surfaces, strict=True))
 
     @cached_property
-    def hashes(self) -> NDArray[np.uint64]:
-        """Equal for rows that differ only in case, punctuation and white space."""
-        return row_hashes([hashes for hashes, _ in self._surfaces.values()])
+    def row_labels(self) -> Labels:
+        """One for each row of a `Fit`."""
+        return self.labels
 
     @cached_property
     def shortcuts(self) -> list[Shortcut]:
@@ -85,7 +72,7 @@ class ShortcutStudy:
         for field, (_, measures) in self._surfaces.items():
             found += _shortcuts.of_surface(field, measures)
         found += _shortcuts.of_overlaps(self.fields, self.texts, self.threads)
-        for name, column in zip(self.settings.metadata, metadata, strict=True):
+        for name, column in zip(self.settings.metadata, metadata, strict=False):
             found += _shortcuts.of_metadata(name, column)
         return found
 
@@ -107,26 +94,31 @@ class ShortcutStudy:
     @cached_property
     def _order(self) -> NDArray[np.uint32]:
         """A random order that comes from the rows' content, so sorted input does no harm."""
-        return np.lexsort((self._first_labels, self.hashes)).astype(np.uint32)
+        return np.lexsort((self._first_labels, self.copies.hashes)).astype(np.uint32)
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why no model can be fitted, if that is so."""
         if len(self.labels.names) > MOST_LABELS:
             return f"it takes at most {MOST_LABELS:,} labels"
-        if len(pd.unique(self.hashes)) < _LEAST_GROUPS:
+        if len(pd.unique(self.copies.hashes)) < _LEAST_GROUPS:
             return f"it needs {_LEAST_GROUPS} different texts, which must fit the memory limit"
         return "it needs two labels" if len(self.labels.names) < 2 else None
 
-    def _folds_for(self, fields: tuple[str, ...]) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
-        """Each row's group and fold. Rows that share a text in one of `fields` go to one fold, as
-        do whole copies.
+    def _fold_keys(self, fields: tuple[str, ...]) -> NDArray[np.uint64]:
+        """Near copies go to one fold, and so do rows that share a text or its opening in `fields`.
 
-        A premise that has one row for each label would otherwise teach the wrong answer.
+        A prompt that has one row for each label would otherwise teach the wrong answer.
         """
+        linking = [self._surfaces[it][0] for it in fields] if len(self.fields) > 1 else []
+        texts = (self.texts[self.fields.index(it)] for it in fields)
+        linking += [self.copies.groups, *(_core.text_openings(to_buffers(it)) for it in texts)]
+        return _core.fold_groups(self.copies.hashes, linking)
+
+    def _folds_for(self, fields: tuple[str, ...]) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
+        """Each row's group and fold."""
         if fields not in self._folds:
-            linking = [self._surfaces[it][0] for it in fields] if len(self.fields) > 1 else []
-            keys = _core.fold_groups(self.hashes, linking)[self._order]
+            keys = self._fold_keys(fields)[self._order]
             _, first, ordered = np.unique(keys, return_index=True, return_inverse=True)
             # Dealing the groups out label by label gives each fold the same shares of the labels.
             dealt = np.argsort(self._first_labels[self._order[first]], kind="stable")
@@ -148,48 +140,73 @@ class ShortcutStudy:
             self._fits[field] = self._cross_validate(self._blocks(field), fields)
         return self._fits[field]
 
-    def fit_shortcut(self, shortcut: Shortcut) -> Fit:
-        fields = tuple(it for it in self.fields if it in shortcut.fields) or self.fields
-        return self._cross_validate([shortcut.features(1.0)], fields)
+    def alone(self) -> list[tuple[str, str, Fit]]:
+        """The model of each field and of each shortcut, after the field's name and its own."""
+        has_others = len(self.fields) + len(self.settings.metadata) > 1
+        found = [(it, "this field alone", self.fit(it)) for it in self.fields if has_others]
+        for it in self.shortcuts:
+            fields = tuple(name for name in self.fields if name in it.fields) or self.fields
+            found.append((it.fields[0], it.name, self._cross_validate([it.features(1.0)], fields)))
+        return found
+
+    def _predict(
+        self, blocks: list[_core.Features], fields: tuple[str, ...]
+    ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+        labels = self.labels.buffers(), _figures.judged_sizes(self.labels)
+        chances, guesses = _core.cross_validate(
+            [self._intercept, *blocks], labels, *self._plan(fields)
+        )
+        return chances.reshape(-1, 2), guesses.reshape(-1, 2)
+
+    @cached_property
+    def _intercept(self) -> _core.Features:
+        return _core.Features.of_categories((np.zeros(len(self.labels), np.uint32), 1), _INTERCEPT)
+
+    def _plan(
+        self, fields: tuple[str, ...]
+    ) -> tuple[NDArray[np.uint32], NDArray[np.uint8], int, int]:
+        most_features = self._memory // bytes_per_vector(len(self.labels.names))
+        return self._order, self._folds_for(fields)[1], most_features, self.threads
 
     def _cross_validate(self, blocks: list[_core.Features], fields: tuple[str, ...]) -> Fit:
-        labels = self.labels
-        groups, folds = self._folds_for(fields)
-        intercept = _core.Features.of_categories((np.zeros(len(labels), np.uint32), 1), _INTERCEPT)
-        most_features = self._memory // bytes_per_vector(len(labels.names))
-        probabilities, guesses = _core.cross_validate(
-            [intercept, *blocks], labels.buffers(), self._order, folds, most_features, self.threads
-        )
-        matches = labels.codes == np.repeat(guesses, labels.lengths())
+        labels, groups = self.labels, self._folds_for(fields)[0]
+        chances, guesses = self._predict(blocks, fields)
+        matches = labels.codes == np.repeat(guesses[:, 0], labels.lengths())
         is_right = np.logical_or.reduceat(matches, labels.offsets[:-1])
         baseline = float(np.bincount(labels.codes).max() / len(labels))
-        figures = float(is_right.mean()), *_interval(is_right, groups), baseline, len(labels)
-        return Fit(ShortcutModel(*figures), probabilities, is_right)
+        figures = _figures.of_hits(is_right, groups, baseline)
+        figures = _figures.with_balance(figures, labels, guesses[:, 1], groups)
+        if self.settings.median is not None:
+            scores = self._centred_scores
+            errors = scores - _core.cross_validate_scores(blocks, scores, *self._plan(fields))
+            share = 1 - float(errors @ errors) / float(scores @ scores)
+            figures = replace(figures, explained_variance=max(share, 0.0))
+        return Fit(figures, chances[:, 0], is_right, guesses[:, 0], chances[:, 1])
+
+    @cached_property
+    def _centred_scores(self) -> NDArray[np.float64]:
+        scores = as_numbers(self.corpus.columns[-1])
+        return np.asarray(scores - scores.mean())
 
     def weights(self, field: str | None) -> NDArray[np.float64]:
         """1 minus the probability, scaled so that each label's weights have a mean of 1."""
-        weights, labels = np.maximum(1 - self.fit(field).probabilities, 1e-3), self._first_labels
-        return np.asarray(weights / pd.Series(weights).groupby(labels).transform("mean"))
+        weights, labels = np.maximum(1 - self.fit(field).probabilities, 1e-3), self.row_labels
+        means = pd.Series(weights).groupby(labels.codes[labels.offsets[:-1]]).transform("mean")
+        return np.asarray(weights / means)
+
+    def guessed(self, guesses: np.ndarray) -> pa.Array | pa.ChunkedArray:
+        return self.labels.names.take(guesses)
+
+    def wrong_labels(self) -> pd.DataFrame:
+        """The rows in which another label is far likelier. The index has their positions."""
+        fit = self.fit()
+        rows = np.flatnonzero(~fit.is_right & (fit.highest >= _WRONG_ODDS * fit.probabilities))
+        rows = rows[np.argsort((fit.probabilities - fit.highest)[rows], kind="stable")]
+        found = {
+            "probability": fit.probabilities[rows],
+            "suggested": self.guessed(fit.guesses[rows]).to_pandas(),
+        }
+        return pd.DataFrame(found | {"suggested_probability": fit.highest[rows]}).set_axis(rows)
 
     def filter(self, field: str | None, top_k: int) -> NDArray[np.bool_]:
         return _core.z_filter(self._blocks(field), self.labels.buffers(), self._order, top_k)
-
-
-def row_hashes(fields: Sequence[NDArray[np.uint64]]) -> NDArray[np.uint64]:
-    """Combines the hashes of each row's fields, in an order-dependent way."""
-    hashes = fields[0]
-    for field in fields[1:]:
-        hashes = pd.util.hash_array(hashes) ^ field
-    return hashes
-
-
-def _interval(is_right: NDArray[np.bool_], groups: NDArray[np.intp]) -> tuple[float, float]:
-    """Wilson's interval. Rows that are right or wrong together count as fewer rows."""
-    share, rows = float(is_right.mean()), len(is_right)
-    variance = float(np.square(np.bincount(groups, is_right - share)).sum()) / rows**2
-    size = min(rows, share * (1 - share) / variance) if variance > 0 else int(groups.max()) + 1
-    pull = _Z_95**2 / size
-    centre, half = share + pull / 2, (pull * share * (1 - share) + pull**2 / 4) ** 0.5
-    return max(0.0, min(share, (centre - half) / (1 + pull))), min(
-        1.0, max(share, (centre + half) / (1 + pull))
-    )

@@ -13,7 +13,8 @@ from pathlib import Path
 from crowdsift._engine.workspace import publishing
 from crowdsift.artifacts.tokenizers._word_lists import digest_of
 
-_FORMAT_VERSION = 1
+# A file of version 1 may hold a tokenizer whose vocabulary was missing.
+_FORMAT_VERSION = 2
 
 
 def cached_pipeline(name: str, load: Callable[[str], object]) -> object:

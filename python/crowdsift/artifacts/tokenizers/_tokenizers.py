@@ -138,6 +138,13 @@ def _load(name: str) -> object:
         raise InputError(
             f"the tokenizer {name!r} cannot be loaded: {cause} (try {WORDS!r}, which is built in)"
         ) from error
+    # If the files of the vocabulary cannot be fetched, transformers 5 builds an empty one.
+    if not set(tokenizer.get_vocab()) - {
+        *tokenizer.get_added_vocab(),
+        *tokenizer.all_special_tokens,
+        "▁",
+    }:
+        raise InputError(f"the tokenizer {name!r} cannot be loaded: its vocabulary is missing")
     return _serialise(tokenizer) or tokenizer
 
 

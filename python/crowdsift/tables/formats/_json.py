@@ -4,9 +4,10 @@ import copy
 import json
 from collections.abc import Iterator, Sequence
 from io import BufferedReader
-from itertools import islice
-from typing import IO
+from itertools import chain, islice
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from crowdsift import _core
@@ -14,7 +15,7 @@ from crowdsift._engine.memory import require_memory, working_memory
 from crowdsift.tables._cells import from_json
 from crowdsift.tables._literals import JsonNumber, decode_json
 from crowdsift.tables._names import RequestedColumns
-from crowdsift.tables._reader import Chunk, Format, Reader, counting_from
+from crowdsift.tables._reader import Chunk, Format, Reader, as_texts, counting_from
 from crowdsift.tables._sources import Source, count_lines, rest_of_line
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _label_studio_json
@@ -48,6 +49,14 @@ def _wrapped_list(document: object) -> list[object] | None:
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     return lists[0] if len(lists) == 1 else None
+
+
+def _with_floats(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_floats(it) for key, it in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_floats, value))
+    return float(value) if isinstance(value, JsonNumber) else value
 
 
 def _read_lines(file: BufferedReader, size: int) -> bytes:
@@ -156,6 +165,20 @@ class JsonReader(Reader):
                 yield Chunk(self.source, arrays, counting_from(line, "line"))
             else:
                 yield from self._to_chunks(self._block_records(line, text), columns)
+
+    def rows_at(self, rows: np.ndarray) -> tuple[pa.Table, int]:
+        """Unlike `chunks`, this keeps numbers and objects, and the keys that few records have."""
+        wanted, records, count = set(rows.tolist()), [], 0
+        for count, (_, record) in enumerate(self._records(), 1):
+            records += [_with_floats(record)] if count - 1 in wanted else []
+        columns = {}
+        for name in dict.fromkeys(chain(self.names, *records)):
+            values = [it.get(name) for it in records]
+            try:
+                columns[name] = pa.array(values)
+            except (pa.ArrowException, OverflowError):
+                columns[name] = as_texts(values)
+        return pa.table(columns), count
 
     def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
         if not self._lines:

@@ -23,9 +23,10 @@ def _is_na_missing(layout: Layout, field: Field, column: int, sample: Sample) ->
         return False
     cells = sample.filled(name)[1]
     others = [it for it in cells if it != "NA"]
-    if len(others) == len(cells) or layout.reader.quotes_texts:
-        return False
     are_numbers = bool(others) and all(map(_is_number, others))
+    # Where numbers are in quotes too, the quotes around NA say nothing.
+    if len(others) == len(cells) or (layout.reader.quotes_texts and not are_numbers):
+        return False
     if is_wide and are_numbers:
         return True
     # A table with a column for each worker needs some mark for the tasks that they did not get.

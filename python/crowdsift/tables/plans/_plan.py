@@ -14,6 +14,9 @@ from crowdsift.tables._request import Column
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.platforms._layout import Layout
 
+# If a chunk has this column, it numbers the rows, and a plan for an audit passes it on.
+ROW = -1
+
 
 @dataclass(frozen=True)
 class Plan(ABC):

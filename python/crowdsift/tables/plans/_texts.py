@@ -14,7 +14,7 @@ from crowdsift.tables._reader import Chunk, is_blank
 from crowdsift.tables._request import Column, Request
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.kinds._base import TEXT_CELLS, warn_of_json
-from crowdsift.tables.plans._plan import Plan
+from crowdsift.tables.plans._plan import ROW, Plan
 from crowdsift.tables.platforms._layout import Layout
 
 _TEXT_NAMES = ("text", "data.text", "input:text", "input.text")
@@ -40,6 +40,7 @@ class TextsPlan(Plan):
         if layout.answers:
             answered = [number for number in labels if number in layout.answers]
             labels = answered or layout.label or layout.maybe_label or labels
+        labels = labels or named(reader, ["score", "rating"])
         classes = [n for n, name in enumerate(reader.names) if reader.kinds.get(name) == "label"]
         label = choose_field(layout, "--label", given, labels or layout.label or classes)
         taken: dict[int, str] = {}
@@ -72,6 +73,7 @@ class TextsPlan(Plan):
         # One of several fields may be empty, as the optional input of an instruction is.
         is_empty = reduce(pc.and_, map(is_blank, texts))
         columns = [texts[0].fill_null(""), labels, *(it.fill_null("") for it in more)]
+        columns += [it for n, it in chunk.columns.items() if n == ROW]
         chunk = Chunk(chunk.source, dict(enumerate(columns)), chunk.place)
         if not self.drop_missing:
             advice = "is missing; pass --missing drop to leave such rows out"
