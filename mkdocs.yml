@@ -16,6 +16,7 @@ nav:
       - Free text: aggregation.md
       - Labels: labels.md
       - Ratings, spans and rankings: kinds.md
+      - Leaderboards: leaderboards.md
       - Forms: forms.md
       - Daily batches: batches.md
       - Methods for free text: methods.md

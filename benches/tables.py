@@ -78,6 +78,7 @@ KIND_QUALITY = Table(
     "kinds.md#how-good-the-results-are", "Data", "Measure", "crowdsift", "Baseline"
 )
 NEAR_COPIES = Table("performance.md#near-copies", *_AGAINST_A_PEER)
+COMPARISONS = Table("performance.md#comparisons", *_AGAINST_A_PEER)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

@@ -70,7 +70,7 @@ def test_the_reference_has_one_entry_for_each_public_name():
     assert sorted(re.findall(r"^::: (\S+)$", reference, re.M)) == sorted(public)
 
 
-@pytest.mark.parametrize("command", ["aggregate", "audit", "evaluate"])
+@pytest.mark.parametrize("command", ["aggregate", "audit", "evaluate", "rank"])
 def test_every_flag_is_documented(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])

@@ -25,6 +25,7 @@ LAYERS = [
     "aggregation.ratings",
     "aggregation.spans",
     "aggregation.rankings",
+    "aggregation.comparisons",
     "aggregation.spill",
     "aggregation.pipeline",
     "_judgments",

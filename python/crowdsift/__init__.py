@@ -5,6 +5,8 @@ import inspect as _inspect
 from crowdsift import _pickling, lexical_artifacts
 from crowdsift import compat as compat
 from crowdsift._core import VERSION
+from crowdsift.aggregation.comparisons._bradley_terry import BradleyTerry, NoisyBradleyTerry
+from crowdsift.aggregation.comparisons._rank import Leaderboard, rank
 from crowdsift.aggregation.embedding._closest import ClosestToAverage
 from crowdsift.aggregation.embedding._encoders import NgramEncoder
 from crowdsift.aggregation.embedding._rasa import HRRASA, RASA
@@ -12,6 +14,7 @@ from crowdsift.aggregation.embedding._text_rasa import TextHRRASA, TextRASA
 from crowdsift.aggregation.labels._binary_relevance import BinaryRelevance
 from crowdsift.aggregation.labels._dawid_skene import DawidSkene, OneCoinDawidSkene
 from crowdsift.aggregation.labels._glad import GLAD
+from crowdsift.aggregation.labels._kos import KOS
 from crowdsift.aggregation.labels._label_consensus import LabelConsensus
 from crowdsift.aggregation.labels._mace import MACE
 from crowdsift.aggregation.labels._metrics import (
@@ -21,6 +24,7 @@ from crowdsift.aggregation.labels._metrics import (
     entropy_threshold,
     uncertainty,
 )
+from crowdsift.aggregation.labels._mmsr import MMSR
 from crowdsift.aggregation.labels._vote import GoldMajorityVote, MajorityVote, Wawa, ZeroBasedSkill
 from crowdsift.aggregation.pipeline._aggregate import aggregate_files
 from crowdsift.aggregation.pipeline._evaluate import evaluate
@@ -44,13 +48,16 @@ __version__ = VERSION
 __all__ = [
     "GLAD",
     "HRRASA",
+    "KOS",
     "MACE",
+    "MMSR",
     "RASA",
     "ROVER",
     "Aggregation",
     "Alignment",
     "Audit",
     "BinaryRelevance",
+    "BradleyTerry",
     "ClosestToAverage",
     "Consensus",
     "CrowdsiftError",
@@ -60,8 +67,10 @@ __all__ = [
     "InputError",
     "InputTypeError",
     "LabelConsensus",
+    "Leaderboard",
     "MajorityVote",
     "NgramEncoder",
+    "NoisyBradleyTerry",
     "OneCoinDawidSkene",
     "Predictability",
     "RankingConsensus",
@@ -82,6 +91,7 @@ __all__ = [
     "entropy_threshold",
     "evaluate",
     "lexical_artifacts",
+    "rank",
     "read_answers",
     "read_gold",
     "read_texts",

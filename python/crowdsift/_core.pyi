@@ -351,3 +351,26 @@ class Pooling:
     def __new__(cls) -> Self: ...
     def add(self, shard: Judgments, values: _Codes) -> None: ...
     def finish(self, values: _Codes) -> Judgments: ...
+
+def bradley_terry(
+    rows: tuple[_Codes, _Codes, NDArray[np.float64], int], rounds: int, tolerance: float
+) -> tuple[NDArray[np.float64], list[float]]: ...
+def noisy_bradley_terry_loss(
+    rows: tuple[_Codes, _Codes, NDArray[np.float64], int],
+    workers: _Codes,
+    logits: NDArray[np.float64],
+    threads: int,
+) -> tuple[float, NDArray[np.float64]]: ...
+def pass_messages(
+    tasks: tuple[_Codes, int],
+    workers: tuple[_Codes, int],
+    signs: NDArray[np.float64],
+    trust: NDArray[np.float64],
+    rounds: int,
+) -> NDArray[np.float64]: ...
+def complete_rank_one(
+    matrix: tuple[_Codes, _Codes, NDArray[np.float64]],
+    start: NDArray[np.float64],
+    rounds: int,
+    tolerance: float,
+) -> tuple[NDArray[np.float64], list[float]]: ...

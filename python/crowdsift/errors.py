@@ -27,6 +27,17 @@ class InputError(CrowdsiftError, ValueError):
     """
 
 
+class MissingColumnError(InputError, KeyError):
+    """A frame lacks a column. Also a `KeyError`, as in pandas."""
+
+    # A `KeyError` would put its message in quotes.
+    __str__ = InputError.__str__
+
+
+class MissingSkillError(InputError, AssertionError):
+    """A worker has no skill. Also an `AssertionError`, as in crowd-kit."""
+
+
 class InputTypeError(CrowdsiftError, TypeError):
     """A value or parameter has the wrong type. Also a `TypeError`.
 

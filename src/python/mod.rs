@@ -1,6 +1,7 @@
 //! The only PyO3 code: convert, release the GIL, call.
 
 mod artifacts;
+mod comparisons;
 mod consensus;
 mod convert;
 mod embedded;
@@ -21,6 +22,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     convert::register(module)?;
     embedded::register(module)?;
     consensus::register(module)?;
+    comparisons::register(module)?;
     kinds::register(module)?;
     labels::register(module)?;
     learning::register(module)?;

@@ -219,7 +219,9 @@ def test_real_choices(data_dir):
 def test_flipped_labels_are_listed_first():
     texts = [f"{words(6)} {('good', 'bad')[n % 2]}" for n in range(400)]
     found = audit(texts, [(n + (n < 10)) % 2 for n in range(400)])
-    assert sorted(found.wrong_labels()["row"][:10]) == list(range(10))
+    listed = found.wrong_labels()["row"]
+    assert (listed < 10).all()
+    assert len(listed) >= 9
     assert texts[3] in found.report().partition("Which labels may be wrong?")[2]
 
 

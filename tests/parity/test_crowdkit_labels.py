@@ -9,6 +9,7 @@ from crowdkit.metrics.workers import accuracy_on_aggregates
 from crowdkit.postprocessing import entropy_threshold
 
 from crowdsift.compat import crowdkit as ours
+from tests.reference.comparisons import invented_comparisons
 from tests.reference.labels import invented_labels, read_real
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -98,3 +99,17 @@ def test_measures():
         )
         assert_same(pd.Series(found), pd.Series(expected))
     assert_same(ours.entropy_threshold(DATA, percentile=30), entropy_threshold(DATA, percentile=30))
+
+
+@pytest.mark.parametrize("options", [(0,), (1,), (100,), (30, 0)])
+def test_bradley_terry(options):
+    data, _ = invented_comparisons(400, 12)
+    assert_same(*(it.BradleyTerry(*options).fit_predict(data) for it in (ours, peer)))
+
+
+def test_mmsr_and_kos(data_dir):
+    data, _ = read_real(data_dir, "bird")
+    found, expected = (it.MMSR().fit(data) for it in (ours, peer))
+    assert_same(found.skills_, expected.skills_)
+    assert_same(found.predict(data), expected.predict(data))
+    assert_same(*(it.KOS().fit_predict(data) for it in (ours, peer)))

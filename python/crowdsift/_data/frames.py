@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from crowdsift._data.columns import Column
 from crowdsift._data.texts import by_position
-from crowdsift.errors import InputError, InputTypeError
+from crowdsift.errors import InputError, InputTypeError, MissingColumnError
 
 ColumnName: TypeAlias = str | int
 _STREAMED_ROWS = 50_000
@@ -81,7 +81,7 @@ class Frame:
         for name in names:
             if name not in self.names:
                 found = ", ".join(map(repr, self.names[:20])) or "none"
-                raise InputError(f"the column {name!r} is missing; the columns are {found}")
+                raise MissingColumnError(f"the column {name!r} is missing; the columns are {found}")
             if self.names.count(name) > 1:
                 raise InputError(f"the column {name!r} occurs more than once")
 

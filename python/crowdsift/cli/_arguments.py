@@ -10,6 +10,7 @@ from crowdsift._data.checks import thread_count
 from crowdsift.cli._aggregate import add_aggregate, add_evaluate
 from crowdsift.cli._audit import add_audit
 from crowdsift.cli._flags import Commands, adder
+from crowdsift.cli._rank import add_rank
 from crowdsift.errors import InputError
 
 
@@ -68,7 +69,7 @@ def make_parser() -> ArgumentParser:
     commands: Commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", required=True, parser_class=_CommandParser
     )
-    for add_command in (add_aggregate, add_audit, add_evaluate):
+    for add_command in (add_aggregate, add_audit, add_evaluate, add_rank):
         add_command(commands)
     for command in commands.choices.values():
         _add_running(command, argparse.SUPPRESS)

@@ -55,6 +55,10 @@ def add_reading(parser: ArgumentParser, several: set[str], **columns: str) -> No
     add("--na-value", "TEXT", missing, dest="na_values", action="append")
     from_file = "each file holds one worker's or one system's answers, and is named after them"
     add("--worker-from-file", None, from_file, action="store_true")
+    add_format(add)
+
+
+def add_format(add: Callable[..., None]) -> None:
     add("--encoding", "NAME", "the encoding of text files, such as cp1252 (default: utf-8)")
     add("--delimiter", "CHARACTER", "the character between cells, if it is not recognised")
     add("--sheet", "NAME", "the sheet to read, if a workbook has several")

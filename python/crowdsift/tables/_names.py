@@ -29,6 +29,7 @@ _HEADER_WORDS = frozenset(
     (*TASK, *TASK_LIKE, *WORKER, *ANSWER, *TRUTH, *DOCUMENT, *LABEL, *LABEL_LIKE, "id", "audio")
 ) | {"unitid", "classificationid", "subjectids", "annotations", "workers", "answers"}
 _HEADER_WORDS |= {"chosen", "rejected", "choices", "options", "prompt", "question"}
+_HEADER_WORDS |= {"left", "right", "winner", "loser", "modela", "modelb"}
 _HEADER_WORDS |= {"rating", "spans", "ranking", "responseid", "startdate", "timestamp"}
 
 

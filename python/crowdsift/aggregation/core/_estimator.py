@@ -30,6 +30,8 @@ class Estimator:
     attributes that `fit` sets end in an underscore."""
 
     n_jobs: int | None = None
+    # Attributes that `dir` leaves out, for programs that check all those that it lists.
+    _unlisted: tuple[str, ...] = ()
 
     def _method(self) -> SomeMethod:
         """Checks the parameters, and gives the algorithm that they describe."""
@@ -112,7 +114,15 @@ class Estimator:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{advice}")
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *vars(self).get("_on_use", ())})
+        return sorted({*super().__dir__(), *vars(self).get("_on_use", ())} - {*self._unlisted})
+
+    def __sklearn_tags__(self) -> object:
+        from sklearn.utils import Tags, TargetTags  # type: ignore[import-untyped]
+
+        return Tags(None, TargetTags(required=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return any(name[-1] == "_" or name == "_on_use" for name in vars(self))
 
     def __getstate__(self) -> Entries:
         """Only parameters and plain results, so that a pickle outlives our private classes."""

@@ -42,7 +42,7 @@ class BinaryRelevance(Estimator):
             raise InputTypeError(f"base_aggregator must aggregate labels, and {base!r} does not")
         return base._method()
 
-    def fit(self, data: Any) -> Self:
+    def fit(self, data: Any, y: None = None) -> Self:
         """Aggregates `data`, which has `task`, `worker`, and a list in each row of `label`."""
         base = self._method()
         answers, workers = read_labels(data, base.exact_labels)
@@ -63,6 +63,6 @@ class BinaryRelevance(Estimator):
         self._fitted({}, labels_=labels, aggregators_=fitted)
         return self
 
-    def fit_predict(self, data: Any) -> pd.Series:
+    def fit_predict(self, data: Any, y: None = None) -> pd.Series:
         """Fits, and returns `labels_`."""
         return self.fit(data).labels_

@@ -147,7 +147,7 @@ class LabelEstimator(Estimator, LabelMethod):
         self._fitted(on_use | method._attributes(results))
         return self
 
-    def fit(self, data: Any) -> Self:
+    def fit(self, data: Any, y: None = None) -> Self:
         """Aggregates `data`, which has the columns `task`, `worker` and `label`."""
         return self._fit(data)
 

@@ -30,7 +30,7 @@ from crowdsift.aggregation.labels._crowd import (
     take_census,
 )
 from crowdsift.aggregation.labels._kind import LABELS
-from crowdsift.aggregation.labels._label_sets import is_set, members, names_of
+from crowdsift.aggregation.labels._label_sets import LabelSet, is_set, members, names_of
 from crowdsift.aggregation.labels._measurements import MOST_GRADES, as_numbers, check_not_ratings
 from crowdsift.errors import InputError
 
@@ -80,7 +80,7 @@ class LabelState:
     def as_sets(self, chosen: NDArray[np.bool_]) -> tuple[NDArray[np.intp], pd.Index]:
         """Each row's place among some sets, and those. A row marks the labels of one task."""
         distinct, places = np.unique(chosen, axis=0, return_inverse=True)
-        sets = [frozenset(self.labels[row]) for row in distinct]
+        sets = [LabelSet(self.labels[row]) for row in distinct]
         return places.ravel(), pd.Index(sets, dtype=object)
 
     def labels_of(self, values: pd.Index) -> Iterator[LabelsOfValues]:

@@ -1,4 +1,4 @@
-"""Answers that are sets of labels. Methods see them as frozensets, and a lone label as itself."""
+"""Answers that are sets of labels. Methods see them as `LabelSet`s, and a lone label as itself."""
 
 from collections.abc import Hashable
 
@@ -8,15 +8,19 @@ import pyarrow as pa
 
 from crowdsift._data.columns import Codes, Column, take
 from crowdsift._data.list_order import list_order
-from crowdsift._data.names import plain
+from crowdsift._data.names import AS_TYPED, plain
 from crowdsift.errors import InputError
 
 _LISTS = (list, set, frozenset, np.ndarray)
 _ROWS_CHECKED = 2000
 
 
+class LabelSet(frozenset[Hashable]):
+    """Tells our sets from a user's own frozenset, which in `compat` is one label."""
+
+
 def is_set(value: object) -> bool:
-    return isinstance(value, frozenset)
+    return isinstance(value, LabelSet)
 
 
 def members(value: Hashable) -> frozenset[Hashable]:
@@ -37,9 +41,11 @@ def with_sets(column: Column, name: str) -> Column:
     kind = pd.api.types.infer_dtype(column) if isinstance(column, pd.Series) else ""
     if not (kind.startswith("mixed") and any(isinstance(value, _LISTS) for value in column)):
         return column
+    if AS_TYPED.get() and all(map(pd.api.types.is_hashable, column)):
+        return column
 
     def as_set(value: object) -> frozenset[object]:
-        labels = frozenset(value if isinstance(value, (*_LISTS, tuple)) else [value])
+        labels = LabelSet(value if isinstance(value, (*_LISTS, tuple)) else [value])
         if any(label is None or label is pd.NA or label != label for label in labels):
             raise InputError(f"{name} has a missing label in {value!r}")
         return labels

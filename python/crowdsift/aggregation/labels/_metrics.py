@@ -17,7 +17,7 @@ from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._label_sets import with_sets
 from crowdsift.aggregation.labels._spelling import respelled
 from crowdsift.aggregation.labels._vote import MajorityVote
-from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
+from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError, MissingSkillError
 from crowdsift.tables import frame_column
 from crowdsift.tables.kinds import RatingCells
 
@@ -51,7 +51,7 @@ def _masses(answers: Any, skills: Any, labels: int) -> tuple[Floats, Floats]:
     if skills is not None:
         codes, given = align_by_id(skills, workers.index, "workers_skills", expects_match=False)
         for worker in workers.index.delete(codes.tolist()).tolist():
-            raise InputError(f"the worker {worker!r} has no skill")
+            raise MissingSkillError(f"the worker {worker!r} has no skill")
         own[codes] = given.to_numpy(np.float64)
     if not ((own >= 0) & (own <= 1)).all():
         raise InputError("skills must be probabilities, from 0 to 1")

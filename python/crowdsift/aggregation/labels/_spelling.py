@@ -12,7 +12,7 @@ from crowdsift._data.label_spelling import label_spellings
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._checks import MOST_LABELS, check_gold, check_known
-from crowdsift.aggregation.labels._label_sets import is_set, members
+from crowdsift.aggregation.labels._label_sets import LabelSet, is_set, members
 from crowdsift.errors import InputError
 
 # With more labels than this, no merging could bring them under the limit.
@@ -32,7 +32,7 @@ def respelled_values(
     exact: bool | None,
     history: History | None,
     has_separator: bool = False,
-) -> dict[Hashable, frozenset[Hashable]]:
+) -> dict[Hashable, LabelSet]:
     """The labels of each value that must change. A value is a label or a set of them, and `given`
     and `true` count those of the answers and of the gold. Raises if the two do not fit together."""
     sets = {value: members(value) for value in (*given, *true)}
@@ -50,7 +50,7 @@ def respelled_values(
         expects_lists=bool(history and history["has_sets"]),
     )
     changed = {
-        value: frozenset(new for it in labels for new in spellings.get(it, (it,)))
+        value: LabelSet(new for it in labels for new in spellings.get(it, (it,)))
         for value, labels in sets.items()
         if not labels.isdisjoint(spellings)
     }

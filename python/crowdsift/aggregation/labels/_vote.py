@@ -109,10 +109,10 @@ class _VoteBySkill(LabelEstimator):
     def _weighted_vote(self) -> MajorityVote:
         return MajorityVote(exact_labels=self.exact_labels)
 
-    def _predicted(self, data: Any) -> MajorityVote:
+    def _predicted(self, data: Any) -> Self:
         vote = self._weighted_vote().fit(data, skills := self.skills_)
         self._adopt(vote, skills_=skills)
-        return vote
+        return self
 
     def predict(self, data: Any) -> pd.Series:
         """Sets and returns `labels_` for `data`, whose workers `fit` must have seen."""

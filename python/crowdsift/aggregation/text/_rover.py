@@ -129,7 +129,7 @@ class ROVER(Estimator):
                 raise InputTypeError(f"{name} must be callable, not {getattr(self, name)!r}")
         return _RoverMethod(self.tokenizer, self.detokenizer, self.silent)
 
-    def fit(self, data: Any) -> Self:
+    def fit(self, data: Any, y: None = None) -> Self:
         """Votes on `data`, a frame with the columns `task` and `text`."""
         method, frame = self._method(), Frame(data)
         tasks = read_id_column(frame, "task")
@@ -138,6 +138,6 @@ class ROVER(Estimator):
         self._fitted({"agreeing_": lambda: agreeing_series(answers, texts)}, texts_=texts)
         return self
 
-    def fit_predict(self, data: Any) -> "pd.Series[str]":
+    def fit_predict(self, data: Any, y: None = None) -> "pd.Series[str]":
         """Fits, and returns `texts_`."""
         return self.fit(data).texts_

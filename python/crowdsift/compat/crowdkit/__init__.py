@@ -11,22 +11,36 @@ from typing import Any, ParamSpec, Self, TypeVar
 import pandas as pd
 
 from crowdsift._data.names import AS_TYPED
+from crowdsift.aggregation.comparisons import _bradley_terry
 from crowdsift.aggregation.embedding import _closest, _rasa, _text_rasa
-from crowdsift.aggregation.labels import _binary_relevance, _dawid_skene, _glad, _mace, _vote
+from crowdsift.aggregation.labels import (
+    _binary_relevance,
+    _dawid_skene,
+    _glad,
+    _kos,
+    _mace,
+    _mmsr,
+    _vote,
+)
 from crowdsift.aggregation.labels import _metrics as metrics
 from crowdsift.aggregation.text import _rover
+from crowdsift.compat.crowdkit import _modules, _utils
 
 __all__ = [
     "GLAD",
     "HRRASA",
+    "KOS",
     "MACE",
+    "MMSR",
     "RASA",
     "ROVER",
     "BinaryRelevance",
+    "BradleyTerry",
     "ClosestToAverage",
     "DawidSkene",
     "GoldMajorityVote",
     "MajorityVote",
+    "NoisyBradleyTerry",
     "OneCoinDawidSkene",
     "TextHRRASA",
     "TextRASA",
@@ -63,6 +77,7 @@ def _reading_as_typed(subclass: _Class) -> _Class:
     for name in (it for it in dir(subclass) if it.startswith(("fit", "predict"))):
         if name != "fit_job":
             setattr(subclass, name, _as_typed(getattr(subclass, name)))
+    subclass._unlisted = ("agreeing_", "confidence_")
     if subclass.__doc__ is None:
         (subclass._same_on_files,) = subclass.__bases__
         subclass.__doc__ = subclass._same_on_files.__doc__
@@ -110,7 +125,10 @@ class MajorityVote(_vote.MajorityVote):
     def fit(self, data: Any, skills: Any = None) -> Self:
         if isinstance(data, pd.DataFrame) and "label" in data and data["label"].hasnans:
             data = data.dropna(subset="label")
-        return super().fit(data, skills)
+        super().fit(data, skills)
+        if skills is not None and self.on_missing_skill == "ignore":
+            self.skills_ = self.skills_[self.skills_.index.isin(pd.Series(skills).dropna().index)]
+        return self
 
 
 @_reading_as_typed
@@ -123,6 +141,23 @@ class DawidSkene(_dawid_skene.DawidSkene):
     """
 
     _as_crowdkit = True
+
+    def fit(
+        self, data: Any, true_labels: Any = None, initial_error: pd.DataFrame | None = None
+    ) -> Self:
+        super().fit(data, true_labels, initial_error)
+        if not len(data):
+            self.probas_, self.labels_ = pd.DataFrame(), pd.Series(dtype=float, name="agg_label")
+            self.priors_ = pd.Series(dtype=float, name="prior")
+        elif (
+            initial_error is not None
+            and self.initial_error_strategy == "assign"
+            and not self.n_iter
+        ):
+            self.errors_ = self.errors_.loc[
+                initial_error.index.intersection(self.errors_.index, sort=False)
+            ]
+        return self
 
 
 @_reading_as_typed
@@ -159,7 +194,10 @@ class ROVER(_rover.ROVER):
 
 @_reading_as_typed
 class BinaryRelevance(_binary_relevance.BinaryRelevance):
-    pass
+    def fit(self, data: Any, y: None = None) -> Self:
+        if super().fit(data).labels_.empty:
+            self.labels_ = pd.Series(dtype=float, name="agg_label")
+        return self
 
 
 @_reading_as_typed
@@ -169,7 +207,12 @@ class Wawa(_vote.Wawa):
 
 @_reading_as_typed
 class GoldMajorityVote(_vote.GoldMajorityVote):
-    pass
+    def fit(self, data: Any, true_labels: Any) -> Self:  # type: ignore[override]
+        if not (isinstance(true_labels, pd.Series) and true_labels.index.has_duplicates):
+            return super().fit(data, true_labels)
+        # A task with several true labels accepts any of them.
+        self.skills_ = _utils.get_accuracy(data, true_labels, "worker").rename("skill")
+        return self._predicted(data)
 
 
 @_reading_as_typed
@@ -187,8 +230,38 @@ class MACE(_mace.MACE):
     pass
 
 
+@_reading_as_typed
+class KOS(_kos.KOS):
+    pass
+
+
+@_reading_as_typed
+class MMSR(_mmsr.MMSR):
+    pass
+
+
+@_reading_as_typed
+class NoisyBradleyTerry(_bradley_terry.NoisyBradleyTerry):
+    pass
+
+
+@_reading_as_typed
+class BradleyTerry(_bradley_terry.BradleyTerry):
+    """`crowdsift.BradleyTerry` with crowd-kit's rule for stopping: after two rounds, unless `tol`
+    is 0.
+
+    >>> votes = pd.DataFrame({"left": "tea", "right": "milk", "label": ["tea", "tea", "milk"]})
+    >>> crowdsift.compat.crowdkit.BradleyTerry(100).fit_predict(votes).idxmax()
+    'tea'
+    """
+
+    _as_crowdkit = True
+
+
 accuracy_on_aggregates = _as_typed(metrics.accuracy_on_aggregates)
 alpha_krippendorff = _as_typed(metrics.alpha_krippendorff)
 consistency = _as_typed(metrics.consistency)
 entropy_threshold = _as_typed(metrics.entropy_threshold)
 uncertainty = _as_typed(metrics.uncertainty)
+
+_modules.install(__name__)
