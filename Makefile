@@ -9,7 +9,7 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f 
 	-not -name '*.so' -not -name '*.pyc')
 
 .PHONY: demo build test lint docs parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
-	bench-dumps bench-scale bench-kernels fuzz cross-validate model
+	s3-server check-hosts bench-s3 bench-dumps bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
 	$(BIN)/crowdsift aggregate examples/transcripts.csv
@@ -124,6 +124,19 @@ bench: build .venv-peers/ready | .venv-tokie .venv-tokenizers
 bench-dumps: build .venv/dev.installed
 	$(UV) pip install --quiet --python .venv --group dumps
 	$(BIN)/python -m benches.dumps $(ONLY)
+
+# The tests of object storage are skipped without this server.
+s3-server: .venv-s3/bin/weed
+.venv-s3/bin/weed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-s3 --channel conda-forge seaweedfs
+
+bench-s3: build .venv/dev.installed s3-server
+	$(UV) pip install --quiet --python .venv --group dumps
+	$(BIN)/python -m benches.object_storage $(ONLY)
+
+check-hosts: build .venv/dev.installed s3-server
+	$(UV) pip install --quiet --python .venv --group dumps
+	unshare --net $(BIN)/python -m benches.hosts
 
 bench-scale: build
 	$(BIN)/python -m benches.scale $(ONLY)

@@ -79,6 +79,9 @@ KIND_QUALITY = Table(
 )
 NEAR_COPIES = Table("performance.md#near-copies", *_AGAINST_A_PEER)
 COMPARISONS = Table("performance.md#comparisons", *_AGAINST_A_PEER)
+OBJECT_STORAGE = Table(
+    "performance.md#object-storage", "Work", "From the disk", "From S3", "With 20 ms a request"
+)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

@@ -1,13 +1,11 @@
 """Joins the two jobs: turns workers' judgments into the labelled texts that an audit reads."""
 
-import shutil
-import tempfile
 import weakref
-from pathlib import Path
 
 import pyarrow as pa
 
 from crowdsift._engine.running import Running
+from crowdsift._engine.workspace import new_folder, remove_folder
 from crowdsift.aggregation.pipeline._choice import MethodChoice
 from crowdsift.aggregation.pipeline._inputs import Inputs
 from crowdsift.aggregation.pipeline._options import Outputs, Reading, Source
@@ -24,7 +22,7 @@ def labelled_texts(
     inputs = Inputs(Reading(Source(), exact_labels=exact_labels), judgments, judgments.gold)
     fields, metadata = [it.key for it in texts.fields], [it.key for it in texts.kept]
     # An audit reads its texts again for examples, and they need not fit in memory.
-    folder = Path(tempfile.mkdtemp(prefix="crowdsift-", dir=running.temp_dir))
+    folder = new_folder(running.temp_dir)
     try:
         with TableWriter(path := folder / "labels.parquet") as writer:
 
@@ -36,9 +34,9 @@ def labelled_texts(
             done = aggregate(inputs, choice, running, Outputs(), Production(), write)
         scan = scan_texts(path, text=fields, label="label", metadata=metadata, missing="drop")
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_folder(folder)
         raise
     scan.fields, scan.kept = texts.fields, texts.kept
-    weakref.finalize(scan, shutil.rmtree, folder, ignore_errors=True)
+    weakref.finalize(scan, remove_folder, folder)
     done.summary.layout += f", with its judgments aggregated by {method}"
     return scan, done.summary

@@ -8,6 +8,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from crowdsift._engine.urls import Url
+
 
 class Replacement:
     """A temporary file beside `target` that will take its place.
@@ -51,3 +53,28 @@ class Replacement:
     def discard(self) -> None:
         with suppress(OSError):
             self.temporary.unlink()
+
+
+class _Upload(Replacement):
+    """The temporary file is local, and committing uploads it."""
+
+    def __init__(self, target: Url) -> None:
+        self._url, self.temporary = (
+            target,
+            target.store.local(target.key, f".{os.urandom(6).hex()}"),
+        )
+
+    def create(self) -> None:
+        self.temporary.touch()
+
+    def prepare(self) -> None:
+        pass
+
+    def commit(self) -> None:
+        self._url.upload(self.temporary)
+
+    remove_leftovers = prepare
+
+
+def replacement_of(target: Path | Url, suffix: str) -> Replacement:
+    return _Upload(target) if isinstance(target, Url) else Replacement(target, suffix)

@@ -18,7 +18,8 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from crowdsift._engine.atomic import Replacement
+from crowdsift._engine.atomic import replacement_of
+from crowdsift._engine.urls import Url, as_path, is_remote, local_copy
 from crowdsift.errors import CrowdsiftError, InputError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -35,7 +36,7 @@ def publishing(path: Path) -> Iterator[Path]:
 
     A reader therefore never finds a half-written file at `path`.
     """
-    replacement = Replacement(path, PARTIAL)
+    replacement = replacement_of(path, PARTIAL)
     try:
         yield replacement.temporary
         if (checksums := path.with_name(CHECKSUMS)).is_dir():
@@ -63,7 +64,7 @@ def check_files(folder: Path) -> None:
     for entry in (folder / CHECKSUMS).iterdir():
         known.setdefault(entry.stem, set()).add(entry.suffix[1:])
     for name, checksums in known.items():
-        if (path := folder / name).exists() and _checksum(path) not in checksums:
+        if (path := folder / name).exists() and _checksum(local_copy(path)) not in checksums:
             raise damaged(path)
 
 
@@ -81,19 +82,26 @@ def remembered(path: Path, compute: Callable[[], Value]) -> Value:
 
 
 def check_temp_dir(temp_dir: StrPath | None) -> None:
-    if temp_dir is not None and not Path(temp_dir).is_dir():
+    # In object storage, a folder comes into being with its first object.
+    if temp_dir is not None and not (is_remote(path := as_path(temp_dir)) or path.is_dir()):
         raise InputError(f"the temporary folder {temp_dir} does not exist")
+
+
+def new_folder(temp_dir: StrPath | None) -> Path:
+    """Its suffix keeps a killed run's folder from being read as input."""
+    check_temp_dir(temp_dir)
+    parent = None if temp_dir is None else as_path(temp_dir)
+    if parent is None or not is_remote(parent):
+        return Path(tempfile.mkdtemp(PARTIAL, "crowdsift-", parent)).resolve()
+    folder = (parent / f"crowdsift-{os.urandom(8).hex()}{PARTIAL}").resolve()
+    folder.mkdir()
+    return folder
 
 
 @contextmanager
 def working_folder(temp_dir: StrPath | None, checkpoint: Path | None) -> Iterator[Path]:
     """Yields the checkpoint, or else a temporary folder that is removed afterwards."""
-    if checkpoint is not None:
-        folder = checkpoint
-    else:
-        check_temp_dir(temp_dir)
-        # The suffix keeps a killed run's folder from being read as input.
-        folder = Path(tempfile.mkdtemp(PARTIAL, "crowdsift-", temp_dir)).resolve()
+    folder = checkpoint or new_folder(temp_dir)
     try:
         yield folder
     except BaseException as error:
@@ -105,7 +113,7 @@ def working_folder(temp_dir: StrPath | None, checkpoint: Path | None) -> Iterato
         raise
     finally:
         if checkpoint is None:
-            _remove(folder)
+            remove_folder(folder)
 
 
 def _unmap_files(error: BaseException | None) -> None:
@@ -119,7 +127,10 @@ def _unmap_files(error: BaseException | None) -> None:
         error = error.__context__
 
 
-def _remove(folder: Path) -> None:
+def remove_folder(folder: Path | Url) -> None:
+    if isinstance(folder, Url):
+        folder.remove_folder()
+        return
     # The folder is renamed first, so that steps still running on a cluster cannot add files to it.
     renamed = folder.with_name(folder.name + PARTIAL)
     try:
@@ -137,7 +148,7 @@ def write_table(path: Path, table: pa.Table) -> None:
 def read_mapped(path: Path) -> pa.Table:
     """Maps the file, so only the slices that are used take memory."""
     try:
-        with pa.memory_map(str(path)) as file:
+        with pa.memory_map(str(local_copy(path))) as file:
             return pa.ipc.open_file(file).read_all()
     except (pa.ArrowInvalid, FileNotFoundError) as error:
         raise InputError(

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from crowdsift._data.ids import id_keys
 from crowdsift._data.label_lists import lists_of_keys
+from crowdsift._engine.urls import as_path
 from crowdsift._engine.workspace import (
     CHECKSUMS,
     MANIFEST,
@@ -36,7 +37,7 @@ def workspace(
 ) -> AbstractContextManager[Path]:
     """The folder for a run's files. A checkpoint can be used again only with the same `files` and
     `options`. Without one, the folder is temporary."""
-    kept = None if checkpoint is None else _opened(Path(checkpoint).resolve(), files, options)
+    kept = None if checkpoint is None else _opened(as_path(checkpoint).resolve(), files, options)
     return working_folder(temp_dir, kept)
 
 
@@ -52,7 +53,7 @@ def _comparable(options: Mapping[str, object]) -> dict[str, object]:
 
 def _opened(folder: Path, files: Sequence[StrPath], options: Mapping[str, object]) -> Path:
     inputs = []
-    for file in map(Path, files):
+    for file in map(as_path, files):
         if not file.is_file():
             raise InputError(f"a checkpoint needs files that can be read again, unlike {file}")
         inputs.append([str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns])
@@ -147,5 +148,8 @@ def upgrade_answers(folder: Path, schema: pa.Schema) -> None:
 def recorded_option(checkpoint: StrPath | None, name: str) -> object:
     """What a checkpoint was made with, if there is one. Damage is reported when it is opened."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return checkpoint and json.loads(Path(checkpoint, MANIFEST).read_bytes())["options"][name]
+        return (
+            checkpoint
+            and json.loads((as_path(checkpoint) / MANIFEST).read_bytes())["options"][name]
+        )
     return None

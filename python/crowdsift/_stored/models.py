@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from crowdsift._engine.urls import as_path
 from crowdsift._engine.workspace import StrPath
 from crowdsift._stored import versions
 
@@ -90,7 +91,7 @@ def _fields(header: Entries, arrays: Mapping[str, np.ndarray]) -> dict[str, Entr
 def read(path: StrPath) -> dict[str, Entries]:
     """Each field's history, by the field's name."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file = as_path(path).open("rb")
     except FileNotFoundError:
         raise InputError(f"{path}: no such model file; leave it out for the first batch") from None
     except OSError as error:

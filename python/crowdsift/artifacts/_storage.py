@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.checks import one_of, whole_number
 from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buffers
+from crowdsift._engine.urls import as_path
 from crowdsift._engine.workspace import StrPath
 from crowdsift._stored import versions
 from crowdsift._stored.audits import migrated
@@ -98,7 +99,7 @@ def read(source: StrPath | BytesIO, tokenizer: Tokenizer | None, n_jobs: int | N
     import pyarrow.parquet as pq
 
     try:
-        with source if isinstance(source, BytesIO) else open(source, "rb") as stream:
+        with source if isinstance(source, BytesIO) else as_path(source).open("rb") as stream:
             file = pq.ParquetFile(stream, page_checksum_verification=True)
             header = json.loads((file.schema_arrow.metadata or {}).get(_KEY, b"null"))
             if header is None:

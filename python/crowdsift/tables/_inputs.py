@@ -1,11 +1,11 @@
 """Opens what the user gave as input, and recognises the layout of each part."""
 
-import os
 from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import Any
 
 from crowdsift._data.frames import is_frame
+from crowdsift._engine.urls import as_path, fetch_small
 from crowdsift.errors import InputError
 from crowdsift.tables._listing import resolve
 from crowdsift.tables._names import ANSWER, TASK, TASK_LIKE, WORKER, RequestedColumns, named
@@ -23,7 +23,8 @@ def _sources(given: Any, flags: Flags) -> Iterator[Source]:
     several = given if isinstance(given, list | tuple) else [given]
     if several and all(hasattr(it, "read") for it in several):
         return (Source.of_open(it, flags) for it in several)
-    return (Source.at(path, flags) for path in resolve(given))
+    fetch_small(paths := resolve(given))
+    return (Source.at(path, flags) for path in paths)
 
 
 def open_layouts(sources: Any, request: Request, saved_as: Format, flags: Flags) -> list[Layout]:
@@ -63,6 +64,6 @@ def _without_results(readers: list[Reader], wants_answers: bool, sources: Any) -
         warn(InputError(f"did not read crowdsift's own earlier output: {results}"))
     elif results and wants_answers:
         given = sources if isinstance(sources, list | tuple) else [sources]
-        if not all(hasattr(it, "read") or os.path.isfile(it) or it == "-" for it in given):
+        if not all(hasattr(it, "read") or as_path(it).is_file() or it == "-" for it in given):
             raise InputError(f"found only crowdsift's own earlier output, not answers: {results}")
     return inputs or readers

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from crowdsift._engine.stores import StoreError
+from crowdsift._engine.urls import as_path, fetch_small, is_remote
 from crowdsift._engine.workspace import MANIFEST, PARTIAL
 from crowdsift.errors import InputError, InputTypeError
 from crowdsift.tables._names import RequestedColumns
@@ -63,7 +65,11 @@ def resolve(sources: Sources) -> list[Path]:
             if identity in files:
                 raise path_error(path, "the same file is given twice")
             files[identity] = path
-        if len(named) > 1 or not os.path.isfile(named[0]):
+        if (
+            len(files) > 1
+            or len(named) > 1
+            or str(as_path(named[0])) not in map(str, files.values())
+        ):
             _refuse_versioned([path for path in files.values() if path != STDIN])
     except OSError as error:
         raise InputError(f"{printable(str(error.filename))}: {error.strerror}") from error
@@ -73,11 +79,18 @@ def resolve(sources: Sources) -> list[Path]:
 def _expand(name: str) -> list[Path]:
     if name == "-":
         return [STDIN]
-    matches = [name] if os.path.exists(name) else _glob(os.path.expanduser(name))
+    if is_remote(given := as_path(name)):
+        is_pattern = any(it in name for it in "*?[") and not given.is_file()
+        matches = _remote_glob(given) if is_pattern else [given] if given.exists() else []
+    else:
+        own = str(given) if name.startswith("file://") else name
+        matches = (
+            [given] if os.path.exists(own) else list(map(Path, _glob(os.path.expanduser(own))))
+        )
     if not matches:
         raise path_error(name, "no such file")
     files = []
-    for path in map(Path, matches):
+    for path in matches:
         files += _in_folder(path) if path.is_dir() else [path.absolute() if path == STDIN else path]
     if not files:
         raise path_error(name, "no CSV, TSV, JSON, Parquet or xlsx file in the folder")
@@ -92,9 +105,15 @@ def _glob(pattern: str) -> list[str]:
     return [match for match in matches if not _is_leftover(Path(match), pattern)]
 
 
+def _remote_glob(pattern: Path) -> list[Path]:
+    matches = pattern.parents[-1].glob("/".join(pattern.parts[1:]))
+    matches = (it for it in matches if "**" not in str(pattern) or not it.is_dir())
+    return [it for it in matches if not _is_leftover(it, str(pattern))]
+
+
 def _without_leftovers(names: list[str]) -> list[str]:
     """The shell expands a glob before it gets here, so a list is treated as one."""
-    kept = [name for name in names if not _is_leftover(Path(name))] or names
+    kept = [name for name in names if not _is_leftover(as_path(name))] or names
     if skipped := [it for it in set(names) - set(kept) if "_temporary" in Path(it).parent.parts]:
         warn(InputError(f"did not read the unfinished files {listed(sorted(skipped))}"))
     return kept
@@ -106,6 +125,9 @@ def _is_leftover(path: Path, given: str = "") -> bool:
     is_spilled = PARTIAL in str(path) and PARTIAL not in given
     if is_unfinished or is_spilled or _LEFTOVER.fullmatch(path.name):
         return True
+    if is_remote(path) and not given:
+        # Each look at its neighbours would cost a request.
+        return False
     if (path.parent / MANIFEST).exists():
         return True
     # A data set that Hugging Face saved has descriptions and caches beside its data files.
@@ -125,11 +147,22 @@ def _is_leftover(path: Path, given: str = "") -> bool:
     return False
 
 
+def _has(folder: Path, marker: str) -> bool:
+    if not is_remote(folder):
+        return bool(glob.glob(marker, root_dir=folder))
+    # A user may be allowed to read a folder, but not those above it.
+    with suppress(StoreError):
+        return (folder / marker.partition("/")[0]).exists() and (
+            "/" not in marker or any(folder.glob(marker))
+        )
+    return False
+
+
 def _refuse_versioned(files: Sequence[Path]) -> None:
     folders = {path.absolute().parent for path in files if format_suffix(path) != ".csv"}
     for folder in sorted({above for own in folders for above in (own, *own.parents)}):
         for marker, kind in _VERSIONED.items():
-            if glob.glob(marker, root_dir=folder):
+            if _has(folder, marker):
                 raise path_error(
                     folder,
                     f"this is {kind}, whose folder also holds deleted rows; load it with its own "
@@ -160,6 +193,7 @@ def _starts_like_table(path: Path) -> bool:
 def _in_folder(folder: Path) -> list[Path]:
     """List a folder's tables, and name in a warning each file that is passed over."""
     found = list(_walk(folder))
+    fetch_small(it for it in found if format_suffix(it) not in _TABLE_SUFFIXES and it.is_file())
     usable = [path for path in found if not path.name.startswith("_")]
     files = [
         path

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from crowdsift._engine.atomic import Replacement
+from crowdsift._engine.atomic import Replacement, replacement_of
+from crowdsift._engine.urls import as_path, is_remote
 from crowdsift.errors import InputError
 from crowdsift.tables._printable import printable
 from crowdsift.tables._sources import PathLike, path_error
@@ -25,12 +26,16 @@ def write_error(path: PathLike, error: OSError) -> InputError:
 
 def is_special(path: PathLike) -> bool:
     """Whether this is a device, pipe or open descriptor, which must be written in place."""
+    if is_remote(path := as_path(path)):
+        return False
     if _DESCRIPTOR.fullmatch(os.path.abspath(path)):
         return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
 def _identity(path: PathLike, *, is_input: bool = False) -> object:
+    if is_remote(path := as_path(path)):
+        return path
     try:
         # The shell may have connected standard input to a file.
         status = os.stat(sys.stdin.fileno() if is_input and os.fspath(path) == "-" else path)
@@ -39,10 +44,20 @@ def _identity(path: PathLike, *, is_input: bool = False) -> object:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
+def _target(path: PathLike) -> Path:
+    """Resolved, so that a symbolic link keeps pointing at the new content."""
+    return own if is_remote(own := as_path(path)) else Path(os.path.realpath(own))
+
+
 def _check_writable(path: PathLike) -> None:
-    target = Path(os.path.realpath(path))
-    if os.path.isdir(target):
+    target = _target(path)
+    if target.is_dir():
         raise path_error(path, "the output is a folder; name a file")
+    if is_remote(target):
+        # Its folders need not exist, but its bucket must.
+        if not (target.parents or [target])[-1].exists():
+            raise path_error(path, "there is no such bucket")
+        return
     if not os.path.isdir(target.parent):
         raise path_error(path, f"the folder {printable(str(target.parent))} does not exist")
     read_only = os.path.exists(target) and not os.access(target, os.W_OK)
@@ -93,10 +108,10 @@ def replacing_together() -> Iterator[None]:
     token = _finished.set(finished)
     try:
         yield
-        for step in (Replacement.prepare, Replacement.commit, Replacement.remove_leftovers):
+        for step in ("prepare", "commit", "remove_leftovers"):
             for path, it in finished:
                 with _as_write_error(path):
-                    step(it)
+                    getattr(it, step)()
     finally:
         _finished.reset(token)
         for _, it in finished:
@@ -108,11 +123,10 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """Give a temporary path that replaces `path` on success and is removed on any failure."""
     if is_special(path):
         with _as_write_error(path, only_no_room=True):
-            yield Path(path)
+            yield as_path(path)
         return
     _check_writable(path)
-    # Resolved, so that a symbolic link keeps pointing at the new content.
-    replacement = Replacement(Path(os.path.realpath(path)), ".tmp")
+    replacement = replacement_of(_target(path), ".tmp")
     try:
         with _as_write_error(path):
             replacement.create()

@@ -260,7 +260,7 @@ def distinct_names(sources: Sequence[Source]) -> list[str]:
     """Name each file by the parts of its path that tell it from the others."""
     if not all(source.is_file for source in sources):
         raise InputError("--worker-from-file needs files, not a frame")
-    whole = [Path(os.path.normpath(source.path)) for source in sources]
+    whole = [Path(os.path.normpath(str(source.path))) for source in sources]
     bare = [path.with_name(path.name.removesuffix(".gz")).with_suffix("") for path in whole]
     paths = [path.parts for path in (bare if len(set(bare)) == len(bare) else whole)]
     if len(paths) == 1:

@@ -9,6 +9,7 @@ from typing import IO, Any, Self, cast
 
 import pyarrow as pa
 
+from crowdsift._engine.urls import as_path
 from crowdsift.errors import InputError
 from crowdsift.tables._output_paths import atomic_path, is_special, write_error
 from crowdsift.tables._printable import listed, printable
@@ -37,7 +38,7 @@ def _output_format(path: Path) -> str:
 def check_table_path(path: PathLike | None) -> None:
     """Refuse a path whose extension names no format that can be written."""
     if path is not None:
-        _output_format(Path(path))
+        _output_format(as_path(path))
 
 
 class TableWriter:
@@ -48,7 +49,7 @@ class TableWriter:
     """
 
     def __init__(self, path: PathLike | None, raw: bool = False) -> None:
-        self._path = None if path is None else Path(path)
+        self._path = None if path is None else as_path(path)
         self._format = ".tsv" if self._path is None else _output_format(self._path)
         self._name = "standard output" if path is None else printable(str(self._path))
         self._raw = raw

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
+from crowdsift._engine.urls import Url, as_path
 from crowdsift._engine.workspace import StrPath
 from crowdsift._stored import models
 from crowdsift.aggregation.core._batches import Room
@@ -52,32 +53,34 @@ def _merged(path: StrPath, method: SomeMethod, ours: History, theirs: History) -
     return found.changed(bans=ours["bans"] | bans, field=ours["field"] or theirs["field"])
 
 
+def _lock(path: Path | Url) -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    if isinstance(path, Url):
+        return path.locked()
+    target = Path(os.path.realpath(path))
+    return FileLock(target.with_name(f".{target.name[:200]}.lock"))
+
+
 @contextmanager
 def saving(
     path: StrPath, learned: list[tuple[SomeMethod, History]], others: Mapping[str, History]
 ) -> Iterator[None]:
     """Adds the histories to whatever the file holds when the block ends. All outputs of the block
     get their names together. `others` are the remaining fields of the model that they came from."""
-    from filelock import FileLock
-
     check_outputs([path], [])
-    target = Path(os.path.realpath(path))
-    lock = FileLock(target.with_name(f".{target.name[:200]}.lock"))
-    try:
-        with replacing_together():
-            yield
-            lock.acquire()
-            has_model = os.path.isfile(path) and os.path.getsize(path) > 0
-            fields = dict(others) | (read_model(path) if has_model else {})
-            for method, history in learned:
-                same = stored_name(fields, history["field"], history["kind"])
-                if same is not None:
-                    history = _merged(path, method, history, fields[same])
-                elif fields and "" in (history["field"], *fields):
-                    raise _overwritten(path)
-                fields = {name: it for name, it in fields.items() if name != same}
-                fields[history["field"]] = history
-            with atomic_path(path) as partial:
-                models.write(partial, fields)
-    finally:
-        lock.release()
+    with ExitStack() as stack, replacing_together():
+        yield
+        stack.enter_context(_lock(target := as_path(path)))
+        has_model = target.is_file() and target.stat().st_size > 0
+        fields = dict(others) | (read_model(path) if has_model else {})
+        for method, history in learned:
+            same = stored_name(fields, history["field"], history["kind"])
+            if same is not None:
+                history = _merged(path, method, history, fields[same])
+            elif fields and "" in (history["field"], *fields):
+                raise _overwritten(path)
+            fields = {name: it for name, it in fields.items() if name != same}
+            fields[history["field"]] = history
+        with atomic_path(path) as partial:
+            models.write(partial, fields)

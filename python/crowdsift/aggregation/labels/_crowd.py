@@ -19,6 +19,7 @@ from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, factorize
 from crowdsift._engine.memory import release_memory, require_memory
 from crowdsift._engine.runners import LocalRunner
+from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
 from crowdsift.aggregation.core._method import Job, Result
 from crowdsift.aggregation.core._shard import NO_ROW, Answers, MemoryShard, Shard, Storage
@@ -105,7 +106,7 @@ class CodedAnswers:
 
     @classmethod
     def load(cls, path: Path) -> tuple["CodedAnswers", int]:
-        with np.load(path) as stored:
+        with np.load(local_copy(path)) as stored:
             judgments = cls.from_arrays(
                 *(it if it.ndim else it.item() for it in stored.values())
             ).judgments

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.runners import in_threads
+from crowdsift._engine.urls import local_folder
 
 # One batch of each file is in memory. More files than this are merged in several passes.
 _FILES_AT_ONCE = 16
@@ -29,7 +30,7 @@ def sorted_by_task(
     if folder is None:
         yield from _merged_in_memory(list(parts), threads)
         return
-    with tempfile.TemporaryDirectory(".crowdsift-partial", dir=folder) as own:
+    with tempfile.TemporaryDirectory(".crowdsift-partial", dir=local_folder(folder)) as own:
         names = (Path(own, f"{number}.arrows") for number in count())
         paths = [_write(next(names), [part]) for part in parts]
         while len(paths) > _FILES_AT_ONCE:

@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdsift import _core
+from crowdsift._engine.urls import local_folder
 from crowdsift._engine.workspace import StrPath
 
 # Each fingerprint is two 64-bit words, with the high word first.
@@ -74,7 +75,7 @@ class Fingerprints:
         long = in_long_runs(arrays)
         runs, file = list(map(SortedRun.of, islice(long, 1))), None
         for words in long:
-            file = file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            file = file or tempfile.TemporaryFile(dir=local_folder(folder))  # noqa: SIM115
             runs.append(SortedRun(file, range_bounds(words) + file.tell() // 8))
             file.write(words.data)
             file.flush()
@@ -122,7 +123,7 @@ class Fingerprints:
 
     def in_file(self, folder: StrPath | None) -> "Fingerprints":
         """Moves the runs to an unnamed file, which vanishes with the result or the process."""
-        file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        file = tempfile.TemporaryFile(dir=local_folder(folder))  # noqa: SIM115
         run = SortedRun(file, np.zeros(RANGES + 1, np.int64))
         weakref.finalize(run, file.close)
         for index, words in enumerate(self.ranges()):

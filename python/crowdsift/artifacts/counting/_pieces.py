@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
+from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
 from crowdsift._stored.audits import migrated
 from crowdsift.artifacts.counting._choices import of_questions
@@ -152,7 +153,7 @@ def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[SortedRun], Re
             kinds, numbers, hashes, *lists = arrays[start : start + _ARRAYS_PER_FIELD]
             tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
             counts.append(migrated(_core.TokenCounts(kinds, tokens, labels, numbers, hashes)))
-        if prints.stat().st_size != 8 * bounds.max(initial=0):
+        if (prints := local_copy(prints)).stat().st_size != 8 * bounds.max(initial=0):
             raise ValueError("its file of fingerprints is incomplete")
     except (FileNotFoundError, ValueError, EOFError, BadZipFile) as error:
         raise InputError(

@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from crowdsift._engine.urls import is_remote, local_copy
 from crowdsift.errors import InputError
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import BATCH_BYTES, Chunk, Reader, counting_from
@@ -60,10 +61,12 @@ class ParquetReader(Reader):
 
     @contextmanager
     def _open(self, **options: object) -> Iterator[pq.ParquetFile]:
-        where: str | pa.BufferReader = str(self.source.path)
+        where: str | pa.NativeFile = str(self.source.path)
         if self.source.content is not None or self.source.gzipped:
             with self.source.binary() as stream:
                 where = pa.BufferReader(stream.read())
+        elif is_remote(self.source.path):
+            where = pa.PythonFile(self.source.path.open("rb"), "r")
         try:
             with pq.ParquetFile(
                 where,
@@ -178,7 +181,7 @@ class _PolarsReader(Reader):
             cause = "the file has 128-bit integers; install Polars to read it, or save them as text"
             raise self.source.error(cause) from error
         if self.source.content is None and not self.source.gzipped:
-            return polars.scan_parquet(self.source.path, glob=False)
+            return polars.scan_parquet(local_copy(self.source.path), glob=False)
         with self.source.binary() as stream:
             return polars.scan_parquet(stream.read())
 
