@@ -9,7 +9,7 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f 
 	-not -name '*.so' -not -name '*.pyc')
 
 .PHONY: demo build test lint docs parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
-	s3-server check-hosts bench-s3 bench-dumps bench-scale bench-kernels fuzz cross-validate model
+	s3-server check-hosts bench-encoders bench-s3 bench-dumps bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
 	$(BIN)/crowdsift aggregate examples/transcripts.csv
@@ -20,7 +20,8 @@ $(UV):
 	$(BIN)/python -m pip install --quiet uv 'maturin>=1.9.4,<2'
 
 .venv/dev.installed: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python .venv --requirements pyproject.toml --all-extras --group dev
+	$(UV) pip install --quiet --python .venv --requirements pyproject.toml --extra encode --extra report \
+		--extra cluster --group dev
 	touch $@
 
 # An editable install compiles a release extension into python/crowdsift/, and adds only the
@@ -97,6 +98,9 @@ endef
 parity-encoder: dist/built
 	$(call environment,.venv-torch,onnxruntime sentence-transformers hypothesis pytest)
 	.venv-torch/bin/pytest --quiet tests/parity/test_sentence_transformers.py
+
+bench-encoders: parity-encoder
+	.venv-torch/bin/python -m benches.encoders $(ONLY)
 
 oldest: dist/built
 	$(call environment,.venv-oldest,--group test --group oldest)

@@ -28,6 +28,7 @@ nav:
       - Files: files.md
       - Platforms: platforms.md
       - Data larger than memory: scale.md
+      - Object storage: object-storage.md
   - Other libraries:
       - Migration: migration.md
       - Differences: differences.md

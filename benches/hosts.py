@@ -4,6 +4,7 @@ Each host is a network namespace with a /tmp of its own. `make check-hosts` runs
 namespace that has no other network.
 """
 
+import logging
 import os
 import subprocess
 import sys
@@ -95,7 +96,11 @@ def main() -> None:
         # Dask would wait for five minutes before it gives up on a silent worker.
         config.set({"distributed.scheduler.worker-ttl": "10s"})
         options = {"host": DRIVER, "dashboard_address": f"{DRIVER}:0"}
-        cluster = stack.enter_context(SpecCluster(scheduler={"cls": Scheduler, "options": options}))
+        cluster = stack.enter_context(
+            SpecCluster(
+                scheduler={"cls": Scheduler, "options": options}, silence_logs=logging.CRITICAL
+            )
+        )
         client = stack.enter_context(Client(cluster))
         for number in (1, 2):
             start_host(number, cluster.scheduler_address, stack)

@@ -82,6 +82,7 @@ COMPARISONS = Table("performance.md#comparisons", *_AGAINST_A_PEER)
 OBJECT_STORAGE = Table(
     "performance.md#object-storage", "Work", "From the disk", "From S3", "With 20 ms a request"
 )
+ENCODERS = Table("performance.md#neural-encoders", *_AGAINST_A_PEER)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import crowdsift
 from crowdsift import CrowdsiftWarning, InputError
-from crowdsift.aggregation.embedding._onnx import OnnxModel
+from crowdsift.aggregation.embedding._text_model import TextModel
 
 pytestmark = pytest.mark.extras
 
@@ -99,7 +99,9 @@ POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
     ],
 )
 def test_a_models_settings_apply(tmp_path, changes, expected):
-    np.testing.assert_allclose(OnnxModel(make(tmp_path, changes), 1).encode(TEXTS), expected, 1e-5)
+    np.testing.assert_allclose(
+        TextModel(make(tmp_path, changes), 1, None).encode(TEXTS), expected, 1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +127,7 @@ def test_a_models_settings_apply(tmp_path, changes, expected):
 )
 def test_a_model_that_cannot_be_matched_is_refused(tmp_path, changes, cause):
     with pytest.raises(InputError, match=cause):
-        OnnxModel(make(tmp_path, changes), 1).encode(TEXTS)
+        TextModel(make(tmp_path, changes), 1, None).encode(TEXTS)
 
 
 class Hub:
@@ -163,22 +165,22 @@ def test_a_failed_download_is_not_an_absent_file(hub, file):
     make(hub.folder / NAME)
     hub.failing = file
     with pytest.raises(InputError, match=f"could not get {file}.*connection failed"):
-        OnnxModel("tiny", 1)
+        TextModel("tiny", 1, None)
     assert set(hub.asked) == {(NAME, None)}
 
 
 def test_every_file_comes_from_the_pinned_revision(hub):
     make(hub.folder / NAME, EXTERNAL)
-    np.testing.assert_allclose(OnnxModel("tiny@abc", 1).encode(TEXTS), MEANS, 1e-5)
+    np.testing.assert_allclose(TextModel("tiny@abc", 1, None).encode(TEXTS), MEANS, 1e-5)
     assert set(hub.asked) == {(NAME, "abc")}
 
 
 def test_an_export_is_used_with_a_warning_unless_a_revision_is_pinned(hub):
     make(hub.folder / NAME, {ONNX: None, POOLING: {"pooling_mode": "cls"}})
     with pytest.warns(CrowdsiftWarning, match=f"export in '{EXPORT}' is used"):
-        np.testing.assert_allclose(OnnxModel("tiny", 1).encode(TEXTS), TABLE[[1, 3]])
+        np.testing.assert_allclose(TextModel("tiny", 1, None).encode(TEXTS), TABLE[[1, 3]])
     with pytest.raises(InputError, match=f"{EXPORT}@REVISION"):
-        OnnxModel("tiny@abc", 1)
+        TextModel("tiny@abc", 1, None)
 
 
 @pytest.mark.filterwarnings("error")

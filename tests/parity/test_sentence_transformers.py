@@ -1,11 +1,17 @@
-"""The ONNX encoder beside sentence-transformers, which needs torch and so its own environment."""
+"""Models by name beside sentence-transformers, which needs torch and so its own environment."""
+
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sentence_transformers import SentenceTransformer
 
-from crowdsift import TextRASA
+from crowdsift import InputError, TextRASA
+from crowdsift.aggregation.embedding._text_model import TextModel
 from tests.reference.crowds import read_real
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
@@ -20,3 +26,44 @@ def test_vectors_are_equal(data_dir, form):
     data = pd.DataFrame({"task": 0, "worker": 0, "text": texts})
     vectors = np.stack(TextRASA(encoder).fit_predict_scores(data)["embedding"])
     np.testing.assert_allclose(vectors, model.encode(texts), rtol=0, atol=1e-5)
+
+
+def test_too_little_memory_gives_smaller_batches(data_dir, monkeypatch):
+    texts = read_real(data_dir, "dev-other")[0]["text"][:200].tolist()
+    model = TextModel(NAME, 1, "cpu")
+    expected, forward, sizes = model.encode(texts), model._backend._model.forward, []
+
+    def limited(input_ids, **others):
+        sizes.append(input_ids.numel())
+        if sizes[-1] > 300:
+            raise torch.OutOfMemoryError
+        return forward(input_ids, **others)
+
+    monkeypatch.setattr(model._backend._model, "forward", limited)
+    np.testing.assert_allclose(model.encode(texts), expected, rtol=0, atol=1e-5)
+    assert 0 < sum(it > 300 for it in sizes) < 4
+
+
+def test_half_precision_keeps_the_vectors(data_dir):
+    texts = read_real(data_dir, "dev-other")[0]["text"][:50].tolist()
+    model = TextModel(NAME, 1, "cpu")
+    expected = model.encode(texts)
+    model.is_gpu, _ = True, model._backend._model.half()
+    assert (model.encode(texts) * expected).sum(axis=1).min() > 0.999
+
+
+@pytest.mark.parametrize("name", [NAME, "Xenova/all-MiniLM-L6-v2"])
+def test_a_model_that_ran_once_runs_offline(name):
+    command = [sys.executable, "-m", "crowdsift", "aggregate", "examples/transcripts.csv"]
+    command += ["--method", "rasa", "--encoder", name]
+    online, offline = (
+        subprocess.run(command, env=os.environ | more, capture_output=True, check=True).stdout
+        for more in ({}, {"HF_HUB_OFFLINE": "1"})
+    )
+    assert online == offline
+
+
+def test_a_device_that_is_not_there_is_an_error():
+    data = pd.DataFrame({"task": 0, "worker": 0, "text": ["a"]})
+    with pytest.raises(InputError, match="cannot be loaded on the device 'cuda:99'"):
+        TextRASA(NAME, device="cuda:99").fit(data)

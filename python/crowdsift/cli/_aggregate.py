@@ -63,6 +63,7 @@ def _add_answers(parser: ArgumentParser) -> None:
     add("--blanks", None, blanks, choices=("abstain", "vote"), type=str.lower)
     encoder = "the name or folder of a model that turns texts into embeddings, for rasa, hrrasa"
     add("--encoder", "MODEL", f"{encoder} and closest (default: compare the spelling)")
+    add("--device", "NAME", "where --encoder runs, such as cpu or cuda:1 (default: a GPU if any)")
     columns = {"task": "the task's id, or a part of it", "worker": "the worker's id"}
     columns["text"] = "an answer in free text, or a pattern such as 'Answer.*'"
     columns["label"] = "an answer that is a label, or a pattern"

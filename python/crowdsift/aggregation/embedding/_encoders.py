@@ -1,8 +1,10 @@
 """Turns texts into embeddings, with the built-in encoder or with one that the user passes."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,13 @@ from crowdsift._data.checks import naming, thread_count, whole_number
 from crowdsift._data.texts import text_column, to_buffers
 from crowdsift.aggregation.core._shard import Answers, Given, row_of_task
 from crowdsift.aggregation.core._vectors import Embeddings, Matrix, from_matrices, read_embeddings
+from crowdsift.aggregation.embedding._text_model import load_model
 from crowdsift.errors import CrowdsiftWarning, InputError, InputTypeError
 
-_BATCH = 256
+# Texts for each call. A model that forms its own batches gets more, by whether it is on a GPU.
+_BATCH, _BATCHES_OF_MODEL = 256, {False: 2048, True: 16_384}
+# A `SentenceTransformer`'s own default of 32 texts leaves a GPU mostly idle.
+_GPU_BATCH = 1024
 
 
 class NgramEncoder:
@@ -53,9 +59,9 @@ class NgramEncoder:
 def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], object]:
     """Turns any kind of encoder into a function from a list of texts to their embeddings."""
     if isinstance(encoder, str | os.PathLike):
-        from crowdsift.aggregation.embedding._onnx import load_model
-
-        return load_model(os.fspath(encoder), threads).encode
+        return load_model(encoder, threads).encode
+    if (model := _sentence_transformer(encoder)) is not None:
+        return partial(_in_large_batches, model)
     if getattr(encoder, "__name__", "") == "encode" and hasattr(encoder, "__self__"):
         return _batch_or_each(encoder)
     if not isinstance(encoder, bytes) and callable(getattr(encoder, "encode", None)):
@@ -65,6 +71,37 @@ def batch_function(encoder: Any, threads: int) -> Callable[[list[str]], object]:
     raise InputTypeError(
         f"encoder must be a model's name or folder, have encode, or be callable, unlike {encoder!r}"
     )
+
+
+def _sentence_transformer(encoder: Any) -> Any:
+    """A subclass may have another `encode`, so only the class itself counts."""
+    model = (
+        encoder.__self__ if inspect.ismethod(encoder) and encoder.__name__ == "encode" else encoder
+    )
+    kind = type(model)
+    is_stock = kind.__name__ == "SentenceTransformer" and kind.__module__.startswith(
+        "sentence_transformers."
+    )
+    return model if is_stock else None
+
+
+def _in_large_batches(model: Any, texts: list[str]) -> object:
+    import torch
+
+    size = 32 if model.device.type == "cpu" else _GPU_BATCH
+    while True:
+        try:
+            return model.encode(texts, batch_size=size, show_progress_bar=False)
+        except torch.OutOfMemoryError:
+            if (size := size // 2) == 0:
+                raise
+
+
+def _texts_per_call(encoder: Any, threads: int) -> int:
+    if isinstance(encoder, str | os.PathLike):
+        return _BATCHES_OF_MODEL[load_model(encoder, threads).is_gpu]
+    model = _sentence_transformer(encoder)
+    return _BATCH if model is None else _BATCHES_OF_MODEL[model.device.type != "cpu"]
 
 
 def _batch_or_each(encode: Callable[[str | list[str]], Any]) -> Callable[[list[str]], object]:
@@ -97,13 +134,13 @@ def encode_distinct(texts: pa.Array, encoder: Any, threads: int, progress: bool)
         return NgramEncoder(getattr(encoder, "dimensions", 384), n_jobs=threads).encode(texts)
     from tqdm.auto import tqdm
 
-    encode = batch_function(encoder, threads)
+    encode, size = batch_function(encoder, threads), _texts_per_call(encoder, threads)
     # A model pads each batch to its longest text, so texts of similar length go together.
     order = np.argsort(np.diff(to_buffers(texts)[0]), kind="stable")
     matrix: Matrix = np.zeros((0, 1), np.float32)
     with tqdm(total=len(texts), desc="Encoding", unit="text", disable=not progress) as bar:
-        for start in range(0, len(texts), _BATCH):
-            rows = order[start : start + _BATCH]
+        for start in range(0, len(texts), size):
+            rows = order[start : start + size]
             batch = texts.take(rows).to_pylist()
             encoded = _checked(encode(batch), batch, matrix.shape[1] if start else None)
             if start == 0:

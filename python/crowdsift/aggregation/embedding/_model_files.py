@@ -1,7 +1,9 @@
 """Finds a model's files, in a folder or on the Hugging Face Hub."""
 
+import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -43,6 +45,11 @@ class ModelFiles:
                 return path
         return None
 
+    def has_weights(self) -> bool:
+        """Whether torch can load the model. An export for ONNX has no such file."""
+        names = ("model.safetensors", "pytorch_model.bin")
+        return self.find(*names, *(f"{it}.index.json" for it in names)) is not None
+
     def settings(self, *names: str) -> Any:
         """The JSON in the first of `names` that exists, or else an empty dict."""
         if (path := self.find(*names)) is None:
@@ -79,12 +86,22 @@ class ModelFiles:
             ) from error
 
     def _is_absent(self, name: str, error: Exception) -> bool:
-        from huggingface_hub import _CACHED_NO_EXIST, errors, try_to_load_from_cache
+        from huggingface_hub import (
+            _CACHED_NO_EXIST,
+            cached_assets_path,
+            errors,
+            try_to_load_from_cache,
+        )
 
         if not isinstance(error, errors.LocalEntryNotFoundError):
             return isinstance(error, errors.EntryNotFoundError)
-        # A mirror answers 404 without the Hub's own error code.
+        key = hashlib.sha1(f"{self}/{name}".encode()).hexdigest()
+        note = cached_assets_path("crowdsift", subfolder="absent") / key
+        # A mirror answers 404 without the Hub's own error code, and the cache then keeps no note.
         if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+            with suppress(OSError):
+                note.touch()
             return True
         # Without a connection, the cache knows which files the Hub has said it lacks.
-        return try_to_load_from_cache(self.source, name, revision=self.revision) is _CACHED_NO_EXIST
+        cached = try_to_load_from_cache(self.source, name, revision=self.revision)
+        return cached is _CACHED_NO_EXIST or note.exists()

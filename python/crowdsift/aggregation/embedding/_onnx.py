@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 import warnings
-from functools import lru_cache
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,8 @@ from crowdsift.errors import CrowdsiftError, CrowdsiftWarning, InputError
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 # This account has ONNX exports of the same models. The exports lack the pooling settings.
 _EXPORTS = "Xenova/"
-_TOKENS_PER_RUN = 2048
+# So few keep a run within the caches of one core.
+_TOKENS_PER_RUN = 512
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _INPUT_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(float)": np.float32}
 # The best first. Only the last has a vector for each text instead of each token.
@@ -26,7 +27,7 @@ _OUTPUTS = ("token_embeddings", "last_hidden_state", "sentence_embedding")
 _WEIGHTS_FILE = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 
 
-def _find_graph(files: ModelFiles) -> Path | None:
+def find_graph(files: ModelFiles) -> Path | None:
     """Returns the ONNX file, after fetching any weights that it keeps in other files."""
     for name in _ONNX_FILES:
         if (graph := files.find(name)) is None:
@@ -45,78 +46,55 @@ def _find_graph(files: ModelFiles) -> Path | None:
     return None
 
 
-def _find_export(files: ModelFiles) -> Path | None:
+def find_export(files: ModelFiles) -> Path | None:
     if files.is_folder or not files.source.startswith(MAKERS):
         return None
     export = ModelFiles(_EXPORTS + files.source.removeprefix(MAKERS))
     advice = f"to use one version of it, name '{export.source}@REVISION'"
     if files.revision is not None:
         raise InputError(f"{files} has no ONNX file. There may be an export in {export}: {advice}")
-    if (graph := _find_graph(export)) is not None:
+    if (graph := find_graph(export)) is not None:
         message = f"{files} has no ONNX file, so the latest export in {export} is used; {advice}"
         warnings.warn(message, CrowdsiftWarning, stacklevel=2)
     return graph
 
 
-class OnnxModel:
-    def __init__(self, name: str, threads: int) -> None:
+class OnnxBackend:
+    """Each thread runs batches of its own, so that no thread waits for another within a layer."""
+
+    is_gpu = False
+
+    def __init__(self, files: ModelFiles, graph: Path, threads: int) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         try:
             import onnxruntime
         except ImportError:
             raise CrowdsiftError("a model as encoder needs crowdsift's extra 'encode'") from None
-        from tokenizers import Tokenizer
 
-        files = self._files = ModelFiles.named(name)
-        vocabulary = files.find("tokenizer.json")
-        graph = vocabulary and (_find_graph(files) or _find_export(files))
-        if graph is None:
-            raise InputError(
-                f"found no onnx/model.onnx with a tokenizer.json in {name!r}: give a folder or a "
-                "Hugging Face model that has both"
-            )
-        self._settings = read_settings(files)
+        self._files, self._settings = files, read_settings(files)
+        self.tokens_per_run, self.runs_at_once = _TOKENS_PER_RUN, threads
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1
         # Its errors are raised, and need not be logged too.
         options.log_severity_level = 4
         try:
-            self._tokenizer = Tokenizer.from_file(str(vocabulary))
-            providers = ["CPUExecutionProvider"]
-            self._session = onnxruntime.InferenceSession(str(graph), options, providers)
+            self._session = onnxruntime.InferenceSession(
+                str(graph), options, ["CPUExecutionProvider"]
+            )
         except Exception as error:
-            # Neither library has a base class of its own for errors.
+            # The library has no base class of its own for errors.
             raise InputError(f"{files} cannot be loaded: {error}") from error
-        self._tokenizer.enable_truncation(self._settings.most_tokens)
-        self._tokenizer.no_padding()
         for it in self._session.get_inputs():
             if it.name not in _INPUTS or it.type not in _INPUT_TYPES:
                 raise InputError(f"{files} takes {it.name} as {it.type}, unlike a text encoder")
-        self._masks = any(it.name == "attention_mask" for it in self._session.get_inputs())
+        self.masks = any(it.name == "attention_mask" for it in self._session.get_inputs())
         outputs = [it.name for it in self._session.get_outputs()]
         self._output = next((it for it in _OUTPUTS if it in outputs), outputs[0])
 
-    def encode(self, texts: list[str]) -> NDArray[np.float32]:
-        # Texts are tokenized one by one, because the batch call hangs in a forked child process.
-        cleaned = (self._settings.prompt + text for text in texts)
-        cleaned = (text.lower() if self._settings.lowers else text for text in cleaned)
-        tokens = [self._tokenizer.encode(text).ids for text in cleaned]
-        order = np.argsort([-len(ids) for ids in tokens], kind="stable")
-        parts, start = [], 0
-        while start < len(order):
-            count = max(1, _TOKENS_PER_RUN // max(1, len(tokens[order[start]])))
-            # Without a mask, padding would change the vectors.
-            count = count if self._masks else 1
-            parts.append(self._run([tokens[row] for row in order[start : start + count]]))
-            start += count
-        return np.concatenate(parts)[np.argsort(order)]
-
-    def _run(self, tokens: list[list[int]]) -> NDArray[np.float32]:
-        settings, lengths = self._settings, np.array([len(ids) for ids in tokens])
-        mask = np.arange(max(1, lengths.max())) < lengths[:, None]
-        ids = np.full(mask.shape, settings.padding, np.int64)
-        ids[mask] = np.concatenate(tokens)
-        positions = np.arange(mask.shape[1]) + settings.first_position
+    def run(
+        self, ids: NDArray[np.int64], mask: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        positions = np.arange(mask.shape[1]) + self._settings.first_position
         values = (ids, mask, np.zeros_like(ids), np.broadcast_to(positions, ids.shape))
         known = dict(zip(_INPUTS, values, strict=True))
         inputs = {
@@ -133,16 +111,10 @@ class OnnxModel:
                 f"{self._files} gives {self._output!r}, which is no embedding: export the model "
                 "for the task feature-extraction"
             )
-        if states.ndim == 2:
-            pooled = states
-        elif settings.pooling == "cls":
-            pooled = states[:, 0]
-        else:
-            pooled = (states * mask[:, :, None]).sum(1) / np.maximum(lengths, 1)[:, None]
-        if settings.normalizes:
-            pooled = pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
-        # sentence-transformers does not normalize again after cutting.
-        return np.asarray(pooled[:, : settings.kept_dimensions], np.float32)
+        return states, mask.astype(np.float32)
+
+    def collected(self, parts: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        return np.concatenate(parts)
 
     def _is_embedding(self, states: NDArray[np.float32], mask: NDArray[np.bool_]) -> bool:
         """A classifier gives scores for its classes instead, for each text or for each token."""
@@ -152,13 +124,3 @@ class OnnxModel:
             return True
         is_head = "logits" in self._output or self._output == "pooler_output"
         return not is_head and states.shape[-1] == self._settings.width
-
-
-@lru_cache(maxsize=2)
-def _load(name: str, threads: int, process: int) -> OnnxModel:
-    return OnnxModel(name, threads)
-
-
-def load_model(name: str, threads: int) -> OnnxModel:
-    # Each process loads its own model, because a forked child lacks its parent's ONNX threads.
-    return _load(name, threads, os.getpid())

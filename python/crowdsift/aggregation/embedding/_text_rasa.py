@@ -12,10 +12,12 @@ from crowdsift._data.frames import Frame
 from crowdsift.aggregation.core._shard import Answers, Truths, read_ids
 from crowdsift.aggregation.embedding._encoders import encode_answers
 from crowdsift.aggregation.embedding._reliability import HybridEstimator, ReliabilityEstimator
+from crowdsift.aggregation.embedding._text_model import with_device
 
 
 class _OnTexts(ReliabilityEstimator):
     encoder: Any
+    device: str | None
     progress: bool
 
     texts_: "pd.Series[str]"
@@ -35,8 +37,8 @@ class _OnTexts(ReliabilityEstimator):
             # Check this before encoding, which may take long.
             with answers.naming("the column 'text'"):
                 _core.check_pair_limit(tasks.coded)
-        threads = thread_count(self.n_jobs)
-        self._fit(answers, workers, *encode_answers(answers, self.encoder, threads, self.progress))
+        threads, encoder = thread_count(self.n_jobs), with_device(self.encoder, self.device)
+        self._fit(answers, workers, *encode_answers(answers, encoder, threads, self.progress))
         winners = self._on_use["embeddings_and_outputs_"]
         self._on_use["texts_"] = lambda: winners()["output"].rename("agg_text")
         return self
@@ -65,6 +67,8 @@ class TextRASA(_OnTexts):
         encoder: `None` uses the built-in `NgramEncoder`. A model's name or folder needs the extra
             `encode`. An object with an `encode` method, or that method itself, gets lists of
             texts. Any other function gets one text at a time.
+        device: Where a model's name or folder runs, such as "cpu" or "cuda:1". The default is a GPU
+            if there is one and the extra `gpu` is installed.
         progress: Whether to show a progress bar while a model or function encodes.
 
     The other arguments and attributes are `RASA`'s. `texts_` has each task's winning answer.
@@ -77,6 +81,7 @@ class TextRASA(_OnTexts):
         tol: float = 1e-5,
         alpha: float = 0.05,
         *,
+        device: str | None = None,
         progress: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -84,12 +89,13 @@ class TextRASA(_OnTexts):
         self.n_iter = n_iter
         self.tol = tol
         self.alpha = alpha
+        self.device = device
         self.progress = progress
         self.n_jobs = n_jobs
 
 
 class TextHRRASA(HybridEstimator, _OnTexts):
-    """`HRRASA` on raw text, with `TextRASA`'s `encoder`, `progress` and `texts_`.
+    """`HRRASA` on raw text, with `TextRASA`'s `encoder`, `device`, `progress` and `texts_`.
 
     >>> answers = crowdsift.read_answers("examples/transcripts.csv")
     >>> crowdsift.TextHRRASA().fit(answers).agreeing_["clip-5"].item()
@@ -107,6 +113,7 @@ class TextHRRASA(HybridEstimator, _OnTexts):
         calculate_ranks: bool = False,
         output_similarity: Callable[[Any, Any], float] | None = None,
         *,
+        device: str | None = None,
         progress: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -118,5 +125,6 @@ class TextHRRASA(HybridEstimator, _OnTexts):
         self.alpha = alpha
         self.calculate_ranks = calculate_ranks
         self.output_similarity = output_similarity
+        self.device = device
         self.progress = progress
         self.n_jobs = n_jobs

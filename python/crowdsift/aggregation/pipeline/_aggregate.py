@@ -7,6 +7,7 @@ from crowdsift._engine.running import Running
 from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation.core._empty_gold import EmptyGold
 from crowdsift.aggregation.core._estimator import Estimator
+from crowdsift.aggregation.embedding._text_model import with_device
 from crowdsift.aggregation.pipeline._choice import MethodChoice
 from crowdsift.aggregation.pipeline._inputs import Inputs
 from crowdsift.aggregation.pipeline._options import Outputs, Reading, Source
@@ -24,6 +25,7 @@ def aggregate_files(
     parameters: Mapping[str, Any] | None = None,
     blanks: Literal["abstain", "vote"] | None = None,
     encoder: Any = None,
+    device: str | None = None,
     task: Columns | None = None,
     worker: Columns | None = None,
     text: Columns | None = None,
@@ -89,6 +91,7 @@ def aggregate_files(
         keep: Columns that belong to the task, to copy to the results.
         weight: A column that says how much each answer counts.
         encoder, embedding: For rasa, hrrasa and closest: `TextRASA`'s encoder, or a stored column.
+        device: Where an `encoder` that is a model's name or folder runs, as for `TextRASA`.
         gold: Files with the true answers to some tasks. They show which workers to trust, and are
             the result for their own tasks.
         empty_gold: What an empty cell of the gold means, as for `Consensus.fit`.
@@ -115,7 +118,9 @@ def aggregate_files(
     answers = {"text": text, "label": label, "rating": rating, "spans": spans, "ranking": ranking}
     request = Request.of(answers, label_separator, worker_from_file, na_values, **roles)
     methods: Sequence[Any] = method if isinstance(method, list | tuple) else [method]
-    choice = MethodChoice(methods, request, parameters, blanks, encoder, exact_labels)
+    choice = MethodChoice(
+        methods, request, parameters, blanks, with_device(encoder, device), exact_labels
+    )
     reading = Reading(
         Source(sources, request, Format(encoding, header, delimiter, sheet, quotes)),
         Source(

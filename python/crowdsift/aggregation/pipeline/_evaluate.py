@@ -15,6 +15,7 @@ from crowdsift._engine.workspace import StrPath
 from crowdsift.aggregation.core._empty_gold import EmptyGold
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.embedding._embedder import Embedder
+from crowdsift.aggregation.embedding._text_model import with_device
 from crowdsift.aggregation.pipeline._choice import check_encoder, checked_blanks
 from crowdsift.aggregation.pipeline._gold_trials import (
     first_answers,
@@ -57,6 +58,7 @@ def evaluate(
     exact_labels: bool | None = None,
     empty_gold: EmptyGold = None,
     encoder: Any = None,
+    device: str | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
     raw: bool = False,
@@ -81,7 +83,8 @@ def evaluate(
         methods: Names or estimators. The default is every method that has the `parameters`.
         parameters: Parameters to set on each method that has them, such as `{"n_iter": 10}`.
         by_answers: Give a row for each number of `answers` a task, to show what another one buys.
-        blanks, exact_labels, empty_gold, encoder, n_jobs, progress, raw: As for `aggregate_files`.
+        blanks, exact_labels, empty_gold, encoder, device, n_jobs, progress, raw: As for
+            `aggregate_files`.
         reading: The arguments of `aggregate_files` that name columns or say how files were saved.
 
     Returns:
@@ -103,7 +106,7 @@ def evaluate(
     known = [*by_kind(DEFAULT_METHOD, False).values(), *everyone]
     kinds = {it.kind.name: it.kind for it in (own._method() for own in known)}
     sources = _sources(answers, gold, list(kinds), reading)
-    check_encoder(encoder, sources[0].request, True)
+    check_encoder(encoder := with_device(encoder, device), sources[0].request, True)
     having = [
         it._method() for it in everyone if methods or parameters.keys() <= it.get_params().keys()
     ]
@@ -226,7 +229,8 @@ def _trials(
         # Each empty answer becomes null, as in a scan where blanks abstain.
         given = pc.if_else(pc.equal(field.kind.keys(table[key]), ""), None, table[key])
         table = table.set_column(table.column_names.index(key), key, given)
-    embed = Embedder(encoder or estimator.get_params().get("encoder"), runner.progress)
+    own = estimator.get_params()
+    embed = Embedder(encoder or with_device(own.get("encoder"), own.get("device")), runner.progress)
     for count in range(1, most_answers(table, key) + 1) if by_answers else [0]:
         bought = first_answers(table, key, count) if by_answers else table
         started = time.perf_counter()

@@ -20,7 +20,16 @@ from crowdsift.aggregation.spill._shards import Partition
 from crowdsift.errors import InputError
 
 # These change nothing that a checkpoint holds, or it records them in another way.
-_UNRECORDED = ("n_jobs", "progress", "silent", "encoder", "worker_weights", "blanks", "respell")
+_UNRECORDED = (
+    "n_jobs",
+    "progress",
+    "silent",
+    "encoder",
+    "device",
+    "worker_weights",
+    "blanks",
+    "respell",
+)
 
 
 def _recorded(value: object) -> str:

@@ -22,6 +22,7 @@ from crowdsift.aggregation.core._method import Job, SomeMethod
 from crowdsift.aggregation.core._model_file import saving
 from crowdsift.aggregation.core._notebook import results_html
 from crowdsift.aggregation.embedding._embedder import Embedder
+from crowdsift.aggregation.embedding._text_model import with_device
 from crowdsift.aggregation.pipeline._choice import MethodChoice
 from crowdsift.aggregation.pipeline._fields import (
     FieldJob,
@@ -158,7 +159,9 @@ def _tools(first: FieldJob, encoder: object, running: Running) -> tuple[Runner, 
     own = first.estimator.get_params()
     n_jobs = own.get("n_jobs") if running.n_jobs is None else running.n_jobs
     progress = running.progress or own.get("progress", False)
-    embedder = Embedder(own.get("encoder") if encoder is None else encoder, progress)
+    embedder = Embedder(
+        with_device(own.get("encoder"), own.get("device")) if encoder is None else encoder, progress
+    )
     if running.client is None:
         embedder.check(thread_count(n_jobs))
     return make_runner(running.client, n_jobs, progress), embedder
