@@ -159,7 +159,7 @@ def test_damage_to_any_file_of_a_checkpoint_is_refused():
 @pytest.mark.parametrize("source", [".", "**/*"])
 def test_spilled_rows_in_the_input_folder_are_not_input(source, monkeypatch):
     # The temporary folder stays, as after a kill.
-    monkeypatch.setattr("crowdsift._engine.workspace._remove", lambda _: None)
+    monkeypatch.setattr("crowdsift._engine.workspace.remove_folder", lambda _: None)
     for options in [{"temp_dir": ".", "memory_limit": 200_000}, *[{"checkpoint": "run"}] * 2]:
         assert aggregate_files(source, method="plurality", **options).summary.used == len(DATA)
     assert list(Path().glob("crowdsift-*/*.arrow"))

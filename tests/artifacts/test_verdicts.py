@@ -274,3 +274,9 @@ def test_a_tokenizer_without_its_vocabulary_is_refused():
     Path("config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(InputError, match="cannot be loaded"):
         audit(["a", "b"], [0, 1], tokenizer=".")
+
+
+@pytest.mark.parametrize("column", ["text", "sentence"])
+def test_a_list_of_the_classes_does_not_make_rows_choices(column):
+    rows = [{column: words(4), "options": ["spam", "ham"], "label": it} for it in ("spam", "ham")]
+    assert audit_files(saved(rows)).labels.index.tolist() == ["ham", "spam"]

@@ -16,6 +16,10 @@ LABEL_LISTS = pa.list_(pa.large_string())
 LABEL_JOINER = "\x1f"
 
 
+class LabelSet(frozenset[Hashable]):
+    """Tells our sets from a user's own frozenset, which in `compat` is one label."""
+
+
 def keys_of_lists(lists: pa.ChunkedArray) -> pa.ChunkedArray:
     lengths = pc.min_max(pc.list_value_length(lists)).as_py()
     if lengths == {"min": 1, "max": 1} and not lists.null_count:
@@ -30,7 +34,7 @@ def lists_of_keys(keys: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def value_of_key(key: str) -> Hashable:
     """One label stands for itself, and "" for none."""
-    return frozenset(key.split(LABEL_JOINER)) if LABEL_JOINER in key else key
+    return LabelSet(key.split(LABEL_JOINER)) if LABEL_JOINER in key else key
 
 
 def label_ids(column: Column) -> Ids:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, sorted_ids
+from crowdsift._data.label_lists import LabelSet
 from crowdsift._data.names import name_among
 from crowdsift.aggregation.core._groups import Groups
 from crowdsift.aggregation.core._method import Decisions, Job, Method
@@ -30,7 +31,7 @@ from crowdsift.aggregation.labels._crowd import (
     take_census,
 )
 from crowdsift.aggregation.labels._kind import LABELS
-from crowdsift.aggregation.labels._label_sets import LabelSet, is_set, members, names_of
+from crowdsift.aggregation.labels._label_sets import is_set, members, names_of
 from crowdsift.aggregation.labels._measurements import MOST_GRADES, as_numbers, check_not_ratings
 from crowdsift.errors import InputError
 

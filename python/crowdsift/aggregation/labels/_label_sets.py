@@ -7,16 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from crowdsift._data.columns import Codes, Column, take
+from crowdsift._data.label_lists import LabelSet
 from crowdsift._data.list_order import list_order
 from crowdsift._data.names import AS_TYPED, plain
 from crowdsift.errors import InputError
 
 _LISTS = (list, set, frozenset, np.ndarray)
 _ROWS_CHECKED = 2000
-
-
-class LabelSet(frozenset[Hashable]):
-    """Tells our sets from a user's own frozenset, which in `compat` is one label."""
 
 
 def is_set(value: object) -> bool:

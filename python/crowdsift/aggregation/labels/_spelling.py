@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from crowdsift._data.columns import Codes, take
+from crowdsift._data.label_lists import LabelSet
 from crowdsift._data.label_spelling import label_spellings
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._shard import Answers
 from crowdsift.aggregation.labels._checks import MOST_LABELS, check_gold, check_known
-from crowdsift.aggregation.labels._label_sets import LabelSet, is_set, members
+from crowdsift.aggregation.labels._label_sets import is_set, members
 from crowdsift.errors import InputError
 
 # With more labels than this, no merging could bring them under the limit.

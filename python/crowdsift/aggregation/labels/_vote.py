@@ -1,7 +1,7 @@
 """The majority vote, and the methods that weigh it by each worker's share of right answers."""
 
 import math
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -109,18 +109,20 @@ class _VoteBySkill(LabelEstimator):
     def _weighted_vote(self) -> MajorityVote:
         return MajorityVote(exact_labels=self.exact_labels)
 
-    def _predicted(self, data: Any) -> Self:
+    def _predicted(self, data: Any, name: str) -> Any:
+        """The result is the very object that the attribute then has, unless a thread replaces
+        it."""
         vote = self._weighted_vote().fit(data, skills := self.skills_)
-        self._adopt(vote, skills_=skills)
-        return self
+        self._adopt(vote, skills_=skills, **{name: (found := getattr(vote, name))})
+        return found
 
     def predict(self, data: Any) -> pd.Series:
         """Sets and returns `labels_` for `data`, whose workers `fit` must have seen."""
-        return self._predicted(data).labels_
+        return cast(pd.Series, self._predicted(data, "labels_"))
 
     def predict_proba(self, data: Any) -> pd.DataFrame:
         """Like `predict`, but returns `probas_`."""
-        return self._predicted(data).probas_
+        return cast(pd.DataFrame, self._predicted(data, "probas_"))
 
 
 class Wawa(_VoteBySkill):

@@ -34,7 +34,9 @@ def of_questions(table: pa.Table, rows: NDArray[np.int64]) -> Corpus:
     is_pair = pc.equal(places, "")
     is_right = positions == pc.if_else(is_pair, "0", places).cast(pa.int64()).to_numpy()[owners]
     shown = pc.if_else(is_pair.take(owners), "", pa.array(positions + 1).cast(pa.large_string()))
-    prompts = _joined([prompts, halves.take(2 * firsts)], "\n").take(owners)
+    prompts = pc.utf8_trim_whitespace(_joined([prompts, halves.take(2 * firsts)], "\n")).take(
+        owners
+    )
     columns = halves.take(np.arange(1, len(halves), 2)), prompts, shown
     texts, *more = (pa.chunked_array([it], pa.large_string()) for it in columns)
     return Corpus(texts, Labels.one_each([CHOSEN, REJECTED], ~is_right), rows[owners], tuple(more))

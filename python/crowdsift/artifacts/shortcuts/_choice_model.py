@@ -47,7 +47,7 @@ class ChoiceStudy(ShortcutStudy):
             self._ranked("formatting", marks.to_numpy(), "the plainest", "the most formatted"),
             *others,
         ]
-        if pc.any(pc.not_equal(prompts, "\n")).as_py():
+        if pc.any(pc.not_equal(prompts, "")).as_py():
             shares = _core.text_overlaps(to_buffers(prompts), to_buffers(texts), self.threads)
             found.append(self._ranked("overlap with the prompt", shares, "the least", "the most"))
         if pc.all(pc.not_equal(positions, "")).as_py():

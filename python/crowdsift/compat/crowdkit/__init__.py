@@ -212,7 +212,8 @@ class GoldMajorityVote(_vote.GoldMajorityVote):
             return super().fit(data, true_labels)
         # A task with several true labels accepts any of them.
         self.skills_ = _utils.get_accuracy(data, true_labels, "worker").rename("skill")
-        return self._predicted(data)
+        self.predict(data)
+        return self
 
 
 @_reading_as_typed

@@ -12,7 +12,7 @@ from crowdsift._data.names import label_text
 from crowdsift.errors import InputError
 from crowdsift.tables import _cells
 from crowdsift.tables._literals import json_value, structure
-from crowdsift.tables._names import choose, named, require_distinct, simplified
+from crowdsift.tables._names import DOCUMENT, choose, named, require_distinct, simplified
 from crowdsift.tables._printable import quoted
 from crowdsift.tables._reader import TEXT, Chunk, Reader
 from crowdsift.tables._request import Request
@@ -82,15 +82,16 @@ def _place(label: str, options: list[str], names: list[str], naming: _Naming) ->
 
 
 def _usual_options(reader: Reader) -> list[int]:
+    """Options that are the same in every row are only the list of the classes."""
     letters = [n for it in "abcdefgh" for n in named(reader, [it])]
     families = (own for stem, own in numbered_families(reader).items() if stem in _STEMS)
-    several = [list(own.values()) for own in families if len(own) > 1] + [letters] * (
-        len(letters) > 1
-    )
+    several = [own for own in (*(list(it.values()) for it in families), letters) if len(own) > 1]
     lists = [
         n for n in named(reader, _LISTS) if any(_listed(it)[0] for it in reader.sample([n])[0])
     ]
-    return lists[:1] or next(iter(several), [])
+    found = lists[:1] or next(iter(several), [])
+    rows = list(map(str, zip(*reader.sample(found), strict=True)))
+    return [] if len(rows) > 1 and len(set(rows)) == 1 and named(reader, DOCUMENT) else found
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,7 @@ class ChoicesPlan(Plan):
         reader, given, label = layout.reader, next(iter(request.answer_columns), None), None
         is_judged = request.task or request.worker or request.worker_from_file or layout.is_export
         is_open = not (request.text or request.keep or request.options or is_judged)
+        is_open = is_open and not named(reader, ["text"])
         sides = [
             named(reader, [it], [f"{it}response", f"response{it}", f"text{it}"])
             for it in ("chosen", "rejected")
