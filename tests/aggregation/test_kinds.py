@@ -32,7 +32,10 @@ def as_gold(truth, name):
 
 
 @each_kind
-@pytest.mark.parametrize("way", ["csv", "jsonl", "parquet", "checkpoint", "cluster"])
+@pytest.mark.parametrize(
+    "way",
+    ["csv", "jsonl", "parquet", "checkpoint", pytest.param("cluster", marks=pytest.mark.extras)],
+)
 def test_files_give_what_a_frame_gives(kind, way, tmp_path, request):
     (data, truth), path = (
         CROWDS[kind],
