@@ -179,7 +179,7 @@ class Audit:
             raise InputTypeError(f"token must be a string, not {token!r}")
         pair, k = (token, self._counts.label(label)), whole_number("k", k, 0)
         if not self._texts.sources:
-            raise InputError("this audit has no texts to show: it was loaded or read from a pipe")
+            raise InputError("this audit has no texts to show: it was loaded from its counts")
         return self._measurements.examples([pair], k, field).drop(columns=["token", "label"])
 
     def mask(self, texts: Any, tokens: Any, *, replacement: str = "[ARTIFACT]") -> Any:
