@@ -322,9 +322,16 @@ fn replace_tokens<'py>(
 }
 
 #[pyfunction]
-fn combine_fingerprints<'py>(py: Python<'py>, prints: ArrayIn<u64>) -> PyResult<Array<'py, u64>> {
+#[pyo3(signature = (prints, threads=1))]
+fn combine_fingerprints<'py>(
+    py: Python<'py>,
+    prints: ArrayIn<u64>,
+    threads: usize,
+) -> PyResult<Array<'py, u64>> {
     let prints = prints.as_slice()?.as_chunks().0.to_vec();
-    Ok(run(py, 1, |pool| fingerprints::combine(pool, prints))?.into_flattened().into_pyarray(py))
+    Ok(run(py, threads, |pool| fingerprints::combine(pool, prints))?
+        .into_flattened()
+        .into_pyarray(py))
 }
 
 #[pyfunction]

@@ -34,8 +34,9 @@ fn parse_delimited<'py>(
     delimiter: u8,
     has_quotes: bool,
     width: usize,
+    fewest: usize,
 ) -> PyResult<Option<RowsOut<'py>>> {
-    let rows = run(py, 1, |_| Dialect { delimiter, has_quotes }.parse(text, width))?;
+    let rows = run(py, 1, |_| Dialect { delimiter, has_quotes }.parse(text, width, fewest))?;
     Ok(rows.map(|rows| {
         let columns =
             rows.columns.into_iter().map(|it| (it.0.into_pyarray(py), it.1.into_pyarray(py)));

@@ -17,6 +17,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(count_agreeing, module)?)?;
     module.add_function(wrap_pyfunction!(plurality_winners, module)?)?;
     module.add_function(wrap_pyfunction!(sorted_order, module)?)?;
+    module.add_function(wrap_pyfunction!(places_among, module)?)?;
     module.add_function(wrap_pyfunction!(gleu_scores, module)?)?;
     module.add_function(wrap_pyfunction!(word_edits, module)?)?;
     module.add_function(wrap_pyfunction!(order_by_bucket, module)?)?;
@@ -111,6 +112,21 @@ fn plurality_winners<'py>(
 fn sorted_order<'py>(py: Python<'py>, texts: TextsIn<'py>) -> PyResult<Array<'py, u32>> {
     let texts = texts.view()?;
     Ok(run(py, 1, |_| intern::sorted_order(&collected(texts.iter())?))?.into_pyarray(py))
+}
+
+/// For each of the `wanted` texts, how many of the `sorted` ones come before it or equal it.
+#[pyfunction]
+fn places_among<'py>(
+    py: Python<'py>,
+    sorted: TextsIn<'py>,
+    wanted: TextsIn<'py>,
+) -> PyResult<Array<'py, u32>> {
+    let (sorted, wanted) = (sorted.view()?, wanted.view()?);
+    let places = run(py, 1, |_| {
+        let sorted = collected(sorted.iter())?;
+        collected(wanted.iter().map(|text| sorted.partition_point(|it| *it <= text) as u32))
+    })?;
+    Ok(places.into_pyarray(py))
 }
 
 #[pyfunction]

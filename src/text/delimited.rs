@@ -22,7 +22,7 @@ pub struct Rows {
     pub columns: Vec<Column>,
     /// The bytes that these rows take. A row whose quoted cell is still open is left for later.
     pub used: usize,
-    /// The rows that have a line end inside a cell.
+    /// The rows with a line end inside a cell whose first and last lines could each be a row.
     pub broken: Vec<u32>,
 }
 
@@ -84,8 +84,15 @@ impl Dialect {
         true
     }
 
-    /// `None` unless the text is UTF-8, and each line is empty or a row of `width` cells.
-    pub fn parse(self, text: &[u8], width: usize) -> Result<Option<Rows>> {
+    fn may_be_rows(self, row: &[u8], fewest: usize) -> bool {
+        let mut lines = row.split(|byte| matches!(byte, b'\n' | b'\r'));
+        let is_wide = |line: &[u8]| count(line, &[self.delimiter]) + 1 >= fewest;
+        lines.next_back().is_some_and(is_wide) && lines.next().is_some_and(is_wide)
+    }
+
+    /// `None` unless the text is UTF-8, and each line is empty or a row of `width` cells. A line
+    /// with under `fewest` cells could not be a row.
+    pub fn parse(self, text: &[u8], width: usize, fewest: usize) -> Result<Option<Rows>> {
         if width == 0 || simdutf8::basic::from_utf8(text).is_err() {
             return Ok(None);
         }
@@ -122,13 +129,15 @@ impl Dialect {
                 }
                 offsets.push(bytes.len() as i64);
             }
+            if is_broken && self.may_be_rows(&text[rows.used..at], fewest) {
+                rows.broken.push(count as u32);
+            }
             rows.used = match &text[at..] {
                 [] => at,
                 [b'\r', b'\n', ..] => at + 2,
                 [b'\r' | b'\n', ..] => at + 1,
                 _ => return Ok(None),
             };
-            rows.broken.extend(is_broken.then_some(count as u32));
             count += 1;
         }
         for (offsets, bytes) in &mut rows.columns {
@@ -161,16 +170,22 @@ mod tests {
 
     #[test]
     fn an_open_cell_is_left_for_the_next_block() {
-        let rows = CSV.parse(b"a,\"b\"\"\nc\"\r\n\nd\"d,\re,\"f\n", 2).unwrap().unwrap();
+        let rows = CSV.parse(b"a,\"b\"\"\nc\"\r\n\nd\"d,\re,\"f\n", 2, 1).unwrap().unwrap();
         let columns =
             vec![(vec![0, 1, 1, 4], b"ad\"d".to_vec()), (vec![0, 4, 4, 4], b"b\"\nc".to_vec())];
         assert_eq!(rows, Rows { columns, used: 17, broken: vec![0] });
     }
 
     #[test]
+    fn only_lines_that_could_be_rows_are_reported() {
+        let rows = CSV.parse(b"a,\"b\nc\"\na,\"b\nc,d\"\n\"a\nb\",c\n", 2, 2).unwrap().unwrap();
+        assert_eq!(rows.broken, [1]);
+    }
+
+    #[test]
     fn anything_irregular_is_refused() {
         for text in [&b"a\n"[..], b"a,b,c\n", b"a,\"b\"c\n", b"\"a\" ,b\n", b"a,\xff\n"] {
-            assert_eq!(CSV.parse(text, 2), Ok(None));
+            assert_eq!(CSV.parse(text, 2, 2), Ok(None));
         }
         assert!(CSV.is_well_formed(b"a\"b,\"c\"\"\n\""));
         assert!(!CSV.is_well_formed(b"a,\"b\"c") && !CSV.is_well_formed(b"a,\"b"));

@@ -101,7 +101,8 @@ def test_a_spilled_shard_numbers_its_ids_once_for_all_passes(monkeypatch):
     assert len(numbered) == len(shards) > 1
 
 
-def test_results_are_merged_in_order_with_few_opens(tmp_path, monkeypatch):
+@pytest.mark.parametrize("on_disk", [True, False])
+def test_results_are_merged_in_order_with_few_opens(tmp_path, monkeypatch, on_disk):
     monkeypatch.setattr(_merge, "_BATCH_BYTES", 100)
     monkeypatch.setattr(_merge, "_TABLE_BYTES", 1000)
     random = np.random.default_rng(0)
@@ -109,7 +110,7 @@ def test_results_are_merged_in_order_with_few_opens(tmp_path, monkeypatch):
     owners = random.integers(1, 40, len(tasks))
     parts = [pa.table({"task": np.sort(tasks[owners == n])}) for n in range(40)]
     opened = spy(monkeypatch, pa, "OSFile")
-    merged = list(_merge.sorted_by_task(parts, tmp_path))
+    merged = list(_merge.sorted_by_task(parts, tmp_path if on_disk else None, 3))
     assert pa.concat_tables(merged)["task"].to_pylist() == sorted(tasks)
     assert len(opened) < 100
     assert max(map(len, merged)) < 400

@@ -71,6 +71,24 @@ def test_labels_that_do_not_fit_in_one_pool_give_the_same(tmp_path, method, spli
     assert_same(run(tmp_path, method), pooled)
 
 
+@pytest.mark.parametrize("where", ["in memory", "on disk"])
+@pytest.mark.parametrize(
+    "labels", [["cat", "dog", "cat,dog", "Dog ", ""], list(map("x{}".format, range(900)))]
+)
+def test_coded_workers_and_labels_keep_blanks_sets_and_spellings(tmp_path, split, where, labels):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"task": np.arange(3000) // 3, "worker": random.permutation(3000) % 700})
+    data["label"], data["note"] = random.choice(labels, 3000), random.choice(["x", "y", ""], 3000)
+    data.sample(frac=1, random_state=0).to_csv(path := tmp_path / "in.csv", index=False)
+    options = {"label": ["label", "note"], "label_separator": ",", "blanks": "abstain"}
+    options |= {"method": "majority-vote", "report": tmp_path / "page.html"}
+    whole, made = aggregate_files(path, **options), split()
+    assert (whole.results["answers"] < 3).any() or "" not in labels
+    checkpoint = tmp_path / "kept" if where == "on disk" else None
+    assert_same(aggregate_files(path, checkpoint=checkpoint, **options), whole)
+    assert checkpoint or len(made[0].shards) > 4
+
+
 def test_a_users_function_is_never_called_from_two_threads(tmp_path, split):
     split()
     threads = set()

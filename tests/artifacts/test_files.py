@@ -93,15 +93,15 @@ KILLED_RUN = """
 import os, signal, sys, crowdsift
 from crowdsift.artifacts.counting import _pieces
 
-range_bounds, batches = _pieces.range_bounds, []
+append_run, batches = _pieces.append_run, []
 
-def dying(words):
+def dying(*run):
     batches.append(None)
     if len(batches) == 4:
         os.kill(os.getpid(), signal.SIGKILL)
-    return range_bounds(words)
+    return append_run(*run)
 
-_pieces.range_bounds = dying
+_pieces.append_run = dying
 crowdsift.audit_files(sys.argv[1], checkpoint=sys.argv[2], **{options})
 """
 

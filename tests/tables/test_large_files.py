@@ -44,7 +44,9 @@ def test_the_pieces_of_a_text_file_read_as_the_whole(tmp_path_factory, cells, ma
             scan = scan_answers(path, delimiter=mark)
         except InputError:
             reject()
-        assert outcome(scan.pieces(size, split_text=True)) == outcome([scan])
+        one, many = (scan.pieces(size, split_text=True, threads=it) for it in (1, 3))
+        assert outcome(one) == outcome([scan])
+        assert [it.size for it in many] == [it.size for it in one]
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ from crowdsift._engine.workspace import (
 from crowdsift._stored import versions
 from crowdsift.errors import InputError
 
+_is_coded = pa.types.is_dictionary
+
 
 def workspace(
     *,
@@ -111,7 +113,8 @@ def upgrade_answers(folder: Path, schema: pa.Schema) -> None:
         ids = (
             it[n] for it in map(read_mapped, runs) for n in {"task", "worker"} & {*it.column_names}
         )
-        if starts_again := any(id_keys(it) is not it for it in ids):
+        # Only this version writes codes.
+        if starts_again := any(id_keys(it) is not it for it in ids if not _is_coded(it.type)):
             # The spellings of one id may lie in different buckets, and have different codes.
             for path in [*folder.glob("[!.]*"), *(folder / CHECKSUMS).iterdir()]:
                 if path.name != MANIFEST:
@@ -122,7 +125,10 @@ def upgrade_answers(folder: Path, schema: pa.Schema) -> None:
             with publishing(folder / MANIFEST) as partial:
                 partial.write_text(json.dumps(manifest | {"version": versions.CHECKPOINT}))
     for path in runs:
-        stored = read_mapped(path).schema
+        stored = pa.schema(
+            schema.field(it.name) if _is_coded(it.type) and it.name in schema.names else it
+            for it in read_mapped(path).schema
+        )
         is_other = any(
             it.type not in (pa.large_string(), schema.field(it.name).type)
             for it in stored

@@ -8,7 +8,7 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.label_spelling import Spellings, check_exact, label_spellings
 from crowdsift._data.texts import from_buffers
-from crowdsift._engine.memory import limit_on, release_memory, working_memory
+from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.running import Running
 from crowdsift._engine.workspace import StrPath, remembered
@@ -18,7 +18,7 @@ from crowdsift.artifacts._output_files import AuditOutputs
 from crowdsift.artifacts.counting import _pieces
 from crowdsift.artifacts.counting._corpus import FieldCounters
 from crowdsift.artifacts.counting._counts import AuditCounts
-from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
+from crowdsift.artifacts.counting._fingerprints import Fingerprints
 from crowdsift.artifacts.counting._scores import median_of
 from crowdsift.artifacts.counting._settings import check_options
 from crowdsift.artifacts.counting._texts import AuditTexts
@@ -29,6 +29,7 @@ from crowdsift.errors import InputError
 from crowdsift.tables import FormatOptions, ReadSummary, scan_texts
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._sources import Sources
+from crowdsift.tables._splitting import threads_to_split
 
 _PIECE_BYTES = 64 << 20
 _BYTES_PER_TOKENIZER_BYTE = 40
@@ -138,7 +139,7 @@ def audit_files(
         0  negative  refund      6
         1  positive   great      6
     """
-    thread_count(n_jobs)
+    threads = thread_count(n_jobs)
     check_exact(exact_labels)
     one_of("missing", missing, ("raise", "drop"))
     row_tables = {"rows": rows, "filtered": filtered, "duplicates": duplicates, "shared": shared}
@@ -193,30 +194,23 @@ def audit_files(
         scan, judged = labelled_texts(scan, scan.judgments, exact_labels, running)
         recorded |= judges | {"aggregated": True}
 
-    def count(
-        stem: str, spellings: Spellings
-    ) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary]:
-        counts, read = FieldCounters(settings, loaded, 1).finish(), ReadSummary()
-        runs: list[SortedRun] = []
+    def count(stem: str, spellings: Spellings) -> _pieces.Counted:
         pieces = _pieces.plan_pieces(scans, folder, stem)
         calls = [(*it, settings, loaded, memory, spellings) for it in pieces]
+        at_once = max(_pieces.at_once(scans, settings, memory), 1)
         # A tokenizer in Python may not be safe in threads.
-        alone = loaded.function is not None
-        counting = runner.at_once(1 if alone else _pieces.at_once(scans, settings, memory))
-        for path in counting.map(_pieces.count_piece, calls, title="Counting"):
-            piece_counts, piece_runs, piece_summary = _pieces.read_piece(path)
-            counts = [ours.merge(new) for ours, new in zip(counts, piece_counts, strict=True)]
-            _pieces.require_memory(sum(it.nbytes for it in counts), memory)
-            del piece_counts
-            release_memory()
-            runs, read = runs + piece_runs, read + piece_summary
-        return counts, runs, read
+        counting = runner.at_once(1 if loaded.function else at_once)
+        paths = counting.map(_pieces.count_piece, calls, title="Counting")
+        empty = _pieces.Counted(FieldCounters(settings, loaded, 1).finish(), [], ReadSummary())
+        return _pieces.add_pieces(empty, paths, min(at_once, threads), memory)
 
     with workspace(
         temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=recorded
     ) as folder:
         piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
-        scans = scan.pieces(piece_bytes, **text_pieces(folder))
+        scans = scan.pieces(
+            piece_bytes, **text_pieces(folder), threads=threads_to_split(threads, memory)
+        )
         counts, runs, read = count("counts", {})
         # Only all labels together show their spellings. Most files have one for each, and so are
         # read once.
@@ -237,7 +231,7 @@ def audit_files(
             counts, runs, read = count("respelled", spellings)
         prints = Fingerprints(runs)
         fit = prints.nbytes * _FINGERPRINT_SHARE <= memory
-        prints = prints.in_memory() if fit else prints.in_file(checkpoint or temp_dir)
+        prints = prints.in_memory(threads) if fit else prints.in_file(checkpoint or temp_dir)
     dropped = sum(count for why, count in read.left_out.items() if why.startswith("missing"))
     # The shortcut model fills what it is given, so it must leave room for the tokenizer.
     memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)

@@ -119,7 +119,7 @@ class Reader(ABC):
     def size(self, columns: Sequence[int]) -> int:
         return self.source.size()
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence["Reader"]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence["Reader"]:
         """Divide the file into parts that can be read separately, if its format allows that."""
         return [self]
 

@@ -146,7 +146,12 @@ class Scan:
         return sum(plan.layout.reader.size(plan.columns()) for plan in self._plans)
 
     def pieces(
-        self, target_bytes: int, *, split_text: bool = False, join_text: bool = False
+        self,
+        target_bytes: int,
+        *,
+        split_text: bool = False,
+        join_text: bool = False,
+        threads: int = 1,
     ) -> list["Scan"]:
         """Split this scan into smaller ones that can be pickled and read separately.
 
@@ -162,7 +167,7 @@ class Scan:
                 continue
             # A checkpoint's pieces must stay the same, and a frame's hold only these columns.
             columns = plan.columns() if reader.source.is_file else plan.columns_to_read()
-            for part in reader.split(columns, target_bytes):
+            for part in reader.split(columns, target_bytes, threads):
                 pieces.append([replace(plan, layout=replace(plan.layout, reader=part))])
         return [Scan(plans, self.schema, self.fields, self.kept) for plans in pieces]
 

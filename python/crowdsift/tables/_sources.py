@@ -8,9 +8,9 @@ import re
 import sys
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias, cast
@@ -26,9 +26,6 @@ Sources: TypeAlias = PathLike | Sequence[PathLike]
 
 STDIN = Path("-")
 _GZIP_MAGIC = b"\x1f\x8b"
-# In these encodings, a byte below 128 always stands for that ASCII character.
-_LIKE_ASCII = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
-_BLOCK_BYTES = 4 << 20
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -154,7 +151,7 @@ class Source:
             codec = encoding or "utf-8-sig"
             if self.span is not None:
                 file = pa.PythonFile(file, "r").get_stream(self.span.start, self.size())
-                codec = _without_mark(encoding) if self.span.start else codec
+                codec = without_mark(encoding) if self.span.start else codec
             try:
                 stream = io.TextIOWrapper(file, codec, newline="")
             except LookupError as error:
@@ -178,7 +175,7 @@ class Source:
         """
         with self.text(encoding) as stream:
             start = len(stream.read(skip).encode(errors="replace"))
-            if _without_mark(encoding) != "utf-8":
+            if without_mark(encoding) != "utf-8":
                 while text := stream.read(size) + stream.readline():
                     yield text.encode()
                 return
@@ -189,11 +186,11 @@ class Source:
                 else io.BufferedReader(cast(io.RawIOBase, raw))
             )
             first, stop, _ = self.span or (0, sys.maxsize, 1)
-            file.seek(first or start + self._mark_bytes(encoding))
+            file.seek(first or start + self.mark_bytes(encoding))
             while file.tell() < stop and (block := file.read(min(size, stop - file.tell()))):
                 yield block + rest_of_line(file) if file.tell() < stop else block
 
-    def _mark_bytes(self, encoding: str | None) -> int:
+    def mark_bytes(self, encoding: str | None) -> int:
         """The length of the byte-order mark that the encoding skips."""
         with self.binary() as file:
             has_mark = file.read(3) == codecs.BOM_UTF8
@@ -204,41 +201,6 @@ class Source:
             return block.decode()
         except UnicodeError as error:
             raise self._undecodable(None) from error
-
-    def split(
-        self,
-        encoding: str | None,
-        target_bytes: int,
-        read_lines: Callable[[io.BufferedReader, int], bytes],
-        whole_rows: Callable[[bytes], int] = len,
-        head: int = 0,
-    ) -> list["Source"]:
-        """Divide text between rows. The first part also has the `head` characters before the rows.
-
-        `read_lines` reads a block of about some size, and `whole_rows` gives the length of the rows
-        that end within a block. Checkpoints number the parts, so the cuts must never change.
-        """
-        codec, size = _without_mark(encoding), self.size()
-        can_seek = self.content is None and not self.gzipped
-        if size <= target_bytes or not (can_seek and _LIKE_ASCII.fullmatch(codec)):
-            return [self]
-        with self.text(encoding) as above:
-            skipped = above.read(head).encode(codec)
-        position, line = self._mark_bytes(encoding) + len(skipped), 1 + count_lines(skipped)
-        starts, text, step = [(0, 1)], b"", min(target_bytes, _BLOCK_BYTES)
-        with self.path.open("rb") as stream:
-            stream.seek(position)
-            while fresh := read_lines(stream, step):
-                text += fresh
-                used = whole_rows(text)
-                position, line, text = position + used, line + count_lines(text[:used]), text[used:]
-                if used and starts[-1][0] + target_bytes <= position < size:
-                    starts.append((position, line))
-        stops = [start for start, _ in starts[1:]] + [size]
-        return [
-            replace(self, span=Span(start, stop, line))
-            for (start, line), stop in zip(starts, stops, strict=True)
-        ]
 
     def size(self) -> int:
         """Return the size in bytes. For gzip, estimate the uncompressed size from the start."""
@@ -251,7 +213,7 @@ class Source:
             return len(unpacked.read(4 << 20)) * stored // file.tell()
 
 
-def _without_mark(encoding: str | None) -> str:
+def without_mark(encoding: str | None) -> str:
     """Name the codec that reads a byte-order mark as an ordinary character."""
     return codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
 

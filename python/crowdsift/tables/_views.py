@@ -38,9 +38,9 @@ class View(Reader):
     def size(self, columns: Sequence[int]) -> int:
         return self.inner.size(self.needs(columns))
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         parts = []
-        for inner in self.inner.split(self.needs(columns), target_bytes):
+        for inner in self.inner.split(self.needs(columns), target_bytes, threads):
             parts.append(copy.copy(self))
             parts[-1].inner = inner
         return parts
@@ -63,7 +63,7 @@ class _NumberedView(View):
     def needs(self, columns: Sequence[int]) -> list[int]:
         return super().needs(columns) or [0]
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         return [self]
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:

@@ -204,6 +204,8 @@ class Method(Generic[State, Decided]):
     blanks_vote: bool = False
     # For the memory limit: what the method's state and sums take.
     bytes_per_worker: ClassVar[int] = 150
+    # What it adds to each answer while it works on a shard.
+    bytes_per_answer: ClassVar[int] = 400
     # What a checkpoint calls the job, if nothing that it holds depends on the method.
     checkpoint_name: ClassVar[str | None] = None
 

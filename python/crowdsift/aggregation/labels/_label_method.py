@@ -133,6 +133,7 @@ class LabelMethod(Method[LabelState, Chosen]):
 
     kind = LABELS
     checkpoint_name = "labels"
+    bytes_per_answer = 150
     takes_blanks = True
     needs_workers: ClassVar[bool] = True
     takes_weights = True

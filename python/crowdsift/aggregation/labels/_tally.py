@@ -55,6 +55,9 @@ def spelled(value: Hashable) -> Hashable:
 
 def _summed(keys: Integers, counts: Integers | None) -> tuple[Integers, Integers]:
     """The distinct keys in rising order, with the total count of each."""
+    if keys.max(initial=0) < 4 * len(keys):
+        totals = np.bincount(keys, counts)
+        return (distinct := np.flatnonzero(totals)), totals[distinct].astype(np.int64)
     codes, distinct = _core.factorize_integers(keys)
     return distinct, np.bincount(codes, counts, len(distinct)).astype(np.int64)
 

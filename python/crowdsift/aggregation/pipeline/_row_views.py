@@ -17,7 +17,7 @@ def task_hashes(tasks: pa.ChunkedArray) -> NDArray[np.uint64]:
 
 
 @dataclass(frozen=True)
-class View:
+class View(ShardRows):
     rows: ShardRows
 
     def answers(self) -> pa.Table:

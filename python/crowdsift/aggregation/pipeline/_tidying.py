@@ -6,34 +6,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdsift._data.ids import id_keys, merged_spellings, replaced
+from crowdsift._data.label_lists import distinct_lists, is_coded
 from crowdsift._engine.runners import Runner
 from crowdsift.aggregation.core._empty_gold import EmptyGold, is_contradicted
 from crowdsift.aggregation.core._history import History
 from crowdsift.aggregation.core._kind import Kind, SpellingOptions
 from crowdsift.aggregation.pipeline._inputs import Inputs
 from crowdsift.aggregation.pipeline._row_views import View
+from crowdsift.aggregation.spill._codes import with_columns
 from crowdsift.aggregation.spill._holding import HeldRows
 from crowdsift.aggregation.spill._shards import Partition, sorted_roster
 from crowdsift.aggregation.spill._table_shard import ShardRows
 from crowdsift.tables import Field
 
 
-def _with(table: pa.Table, name: str, column: pa.ChunkedArray) -> pa.Table:
-    return table.set_column(table.column_names.index(name), name, column)
-
-
 def _merged_tasks(answers: pa.Table, gold: pa.Table | None) -> tuple[pa.Table, pa.Table | None]:
     """The gold's tasks are spelled as those of the answers are."""
     if (changes := merged_spellings(answers["task"])) is not None:
-        answers = _with(answers, "task", replaced(answers["task"], *changes))
+        answers = with_columns(answers, {"task": replaced(answers["task"], *changes)})
     if gold is not None and any(id_keys(it) is not it for it in (gold["task"], answers["task"])):
         tasks = pa.chunked_array([answers["task"].unique()])
         keys = id_keys(tasks).combine_chunks()
-        gold = _with(gold, "task", replaced(id_keys(gold["task"]), keys, tasks.combine_chunks()))
+        gold = with_columns(
+            gold, {"task": replaced(id_keys(gold["task"]), keys, tasks.combine_chunks())}
+        )
     return answers, gold
 
 
@@ -76,6 +77,14 @@ def _counted(column: pa.ChunkedArray) -> Counter[str]:
     return Counter(dict(zip(*(it.to_pylist() for it in counts.flatten()), strict=True)))
 
 
+def _counted_keys(field: Field, column: pa.ChunkedArray) -> Counter[str]:
+    if not is_coded(column):
+        return _counted(field.kind.keys(column))
+    codes, lists = distinct_lists(column.drop_null())
+    keys, counts = field.kind.keys(lists).to_pylist(), np.bincount(codes).tolist()
+    return Counter(dict(zip(keys, counts, strict=True)))
+
+
 def _survey(
     rows: ShardRows,
     spelled: list[Field],
@@ -84,10 +93,10 @@ def _survey(
     *,
     threads: int,
 ) -> _Survey:
-    before = rows.answers(), rows.gold()
+    before = rows.coded(with_workers=False), rows.gold()
     answers, gold = _merged_tasks(*before)
     has_spellings = answers is not before[0] or gold is not before[1]
-    given = {it.key: _counted(it.kind.keys(answers[it.key])) for it in spelled}
+    given = {it.key: _counted_keys(it, answers[it.key]) for it in spelled}
     found = _Survey(has_spellings, given, {}, Counter(), Counter())
     if gold is not None:
         gold = gold.filter(pc.is_in(gold["task"], answers["task"]))
@@ -113,10 +122,12 @@ class _Tidied(View):
 
     def _changed(self, table: pa.Table) -> pa.Table:
         if self.workers and "worker" in table.column_names:
-            table = _with(table, "worker", replaced(table["worker"], *self.workers))
+            table = with_columns(table, {"worker": replaced(table["worker"], *self.workers)})
         for field, old, new in self.changes:
             places = pc.index_in(field.kind.keys(table[field.key]), old)
-            table = _with(table, field.key, pc.coalesce(new.take(places), table[field.key]))
+            table = with_columns(
+                table, {field.key: pc.coalesce(new.take(places), table[field.key])}
+            )
         return table
 
     def answers(self) -> pa.Table:
@@ -131,12 +142,19 @@ class _Tidied(View):
             return None
         for it in self.with_unknown:
             is_unknown = _is_unknown(answers, gold, it, self.empty_gold)
-            gold = _with(gold, it.key, pc.if_else(is_unknown, None, gold[it.key]))
+            gold = with_columns(gold, {it.key: pc.if_else(is_unknown, None, gold[it.key])})
         return self._changed(gold)
 
     def roster(self) -> pa.Array:
         roster = self.rows.roster()
         return sorted_roster([replaced(roster, *self.workers)]) if self.workers else roster
+
+
+def _held(rows: ShardRows, *, threads: int) -> ShardRows:
+    """Changes rows that are in memory once, and not at each step."""
+    return (
+        HeldRows(rows.answers(), rows.gold(), rows.roster()) if isinstance(rows, _Tidied) else rows
+    )
 
 
 class Tidied(NamedTuple):
@@ -178,14 +196,13 @@ def tidied(
             changes.append((it, old, pa.array(changed.values(), kind.arrow_type)))
     workers = merged_spellings(pa.chunked_array([parts.roster]))
     with_unknown = [it for it in fields if it.key in unknown]
-    shards: list[ShardRows] = []
-    for rows, merges in zip(parts.shards, merges_tasks, strict=True):
-        view = _Tidied(rows, merges, workers, changes, with_unknown, empty_gold)
-        if not (merges or workers or changes or unknown):
-            shards.append(rows)
-        elif isinstance(rows, HeldRows):
-            shards.append(HeldRows(view.answers(), view.gold(), view.roster()))
-        else:
-            shards.append(view)
+    shards: list[ShardRows] = [
+        _Tidied(rows, merges, workers, changes, with_unknown, empty_gold)
+        if merges or workers or changes or unknown
+        else rows
+        for rows, merges in zip(parts.shards, merges_tasks, strict=True)
+    ]
+    if parts.folder is None:
+        shards = list(runner.map(_held, [(it,) for it in shards]))
     roster = parts.roster if workers is None else shards[0].roster()
     return Tidied(replace(parts, shards=shards, roster=roster), empty - unknown, unknown)

@@ -9,9 +9,9 @@ import pyarrow as pa
 from crowdsift._data.columns import Integers
 from crowdsift._engine.memory import require_memory
 from crowdsift.aggregation.core._method import SomeMethod
+from crowdsift.tables._splitting import threads_to_split
 
 Size = TypeVar("Size", int, Integers)
-_BYTES_PER_ANSWER = 400
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,12 @@ class MemoryBudget:
     task_growth: int = 0
     # A user's function or model may not be safe to call from several threads.
     runs_alone: bool = False
+    threads: int = 1
 
     @classmethod
     def of(cls, memory: int, methods: Sequence[SomeMethod], dimensions: int) -> Self:
         """For a method for each field, and embeddings of `dimensions` that the job computes."""
-        per_answer = len(methods) * (_BYTES_PER_ANSWER + 4 * dimensions)
+        per_answer = sum(it.bytes_per_answer + 4 * dimensions for it in methods)
         per_worker = sum(it.bytes_per_worker for it in methods)
         return cls(memory, per_answer, per_worker, max(it.task_growth() for it in methods))
 
@@ -40,6 +41,10 @@ class MemoryBudget:
     def at_once(self, cost: int) -> int:
         """How many steps of this cost may run side by side, in half of the memory."""
         return 1 if self.runs_alone else max(self.memory // 2 // max(cost, 1), 1)
+
+    @property
+    def threads_to_split(self) -> int:
+        return threads_to_split(self.threads, self.memory)
 
     def cost_of_workers(self, roster: pa.Array) -> int:
         return int(len(roster) * self.bytes_per_worker + 3 * roster.nbytes)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from crowdsift._data.columns import factorize
 from crowdsift._engine.runners import Runner
 from crowdsift.aggregation.spill._budget import MemoryBudget
-from crowdsift.aggregation.spill._runs import by_bucket, cut
+from crowdsift.aggregation.spill._codes import recoded, shared_codes, without_codes
+from crowdsift.aggregation.spill._runs import by_bucket
 from crowdsift.aggregation.spill._shards import (
     Partition,
     in_runs,
@@ -21,6 +22,7 @@ from crowdsift.aggregation.spill._shards import (
     task_sizes,
     text_size,
 )
+from crowdsift.aggregation.spill._table_shard import ShardRows
 from crowdsift.tables import Field, ReadSummary, Scan
 
 _LARGEST_UNSPLIT = 24 << 20
@@ -34,12 +36,15 @@ _KEPT_PER_ANSWER = 100
 
 
 @dataclass(frozen=True)
-class HeldRows:
+class HeldRows(ShardRows):
     _answers: pa.Table
     _gold: pa.Table | None
     _roster: pa.Array
 
     def answers(self) -> pa.Table:
+        return without_codes(self._answers)
+
+    def coded(self, *, with_workers: bool = True) -> pa.Table:
         return self._answers
 
     def gold(self) -> pa.Table | None:
@@ -111,10 +116,12 @@ def _read_piece(
     return runs, piece.summary
 
 
-def _surveyed(table: pa.Table, fields: Sequence[Field], *, threads: int) -> tuple[pa.Array, int]:
-    """The distinct workers, and the bytes of text."""
-    workers = table["worker"] if "worker" in table.column_names else table["task"][:0]
-    return pc.unique(workers), text_size(table, fields)
+def _even_cuts(costs: NDArray[np.int64], most: int) -> list[int]:
+    """Shards of equal cost, in a number that keeps 2, 4, 8 or 16 cores busy to the end."""
+    count = int(costs.sum() // most + 1)
+    count = min(1 << (count - 1).bit_length(), -(-count // 16) * 16)
+    ends = np.searchsorted(costs.cumsum(), np.arange(1, count) * costs.sum() // count) + 1
+    return sorted({0, *ends.tolist(), len(costs)})
 
 
 def _in_shards(
@@ -123,7 +130,9 @@ def _in_shards(
     runs: list[_SortedRun] = []
     summary, totals = ReadSummary(), np.zeros((2, _BUCKETS + 1), np.int64)
     runner = runner.at_once(budget.at_once(8 * _PIECE_BYTES))
-    pieces = scan.pieces(_PIECE_BYTES, split_text=True, join_text=True)
+    pieces = scan.pieces(
+        _PIECE_BYTES, split_text=True, join_text=True, threads=budget.threads_to_split
+    )
     # Compressed files are not split, and several of them are read at a time.
     calls = [(it, budget.memory // min(len(pieces), 4)) for it in pieces]
     for found in runner.map(_read_piece, calls, title="Reading"):
@@ -137,21 +146,20 @@ def _in_shards(
     costs = budget.cost(sizes, answers)
     if not runs or (costs + budget.task_growth * sizes).max() > budget.memory // 2:
         return None
-    cuts = cut(costs, min(_USUAL_SHARD_COST, budget.memory // 8))
-    tables = [
-        pa.concat_tables(it.rows[slice(*it.before[0, ends])] for it in runs)
-        for ends in map(list, pairwise(cuts))
-    ]
-    surveys = runner.map(_surveyed, [(it, scan.fields) for it in tables])
-    workers, text_sizes = zip(*surveys, strict=True)
-    budget = budget.beside_workers(roster := sorted_roster(workers))
+    cuts = _even_cuts(costs, min(_USUAL_SHARD_COST, budget.memory // 8))
+    changes = shared_codes([it.rows for it in runs])
+    sorted_rows = list(runner.map(recoded, zip((it.rows for it in runs), changes, strict=True)))
+    text_bytes = sum(text_size(it, scan.fields) for it in sorted_rows)
+    pairs = [(rows, it.before[0].tolist()) for rows, it in zip(sorted_rows, runs, strict=True)]
+    del runs
+    tables = [pa.concat_tables(it[at[a] : at[b]] for it, at in pairs) for a, b in pairwise(cuts)]
+    roster = changes[0]["worker"][1] if "worker" in changes[0] else sorted_roster([])
+    budget = budget.beside_workers(roster := roster.filter(pc.not_equal(roster, "")))
     truths = [None] * len(tables)
     if gold is not None:
         rows, before = by_bucket(gold.table(), _BUCKETS)
-        truths = [rows[start:stop] for start, stop in pairwise(before[0, cuts])]
+        truths = [without_codes(rows[start:stop]) for start, stop in pairwise(before[0, cuts])]
     shards = [HeldRows(*it, roster) for it in zip(tables, truths, strict=True)]
     at_once = budget.at_once(int(np.add.reduceat(costs, cuts[:-1]).max()))
     names = [f"shard-{number}" for number in range(len(shards))]
-    return Partition(
-        shards, roster, sum(text_sizes), summary, budget.memory // 2, None, names, at_once
-    )
+    return Partition(shards, roster, text_bytes, summary, budget.memory // 2, None, names, at_once)

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from crowdsift import _core
-from crowdsift._data.texts import to_buffers
+from crowdsift._data.texts import TextBuffers, to_buffers
 from crowdsift._engine.runners import in_threads
 from crowdsift._engine.urls import local_folder
 
@@ -37,27 +36,32 @@ def sorted_by_task(
             groups = [paths[n : n + _FILES_AT_ONCE] for n in range(0, len(paths), _FILES_AT_ONCE)]
             paths = []
             for group in groups:
-                with closing(_merged(group)) as tables:
+                with closing(_merged(group, threads)) as tables:
                     paths.append(_write(next(names), tables))
-        yield from _merged(paths)
+        yield from _merged(paths, threads)
 
 
-def _order(table: pa.Table) -> NDArray[np.uint32]:
-    return _core.sorted_order(to_buffers(table["task"].cast(pa.large_string())))
+def _tasks(table: pa.Table) -> TextBuffers:
+    return to_buffers(table["task"].cast(pa.large_string()))
+
+
+def _sorted(parts: Sequence[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(parts).combine_chunks()
+    return table.take(_core.sorted_order(_tasks(table)))
 
 
 def _merged_in_memory(parts: list[pa.Table], threads: int) -> Iterator[pa.Table]:
+    """A hash has spread the tasks over the parts, so one part shows where to divide them all."""
     if len(parts) == 1:
         return iter(parts)
-    table = pa.concat_tables(parts).combine_chunks()
-    return in_threads(
-        table.take, np.array_split(_order(table), table.nbytes // _TABLE_BYTES + 1), threads
+    longest, count = max(parts, key=len), sum(it.nbytes for it in parts) // _TABLE_BYTES + 1
+    limits = _tasks(longest.select(["task"]).take(np.arange(1, count) * len(longest) // count))
+    cuts = list(
+        in_threads(lambda it: [0, *_core.places_among(_tasks(it), limits), len(it)], parts, threads)
     )
-
-
-def _sorted(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
-    table = pa.Table.from_batches(batches, schema).combine_chunks()
-    return table.take(_order(table))
+    pairs = list(zip(parts, cuts, strict=True))
+    groups = ([it[at[n] : at[n + 1]] for it, at in pairs] for n in range(count))
+    return in_threads(_sorted, groups, threads)
 
 
 def _write(path: Path, tables: Iterable[pa.Table]) -> Path:
@@ -70,19 +74,24 @@ def _write(path: Path, tables: Iterable[pa.Table]) -> Path:
     return path
 
 
-def _merged(paths: Sequence[Path]) -> Generator[pa.Table, None, None]:
+def _merged(paths: Sequence[Path], threads: int) -> Generator[pa.Table, None, None]:
     """Yields at least one table, and removes the files once they are read."""
-    with ExitStack() as stack:
-        files = [pa.ipc.open_stream(stack.enter_context(pa.OSFile(str(it)))) for it in paths]
+
+    def groups() -> Iterator[list[pa.Table]]:
         held: list[pa.RecordBatch] = []
         size = 0
         for batches in _rising([filter(len, file) for file in files]):
             if size >= _TABLE_BYTES:
-                yield _sorted(held, files[0].schema)
+                yield [pa.Table.from_batches(held)]
                 held, size = [], 0
             held += batches
             size += sum(it.nbytes for it in batches)
-        yield _sorted(held, files[0].schema)
+        yield [pa.Table.from_batches(held, files[0].schema)]
+
+    with ExitStack() as stack:
+        files = [pa.ipc.open_stream(stack.enter_context(pa.OSFile(str(it)))) for it in paths]
+        # Two keep up with the one thread that writes, and more would only take memory.
+        yield from in_threads(_sorted, groups(), min(threads, 2))
     for path in paths:
         path.unlink()
 

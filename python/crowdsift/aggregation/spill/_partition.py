@@ -29,6 +29,7 @@ from crowdsift._engine.workspace import (
 )
 from crowdsift._stored.checkpoints import text_pieces, upgrade_answers
 from crowdsift.aggregation.spill._budget import MemoryBudget
+from crowdsift.aggregation.spill._codes import without_codes
 from crowdsift.aggregation.spill._runs import (
     Layer,
     Merger,
@@ -47,6 +48,7 @@ from crowdsift.aggregation.spill._shards import (
     task_sizes,
     text_size,
 )
+from crowdsift.aggregation.spill._table_shard import ShardRows
 from crowdsift.errors import InputError
 from crowdsift.tables import Field, ReadSummary, Scan
 
@@ -58,29 +60,32 @@ _SMALLEST_PIECE = 32 << 20
 
 
 @dataclass(frozen=True)
-class SpilledRows:
+class SpilledRows(ShardRows):
     folder: Path
     schema: pa.Schema
     _answers: list[Slice]
     _gold: list[Slice]
 
     def answers(self) -> pa.Table:
-        return pa.concat_tables(
-            [self.schema.empty_table(), *read_slices(self.folder, self._answers)]
-        )
+        return without_codes(self.coded())
+
+    def coded(self, *, with_workers: bool = True) -> pa.Table:
+        if not self._answers:
+            return self.schema.empty_table()
+        return read_slices(self.folder, self._answers, with_workers)
 
     def gold(self) -> pa.Table | None:
-        return pa.concat_tables(read_slices(self.folder, self._gold)) if self._gold else None
+        return without_codes(read_slices(self.folder, self._gold)) if self._gold else None
 
     def roster(self) -> pa.Array:
         return read_mapped(self.folder / "roster.arrow")["worker"].combine_chunks()
 
 
-def _distinct_workers(parts: Iterable[pa.ChunkedArray], budget: MemoryBudget) -> pa.Array:
-    """Stops as soon as there are too many."""
+def _distinct_workers(parts: Iterable[pa.Array], budget: MemoryBudget) -> pa.Array:
+    """Each part is distinct already. It stops as soon as there are too many."""
     workers, waiting = sorted_roster([]), []
     for part in parts:
-        waiting.append(pc.unique(part))
+        waiting.append(part)
         # Waiting for as many as are known keeps the time linear.
         if sum(map(len, waiting)) >= len(workers):
             workers, waiting = pc.unique(pa.chunked_array([workers, *waiting])), []
@@ -102,21 +107,19 @@ def _spill(
     runs: list[str] = []
     text_sizes: list[int] = []
 
-    def write_runs(writer: ThreadPoolExecutor) -> Iterator[pa.ChunkedArray]:
+    def write_runs(writer: ThreadPoolExecutor) -> Iterator[pa.Array]:
         """Yields the workers of each run."""
-        writing = writer.submit(lambda: None)
+        writing = writer.submit(sorted_roster, [])
         for table in in_runs(piece, _run_bytes(budget)):
-            writing.result()
+            yield writing.result()
             runs.append(f"{stem.name}-{len(runs)}")
             run = Run(runs[-1], 0, buckets)
             writing = writer.submit(write_run, stem.parent, run, table, buckets)
             text_sizes.append(text_size(table, piece.fields))
-            if "worker" in table.column_names:
-                yield table["worker"]
             del table
             if threads == 1:
                 writing.result()
-        writing.result()
+        yield writing.result()
 
     def spill() -> _Spilled:
         # Sorting and writing one run takes about as long as reading the next.
@@ -190,7 +193,7 @@ def partition(
     buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
 
     def spill(source: Scan, name: str) -> tuple[list[_Spilled], list[Layer]]:
-        pieces = source.pieces(piece_bytes, **text_pieces(folder))
+        pieces = source.pieces(piece_bytes, **text_pieces(folder), threads=budget.threads_to_split)
         calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
         reading = runner.at_once(budget.at_once(4 * run_bytes))
         done = list(reading.map(_spill, calls, title="Reading"))
@@ -199,7 +202,7 @@ def partition(
     truths, gold_layers = ([], []) if gold is None else spill(gold, "gold")
     pieces, layers = spill(scan, "answers")
     workers = (read_mapped(folder / f"answers-{n}.workers")["worker"] for n in range(len(pieces)))
-    roster = _distinct_workers(workers, budget)
+    roster = _distinct_workers((it.combine_chunks() for it in workers), budget)
     write_table(folder / "roster.arrow", pa.table({"worker": roster}))
     budget = budget.beside_workers(roster)
 

@@ -15,6 +15,15 @@ from crowdsift._data.ids import id_keys
 from crowdsift._data.texts import to_buffers
 from crowdsift._engine.runners import Runner
 from crowdsift._engine.workspace import read_mapped, remembered, write_table
+from crowdsift.aggregation.spill._codes import (
+    coded_names,
+    decoded,
+    recoded,
+    shared_codes,
+    with_codes,
+    with_columns,
+    without_codes,
+)
 
 # A shard reads a slice of each layer. If there are more layers than this, and the slices are so
 # small that opening the files would take most of the time, layers are merged.
@@ -49,23 +58,29 @@ def _take(column: pa.ChunkedArray, order: NDArray[np.uint32]) -> pa.Array:
 
 
 def by_bucket(table: pa.Table, buckets: int) -> tuple[pa.Table, NDArray[np.int64]]:
-    """The rows sorted by bucket, and two rows with the answers and bytes before each bucket."""
+    """The rows sorted by bucket and with codes, and two rows with the answers and the bytes before
+    each bucket. The bytes are those without codes, because some steps need that much."""
+    widths = [it.nbytes // max(len(table), 1) for it in table.columns]
+    table = with_codes(table)
     order, starts = _core.order_by_bucket(to_buffers(id_keys(table["task"])), buckets)
     table = pa.table([_take(column, order) for column in table.columns], schema=table.schema)
     sizes = starts.astype(np.int64) * _OFFSET_BYTES * table.num_columns
-    for column in table.columns:
+    for column, width in zip(table.columns, widths, strict=True):
         if column.type == pa.large_string():
             sizes += to_buffers(column)[0][starts]
         else:
-            sizes += starts.astype(np.int64) * (column.nbytes // max(len(table), 1))
+            sizes += starts.astype(np.int64) * width
     return table, np.stack([starts, sizes])
 
 
-def write_run(folder: Path, run: Run, table: pa.Table, buckets: int) -> None:
+def write_run(folder: Path, run: Run, table: pa.Table, buckets: int) -> pa.Array:
+    """Returns the distinct workers."""
     table, index = by_bucket(table, buckets)
     write_table(folder / f"{run.name}.arrow", table)
     starts, sizes = index[:, run.first : run.stop + 1]
     write_table(folder / f"{run.name}.buckets", pa.table({"start": starts, "size": sizes}))
+    has_workers = "worker" in table.column_names
+    return table["worker"].chunk(0).dictionary if has_workers else pa.array([], pa.large_string())
 
 
 def bucket_sizes(folder: Path, layers: Sequence[Layer], buckets: int) -> NDArray[np.int64]:
@@ -109,20 +124,40 @@ def slices(folder: Path, layers: Sequence[Layer], cuts: Sequence[int]) -> list[l
     return found
 
 
+def _copied(column: pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
+    """Only a few labels stay coded, because the slices' dictionaries must be matched."""
+    if not pa.types.is_dictionary(column.type):
+        return pa.concat_arrays(column.chunks) if column.num_chunks else column.combine_chunks()
+    own = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if name == "worker" or len(own.dictionary) > len(own):
+        return decoded(column)
+    parts = (pa.concat_arrays([it]) for it in (own.indices, own.dictionary))
+    return pa.DictionaryArray.from_arrays(*parts, safe=False)
+
+
 def _compact(mapped: pa.Table) -> pa.Table:
     """Linux maps up to 2 MB around each place that is read, so a small slice takes less memory as
     a copy. Embeddings stay mapped, because most steps never read them."""
-    if mapped.nbytes > _LARGEST_COPIED or "embedding" in mapped.column_names or not len(mapped):
-        return mapped
-    return pa.table([pa.concat_arrays(it.chunks) for it in mapped.columns], schema=mapped.schema)
+    names = mapped.column_names
+    if "embedding" in names or mapped.drop_columns(coded_names(mapped)).nbytes > _LARGEST_COPIED:
+        names = coded_names(mapped)
+    return with_columns(mapped, {it: _copied(mapped[it], it) for it in names})
 
 
-def read_slices(folder: Path, parts: Sequence[Slice]) -> list[pa.Table]:
-    return [_compact(read_mapped(folder / f"{name}.arrow")[a:b]) for name, a, b in parts]
+def read_slices(folder: Path, parts: Sequence[Slice], with_workers: bool = True) -> pa.Table:
+    """Labels may come as codes."""
+    tables = []
+    for name, start, stop in [it for it in parts if it.stop > it.start] or parts[:1]:
+        table = read_mapped(folder / f"{name}.arrow")[start:stop]
+        wanted = [it for it in table.column_names if with_workers or it != "worker"]
+        tables.append(_compact(table.select(wanted)))
+    if all(it.schema == tables[0].schema for it in tables):
+        return pa.concat_tables(map(recoded, tables, shared_codes(tables)))
+    return pa.concat_tables(map(without_codes, tables))
 
 
 def _merge_range(folder: Path, rows: list[Slice], run: Run, buckets: int, *, threads: int) -> None:
-    write_run(folder, run, pa.concat_tables(read_slices(folder, rows)), buckets)
+    write_run(folder, run, without_codes(read_slices(folder, rows)), buckets)
 
 
 class Merger(NamedTuple):

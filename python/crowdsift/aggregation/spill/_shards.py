@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crowdsift._data.columns import Codes
+from crowdsift._data.texts import text_bytes
 from crowdsift._engine.runners import Runner
 from crowdsift.aggregation.core._method import Job
 from crowdsift.aggregation.spill._table_shard import CacheBudget, Embed, ShardRows, TableShard
@@ -71,7 +72,8 @@ def _lengths(column: pa.ChunkedArray) -> NDArray[np.int64]:
 
 def text_size(table: pa.Table, fields: Sequence[Field]) -> int:
     """The bytes in the largest field of text."""
-    return max(int(_lengths(table[it.key]).sum()) for it in fields)
+    texts = (table[it.key] for it in fields if table[it.key].type == pa.large_string())
+    return max((sum(map(text_bytes, it.chunks)) for it in texts), default=0)
 
 
 def task_sizes(table: pa.Table, tasks: Codes, fields: Sequence[Field]) -> NDArray[np.int64]:

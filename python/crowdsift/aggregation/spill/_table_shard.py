@@ -27,6 +27,7 @@ from crowdsift.aggregation.core._shard import (
     row_of_task,
 )
 from crowdsift.aggregation.core._vectors import Embeddings
+from crowdsift.aggregation.spill._codes import without_codes
 from crowdsift.errors import InputError
 from crowdsift.tables import Field, one_truth_each
 
@@ -40,6 +41,11 @@ class ShardRows(Protocol):
     """Where a shard's tables come from."""
 
     def answers(self) -> pa.Table: ...
+    def coded(self, *, with_workers: bool = True) -> pa.Table:
+        """The answers, where workers and labels may be Arrow dictionaries. That of the workers is
+        sorted, and ends with the roster. Unless it is asked for, that column may be absent."""
+        return self.answers()
+
     def gold(self) -> pa.Table | None: ...
     def roster(self) -> pa.Array:
         """The whole job's worker ids, sorted."""
@@ -90,25 +96,24 @@ class TableShard(Shard):
 
     @LazyAttribute
     def _answers(self) -> Answers:
-        table, roster, key = self.rows.answers(), self.rows.roster(), self.field.key
-        is_given = is_answered(table, key)
-        blank_tasks = table["task"].filter(pc.invert(is_given))
-        # Only an answer that was left blank casts doubt on the others, not one that was rejected.
-        is_blank = table[key].is_null()
-        if "worker" in table.column_names:
-            is_blank = pc.and_(is_blank, pc.not_equal(table["worker"], "").fill_null(True))
-        is_blank = is_blank.filter(pc.invert(is_given))
+        has_codes = self.stem is not None and self.stem.with_suffix(_ID_CODES.suffix).exists()
+        table, key = self.rows.coded(with_workers=not has_codes), self.field.key
+        is_given, roster = is_answered(table, key), self.rows.roster()
+        if has_codes and table[key].null_count:
+            table = self.rows.coded()
         table = table.select(
             [it for it in table.column_names if it in ("task", "worker", "weight", key)]
         )
+        others = table[:0] if pc.all(is_given).as_py() else table.filter(pc.invert(is_given))
+        blank_tasks = others["task"]
         table = (table.filter(is_given) if len(blank_tasks) else table).combine_chunks()
         task_codes, codes = self.cached(_ID_CODES, lambda: _id_codes(table, roster))
         one_each = row_of_task(task_codes, int(task_codes.max(initial=0)) + 1)
         tasks = string_ids(table["task"], "task", task_codes, one_each)
         gold = self.rows.gold()
-        truths = one_truth_each(table[:0] if gold is None else gold, self.field)
+        truths = one_truth_each(without_codes(table[:0]) if gold is None else gold, self.field)
         answers = Answers(
-            tasks, (codes, max(len(roster), 1)), table[key], Truths(values=table[key][:0])
+            tasks, (codes, max(len(roster), 1)), table[key], Truths(values=truths["truth"][:0])
         )
         if "weight" in table.column_names:
             answers = replace(answers, weights=_with_mean_one(table["weight"].to_numpy(), tasks))
@@ -121,12 +126,16 @@ class TableShard(Shard):
             names = blank_tasks.filter(places.is_null()).unique()
             true = truths["truth"].take(pc.index_in(names, truths["task"]))
             unanswered = pa.table({"task": names, "truth": true}) or None
+            # An answer that was left blank casts doubt on the others, unlike a rejected one.
+            is_blank = others[key].is_null()
+            if "worker" in others.column_names:
+                is_blank = pc.and_(is_blank, pc.not_equal(others["worker"], "").fill_null(True))
             abstentions = _as_codes(places.filter(is_blank))
             answers = replace(answers, abstentions=abstentions, unanswered=unanswered)
         return answers
 
     def embeddings(self, threads: int) -> tuple[Embeddings, Given]:
-        return self.embed(self._answers, self.rows.answers(), threads)
+        return self.embed(self._answers, self.rows.coded(with_workers=False), threads)
 
     def cached(self, storage: Storage[Value], build: Callable[[], Value] | None = None) -> Value:
         value: Value
@@ -182,7 +191,10 @@ def _id_codes(table: pa.Table, roster: pa.Array) -> Codes:
 def _places(workers: pa.ChunkedArray, roster: pa.Array) -> Codes:
     """Each worker's place in the roster. The shorter of the two is put into a hash table."""
     codes: Codes
-    if len(roster) <= len(workers):
+    if pa.types.is_dictionary(workers.type):
+        whole = workers.combine_chunks()
+        codes = whole.indices.to_numpy() - max(len(whole.dictionary) - len(roster), 0)
+    elif len(roster) <= len(workers):
         codes = pc.index_in(workers, roster).to_numpy()
     else:
         own = roster.filter(is_own := pc.is_in(roster, workers))

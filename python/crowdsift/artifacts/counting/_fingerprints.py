@@ -34,6 +34,14 @@ def range_bounds(words: FingerprintArray) -> NDArray[np.int64]:
     return np.append(2 * np.searchsorted(words[::2], _RANGE_STARTS), len(words))
 
 
+def append_run(file: IO[bytes], words: FingerprintArray) -> NDArray[np.int64]:
+    """Returns the run's bounds within the file."""
+    bounds = range_bounds(words) + file.tell() // 8
+    file.write(words.data)
+    file.flush()
+    return bounds
+
+
 def in_long_runs(runs: Iterable[FingerprintArray]) -> Iterator[FingerprintArray]:
     """Merges short runs, because every run in a file costs one read for each range of hashes."""
     waiting, words = [], 0
@@ -76,9 +84,7 @@ class Fingerprints:
         runs, file = list(map(SortedRun.of, islice(long, 1))), None
         for words in long:
             file = file or tempfile.TemporaryFile(dir=local_folder(folder))  # noqa: SIM115
-            runs.append(SortedRun(file, range_bounds(words) + file.tell() // 8))
-            file.write(words.data)
-            file.flush()
+            runs.append(SortedRun(file, append_run(file, words)))
         if file:
             weakref.finalize(runs[-1], file.close)
         return cls(runs)
@@ -117,9 +123,9 @@ class Fingerprints:
     def conflicts(self) -> int:
         return self._totals[1]
 
-    def in_memory(self) -> "Fingerprints":
+    def in_memory(self, threads: int = 1) -> "Fingerprints":
         words = np.concatenate([np.zeros(0, np.uint64), *(it.read(0, RANGES) for it in self._runs)])
-        return Fingerprints([SortedRun.of(_core.combine_fingerprints(words))])
+        return Fingerprints([SortedRun.of(_core.combine_fingerprints(words, threads))])
 
     def in_file(self, folder: StrPath | None) -> "Fingerprints":
         """Moves the runs to an unnamed file, which vanishes with the result or the process."""

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
+from crowdsift._engine.memory import release_memory
+from crowdsift._engine.runners import in_threads
 from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
 from crowdsift._stored.audits import migrated
 from crowdsift.artifacts.counting._choices import of_questions
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
-from crowdsift.artifacts.counting._fingerprints import SortedRun, in_long_runs, range_bounds
+from crowdsift.artifacts.counting._fingerprints import SortedRun, append_run, in_long_runs
 from crowdsift.artifacts.counting._labels import label_column
 from crowdsift.artifacts.counting._scores import split_at
 from crowdsift.artifacts.counting._settings import Settings
@@ -122,7 +125,7 @@ def count_piece(
     """Writes the piece's counts to `path`, and its fingerprints to a file beside it."""
     if path.exists():
         return path
-    counters, bounds = FieldCounters(settings, tokenizer, threads), []
+    counters = FieldCounters(settings, tokenizer, threads)
 
     def batches() -> Iterator[NDArray[np.uint64]]:
         for part in FileTexts(scans, spellings, settings.median):
@@ -131,9 +134,7 @@ def count_piece(
                 yield words
 
     with publishing(path.with_suffix(".fingerprints")) as partial, partial.open("wb") as file:
-        for words in in_long_runs(batches()):
-            bounds.append(range_bounds(words) + file.tell() // 8)
-            file.write(words.data)
+        bounds = [append_run(file, words) for words in in_long_runs(batches())]
     arrays: list[NDArray[np.integer]] = []
     for counts in counters.finish():
         kinds, tokens, labels, numbers, hashes = counts.records()
@@ -144,7 +145,38 @@ def count_piece(
     return path
 
 
-def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[SortedRun], ReadSummary]:
+class Counted(NamedTuple):
+    by_field: list[_core.TokenCounts]
+    runs: list[SortedRun]
+    summary: ReadSummary
+
+
+def _added(parts: Sequence[Counted]) -> Counted:
+    """Adds up one part or two."""
+    if len(parts) == 1:
+        return parts[0]
+    first, second = parts
+    counts = [a.merge(b) for a, b in zip(first.by_field, second.by_field, strict=True)]
+    return Counted(counts, first.runs + second.runs, first.summary + second.summary)
+
+
+def add_pieces(total: Counted, paths: Iterable[Path], width: int, memory: int) -> Counted:
+    """Reads `width` pieces at a time, and adds them up in pairs, on as many threads."""
+    pieces = in_threads(_read_piece, paths, width)
+    while parts := list(islice(pieces, width)):
+        parts.insert(0, total)
+        del total
+        while len(parts) > 1:
+            pairs = [parts[at : at + 2] for at in range(0, len(parts), 2)]
+            parts = list(in_threads(_added, pairs, width))
+            del pairs
+        total = parts.pop()
+        require_memory(sum(it.nbytes for it in total.by_field), memory)
+        release_memory()
+    return total
+
+
+def _read_piece(path: Path) -> Counted:
     prints, counts = path.with_suffix(".fingerprints"), []
     try:
         with path.open("rb") as file, np.load(file) as stored:
@@ -159,7 +191,7 @@ def read_piece(path: Path) -> tuple[list[_core.TokenCounts], list[SortedRun], Re
         raise InputError(
             f"{path} is damaged or unreadable ({error}): delete it and rerun"
         ) from None
-    return (
+    return Counted(
         counts,
         [SortedRun(prints, run) for run in bounds],
         ReadSummary(**json.loads(str(summary))),

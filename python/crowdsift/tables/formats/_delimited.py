@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from io import BufferedReader
 from itertools import accumulate, chain, islice
 from typing import IO, Self
 
@@ -25,7 +24,8 @@ from crowdsift.errors import CrowdsiftWarning, InputError
 from crowdsift.tables._names import RequestedColumns, simplified
 from crowdsift.tables._printable import printable
 from crowdsift.tables._reader import TEXT, Chunk, Format, Reader
-from crowdsift.tables._sources import Source, count_lines, format_suffix, rest_of_line
+from crowdsift.tables._sources import Source, count_lines, format_suffix
+from crowdsift.tables._splitting import RowRules, split_text
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _header, _r_files
 from crowdsift.tables.formats._dialect import Dialect, Record
@@ -48,16 +48,6 @@ _FORMULA_AHEAD = r"""(?=(?:[^\S\r\n]|[\0"])*+(?![+-]\d+(?:\.\d+)?(?:;|\Z))[=+\-@
 
 def _sample(text: str, dialect: Dialect) -> list[Record]:
     return list(islice(dialect.records(text, final=True), _SAMPLE_ROWS))
-
-
-def _read_block(file: BufferedReader, size: int) -> bytes:
-    """Read a block of whole lines. If it ends inside a quoted cell, read a few more to close it."""
-    parts = [file.read(size), rest_of_line(file)]
-    quotes = sum(_core.count_bytes(part, b'"') for part in parts)
-    while quotes % 2 and len(parts) < 50:
-        parts.append(rest_of_line(file))
-        quotes += parts[-1].count(b'"')
-    return b"".join(parts)
 
 
 def _find_delimiter(
@@ -192,13 +182,12 @@ class DelimitedReader(Reader):
         for chunk in self._blocks():
             yield _header.data_rows(chunk, self._header, columns, summary)
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         if not self._dialect.delimiter.isascii():
             return [self]
         parts = []
-        for source in self.source.split(
-            self._encoding, target_bytes, _read_block, self._whole_rows, self._start
-        ):
+        rows = RowRules(self._whole_rows, closes_quotes=True, head=self._start)
+        for source in split_text(self.source, self._encoding, target_bytes, threads, rows):
             parts.append(part := copy.copy(self))
             part.source = source
             if source.span is not None and source.span.start:
@@ -254,7 +243,8 @@ class DelimitedReader(Reader):
         if dialect.padded or not dialect.delimiter.isascii():
             return None
         mark, has_quotes = ord(dialect.delimiter), dialect.quotes is not False
-        if (parsed := _core.parse_delimited(block, mark, has_quotes, self._usual_width)) is None:
+        widths = self._usual_width, self._widths.start
+        if (parsed := _core.parse_delimited(block, mark, has_quotes, *widths)) is None:
             return None
         columns, used, broken = parsed
         arrays = list(map(from_buffers, columns))

@@ -3,7 +3,6 @@
 import copy
 import json
 from collections.abc import Iterator, Sequence
-from io import BufferedReader
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -16,7 +15,8 @@ from crowdsift.tables._cells import from_json
 from crowdsift.tables._literals import JsonNumber, decode_json
 from crowdsift.tables._names import RequestedColumns
 from crowdsift.tables._reader import Chunk, Format, Reader, as_texts, counting_from
-from crowdsift.tables._sources import Source, count_lines, rest_of_line
+from crowdsift.tables._sources import Source, count_lines
+from crowdsift.tables._splitting import split_text
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.formats import _label_studio_json
 from crowdsift.tables.formats._format_writer import FormatWriter, to_json
@@ -57,10 +57,6 @@ def _with_floats(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_with_floats, value))
     return float(value) if isinstance(value, JsonNumber) else value
-
-
-def _read_lines(file: BufferedReader, size: int) -> bytes:
-    return file.read(size) + rest_of_line(file)
 
 
 class JsonReader(Reader):
@@ -180,11 +176,11 @@ class JsonReader(Reader):
                 columns[name] = as_texts(values)
         return pa.table(columns), count
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         if not self._lines:
             return [self]
         parts = []
-        for source in self.source.split(self._encoding, target_bytes, _read_lines):
+        for source in split_text(self.source, self._encoding, target_bytes, threads):
             parts.append(copy.copy(self))
             parts[-1].source = source
         return parts

@@ -96,7 +96,7 @@ class MemoryReader(Reader):
     def size(self, columns: Sequence[int]) -> int:
         return int(self._table(columns).nbytes)
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         parts = []
         for start, table in self._slices(columns, target_bytes):
             parts.append(part := copy.copy(self))

@@ -131,14 +131,13 @@ class ParquetReader(Reader):
         return max(1, min([rows, *map(_arrow.rows_that_fit, first.columns)]))
 
     def chunks(self, columns: Sequence[int], summary: ReadSummary) -> Iterator[Chunk]:
-        with self._open() as file:
+        with self._open() as file, ExitStack() as stack:
             leaves = self._leaves(file, columns)
             texts = [n for n in leaves if file.schema.column(n).physical_type == "BYTE_ARRAY"]
-            with self._open(metadata=file.metadata, read_dictionary=texts) as coded:
-                batch_rows = [self._batch_rows(coded, it, columns, texts) for it in self._groups]
+            coded = stack.enter_context(self._open(metadata=file.metadata, read_dictionary=texts))
             names = [self.names[number] for number in columns]
-            for group, rows in zip(self._groups, batch_rows, strict=True):
-                before = self._starts[group]
+            for group in self._groups:
+                before, rows = self._starts[group], self._batch_rows(coded, group, columns, texts)
                 batches = (it.select(names) for it in self._batches(file, group, columns, rows))
                 for arrays in _joined(batches):
                     cells = dict(zip(columns, arrays, strict=True))
@@ -148,7 +147,7 @@ class ParquetReader(Reader):
     def size(self, columns: Sequence[int]) -> int:
         return sum(self._sizes(columns).values())
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         runs: list[dict[int, int]] = [{}]
         held = 0
         for group, size in self._sizes(columns).items():
@@ -212,7 +211,10 @@ class ParquetWriter(FormatWriter):
 
     def write(self, table: pa.Table) -> None:
         if self._writer is None:
-            self._writer = pq.ParquetWriter(self._file, table.schema, write_page_checksum=True)
+            # Arrow writes on one thread, and dictionaries would double that time.
+            self._writer = pq.ParquetWriter(
+                self._file, table.schema, use_dictionary=False, write_page_checksum=True
+            )
         self._writer.write_table(table.cast(self._writer.schema))
 
     def finish(self) -> None:

@@ -31,7 +31,7 @@ class _WithoutRepeatsView(View):
             before += len(chunk)
             yield chunk.without(repeats, "exported again", summary)
 
-    def split(self, columns: Sequence[int], target_bytes: int) -> Sequence[Reader]:
+    def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         return [self]
 
 
