@@ -10,9 +10,10 @@ use super::vectors::new_array;
 use crate::aggregate::{agreement, plurality, rover};
 use crate::integers;
 use crate::memory::collected;
-use crate::text::{error_rate, intern, ngrams};
+use crate::text::{error_rate, intern, ngrams, token_ids};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<ModelTokenizer>()?;
     module.add_function(wrap_pyfunction!(rover_vote, module)?)?;
     module.add_function(wrap_pyfunction!(count_agreeing, module)?)?;
     module.add_function(wrap_pyfunction!(plurality_winners, module)?)?;
@@ -28,6 +29,28 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(factorize_integers, module)?)?;
     module.add_function(wrap_pyfunction!(as_met, module)?)?;
     module.add_function(wrap_pyfunction!(encode_ngrams, module)?)
+}
+
+#[pyclass(frozen, module = "crowdsift._core")]
+struct ModelTokenizer(token_ids::ModelTokenizer);
+
+#[pymethods]
+impl ModelTokenizer {
+    #[new]
+    fn new(py: Python<'_>, json: &[u8], most_tokens: usize) -> PyResult<Self> {
+        run(py, 1, |_| token_ids::ModelTokenizer::new(json, most_tokens)).map(Self)
+    }
+
+    fn ids<'py>(
+        &self,
+        py: Python<'py>,
+        texts: TextsIn<'py>,
+        threads: usize,
+    ) -> PyResult<(Array<'py, u32>, Array<'py, u32>)> {
+        let texts = texts.view()?;
+        let (ids, lengths) = run(py, threads, |pool| self.0.ids(pool, texts))?;
+        Ok((ids.into_pyarray(py), lengths.into_pyarray(py)))
+    }
 }
 
 /// Each row's code and each code's first row.

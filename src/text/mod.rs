@@ -9,4 +9,5 @@ pub mod gleu;
 pub mod intern;
 pub mod ngrams;
 pub mod spelling;
+pub mod token_ids;
 pub mod words;

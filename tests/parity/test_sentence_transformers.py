@@ -1,6 +1,7 @@
 """Models by name beside sentence-transformers, which needs torch and so its own environment."""
 
 import os
+import platform
 import subprocess
 import sys
 
@@ -44,12 +45,41 @@ def test_too_little_memory_gives_smaller_batches(data_dir, monkeypatch):
     assert 0 < sum(it > 300 for it in sizes) < 4
 
 
-def test_half_precision_keeps_the_vectors(data_dir):
-    texts = read_real(data_dir, "dev-other")[0]["text"][:50].tolist()
+def as_on_a_gpu(monkeypatch, factor):
+    """A model that tries half precision, and in it multiplies its tokens' vectors by `factor`."""
+    monkeypatch.setattr(platform, "machine", lambda: "one without oneDNN")
     model = TextModel(NAME, 1, "cpu")
-    expected = model.encode(texts)
-    model.is_gpu, _ = True, model._backend._model.half()
+
+    def scale(layer, given, made):
+        return made * factor(made) if made.dtype == torch.float16 else made
+
+    model._backend._model.embeddings.register_forward_hook(scale)
+    model._try_half_precision()
+    return model
+
+
+@pytest.mark.parametrize(
+    ("factor", "is_half_at_first", "is_half_at_last"),
+    [
+        (lambda _: 1, True, True),
+        (lambda _: 3, False, False),
+        (lambda made: np.inf if len(made) > 2 else 1, True, False),
+    ],
+)
+def test_half_precision_is_used_only_while_it_keeps_the_vectors(
+    data_dir, monkeypatch, factor, is_half_at_first, is_half_at_last
+):
+    texts = read_real(data_dir, "dev-other")[0]["text"][:50].tolist()
+    expected, model = TextModel(NAME, 1, "cpu").encode(texts), as_on_a_gpu(monkeypatch, factor)
+    assert model._backend._is_half == is_half_at_first
     assert (model.encode(texts) * expected).sum(axis=1).min() > 0.999
+    assert model._backend._is_half == is_half_at_last
+
+
+def test_the_threads_of_torch_are_left_as_they_were():
+    torch.set_num_threads(3)
+    TextModel(NAME, 2, "cpu").encode(["a", "b"])
+    assert torch.get_num_threads() == 3
 
 
 @pytest.mark.parametrize("name", [NAME, "Xenova/all-MiniLM-L6-v2"])

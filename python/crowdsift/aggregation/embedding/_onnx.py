@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,12 @@ class OnnxBackend:
         self.masks = any(it.name == "attention_mask" for it in self._session.get_inputs())
         outputs = [it.name for it in self._session.get_outputs()]
         self._output = next((it for it in _OUTPUTS if it in outputs), outputs[0])
+
+    def set_half_precision(self, is_half: bool) -> bool:
+        return False
+
+    def running(self) -> nullcontext[None]:
+        return nullcontext()
 
     def run(
         self, ids: NDArray[np.int64], mask: NDArray[np.bool_]

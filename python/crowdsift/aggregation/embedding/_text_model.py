@@ -3,14 +3,18 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from contextlib import AbstractContextManager
+from functools import lru_cache
 from importlib.util import find_spec
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdsift import _core
+from crowdsift._data.columns import Codes, Integers
+from crowdsift._data.texts import offsets_of, text_column, to_buffers
 from crowdsift._engine.runners import in_threads
 from crowdsift.aggregation.embedding._model_files import ModelFiles
 from crowdsift.aggregation.embedding._model_settings import read_settings
@@ -19,6 +23,9 @@ from crowdsift.errors import InputError
 
 # A GPU works on one such part while the next is tokenized.
 _TEXTS_PER_PART = 4096
+_TRIED_TEXTS = ["Yes", "The old bridge is closed for repairs until 14 May, so take the ferry. " * 8]
+# An error of this share of a vector's length leaves a cosine of 0.9999.
+_MOST_ROUNDING = 0.014
 
 
 class OnDevice(str):
@@ -48,6 +55,12 @@ class Backend(Protocol):
     # Whether padding leaves the vectors as they are.
     masks: bool
 
+    def set_half_precision(self, is_half: bool) -> bool:
+        """Returns whether that has changed anything."""
+
+    def running(self) -> AbstractContextManager[object]:
+        """The time in which `run` is called."""
+
     def run(self, ids: NDArray[np.int64], mask: NDArray[np.bool_]) -> tuple[Any, Any]:
         """The vectors of the tokens or of the texts, and the mask. Raises `MemoryError`."""
 
@@ -70,7 +83,7 @@ def _backend(files: ModelFiles, threads: int, device: str | None) -> Backend:
             raise _incomplete(files)
     from crowdsift.aggregation.embedding._torch import TorchBackend
 
-    return TorchBackend(files, device or "cpu")
+    return TorchBackend(files, device or "cpu", threads)
 
 
 def _incomplete(files: ModelFiles) -> InputError:
@@ -81,61 +94,87 @@ def _incomplete(files: ModelFiles) -> InputError:
     )
 
 
+class _Rows(NamedTuple):
+    """Texts by where their tokens start among the `ids`, and by how many they have."""
+
+    ids: Codes
+    starts: Integers
+    lengths: Integers
+
+    def take(self, rows: slice | Integers) -> "_Rows":
+        return _Rows(self.ids, self.starts[rows], self.lengths[rows])
+
+
 class TextModel:
     def __init__(self, name: str, threads: int, device: str | None) -> None:
-        from tokenizers import Tokenizer
-
         files = ModelFiles.named(name)
         if (vocabulary := files.find("tokenizer.json")) is None:
             raise _incomplete(files)
         self._backend, self._settings = _backend(files, threads, device), read_settings(files)
-        self.is_gpu = self._backend.is_gpu
+        self.is_gpu, self._threads = self._backend.is_gpu, threads
         try:
-            self._tokenizer = Tokenizer.from_file(str(vocabulary))
-        except Exception as error:
-            # The library has no base class of its own for errors.
+            most = self._settings.most_tokens
+            self._tokenizer = _core.ModelTokenizer(vocabulary.read_bytes(), most)
+        except ValueError as error:
             raise InputError(f"{files} cannot be loaded: {error}") from error
-        self._tokenizer.enable_truncation(self._settings.most_tokens)
-        self._tokenizer.no_padding()
+        if self.is_gpu:
+            self._try_half_precision()
+
+    def _try_half_precision(self) -> None:
+        """It is several times as fast on a GPU, but the numbers of some models outgrow it."""
+        exact = self.encode(_TRIED_TEXTS)
+        self._backend.set_half_precision(True)
+        rough = self.encode(_TRIED_TEXTS)
+        sizes = np.linalg.norm(exact, axis=1)
+        if (np.linalg.norm(rough - exact, axis=1) > _MOST_ROUNDING * sizes).any():
+            self._backend.set_half_precision(False)
 
     def encode(self, texts: list[str]) -> NDArray[np.float32]:
-        backend, orders, parts = self._backend, [], list[Any]()
-        for start in range(0, len(texts), _TEXTS_PER_PART):
-            tokens = self._tokens(texts[start : start + _TEXTS_PER_PART])
-            order = np.argsort([-len(ids) for ids in tokens], kind="stable")
-            batches = self._batches([tokens[row] for row in order])
-            parts += chain.from_iterable(in_threads(self._run, batches, backend.runs_at_once))
-            orders.append(start + order)
-        return backend.collected(parts)[np.argsort(np.concatenate(orders))]
+        backend, orders = self._backend, []
 
-    def _tokens(self, texts: list[str]) -> list[list[int]]:
+        def batches() -> Iterator[_Rows]:
+            starts = range(0, len(texts), _TEXTS_PER_PART)
+            parts = (texts[at : at + _TEXTS_PER_PART] for at in starts)
+            for start, rows in zip(
+                starts, in_threads(self._tokens, parts, 1 + self.is_gpu), strict=True
+            ):
+                orders.append(start + (order := np.argsort(-rows.lengths, kind="stable")))
+                yield from self._batches(rows.take(order))
+
+        with backend.running():
+            parts = list(
+                chain.from_iterable(in_threads(self._run, batches(), backend.runs_at_once))
+            )
+        vectors = backend.collected(parts)[np.argsort(np.concatenate(orders))]
+        if not np.isfinite(vectors).all() and backend.set_half_precision(False):
+            return self.encode(texts)
+        return vectors
+
+    def _tokens(self, texts: list[str]) -> _Rows:
         texts = [self._settings.prompt + text for text in texts]
         texts = [text.lower() for text in texts] if self._settings.lowers else texts
-        # The batch call hangs in a forked child process, where a GPU cannot be used anyway.
-        encode = (
-            self._tokenizer.encode_batch if self.is_gpu else partial(map, self._tokenizer.encode)
-        )
-        return [it.ids for it in encode(texts)]
+        ids, lengths = self._tokenizer.ids(to_buffers(text_column(texts, "texts")), self._threads)
+        return _Rows(ids, offsets_of(lengths)[:-1], lengths.astype(np.int64))
 
-    def _batches(self, tokens: list[list[int]]) -> Iterator[list[list[int]]]:
+    def _batches(self, rows: _Rows) -> Iterator[_Rows]:
         """The longest texts come first."""
         start, backend = 0, self._backend
-        while start < len(tokens):
-            count = backend.tokens_per_run // max(1, len(tokens[start])) if backend.masks else 1
-            yield tokens[start : (start := start + max(1, count))]
+        while start < len(rows.lengths):
+            count = backend.tokens_per_run // max(1, rows.lengths[start]) if backend.masks else 1
+            yield rows.take(slice(start, start := start + max(1, count)))
 
-    def _run(self, tokens: list[list[int]]) -> list[Any]:
-        lengths = np.array([len(ids) for ids in tokens])
-        mask = np.arange(max(1, lengths.max())) < lengths[:, None]
+    def _run(self, rows: _Rows) -> list[Any]:
+        places = np.arange(max(1, rows.lengths[0]))
+        mask = places < rows.lengths[:, None]
         ids = np.full(mask.shape, self._settings.padding, np.int64)
-        ids[mask] = np.fromiter(chain.from_iterable(tokens), np.int64)
+        ids[mask] = rows.ids[(rows.starts[:, None] + places)[mask]]
         try:
             return [self._pooled(*self._backend.run(ids, mask))]
         except MemoryError:
-            if len(tokens) == 1:
+            if len(ids) == 1:
                 raise
         self._backend.tokens_per_run = mask.size // 2
-        return [part for it in self._batches(tokens) for part in self._run(it)]
+        return [part for it in self._batches(rows) for part in self._run(it)]
 
     def _pooled(self, states: Any, mask: Any) -> Any:
         settings = self._settings
