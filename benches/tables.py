@@ -44,6 +44,9 @@ SPEED = Table("performance.md#small-inputs", *_AGAINST_A_PEER)
 DUMPS = Table(
     "performance.md#large-files", "Work", "crowdsift", "DuckDB", "Times as long", "Within 1 GB"
 )
+CORES = Table(
+    "performance.md#more-cores", "Work", "One thread", "All cores", "Speed-up", "Serial share"
+)
 GROWTH = Table("performance.md#growth", "Method", "Inputs", "Ten times the input takes")
 SCALE = Table(
     "performance.md#larger-than-memory",

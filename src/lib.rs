@@ -9,6 +9,7 @@ pub mod parallel;
 pub mod ragged;
 mod rounds;
 pub mod simd;
+mod sorting;
 pub mod text;
 
 #[cfg(feature = "python")]

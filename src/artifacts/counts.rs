@@ -7,11 +7,11 @@ use std::ops::RangeInclusive;
 use super::Ticker;
 use super::held_out::Sample;
 use super::lexicon::GAP;
-use super::work::sort_by;
 use crate::error::{Result, require};
 use crate::memory::with_room;
 use crate::parallel::Pool;
 use crate::ragged::{Texts, TextsBuf};
+use crate::sorting::sort_by;
 
 pub const MOST_TOKENS: usize = 3;
 /// A token or a phrase, as token numbers padded with [`GAP`].

@@ -3,9 +3,9 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::work::sort_by;
 use crate::error::Result;
 use crate::parallel::Pool;
+use crate::sorting::sort_by;
 
 /// 96 bits of the text's hash, then 32 bits of the hash of its labels. The label bits are set to
 /// zero once the text has been seen with different labels.

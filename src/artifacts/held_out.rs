@@ -11,10 +11,11 @@ use super::counts::{Cell, Counts, Gram, SURPLUS, by_gram, phrases};
 use super::guesser::Guesser;
 use super::lexicon::GAP;
 use super::table::Margins;
-use super::work::{lock, sort_by};
+use super::work::lock;
 use crate::error::Result;
 use crate::memory::{make_room, with_room};
 use crate::parallel::Pool;
+use crate::sorting::sort_by;
 
 const FIRST_LIMIT: u64 = u64::MAX / 5;
 const MOST_TEXTS: usize = 20_000;

@@ -8,11 +8,12 @@ use bytemuck::Zeroable;
 use super::Ticker;
 use super::counts::{Cell, Counts, SURPLUS, by_gram};
 use super::statistics::{self, Contingency, Scale};
-use super::work::{lock, sort_by, sort_each_by};
+use super::work::lock;
 use crate::error::{Result, require};
 use crate::memory::{make_room, with_room, zeros};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::TextsBuf;
+use crate::sorting::{sort_by, sort_each_by};
 
 const ROWS_PER_ITEM: usize = 1 << 12;
 /// The names of the statistics, in the order of [`Table::measures`].

@@ -10,6 +10,8 @@ use crate::aggregate::labels::{confusions, glad, pooling, posterior};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sum_rows, module)?)?;
     module.add_function(wrap_pyfunction!(log_shares, module)?)?;
+    module.add_function(wrap_pyfunction!(smoothed_logs, module)?)?;
+    module.add_function(wrap_pyfunction!(summed_subtypes, module)?)?;
     module.add_class::<Pooling>()?;
     module.add_class::<Judgments>()
 }
@@ -34,6 +36,37 @@ fn log_shares<'py>(
     let (py, workers, counts) = (counts.py(), workers.view()?, counts.as_slice()?);
     let (logs, expected) = run(py, 1, |_| confusions::log_shares(workers, counts, width))?;
     Ok((logs.into_pyarray(py), expected))
+}
+
+#[pyfunction]
+fn smoothed_logs<'py>(
+    pairs: (CodesIn<'py>, CodesIn<'py>),
+    rows: ArrayIn<'py, f64>,
+    simple: (ArrayIn<'py, f64>, ArrayIn<'py, f64>),
+    totals: ArrayIn<'py, f64>,
+    prior: f64,
+    threads: usize,
+) -> PyResult<Floats<'py>> {
+    let (py, pairs, rows) = (rows.py(), (pairs.0.view()?, pairs.1.view()?), rows.as_slice()?);
+    let (simple, totals) = ((simple.0.as_slice()?, simple.1.as_slice()?), totals.as_slice()?);
+    let logs = run(py, threads, |pool| {
+        confusions::smoothed_logs(pool, pairs, rows, simple, totals, prior)
+    });
+    Ok(logs?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn summed_subtypes<'py>(
+    labels: CodesIn<'py>,
+    rows: ArrayIn<'py, f64>,
+    before: ArrayIn<'py, f64>,
+    threads: usize,
+) -> PyResult<(Floats<'py>, Floats<'py>, f64)> {
+    let (py, labels) = (rows.py(), labels.view()?);
+    let (rows, before) = (rows.as_slice()?, before.as_slice()?);
+    let (right, confusions, moved) =
+        run(py, threads, |pool| confusions::summed_subtypes(pool, labels, rows, before))?;
+    Ok((right.into_pyarray(py), confusions.into_pyarray(py), moved))
 }
 
 fn labels<'a>(codes: &'a CodesIn) -> PyResult<Labels<'a>> {

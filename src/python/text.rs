@@ -55,13 +55,15 @@ impl ModelTokenizer {
 
 /// Each row's code and each code's first row.
 #[pyfunction]
+#[pyo3(signature = (texts, sorted, threads=1))]
 fn factorize<'py>(
     py: Python<'py>,
     texts: TextsIn<'py>,
     sorted: bool,
+    threads: usize,
 ) -> PyResult<(Array<'py, u32>, Array<'py, u32>)> {
     let texts = texts.view()?;
-    let (codes, first_rows) = run(py, 1, |pool| intern::factorize(pool, texts, sorted))?;
+    let (codes, first_rows) = run(py, threads, |pool| intern::factorize(pool, texts, sorted))?;
     Ok((codes.into_pyarray(py), first_rows.into_pyarray(py)))
 }
 
@@ -134,7 +136,7 @@ fn plurality_winners<'py>(
 #[pyfunction]
 fn sorted_order<'py>(py: Python<'py>, texts: TextsIn<'py>) -> PyResult<Array<'py, u32>> {
     let texts = texts.view()?;
-    Ok(run(py, 1, |_| intern::sorted_order(&collected(texts.iter())?))?.into_pyarray(py))
+    Ok(run(py, 1, |pool| intern::sorted_order(pool, &collected(texts.iter())?))?.into_pyarray(py))
 }
 
 /// For each of the `wanted` texts, how many of the `sorted` ones come before it or equal it.
@@ -201,7 +203,7 @@ fn order_by_bucket<'py>(
     buckets: u32,
 ) -> PyResult<(Array<'py, u32>, Array<'py, u32>)> {
     let ids = ids.view()?;
-    let (starts, rows) = run(py, 1, |_| intern::buckets(ids, buckets))?.into_parts();
+    let (starts, rows) = run(py, 1, |_| intern::buckets(ids.iter(), buckets))?.into_parts();
     Ok((rows.into_pyarray(py), starts.into_pyarray(py)))
 }
 

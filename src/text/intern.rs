@@ -8,12 +8,15 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::bytes::packed;
 use crate::error::{Error, Result, require};
-use crate::memory::{collected, filled, make_room, with_room};
+use crate::memory::{collected, make_room, with_room, zeros};
 use crate::parallel::{Pool, ranges};
 use crate::ragged::{Groups, Texts};
+use crate::sorting::sort_by;
 
 /// Up to this length a string is compared and hashed as one integer.
 const SHORT: usize = 15;
+const BLOCK_ROWS: usize = 1 << 17;
+const BUCKETS: usize = 32;
 
 /// A short string's bytes and length, or a long string's hash with the top byte set.
 type Key = [u64; 2];
@@ -86,52 +89,122 @@ impl<'a> Interner<'a> {
     }
 }
 
-/// Gives equal strings the same integer code. Returns each row's code and each code's first row.
-/// With `sorted`, the codes follow the strings' order.
-pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, Vec<u32>)> {
-    require(texts.len() < u32::MAX as usize, "under 2^32 rows")?;
+/// Numbers the strings in some `rows` as they are met. Also returns each code's first row.
+fn numbered(
+    pool: &Pool,
+    texts: Texts,
+    mut rows: impl ExactSizeIterator<Item = u32>,
+) -> Result<(Vec<u32>, Vec<u32>)> {
     let mut interner = Interner::default();
-    let (mut codes, mut first_rows) = (with_room(texts.len())?, Vec::new());
+    let (mut codes, mut first_rows) = (with_room(rows.len())?, Vec::new());
     let mut last = (None, 0);
-    for rows in ranges(texts.len(), 1 << 10) {
-        if rows.start % (1 << 16) == 0 {
+    for places in ranges(rows.len(), 1 << 10) {
+        if places.start % (1 << 16) == 0 {
             pool.check()?;
         }
-        interner.make_room(rows.len())?;
-        make_room(&mut first_rows, rows.len())?;
-        for row in rows {
+        interner.make_room(places.len())?;
+        make_room(&mut first_rows, places.len())?;
+        for row in rows.by_ref().take(places.len()) {
             // Files often list a task's answers together.
-            let text = texts.get(row);
+            let text = texts.get(row as usize);
             if last.0 != Some(text) {
                 last = (Some(text), interner.id_within(texts.joined(), text));
                 if last.1 as usize == first_rows.len() {
-                    first_rows.push(row as u32);
+                    first_rows.push(row);
                 }
             }
             codes.push(last.1);
         }
     }
-    if sorted {
-        let order = sorted_order(interner.strings())?;
-        let mut rank = filled(0, order.len())?;
-        order.iter().enumerate().for_each(|(place, &code)| rank[code as usize] = place as u32);
-        codes.iter_mut().for_each(|code| *code = rank[*code as usize]);
-        first_rows = collected(order.iter().map(|&code| first_rows[code as usize]))?;
+    Ok((codes, first_rows))
+}
+
+/// Returns each code's place in the wanted order, and the first rows in that order.
+fn ranked(pool: &Pool, texts: Texts, firsts: &[u32], sorted: bool) -> Result<(Vec<u32>, Vec<u32>)> {
+    let order = if sorted {
+        sorted_order(pool, &collected(firsts.iter().map(|&row| texts.get(row as usize)))?)?
+    } else {
+        let mut pairs = collected(firsts.iter().copied().zip(0..firsts.len() as u32))?;
+        sort_by(pool, &mut pairs, Ord::cmp)?;
+        collected(pairs.iter().map(|pair| pair.1))?
+    };
+    let mut ranks = zeros(order.len())?;
+    order.iter().enumerate().for_each(|(place, &code)| ranks[code as usize] = place as u32);
+    Ok((ranks, collected(order.iter().map(|&code| firsts[code as usize]))?))
+}
+
+/// Gives equal strings the same integer code. Returns each row's code and each code's first row.
+/// With `sorted`, the codes follow the strings' order, and otherwise that of their first rows.
+pub fn factorize(pool: &Pool, texts: Texts, sorted: bool) -> Result<(Vec<u32>, Vec<u32>)> {
+    require(texts.len() < u32::MAX as usize, "under 2^32 rows")?;
+    if pool.threads() > 1 && texts.len() > 2 * BLOCK_ROWS {
+        return factorize_in_blocks(pool, texts, sorted, BLOCK_ROWS);
     }
+    let (mut codes, first_rows) = numbered(pool, texts, 0..texts.len() as u32)?;
+    if !sorted {
+        return Ok((codes, first_rows));
+    }
+    let (ranks, first_rows) = ranked(pool, texts, &first_rows, true)?;
+    codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
+    Ok((codes, first_rows))
+}
+
+/// Each block of rows is numbered alone. A hash then spreads the blocks' distinct strings over
+/// some buckets, and each bucket is numbered alone too.
+fn factorize_in_blocks(
+    pool: &Pool,
+    texts: Texts,
+    sorted: bool,
+    size: usize,
+) -> Result<(Vec<u32>, Vec<u32>)> {
+    let mut codes = zeros(texts.len())?;
+    let blocks =
+        pool.map(ranges(texts.len(), size).zip(codes.chunks_mut(size)), |(rows, out)| {
+            let (own, firsts) = numbered(pool, texts, rows.start as u32..rows.end as u32)?;
+            out.copy_from_slice(&own);
+            let groups =
+                buckets(firsts.iter().map(|&row| texts.get(row as usize)), BUCKETS as u32)?;
+            let rows =
+                (0..BUCKETS).flat_map(|it| groups.rows(it)).map(|&code| firsts[code as usize]);
+            Ok((rows.collect::<Vec<_>>(), groups))
+        })?;
+    let found = pool.map(0..BUCKETS, |bucket| {
+        let (mut rows, mut starts) = (Vec::new(), Vec::new());
+        for (firsts, groups) in &blocks {
+            let own = &firsts[groups.span(bucket..bucket + 1)];
+            starts.push(rows.len());
+            make_room(&mut rows, own.len())?;
+            rows.extend_from_slice(own);
+        }
+        Ok((numbered(pool, texts, rows.into_iter())?, starts))
+    })?;
+    let firsts: Vec<u32> = found.iter().flat_map(|((_, firsts), _)| firsts).copied().collect();
+    let (ranks, first_rows) = ranked(pool, texts, &firsts, sorted)?;
+    pool.map(blocks.iter().zip(codes.chunks_mut(size)).enumerate(), |(block, (own, codes))| {
+        let (mut new, mut before) = (vec![0; own.0.len()], 0);
+        for (bucket, ((in_bucket, firsts), starts)) in found.iter().enumerate() {
+            for (&old, &code) in own.1.rows(bucket).iter().zip(&in_bucket[starts[block]..]) {
+                new[old as usize] = ranks[before + code as usize];
+            }
+            before += firsts.len();
+        }
+        codes.iter_mut().for_each(|code| *code = new[*code as usize]);
+        Ok(())
+    })?;
     Ok((codes, first_rows))
 }
 
 /// Groups rows by a hash of their id that is the same in every process and release.
-pub fn buckets(ids: Texts, count: u32) -> Result<Groups> {
+pub fn buckets<'a>(ids: impl ExactSizeIterator<Item = &'a str>, count: u32) -> Result<Groups> {
     let bucket = |id: &str| (((xxh3_64(id.as_bytes()) >> 32) * u64::from(count)) >> 32) as u32;
     let mut codes = with_room(ids.len())?;
-    codes.extend(ids.iter().map(bucket));
+    codes.extend(ids.map(bucket));
     Groups::new(&codes, count as usize)
 }
 
 /// Ids often share a long prefix, such as a URL. The eight bytes after that prefix decide most
 /// comparisons, so the strings themselves are seldom read.
-pub fn sorted_order(strings: &[&str]) -> Result<Vec<u32>> {
+pub fn sorted_order(pool: &Pool, strings: &[&str]) -> Result<Vec<u32>> {
     require(strings.len() < u32::MAX as usize, "under 2^32 rows")?;
     let first = strings.first().map_or(&[][..], |first| first.as_bytes());
     let shared = strings.iter().fold(first.len(), |shared, string| {
@@ -147,7 +220,11 @@ pub fn sorted_order(strings: &[&str]) -> Result<Vec<u32>> {
     };
     let mut keyed: Vec<(u64, u32)> = with_room(strings.len())?;
     keyed.extend(strings.iter().map(|string| key(string)).zip(0..));
-    keyed.sort_unstable_by_key(|(key, _)| *key);
+    if pool.threads() > 1 {
+        sort_by(pool, &mut keyed, |a, b| a.0.cmp(&b.0))?;
+    } else {
+        keyed.sort_unstable_by_key(|(key, _)| *key);
+    }
     for run in keyed.chunk_by_mut(|a, b| a.0 == b.0) {
         run.sort_unstable_by_key(|(_, code)| strings[*code as usize]);
     }
@@ -168,6 +245,17 @@ mod tests {
             let id = interner.id_within(text, string);
             assert_eq!(interner.strings()[id as usize], string);
             assert_eq!([interner.id(string), interner.id_within("elsewhere", string)], [id; 2]);
+        }
+    }
+
+    #[test]
+    fn blocks_give_the_codes_of_the_whole() {
+        let mut random = fastrand::Rng::with_seed(0);
+        for (distinct, sorted) in [(3, true), (900, true), (900, false), (1 << 20, false)] {
+            let mut id = || random.u32(..distinct).to_string().repeat(random.usize(..7));
+            let column: TextsBuf = (0..5000).map(|_| id()).collect();
+            let whole = factorize(&Pool::new(1), column.view(), sorted);
+            assert_eq!(factorize_in_blocks(&Pool::new(3), column.view(), sorted, 300), whole);
         }
     }
 

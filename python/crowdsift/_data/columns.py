@@ -46,7 +46,7 @@ class Ids:
         return self.codes, self.count
 
 
-def factorize(column: Column, name: str) -> Ids:
+def factorize(column: Column, name: str, threads: int = 1) -> Ids:
     """Gives codes to ids of any hashable type. The index is named `name` and keeps that type."""
     if isinstance(column, pa.ChunkedArray) and not _holds_strings(column):
         column = _to_pandas(column)
@@ -59,7 +59,7 @@ def factorize(column: Column, name: str) -> Ids:
         # pandas would merge strings that differ only after a NUL.
         texts = to_buffers(text_column(column, f"the column {name!r}"))
         with naming(lambda row: f"the column {name!r}, row {row}"):
-            found = _core.factorize(texts, True)
+            found = _core.factorize(texts, True, threads)
     if found is not None:
         return string_ids(column, name, *found)
     try:
@@ -73,9 +73,9 @@ def factorize(column: Column, name: str) -> Ids:
     return Ids(positions.astype(np.uint32), len(ids), lambda: ids.rename(name))
 
 
-def merged_ids(column: Column, name: str) -> Ids:
+def merged_ids(column: Column, name: str, threads: int = 1) -> Ids:
     """Like `factorize`, but the spellings of one id have one code."""
-    ids = factorize(column, name)
+    ids = factorize(column, name, threads)
     if AS_TYPED.get() or (not ids.as_arrow and _are_exact_numbers(ids.index)):
         return ids
     if ids.as_arrow or ids.index.inferred_type == "string":

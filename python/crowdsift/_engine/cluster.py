@@ -130,6 +130,7 @@ class DaskRunner:
         with _explaining_failures(client):
             self._has_had_workers = bool(client.nthreads())
         self._client, self._n_jobs, self._progress = client, n_jobs, progress
+        self.threads = thread_count(n_jobs)
 
     def at_once(self, most: int) -> "DaskRunner":
         return self

@@ -18,6 +18,10 @@ Result = TypeVar("Result")
 
 
 class Runner(Protocol):
+    @property
+    def threads(self) -> int:
+        """How many threads this process may use between the steps."""
+
     def map(
         self, step: Callable[..., Result], calls: Iterable[tuple[object, ...]], *, title: str = ""
     ) -> Iterator[Result]:

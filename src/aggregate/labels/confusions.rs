@@ -1,9 +1,10 @@
-//! Each worker's probabilities of giving each label, from the expected counts: Dawid-Skene's M step.
+//! Each worker's probabilities of giving each label, from the expected counts: the M steps.
 
 use super::rows::{add_to, cells, with_width};
 use super::softmax::ln;
 use crate::error::{Result, require};
 use crate::memory::zeros;
+use crate::parallel::{Pool, ranges};
 use crate::simd::{Arch, dot, vectorised};
 
 /// Adds up the rows of a flattened table that have the same code.
@@ -38,6 +39,82 @@ pub fn log_shares(
     );
     let expected = dot(Arch::new(), counts, &logs);
     Ok((logs, expected))
+}
+
+/// Each pair's worker and label, each with their count.
+pub type Pairs<'a> = ((&'a [u32], usize), (&'a [u32], usize));
+
+const PAIRS_PER_ITEM: usize = 1 << 13;
+
+/// Like [`log_shares`] for rows with two subtypes, after `prior` answers that follow a simple
+/// matrix are added. In that matrix, `wrong` has each worker's chance of a mistake by true label,
+/// and `mistakes` spreads it by given and then by true label. `totals` are by worker.
+pub fn smoothed_logs(
+    pool: &Pool,
+    ((workers, count), (given, labels)): Pairs,
+    rows: &[f64],
+    (wrong, mistakes): (&[f64], &[f64]),
+    totals: &[f64],
+    prior: f64,
+) -> Result<Vec<f64>> {
+    let width = 2 * labels;
+    let sizes = [given.len(), rows.len(), wrong.len(), mistakes.len(), totals.len()];
+    let fitting =
+        [workers.len(), workers.len() * width, count * labels, labels * labels, count * width];
+    require(labels > 0 && sizes == fitting, "whole tables")?;
+    let mut logs = zeros(rows.len())?;
+    let items = ranges(workers.len(), PAIRS_PER_ITEM).zip(logs.chunks_mut(PAIRS_PER_ITEM * width));
+    pool.map(items, |(pairs, logs)| {
+        for (pair, shares) in pairs.zip(logs.chunks_exact_mut(width)) {
+            let (worker, given) = (workers[pair] as usize, given[pair] as usize);
+            let (own, totals) = (&rows[cells(pair, width)], &totals[cells(worker, width)]);
+            let rates = wrong[cells(worker, labels)].iter().zip(&mistakes[cells(given, labels)]);
+            for (label, (wrong, share)) in rates.enumerate() {
+                let simple = if label == given { 1.0 - wrong } else { share * wrong };
+                for state in [label, labels + label] {
+                    shares[state] = (own[state] + prior * simple) / (totals[state] + prior);
+                }
+            }
+        }
+        vectorised(
+            Arch::new(),
+            #[inline(always)]
+            || logs.iter_mut().for_each(|share| *share = ln(share.max(1e-12))),
+        );
+        Ok(())
+    })?;
+    Ok(logs)
+}
+
+/// Adds up the two subtypes of each pair's row. Returns each pair's right answers, all answers by
+/// given and then by true label, and how many have moved to another label since `before`.
+pub fn summed_subtypes(
+    pool: &Pool,
+    (given, labels): (&[u32], usize),
+    rows: &[f64],
+    before: &[f64],
+) -> Result<(Vec<f64>, Vec<f64>, f64)> {
+    let width = 2 * labels;
+    require(rows.len() == given.len() * width && before.len() == rows.len(), "whole tables")?;
+    let mut right = zeros(given.len())?;
+    let items = ranges(given.len(), PAIRS_PER_ITEM).zip(right.chunks_mut(PAIRS_PER_ITEM));
+    let parts = pool.map(items, |(pairs, right)| {
+        let (mut confusions, mut moved) = (vec![0.0; labels * labels], 0.0);
+        for (pair, right) in pairs.zip(right) {
+            let (own, before) = (&rows[cells(pair, width)], &before[cells(pair, width)]);
+            let given = given[pair] as usize;
+            *right = own[given] + own[labels + given];
+            for (label, total) in confusions[cells(given, labels)].iter_mut().enumerate() {
+                let both = own[label] + own[labels + label];
+                *total += both;
+                moved += (before[label] + before[labels + label] - both).abs();
+            }
+        }
+        Ok((confusions, moved))
+    })?;
+    let mut confusions = vec![0.0; labels * labels];
+    parts.iter().for_each(|part| add_to(&mut confusions, &part.0));
+    Ok((right, confusions, parts.iter().map(|part| part.1).sum()))
 }
 
 #[cfg(test)]

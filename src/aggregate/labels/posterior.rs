@@ -309,7 +309,7 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
     };
     // A part must also be worth adding up its sums.
     let least = pass.least_part().max(cells + pairs);
-    let parts = pool.map(judgments.parts(judgments.patterns.len(), least), |part| {
+    let mut parts = pool.map(judgments.parts(judgments.patterns.len(), least), |part| {
         let mut sums = empty()?;
         // A total is at most the number of states, so the product of 64 cannot overflow.
         for patterns in judgments.patterns[part].chunks(64 * LANES) {
@@ -318,8 +318,16 @@ pub fn sums(pool: &Pool, judgments: &Judgments, scores: Scores, with_counts: boo
         }
         Ok(sums)
     })?;
+    if let Some((total, others)) = parts.split_first_mut() {
+        pool.map(
+            ranges(cells, LEAST_PART).zip(total.counts.chunks_mut(LEAST_PART)),
+            |(at, sums)| {
+                others.iter().for_each(|part| add_to(sums, &part.counts[at.clone()]));
+                Ok(())
+            },
+        )?;
+    }
     let total = parts.into_iter().reduce(|mut total, part| {
-        add_to(&mut total.counts, &part.counts);
         add_to(&mut total.right, &part.right);
         add_to(&mut total.states, &part.states);
         add_to(&mut total.answers, &part.answers);

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from crowdsift._data.checks import naming
+from crowdsift._data.checks import naming, thread_count
 from crowdsift._data.columns import Codes, Column, Floats, Ids, align_by_id, merged_ids
 from crowdsift._data.frames import Frame
 from crowdsift._data.label_lists import label_ids
@@ -170,12 +170,12 @@ class MemoryShard(Shard):
         self._kept[storage.suffix] = value
 
 
-def read_id_column(frame: Frame, name: str) -> Ids:
-    return merged_ids(frame[name], name)
+def read_id_column(frame: Frame, name: str, n_jobs: int | None) -> Ids:
+    return merged_ids(frame[name], name, thread_count(n_jobs))
 
 
-def read_ids(frame: Frame) -> tuple[Ids, Ids]:
-    return read_id_column(frame, "task"), read_id_column(frame, "worker")
+def read_ids(frame: Frame, n_jobs: int | None) -> tuple[Ids, Ids]:
+    return read_id_column(frame, "task", n_jobs), read_id_column(frame, "worker", n_jobs)
 
 
 def answer_embeddings(frame: Frame, embeddings: Any) -> Embeddings:

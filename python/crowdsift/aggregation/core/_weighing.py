@@ -108,7 +108,10 @@ class WeighingMethod(Estimator, Method[State, Decided]):
         frame, name = Frame(data), self.kind.name
         name = "label" if name not in frame and "label" in frame else name
         frame.require("task", "worker", name)
-        (tasks, workers), values = read_ids(frame), frame_column(frame.data, name, self.kind)
+        (tasks, workers), values = (
+            read_ids(frame, self.n_jobs),
+            frame_column(frame.data, name, self.kind),
+        )
         if values.null_count:
             row = int(np.argmax(values.is_null().to_numpy()))
             raise InputError(f"the column {name!r} is empty in row {row}: drop such rows")

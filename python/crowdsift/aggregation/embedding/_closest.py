@@ -143,7 +143,7 @@ class ClosestToAverage(Estimator):
         Instead of the column `embedding`, you can pass `embeddings`, with a row for each answer.
         """
         method, frame = self._method(), Frame(data)
-        tasks = read_id_column(frame, "task")
+        tasks = read_id_column(frame, "task", self.n_jobs)
         answers = Answers.without_workers(tasks, detached(frame["output"]))
         embedded = answer_embeddings(frame, embeddings)
         given = given_centres(

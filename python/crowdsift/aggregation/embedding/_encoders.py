@@ -173,7 +173,7 @@ def encode_answers(
     count, truths = len(answers.tasks.codes), answers.truths
     texts = pa.chunked_array([*answers.texts().chunks, *truths.values.chunks], pa.large_string())
     with naming(lambda row: f"the column 'text', row {row}"):
-        codes, first_rows = _core.factorize(to_buffers(texts), False)
+        codes, first_rows = _core.factorize(to_buffers(texts), False, threads)
     matrix = encode_distinct(texts.take(first_rows).combine_chunks(), encoder, threads, progress)
     centres = matrix[codes[count:]].astype(np.float64).ravel()
     given = (row_of_task(truths.tasks, answers.tasks.count), centres)

@@ -15,7 +15,7 @@ class _OnEmbeddings(ReliabilityEstimator):
     def _fit_frame(self, data: Any, truths: Any, embeddings: Any, *, needs_output: bool) -> Self:
         frame = Frame(data)
         needs_output |= self._method().local_skill is not None
-        tasks, workers = read_ids(frame)
+        tasks, workers = read_ids(frame, self.n_jobs)
         outputs = detached(frame["output"]) if needs_output or "output" in frame else None
         embedded = answer_embeddings(frame, embeddings)
         given = given_centres(tasks, embedded.vectors.dimensions, true_embeddings=truths)

@@ -30,7 +30,7 @@ class _OnTexts(ReliabilityEstimator):
         each is used as that task's centre.
         """
         method, frame = self._method(), Frame(data)
-        tasks, workers = read_ids(frame)
+        tasks, workers = read_ids(frame, self.n_jobs)
         answers = Answers(tasks, workers.coded, frame["text"], Truths.read(true_objects, tasks))
         answers = replace(answers, outputs=answers.texts())
         if method.local_skill is not None:

@@ -5,7 +5,6 @@ mistakes are spread. Each task also has one of two subtypes, disputed or clear, 
 matrix for each. That idea is from EBCC (Li, Rubinstein and Cohn 2019).
 """
 
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -81,7 +80,9 @@ def accuracies_of(counts: Counts, elsewhere: Reliability | None = None) -> Float
     return accuracies
 
 
-def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Floats) -> Scores:
+def scores_of(
+    counts: Counts, accuracies: Floats, totals: Floats, classes: Floats, threads: int = 1
+) -> Scores:
     """The scores of the pairs in `counts`. `totals` are the sums of each worker's rows, and
     `classes` are the labels' shares of the vote."""
     shares, labels = 1 + counts.tasks, len(counts.confusions)
@@ -96,12 +97,13 @@ def scores_of(counts: Counts, accuracies: Floats, totals: Floats, classes: Float
     usual = (right.sum() + 1) / (tasks.sum() + 2)
     of_labels = (right + _HARDNESS_PRIOR * usual) / (tasks + _HARDNESS_PRIOR)
     odds = np.outer(_odds(accuracies), (_odds(of_labels) / _odds(usual)) ** _HARDNESS_POWER)
-    wrong, own = (1 / (1 + odds))[counts.workers], (np.arange(len(counts.labels)), counts.labels)
-    simple = mistakes[counts.labels] * wrong
-    simple[own] = 1 - wrong[own]
-    table = counts.rows + _MATRIX_PRIOR * np.tile(simple, 2)
-    table /= (totals + _MATRIX_PRIOR).take(counts.workers, axis=0)
-    return Scores(prior, np.log(np.maximum(table, _LEAST, out=table), out=table))
+    workers = counts.workers.astype(np.uint32), len(accuracies)
+    pairs = workers, (counts.labels.astype(np.uint32), labels)
+    simple = 1 / (1 + odds.ravel()), mistakes.ravel()
+    table = _core.smoothed_logs(
+        pairs, counts.rows.ravel(), simple, totals.ravel(), _MATRIX_PRIOR, threads
+    )
+    return Scores(prior, table.reshape(-1, 2 * labels))
 
 
 def _sums_by_worker(counts: Counts) -> Floats:
@@ -120,6 +122,7 @@ class ConfusionModel:
     def __init__(self, crowd: Crowd, past: Counts | None) -> None:
         self._crowd, self._answers = crowd, crowd.worker_answers
         self._subtypes = subtypes_for(crowd.label_count)
+        self._threads = crowd.job.runner.threads
         self._past, self._past_totals = past, 0 if past is None else _sums_by_worker(past)
         if past is not None:
             rows = np.zeros((len(crowd.keys) * (self._subtypes - 1), past.rows.shape[1]))
@@ -129,38 +132,41 @@ class ConfusionModel:
             self._past = past._replace(rows=rows)
 
     def counts_at(self, scores: Scores) -> Counts:
-        return self._counts(self._crowd.sums(scores, with_counts=True))
+        return self._counts(self._crowd.sums(scores, with_counts=True))[0]
 
     def fit(self, rounds: int = _MOST_ROUNDS) -> Self:
         crowd, past = self._crowd, self._past
         start = crowd.vote(subtypes=self._subtypes)._replace(by_label=self._subtypes == 1)
-        sums = crowd.sums(start, with_counts=True)
-        classes = 1 + self._counts(sums).tasks.sum(axis=0) + (past.tasks.sum(axis=0) if past else 0)
+        self.counts = self.counts_at(start)
+        classes = 1 + self.counts.tasks.sum(axis=0) + (past.tasks.sum(axis=0) if past else 0)
         for _ in range(rounds):
-            counts = self._counts(sums)
+            counts = self.counts
             totals = crowd.by_worker(counts.rows) + self._past_totals if len(counts.rows) else NONE
             if past is not None:
                 both = {it: getattr(counts, it) + getattr(past, it) for it in (*_TOTALS, "rows")}
                 counts = counts._replace(**both)
             self.accuracies = accuracies_of(counts, crowd.job.elsewhere)
-            self.scores, before = scores_of(counts, self.accuracies, totals, classes), sums.counts
+            self.scores = scores_of(counts, self.accuracies, totals, classes, self._threads)
             sums = crowd.sums(self.scores, with_counts=True)
-            before -= sums.counts
-            moves = reduce(np.add, np.hsplit(before, self._subtypes))
-            if np.abs(moves).sum() <= _SETTLED * self._answers.sum():
+            self.counts, moved = self._counts(sums, self.counts)
+            if moved <= _SETTLED * self._answers.sum():
                 break
-        self.counts = self._counts(sums)
         return self
 
-    def _counts(self, sums: Sums) -> Counts:
+    def _counts(self, sums: Sums, before: Counts | None = None) -> tuple[Counts, float]:
+        """Also gives how many answers count for another label than they did `before`."""
         crowd, labels = self._crowd, self._crowd.label_count
-        right, confusions, rows = sums.right, sums.counts, np.zeros((0, labels))
         if self._subtypes == 2:
-            rows, pooled = sums.counts, sums.counts[:, :labels] + sums.counts[:, labels:]
-            right = pooled[np.arange(len(pooled)), crowd.labels]
-            confusions = np.stack([np.bincount(crowd.labels, it, labels) for it in pooled.T], 1)
+            rows, given = sums.counts, (crowd.labels.astype(np.uint32), labels)
+            both = rows.ravel(), (before.rows if before else rows).ravel()
+            right, confusions, moved = _core.summed_subtypes(given, *both, self._threads)
+            confusions = confusions.reshape(labels, labels)
+        else:
+            right, confusions, rows = sums.right, sums.counts, np.zeros((0, labels))
+            moved = np.abs(before.confusions - confusions).sum() if before else 0
         tasks, right = sums.states.reshape(self._subtypes, labels), crowd.by_worker(right)
-        return Counts(self._answers, right, confusions, tasks, crowd.workers, crowd.labels, rows)
+        pairs = crowd.workers, crowd.labels, rows
+        return Counts(self._answers, right, confusions, tasks, *pairs), moved
 
 
 def _odds(probabilities: Floats) -> Floats:

@@ -26,12 +26,16 @@ from crowdsift.errors import InputError
 
 
 def read_labels(
-    data: Any, exact: bool | None, true_labels: Any = None, history: History | None = None
+    data: Any,
+    exact: bool | None,
+    true_labels: Any = None,
+    history: History | None = None,
+    n_jobs: int | None = 1,
 ) -> tuple[Answers, Ids]:
     """The answers in a frame with `task`, `worker` and `label`, and its workers."""
     frame = Frame(data)
     frame.require("task", "worker", "label")
-    (tasks, workers), truths = read_ids(frame), Truths()
+    (tasks, workers), truths = read_ids(frame, n_jobs), Truths()
     if true_labels is not None:
         codes, known = align_by_id(true_labels, tasks.index, "true_labels", expects_match=False)
         if len(true_labels) and tasks.count and not len(codes):
@@ -127,7 +131,7 @@ class LabelEstimator(Estimator, LabelMethod):
     ) -> Self:
         """`settings` are arguments of this one call, which `learn` finds as attributes."""
         method = self._method()
-        answers, workers = read_labels(data, self.exact_labels, true_labels, history)
+        answers, workers = read_labels(data, self.exact_labels, true_labels, history, self.n_jobs)
         vars(method).update(settings)
         job = self._job(MemoryShard(answers), workers, history=history)
         job = (batch := Batch(method, job)).starting(job)

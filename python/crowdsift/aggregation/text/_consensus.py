@@ -186,7 +186,7 @@ class Consensus(Learner):
         self, data: Any, gold: Any, history: History | None, *, empty_gold: EmptyGold = None
     ) -> Self:
         method, frame = self._method(), Frame(data)
-        tasks, workers = read_ids(frame)
+        tasks, workers = read_ids(frame, self.n_jobs)
         texts = text_column(frame["text"], "the column 'text'", allow_null=True).combine_chunks()
         answers = Answers(tasks, workers.coded, texts, Truths.read(gold, tasks))
         answers = _with_known_truths(answers, method.blanks_vote, empty_gold)

@@ -132,7 +132,7 @@ class ROVER(Estimator):
     def fit(self, data: Any, y: None = None) -> Self:
         """Votes on `data`, a frame with the columns `task` and `text`."""
         method, frame = self._method(), Frame(data)
-        tasks = read_id_column(frame, "task")
+        tasks = read_id_column(frame, "task", self.n_jobs)
         answers = Answers.without_workers(tasks, detached(frame["text"]))
         texts = text_series(run(method, self._job(MemoryShard(answers)))[1].texts, tasks)
         self._fitted({"agreeing_": lambda: agreeing_series(answers, texts)}, texts_=texts)
