@@ -19,6 +19,8 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fold_groups, module)?)?;
     module.add_function(wrap_pyfunction!(cross_validate, module)?)?;
     module.add_function(wrap_pyfunction!(cross_validate_scores, module)?)?;
+    module.add("BANDS", near::BANDS)?;
+    module.add_function(wrap_pyfunction!(near_bands, module)?)?;
     module.add_function(wrap_pyfunction!(near_groups, module)?)?;
     module.add_function(wrap_pyfunction!(text_openings, module)?)?;
     module.add_function(wrap_pyfunction!(shared_starts, module)?)?;
@@ -100,6 +102,16 @@ fn near_groups<'py>(
     let fields = fields.iter().map(|it| it.view()).collect::<Result<Vec<_>, _>>()?;
     let hashes = hashes.as_slice()?;
     Ok(run(py, threads, |pool| near::groups(&fields, hashes, pool))?.into_pyarray(py))
+}
+
+#[pyfunction]
+fn near_bands<'py>(
+    py: Python<'py>,
+    fields: Vec<TextsIn>,
+    threads: usize,
+) -> PyResult<Array<'py, u32>> {
+    let fields = fields.iter().map(|it| it.view()).collect::<Result<Vec<_>, _>>()?;
+    Ok(run(py, threads, |pool| near::bands(&fields, pool))?.into_pyarray(py))
 }
 
 #[pyfunction]

@@ -12,6 +12,7 @@ import crowdsift
 from crowdsift import Audit, InputError, InputTypeError, _core
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts.counting import _counts
+from crowdsift.artifacts.shortcuts import _many_copies
 from tests.reference.audits import assert_same_audit
 from tests.reference.pairs import PAIR, noise, pairs
 
@@ -166,8 +167,9 @@ def test_past_the_memory_limit_a_stated_sample_is_used(monkeypatch):
     assert 300 < model.n_texts < 2000
     assert model.baseline < 0.55 < 0.95 < model.accuracy
     assert f"sample of {model.n_texts:,} of the 6,000" in found.verdict
+    monkeypatch.setattr(_many_copies, "BYTES_PER_ROW", 1000)
     for listing in (found.rows, found.duplicates):
-        with pytest.raises(InputError, match="fit the memory limit"):
+        with pytest.raises(InputError, match="the figures on 6,000 rows would take"):
             listing()
 
 

@@ -23,6 +23,7 @@ from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.outputs import _findings
 from crowdsift.artifacts.outputs._statement import Statement, write_text
 from crowdsift.artifacts.shortcuts._figures import ShortcutModel
+from crowdsift.artifacts.shortcuts._listing import Listing
 from crowdsift.artifacts.shortcuts._measurements import Measurements
 from crowdsift.artifacts.tokenizers._tokenizers import Tokenizer
 from crowdsift.errors import InputError, InputTypeError
@@ -55,6 +56,7 @@ class Audit:
         self, counts: AuditCounts, texts: AuditTexts, summary: ReadSummary | None = None
     ) -> None:
         self._counts, self._texts, self._measurements = counts, texts, Measurements(counts, texts)
+        self._listing = Listing(self._measurements)
         self.n_dropped, self.summary, self.n_guarded = counts.n_dropped, summary, 0
         self.n_filtered_out: int | None = None
 
@@ -302,12 +304,7 @@ class Audit:
         top_k = whole_number("top_k", top_k, 1, 2**32)
         if field is not None:
             one_of("field", field, self._counts.settings.field_names)
-        self._measurements.with_all_rows()
-        study = self._measurements.modelled()
-        fit = study.fit(field)
-        results = {"probability": fit.probabilities, "hard": ~fit.is_right}
-        results |= {"weight": study.weights(field), "keep": study.filter(field, top_k)}
-        return self._measurements.described(pd.DataFrame(results))
+        return self._listing.described(self._listing.rows(field, top_k))
 
     def wrong_labels(self) -> pd.DataFrame:
         """Returns the rows whose label is most likely wrong, with the likeliest first.
@@ -323,8 +320,7 @@ class Audit:
                row          text label suggested
             0    0  Great film 0   bad      good
         """
-        self._measurements.with_all_rows()
-        return self._measurements.described(self._measurements.modelled().wrong_labels())
+        return self._listing.described(self._listing.wrong_labels())
 
     def duplicates(self, *, exact: bool = False) -> pd.DataFrame:
         """Returns the rows whose texts recur or nearly do, with each group's rows together.
@@ -345,7 +341,7 @@ class Audit:
             0    0  Fine!     1          0  False      True
             1    2   fine     0          0  False      True
         """
-        return self._measurements.duplicates(exact)
+        return self._listing.described(self._listing.duplicates(exact))
 
     def shared_with(self, test: Any) -> pd.DataFrame:
         """Returns the rows of a test split that are among the audited texts.
@@ -365,7 +361,7 @@ class Audit:
         fields = self._counts.settings.row_fields
         if self._counts.settings.choices and is_frame(test):
             parts = FileTexts([scan_texts(test, choices={})], {})
-            return self._measurements.shared_with(parts)
+            return self._listing.shared_with(parts)
         if is_frame(test):
             names = self._counts.settings.fields or [self._texts.text_name]
             columns = _named_columns.text_fields(Frame(test), names)
@@ -373,7 +369,7 @@ class Audit:
             columns = [text_column(test, "test", allow_null=True)]
         else:
             raise InputError(f"test must be a table with the columns {', '.join(fields)}")
-        return self._measurements.shared([it.fill_null("") for it in columns])
+        return self._listing.shared([it.fill_null("") for it in columns])
 
     @cached_property
     def verdict(self) -> str:

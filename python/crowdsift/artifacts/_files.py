@@ -245,7 +245,7 @@ def audit_files(
     leaks = (
         None
         if tested is None
-        else found._measurements.shared_with(_pieces.FileTexts([tested], {}, None, True))
+        else found._listing.shared_with(_pieces.FileTexts([tested], {}, None, True))
     )
     outputs.write(found, leaks, None if judged else scan)
     return found

@@ -16,7 +16,7 @@ from crowdsift._engine.workspace import StrPath
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS
 from crowdsift.artifacts.outputs._statement import FORMATS, StatementFormat
-from crowdsift.artifacts.shortcuts._measurements import unused_name
+from crowdsift.artifacts.shortcuts._listing import unused_name
 from crowdsift.errors import CrowdsiftWarning, InputError
 
 
@@ -58,7 +58,8 @@ class AuditOutputs:
         if shared is not None and len(shared):
             message = f"texts of the test split that are also in the audited data: {len(shared):,}"
             warnings.warn(message, CrowdsiftWarning, stacklevel=3)
-        rows = audit.rows() if self.row_tables["rows"] or self.row_tables["filtered"] else None
+        wants_rows = self.row_tables["rows"] or self.row_tables["filtered"]
+        rows = audit._listing.rows() if wants_rows else None
         audit.n_filtered_out = None if rows is None else int((~rows["keep"]).sum())
         with tables.replacing_together(), ExitStack() as stack:
             for path, text in self._texts(audit, shared):
@@ -95,30 +96,32 @@ class AuditOutputs:
                 map(_as_arrow, audit._counts.top_in_parts(self.top, self.by or "score")),
             )
         if paths["rows"] and rows is not None:
-            yield paths["rows"], [_with_own_columns(rows, scan)]
+            yield paths["rows"], _with_own_columns(audit, rows, scan)
         if paths["filtered"] and rows is not None:
-            yield paths["filtered"], [_with_own_columns(rows.loc[rows["keep"], :"label"], scan)]
+            yield paths["filtered"], _with_own_columns(audit, rows.loc[rows["keep"], ["row"]], scan)
         for name in ("duplicates", "wrong_labels"):
             if path := paths[name]:
-                yield path, [_with_own_columns(getattr(audit, name)(), scan)]
+                yield path, _with_own_columns(audit, getattr(audit._listing, name)(), scan)
         if paths["shared"] and shared is not None:
             yield paths["shared"], [_as_arrow(shared)]
 
 
-def _with_own_columns(rows: pd.DataFrame, scan: tables.Scan | None) -> pa.Table:
-    """Puts the input's columns in place of the audited ones, which lie between `row` and the
-    results."""
-    table = _as_arrow(rows)
+def _with_own_columns(
+    audit: Audit, results: pd.DataFrame, scan: tables.Scan | None
+) -> Iterator[pa.Table]:
+    """Puts the input's columns between `row` and the results."""
     if scan is None:
-        return table
-    own = scan.rows_at(rows["row"].to_numpy())
-    ours = ["row", *table.column_names[table.column_names.index("label") + 1 :]]
-    names = [
-        unused_name(it, ours + own.column_names) if it in ours else it for it in own.column_names
-    ]
-    return pa.table(
-        [table["row"], *own.columns, *table.select(ours[1:]).columns], ["row", *names, *ours[1:]]
-    )
+        yield _as_arrow(audit._listing.described(results))
+        return
+    row, *ours = results.columns
+    room, start = (audit._counts.spare_memory // 4, audit._texts.temp_dir), 0
+    for own in scan.rows_at(results[row].to_numpy(), *room):
+        table = _as_arrow(results[start : (start := start + len(own))])
+        taken = [row, *ours, *own.column_names]
+        names = [unused_name(it, taken) if it in (row, *ours) else it for it in own.column_names]
+        yield pa.table(
+            [table[row], *own.columns, *table.select(ours).columns], [row, *names, *ours]
+        )
 
 
 def _as_arrow(frame: pd.DataFrame) -> pa.Table:

@@ -125,9 +125,11 @@ def _audit(options: Namespace) -> None:
     elif output is None:
         guarded += print_tsv(found.top(k=top or 10, by=options.by or "score"), options.raw)
     if not options.quiet:
+        # The verdict reads the texts, which the count of conflicts can then use too.
+        verdict = found.verdict
         _say_findings(found)
         if not on_terminal:
-            say(found.verdict)
+            say(verdict)
         say_guarded(guarded)
     if options.fail_above is not None:
         _check_gain(found, options.fail_above)

@@ -158,36 +158,19 @@ class Reader(ABC):
             )
         return Chunk(self.source, dict.fromkeys(columns, pa.array([], TEXT)), str)
 
-    def rows_at(self, rows: np.ndarray) -> tuple[pa.Table, int]:
-        """Return all columns of the rows with these sorted numbers, and how many rows there are."""
-        numbers, parts, first = range(len(self.names)), [], 0
+    def rows_at(self, rows: np.ndarray) -> Iterator[tuple[pa.Table, int]]:
+        """For each chunk: all columns of its rows with these sorted numbers, and its length."""
+        numbers, first = range(len(self.names)), 0
         names = [it or str(n + 1) for n, it in enumerate(self.names)]
         names = [f"{it} ({n + 1})" if it in names[:n] else it for n, it in enumerate(names)]
         for chunk in self.chunks(numbers, ReadSummary()):
             own = rows[slice(*np.searchsorted(rows, [first, first + len(chunk)]))] - first
-            parts.append(pa.table([chunk.columns[n].take(own) for n in numbers], names))
+            yield pa.table([chunk.columns[n].take(own) for n in numbers], names), len(chunk)
             first += len(chunk)
-        return stacked_tables(parts), first
 
     def id_type(self, column: int) -> pa.DataType | None:
         """The type that results give the ids from this column, if not text."""
         return None
-
-
-def stacked_tables(tables: Sequence[pa.Table]) -> pa.Table:
-    """Columns are matched by name. One whose types do not fit together becomes text."""
-    for name in {name for it in tables for name in it.column_names}:
-        try:
-            own = [it.select([name]).schema for it in tables if name in it.column_names]
-            pa.unify_schemas(own, promote_options="permissive")
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            tables = [
-                it.set_column(it.column_names.index(name), name, as_texts(it[name].to_pylist()))
-                if name in it.column_names
-                else it
-                for it in tables
-            ]
-    return pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
 
 
 def spelled(value: object) -> str | None:

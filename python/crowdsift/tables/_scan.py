@@ -10,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from crowdsift._data.checks import one_of
+from crowdsift._engine.workspace import StrPath
 from crowdsift.errors import InputError
 from crowdsift.tables._fields import Field, KeptColumn
 from crowdsift.tables._inputs import open_layouts
-from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format, stacked_tables
+from crowdsift.tables._own_rows import own_rows
+from crowdsift.tables._reader import BATCH_BYTES, TEXT, Format
 from crowdsift.tables._request import Blanks, Column, Columns, Request, require_single
 from crowdsift.tables._small_files import groups, read_together
 from crowdsift.tables._sources import GOLD_FLAGS, INPUT_FLAGS, distinct_names
@@ -93,15 +95,9 @@ class Scan:
                 arrays = plan.convert(chunk, self.schema, ReadSummary())
                 yield from _split_if_large(pa.RecordBatch.from_arrays(arrays, schema=schema))
 
-    def rows_at(self, rows: np.ndarray) -> pa.Table:
-        """The input's own rows at these places, with all their columns."""
-        places, order = np.unique(rows, return_inverse=True)
-        tables = []
-        for plan in self._plans:
-            table, count = plan.layout.reader.rows_at(places)
-            tables.append(table)
-            places = places[places >= count] - count
-        return stacked_tables(tables).take(order)
+    def rows_at(self, rows: np.ndarray, memory: int, folder: StrPath | None) -> Iterator[pa.Table]:
+        """The input's own rows at these distinct places, with all their columns."""
+        return own_rows([plan.layout.reader for plan in self._plans], rows, memory, folder)
 
     @property
     def has_choices(self) -> bool:

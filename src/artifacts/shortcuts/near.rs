@@ -15,7 +15,7 @@ use crate::text::ngrams::mix;
 /// The share of their sequences that two near copies have in common (Dice's coefficient).
 const LEAST_SHARED: f64 = 0.8;
 /// With these, a pair that shares just that much is a candidate 98 times in 100.
-const BANDS: usize = 11;
+pub const BANDS: usize = 11;
 const BAND: usize = 3;
 /// A row is compared with so many others of its band, which keeps the time in step with the rows.
 const NEIGHBOURS: usize = 8;
@@ -69,13 +69,23 @@ fn are_near(a: &[u32], b: &[u32]) -> bool {
     apart + (a.len() - i) + (b.len() - j) <= spare
 }
 
+fn parts(fields: &[Texts], pool: &Pool) -> Result<Vec<Part>> {
+    let is_table = !fields.is_empty() && fields.iter().all(|it| it.len() == fields[0].len());
+    require(is_table, "columns of one length")?;
+    let items = work_items(fields[0].offsets())?.into_iter();
+    pool.map_with(items, Folded::default, |it, rows| Part::of(fields, rows, it))
+}
+
+/// Each row's key in each band. Only rows with the same key in some band are compared.
+pub fn bands(fields: &[Texts], pool: &Pool) -> Result<Vec<u32>> {
+    Ok(parts(fields, pool)?.iter().flat_map(|it| it.bands.as_flattened()).copied().collect())
+}
+
 /// For each row, the least of the `hashes` in its group. Two rows are in one group if their hashes
 /// are equal or each of their fields is near, or if a chain of such rows joins them.
 pub fn groups(fields: &[Texts], hashes: &[u64], pool: &Pool) -> Result<Vec<u64>> {
-    let is_table = !fields.is_empty() && fields.iter().all(|it| it.len() == hashes.len());
-    require(is_table, "columns of one length")?;
-    let items = work_items(fields[0].offsets())?.into_iter();
-    let parts = pool.map_with(items, Folded::default, |it, rows| Part::of(fields, rows, it))?;
+    let parts = parts(fields, pool)?;
+    require(fields[0].len() == hashes.len(), "a hash for each row")?;
     let bands = Vec::from_iter(parts.iter().flat_map(|it| &it.bands));
     let sequences = Vec::from_iter(
         parts.iter().flat_map(|it| it.ends.windows(2).map(|at| &it.sequences[at[0]..at[1]])),

@@ -1,7 +1,7 @@
 """Holds labelled texts, and passes them to the Rust counter in batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +58,14 @@ class Corpus:
             return self
         texts, *more = (column.filter(pa.array(keep)) for column in self.columns)
         return Corpus(texts, self.labels.filter(keep), self.rows[keep], tuple(more))
+
+    def with_rows(self, numbers: NDArray[np.int64]) -> "Corpus":
+        """`numbers` are sorted."""
+        if not len(self):
+            return self
+        ends = np.searchsorted(numbers, [self.rows[0], self.rows[-1] + 1])
+        own = self.filter(np.isin(self.rows, numbers[slice(*ends)]))
+        return replace(own, labels=own.labels.tidied())
 
 
 def concatenated(parts: Sequence[Corpus]) -> Corpus:

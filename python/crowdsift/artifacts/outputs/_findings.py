@@ -9,6 +9,7 @@ from crowdsift.artifacts.counting import _table
 from crowdsift.artifacts.counting._corpus import count_fields
 from crowdsift.artifacts.outputs._statement import tokenization_facts
 from crowdsift.artifacts.shortcuts._figures import is_under_chance
+from crowdsift.artifacts.shortcuts._listing import Listing
 from crowdsift.artifacts.shortcuts._measurements import Measurements
 
 # Below this many texts, hardly anything can be significant, so the best candidates are shown.
@@ -126,8 +127,8 @@ def _about_words(audit: Measurements) -> Iterator[str]:
 
 
 def _about_copies(audit: Measurements) -> Iterator[str]:
-    study, count = audit.study, len(audit.significant)
-    if study is None or len(study.corpus) < audit.counts.n_texts:
+    study, count = audit.whole_study, len(audit.significant)
+    if study is None:
         return
     if count and audit.counts.n_copies and not audit.counts.settings.choices:
         settings, threads = audit.counts.settings, audit.counts.threads
@@ -136,7 +137,10 @@ def _about_copies(audit: Measurements) -> Iterator[str]:
         if (left := len(_table.significant(counts, settings, threads))) < 0.9 * count:
             yield f"Copies inflate that number: without them, it is {left:,}."
     if len(audit.texts.splits) > 1:
-        splits = audit.duplicates(exact=False).groupby("first_row")["split"].nunique()
+        listing = Listing(audit)
+        splits = (
+            listing.described(listing.duplicates(False)).groupby("first_row")["split"].nunique()
+        )
         if shared := int((splits > 1).sum()):
             yield f"Texts that are in more than one split: {shared:,}."
 

@@ -11,6 +11,7 @@ from crowdsift._data.checks import one_of
 from crowdsift._report._clipping import ends
 from crowdsift.artifacts.counting._table import RANKING_COLUMNS, SIGNIFICANCE
 from crowdsift.artifacts.outputs._findings import shown_rows, shows_candidates
+from crowdsift.artifacts.shortcuts._listing import Listing, likeliest_first
 from crowdsift.artifacts.shortcuts._measurements import Measurements
 from crowdsift.tables import printable
 
@@ -120,7 +121,8 @@ def _findings(audit: Measurements, verdict: str) -> _report.Findings:
     values = audit.shortcut_values
     strongest = values[values["q_value"] < SIGNIFICANCE][:_MOST_VALUES].to_dict("records")
     recalls = sorted(model.recall.items(), key=lambda it: -it[1])[:_MOST_SHORTCUTS]
-    doubtful = audit.described(audit.modelled().wrong_labels()[:_MOST_SHORTCUTS])
+    doubtful = likeliest_first(audit.modelled().wrong_labels())[:_MOST_SHORTCUTS]
+    doubtful = Listing(audit).described(doubtful)
     texts = doubtful[[it for it in audit.counts.settings.row_fields if it in doubtful]]
     wrong = doubtful.assign(shown=texts.values.tolist()).to_dict("records")
     is_choice = audit.counts.settings.choices

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,31 @@ from crowdsift.artifacts.counting._corpus import Corpus, joined_fields
 from crowdsift.artifacts.counting._fingerprints import FingerprintArray
 from crowdsift.artifacts.counting._settings import Settings
 
+Hashes: TypeAlias = NDArray[np.uint64]
 
-def _codes_of(texts: pa.ChunkedArray) -> NDArray[np.int32]:
-    return np.asarray(texts.combine_chunks().dictionary_encode().indices)
+
+class RowKeys(NamedTuple):
+    """For each row: its number, and hashes that are equal if its spelling, its text apart from the
+    spelling, or its labels are."""
+
+    rows: NDArray[np.int64]
+    spellings: Hashes
+    texts: Hashes
+    labels: Hashes
+
+    def duplicates(self, groups: NDArray[np.integer]) -> pd.DataFrame:
+        """The rows that share their group, with each group's rows together."""
+        is_listed = pd.Series(groups).duplicated(keep=False).to_numpy()
+        rows = pd.DataFrame({name: it[is_listed] for name, it in self._asdict().items()})
+        rows["group"] = groups[is_listed]
+        found = {
+            "row": rows["rows"],
+            "first_row": rows.groupby("group")["rows"].transform("first"),
+            "exact": rows.groupby("group")["spellings"].transform("nunique") == 1,
+            # In near copies, the words that differ may be just what decides the label.
+            "conflict": rows.groupby(["group", "texts"])["labels"].transform("nunique") > 1,
+        }
+        return pd.DataFrame(found).sort_values("first_row", kind="stable", ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -35,11 +58,11 @@ class Copies:
         return cls(rows, rows.columns[: len(settings.row_fields)], threads)
 
     @cached_property
-    def surfaces(self) -> list[tuple[NDArray[np.uint64], NDArray[np.uint32]]]:
+    def surfaces(self) -> list[tuple[Hashes, NDArray[np.uint32]]]:
         return [_core.text_surfaces(to_buffers(it), self.threads) for it in self.texts]
 
     @cached_property
-    def hashes(self) -> NDArray[np.uint64]:
+    def hashes(self) -> Hashes:
         """Equal for copies. `src/artifacts/shortcuts/folding.rs` says what they may differ in."""
         hashes = self.surfaces[0][0]
         for field, _ in self.surfaces[1:]:
@@ -47,12 +70,12 @@ class Copies:
         return hashes
 
     @cached_property
-    def groups(self) -> NDArray[np.uint64]:
+    def groups(self) -> Hashes:
         """Equal for near copies too."""
         return _core.near_groups(list(map(to_buffers, self.texts)), self.hashes, self.threads)
 
     @cached_property
-    def _label_sets(self) -> NDArray[np.uint64]:
+    def _label_sets(self) -> Hashes:
         labels = self.rows.labels.tidied()
         hashes = _core.hash_texts(to_buffers(labels.names))[labels.codes]
         return np.add.reduceat(hashes, labels.offsets[:-1]) if len(labels) else hashes
@@ -61,37 +84,29 @@ class Copies:
         labels = np.maximum(self._label_sets >> np.uint64(32), np.uint64(1))
         return _core.combine_fingerprints(np.column_stack([self.hashes, labels]).ravel())
 
-    def duplicates(self, exact: bool) -> pd.DataFrame:
-        """The rows that have a copy, grouped. The index has their positions."""
-        spelling = _codes_of(joined_fields(self.texts))
-        rows = pd.DataFrame({"row": self.rows.rows, "key": spelling if exact else self.groups})
-        rows = rows.assign(spelling=spelling, labels=self._label_sets, text=self.hashes)
-        rows = rows[rows["key"].duplicated(keep=False)]
-        found = {
-            "first_row": rows.groupby("key")["row"].transform("first"),
-            "exact": rows.groupby("key")["spelling"].transform("nunique") == 1,
-            # In near copies, the words that differ may be just what decides the label.
-            "conflict": rows.groupby(["key", "text"])["labels"].transform("nunique") > 1,
-        }
-        return pd.DataFrame(found).sort_values("first_row", kind="stable")
+    @cached_property
+    def spellings(self) -> Hashes:
+        return _core.hash_texts(to_buffers(joined_fields(self.texts)))
+
+    def keys(self) -> RowKeys:
+        return RowKeys(self.rows.rows, self.spellings, self.hashes, self._label_sets)
 
     def distinct(self) -> Corpus:
-        rows = pd.DataFrame(
-            {"text": _codes_of(joined_fields(self.texts)), "labels": self._label_sets}
-        )
+        rows = pd.DataFrame({"text": self.spellings, "labels": self._label_sets})
         return self.rows.filter(~rows.duplicated().to_numpy())
 
     def shared(self, columns: Sequence[pa.ChunkedArray]) -> pd.DataFrame:
-        """The rows of `columns` that have a copy here. The closest kind of match is preferred."""
+        """The rows of `columns` that have a copy here. The closest kind of match is preferred, and
+        its `distance` is 0 for the same spelling, 1 for a copy, and 2 for a near copy."""
         pairs, count = zip(self.texts, columns, strict=True), len(self.rows)
         texts = [pa.chunked_array([*a.chunks, *b.chunks], a.type) for a, b in pairs]
         both = Copies(self.rows, texts, self.threads)
-        keys = _codes_of(joined_fields(texts)), both.hashes, both.groups
-        exact, copy, near = (_first_places(it[:count], it[count:]) for it in keys)
-        places = np.select([exact >= 0, copy >= 0], [exact, copy], near)
-        rows = np.flatnonzero(places >= 0)
-        audited = self.rows.rows[places[rows]]
-        return pd.DataFrame({"row": rows, "audited_row": audited, "exact": exact[rows] >= 0})
+        keys = both.spellings, both.hashes, both.groups
+        places = np.stack([_first_places(it[:count], it[count:]) for it in keys])
+        rows = np.flatnonzero((places >= 0).any(axis=0))
+        distances = (places[:, rows] >= 0).argmax(axis=0)
+        audited = self.rows.rows[places[distances, rows]]
+        return pd.DataFrame({"row": rows, "audited_row": audited, "distance": distances})
 
 
 def _first_places(known: NDArray[np.integer], wanted: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -1,6 +1,6 @@
 """What takes an audit's texts as well as its counts. Each part is computed on first use."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -15,11 +15,10 @@ from crowdsift._data.checks import one_of
 from crowdsift._data.texts import to_buffers
 from crowdsift.artifacts.counting import _table
 from crowdsift.artifacts.counting._choices import CHOSEN
-from crowdsift.artifacts.counting._corpus import Corpus, concatenated, count_fields
+from crowdsift.artifacts.counting._corpus import Corpus, count_fields
 from crowdsift.artifacts.counting._counts import AuditCounts
 from crowdsift.artifacts.counting._fingerprints import FingerprintArray, Fingerprints
 from crowdsift.artifacts.counting._matching import find_examples
-from crowdsift.artifacts.counting._pieces import FileTexts
 from crowdsift.artifacts.counting._sample import RowSample
 from crowdsift.artifacts.counting._texts import AuditTexts
 from crowdsift.artifacts.shortcuts._choice_model import ChoiceStudy
@@ -54,6 +53,8 @@ class Measurements:
     def folded(self) -> Fingerprints | None:
         """None if they were not saved, and some of the texts are gone."""
         counts, sizes = self.counts, list[int]()
+        if counts.folded is None and "study" in vars(self) and self.whole_study is not None:
+            return Fingerprints.of([self.whole_study.copies.fingerprints()], None)
 
         def arrays() -> Iterator[FingerprintArray]:
             for part in self.texts:
@@ -99,26 +100,6 @@ class Measurements:
         table = table.rename(columns=names)[shown].assign(base_rate=table["label_count"] / rows)
         return table.reset_index(drop=True)
 
-    def duplicates(self, exact: bool) -> pd.DataFrame:
-        return self.described(self.with_all_rows().copies.duplicates(exact))
-
-    def shared(self, columns: Sequence[pa.ChunkedArray]) -> pd.DataFrame:
-        found = self.with_all_rows().copies.shared(columns)
-        for name, texts in zip(self.counts.settings.row_fields, columns, strict=True):
-            found[unused_name(name, found.columns)] = texts.take(
-                found["row"].to_numpy()
-            ).to_pandas()
-        return found
-
-    def shared_with(self, test: FileTexts) -> pd.DataFrame:
-        if test.scans[0].has_choices != self.counts.settings.choices:
-            raise InputError("the test split must have the same columns as the audited data")
-        if not (parts := list(test)):
-            return self.shared([it[:0] for it in self.with_all_rows().copies.texts])
-        other = Copies.of(concatenated(parts), self.counts.settings, self.counts.threads)
-        found = self.shared(other.texts)
-        return found.assign(row=other.rows.rows[found["row"]])
-
     def examples(
         self,
         pairs: Sequence[tuple[str, str]],
@@ -132,35 +113,6 @@ class Measurements:
         texts = (part.field(number) for part in self.texts)
         tokenizer = self.counts.word_tokenizer() if words else self.counts.tokenizer()
         return find_examples(texts, pairs, k, tokenizer, self.counts.threads)
-
-    def described(self, results: pd.DataFrame) -> pd.DataFrame:
-        """Puts each row's number and content before the results, whose index is the position."""
-        assert self.study is not None
-        rows, places, settings = (
-            self.study.copies.rows,
-            results.index.to_numpy(),
-            self.counts.settings,
-        )
-        columns = {"row": rows.rows[places]}
-        if splits := self.texts.splits:
-            names, starts = np.array(list(splits), object), list(splits.values())
-            columns["split"] = names[np.searchsorted(starts, columns["row"], "right") - 1]
-        content = (
-            *settings.row_fields,
-            *settings.metadata,
-            *["score"] * (settings.median is not None),
-        )
-        for name, cells in zip(content, rows.columns, strict=True):
-            taken = [*columns, "label", *results.columns]
-            columns[unused_name(name, taken)] = cells.take(places).to_pandas()
-        own = rows.labels.tidied()
-        labels = own.names.take(own.codes)
-        if len(labels) == len(own):
-            columns["label"] = labels.take(places).to_pandas()
-        else:
-            lists = pa.LargeListArray.from_arrays(own.offsets, labels)
-            columns["label"] = pd.Series(lists.take(places).to_pylist(), dtype=object)
-        return pd.concat([pd.DataFrame(columns), results.reset_index(drop=True)], axis=1)
 
     @property
     def study_memory(self) -> int:
@@ -181,8 +133,9 @@ class Measurements:
 
     @cached_property
     def study(self) -> ShortcutStudy | None:
-        if (corpus := self.sample(self.study_memory)) is None:
-            return None
+        return None if (corpus := self.sample(self.study_memory)) is None else self.study_of(corpus)
+
+    def study_of(self, corpus: Corpus) -> ShortcutStudy:
         counts, memory = self.counts, self.study_memory // 4
         kind = ChoiceStudy if counts.settings.choices else ShortcutStudy
         return kind(corpus, counts.settings, counts.tokenizer(), counts.threads, memory)
@@ -198,15 +151,11 @@ class Measurements:
             raise InputError(f"there is no shortcut model: {self.obstacle}")
         return self.study
 
-    def with_all_rows(self) -> ShortcutStudy:
-        if self.study is None:
-            raise InputError(f"the rows cannot be listed: {self.obstacle}")
-        if (fitting := len(self.study.corpus)) < (total := self.counts.n_texts):
-            raise InputError(
-                f"the rows cannot be listed, because only {fitting:,} of the {total:,} fit "
-                "the memory limit: raise it, or audit the data in parts"
-            )
-        return self.study
+    @property
+    def whole_study(self) -> ShortcutStudy | None:
+        """The study, if it has all rows."""
+        is_whole = self.study is not None and len(self.study.corpus) == self.counts.n_texts
+        return self.study if is_whole else None
 
     @cached_property
     def word_counts(self) -> list[_core.TokenCounts]:
@@ -230,9 +179,3 @@ class Measurements:
     def significant(self) -> pd.DataFrame:
         rows = _table.significant(self.word_counts, self.counts.settings, self.counts.threads)
         return self.as_words(rows)
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name

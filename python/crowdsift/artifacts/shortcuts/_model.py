@@ -198,15 +198,15 @@ class ShortcutStudy:
         return self.labels.names.take(guesses)
 
     def wrong_labels(self) -> pd.DataFrame:
-        """The rows in which another label is far likelier. The index has their positions."""
+        """The rows in which another label is far likelier."""
         fit = self.fit()
         rows = np.flatnonzero(~fit.is_right & (fit.highest >= _WRONG_ODDS * fit.probabilities))
-        rows = rows[np.argsort((fit.probabilities - fit.highest)[rows], kind="stable")]
         found = {
+            "row": self.copies.rows.rows[rows],
             "probability": fit.probabilities[rows],
             "suggested": self.guessed(fit.guesses[rows]).to_pandas(),
         }
-        return pd.DataFrame(found | {"suggested_probability": fit.highest[rows]}).set_axis(rows)
+        return pd.DataFrame(found | {"suggested_probability": fit.highest[rows]})
 
     def filter(self, field: str | None, top_k: int) -> NDArray[np.bool_]:
         return _core.z_filter(self._blocks(field), self.labels.buffers(), self._order, top_k)

@@ -162,19 +162,20 @@ class JsonReader(Reader):
             else:
                 yield from self._to_chunks(self._block_records(line, text), columns)
 
-    def rows_at(self, rows: np.ndarray) -> tuple[pa.Table, int]:
+    def rows_at(self, rows: np.ndarray) -> Iterator[tuple[pa.Table, int]]:
         """Unlike `chunks`, this keeps numbers and objects, and the keys that few records have."""
-        wanted, records, count = set(rows.tolist()), [], 0
-        for count, (_, record) in enumerate(self._records(), 1):
-            records += [_with_floats(record)] if count - 1 in wanted else []
-        columns = {}
-        for name in dict.fromkeys(chain(self.names, *records)):
-            values = [it.get(name) for it in records]
-            try:
-                columns[name] = pa.array(values)
-            except (pa.ArrowException, OverflowError):
-                columns[name] = as_texts(values)
-        return pa.table(columns), count
+        located, first = self._records(), 0
+        while chunk := list(islice(located, _CHUNK_RECORDS)):
+            own = rows[slice(*np.searchsorted(rows, [first, first + len(chunk)]))] - first
+            records, columns = [_with_floats(chunk[it][1]) for it in own], {}
+            for name in dict.fromkeys(chain(self.names, *records)):
+                values = [it.get(name) for it in records]
+                try:
+                    columns[name] = pa.array(values)
+                except (pa.ArrowException, OverflowError):
+                    columns[name] = as_texts(values)
+            yield pa.table(columns), len(chunk)
+            first += len(chunk)
 
     def split(self, columns: Sequence[int], target_bytes: int, threads: int) -> Sequence[Reader]:
         if not self._lines:
