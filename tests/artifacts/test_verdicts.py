@@ -176,6 +176,13 @@ def test_the_longest_option_is_found_out(shape, suffix):
     assert found.rows()["row"].tolist() == list(range(60))
 
 
+def test_the_labels_of_a_test_split_need_not_show_how_options_are_counted():
+    rows = pd.DataFrame(
+        {"choices": [words(2), words(3), words(4)], "label": n % 3} for n in range(9)
+    )
+    assert audit(rows).shared_with(rows[1:3])["audited_row"].tolist() == [1, 2]
+
+
 def test_labels_that_name_no_option_are_refused():
     rows = [{"choices": ["a b", "c d", "e f"], "label": it} for it in (1, 2, 0, 7)]
     with pytest.raises(InputError, match="counted from 0 or from 1"):

@@ -1,15 +1,18 @@
 """What release 0.1.0 stored still opens. The archive must never be made again."""
 
 import json
+import os
 import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import crowdsift
+from crowdsift._engine.workspace import CHECKSUMS
 from tests.reference.audits import assert_same_audit
 from tests.reference.stored import point_at, resumable
 
@@ -119,3 +122,36 @@ def test_a_model_loses_the_golds_sentences_when_it_is_saved_again():
     with np.load("text.model") as stored:
         content = b"".join(it.tobytes() for it in stored.values())
     assert not any(it.encode() in content for it in pd.read_csv("text-gold.csv")["text"])
+
+
+def _as_version_2(found, path):
+    found.save(path)
+    table = pq.read_table(path)
+    header = json.loads(table.schema.metadata[b"crowdsift.audit"]) | {"version": 2}
+    pq.write_table(table.replace_schema_metadata({"crowdsift.audit": json.dumps(header)}), path)
+    return crowdsift.Audit.load(path)
+
+
+def test_counts_that_cut_words_into_characters_are_not_added_to_whole_words():
+    old = _as_version_2(
+        crowdsift.audit(["这部电影很好看", "这部电影不好看"], ["a", "b"]), "old.parquet"
+    )
+    (old + crowdsift.audit(["这本书也非常好看", "Dull"], ["a", "b"])).save("sum.parquet")
+    separated = crowdsift.audit(["这部 电影 很 好看", "Dull"], ["a", "b"])
+    for stored in (old, crowdsift.Audit.load("sum.parquet")):
+        with pytest.raises(crowdsift.InputError, match="cut such words into characters"):
+            separated + stored
+    latin = _as_version_2(crowdsift.audit(["Fine", "Dull"], ["a", "b"]), "latin.parquet")
+    assert (latin + separated).n_texts == 4
+
+
+@pytest.mark.parametrize(("text", "is_kept"), [("这部 电影", False), ("this film", True)])
+def test_a_checkpoint_counts_words_again_that_it_may_have_cut(text, is_kept):
+    Path("new.csv").write_text(f"text,label\n{text},a\nDull,b\n", encoding="utf-8")
+    crowdsift.audit_files("new.csv", checkpoint="new")
+    manifest, piece = Path("new/crowdsift-checkpoint.json"), Path("new/counts-0.npz")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
+    shutil.rmtree(Path("new", CHECKSUMS))
+    os.utime(piece, (1, 1))
+    assert crowdsift.audit_files("new.csv", checkpoint="new").n_texts == 2
+    assert (piece.stat().st_mtime == 1) == is_kept

@@ -106,6 +106,11 @@ def text_pieces(folder: Path) -> dict[str, bool]:
     return {} if _version_of(folder) == 1 else {"join_text": True, "split_text": True}
 
 
+def may_have_cut_words(folder: Path) -> bool:
+    """See `unspaced_tokens`."""
+    return _version_of(folder) in (1, 2)
+
+
 def upgrade_answers(folder: Path, schema: pa.Schema) -> None:
     """Brings the answers and the gold that an earlier version has spilled to today's `schema`."""
     runs = list(folder.glob("*-*.arrow"))

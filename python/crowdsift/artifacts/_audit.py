@@ -360,7 +360,7 @@ class Audit:
         """
         fields = self._counts.settings.row_fields
         if self._counts.settings.choices and is_frame(test):
-            parts = FileTexts([scan_texts(test, choices={})], {})
+            parts = FileTexts([scan_texts(test, choices={}, needs_labels=False)], {})
             return self._listing.shared_with(parts)
         if is_frame(test):
             names = self._counts.settings.fields or [self._texts.text_name]

@@ -12,7 +12,12 @@ from crowdsift._engine.memory import limit_on, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.running import Running
 from crowdsift._engine.workspace import StrPath, remembered
-from crowdsift._stored.checkpoints import recorded_option, text_pieces, workspace
+from crowdsift._stored.checkpoints import (
+    may_have_cut_words,
+    recorded_option,
+    text_pieces,
+    workspace,
+)
 from crowdsift.artifacts._audit import Audit
 from crowdsift.artifacts._output_files import AuditOutputs
 from crowdsift.artifacts.counting import _pieces
@@ -171,7 +176,11 @@ def audit_files(
     scan = scan_texts(
         sources, metadata=metadata, choices=choices, **judges, **reading, memory=memory
     )
-    tested = None if test is None else scan_texts(test, choices=choices, **reading, memory=memory)
+    tested = (
+        None
+        if test is None
+        else scan_texts(test, choices=choices, needs_labels=False, **reading, memory=memory)
+    )
     if tokenizer is None:
         tokenizer = recorded_option(checkpoint, "tokenizer") or WORDS
     inputs, judged = scan.files, None
@@ -207,6 +216,8 @@ def audit_files(
     with workspace(
         temp_dir=temp_dir, checkpoint=checkpoint, files=inputs, options=recorded
     ) as folder:
+        if loaded.digest == WORDS and may_have_cut_words(folder):
+            _pieces.discard_unspaced(folder)
         piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
         scans = scan.pieces(
             piece_bytes, **text_pieces(folder), threads=threads_to_split(threads, memory)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from io import BytesIO
 from itertools import pairwise
 from typing import Any, BinaryIO
@@ -18,11 +18,11 @@ from crowdsift._data.texts import TextBuffers, from_buffers, offsets_of, to_buff
 from crowdsift._engine.urls import as_path
 from crowdsift._engine.workspace import StrPath
 from crowdsift._stored import versions
-from crowdsift._stored.audits import migrated
+from crowdsift._stored.audits import migrated, unspaced_tokens
 from crowdsift.artifacts.counting._counts import AuditCounts, Predictability
 from crowdsift.artifacts.counting._fingerprints import Fingerprints, SortedRun
 from crowdsift.artifacts.counting._settings import Settings
-from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, Tokenizer
+from crowdsift.artifacts.tokenizers._tokenizers import EMOJI_MODES, WORDS, Tokenizer
 from crowdsift.artifacts.tokenizers._word_lists import word_set
 from crowdsift.errors import InputError
 
@@ -112,6 +112,8 @@ def read(source: StrPath | BytesIO, tokenizer: Tokenizer | None, n_jobs: int | N
                 counts, (prints, folded) = _contents(file.read(use_threads=False).cast(_SCHEMA))
                 if len(counts) != len(settings.field_names):
                     raise ValueError("it lacks the counts of a field")
+                if version < 3 and settings.tokenizer_digest == WORDS:
+                    settings = replace(settings, cuts_words=any(map(unspaced_tokens, counts)))
                 saved = header.get("predictability") and Predictability(**header["predictability"])
                 prints = prints or Fingerprints([])
                 return AuditCounts(

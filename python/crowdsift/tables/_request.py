@@ -38,6 +38,8 @@ class Request:
     # Whether the user has said that lists are sets of labels, whatever their order shows.
     exact_labels: bool = False
     is_audit: bool = False
+    # The labels of a test split play no part in the search for its texts.
+    needs_labels: bool = True
     has_several_files: bool = False
 
     @classmethod

@@ -334,6 +334,7 @@ def scan_texts(
     label_separator: str | None = None,
     missing: Literal["raise", "drop"] = "raise",
     choices: Mapping[str, Columns | None] | None = None,
+    needs_labels: bool = True,
     **options: Unpack[FormatOptions],
 ) -> Scan:
     """Scan `text` and `label`, which is always a list. See `read_texts`.
@@ -347,7 +348,8 @@ def scan_texts(
     roles = {"text": text, "keep": metadata, "task": task, "worker": worker, **(choices or {})}
     request = Request.of({"label": label}, label_separator, worker_from_file, na_values, **roles)
     require_single("--label", request.answer_columns)
-    layouts, request = _input_layouts(sources, replace(request, is_audit=True), Format(**options))
+    request = replace(request, is_audit=True, needs_labels=needs_labels)
+    layouts, request = _input_layouts(sources, request, Format(**options))
     if choices is not None and (questions := _choices_scan(layouts, request, missing)):
         return questions
     plans = [TextsPlan.of(it, request, missing == "drop") for it in layouts]

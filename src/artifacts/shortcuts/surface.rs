@@ -3,12 +3,14 @@
 
 use hashbrown::HashSet;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::folding::Folded;
 use crate::artifacts::source::work_items;
 use crate::error::{Result, require};
 use crate::parallel::Pool;
 use crate::ragged::Texts;
+use crate::text::bytes::{for_each_block, mask};
 use crate::text::spelling::is_unspaced;
 
 pub const CASINGS: [&str; 5] =
@@ -26,11 +28,16 @@ pub struct Surface {
     pub last_mark: u32,
 }
 
+#[inline(always)]
+fn is_ascii_mark(byte: u8) -> bool {
+    let is_symbol = matches!(byte, b'$' | b'+' | b'<' | b'=' | b'>' | b'^' | b'`' | b'|' | b'~');
+    byte.is_ascii_punctuation() & !is_symbol
+}
+
 #[inline]
 pub fn is_mark(character: char) -> bool {
     if character.is_ascii() {
-        let is_symbol = matches!(character, '$' | '+' | '<' | '=' | '>' | '^' | '`' | '|' | '~');
-        return character.is_ascii_punctuation() && !is_symbol;
+        return is_ascii_mark(character as u8);
     }
     character.general_category_group() == GeneralCategoryGroup::Punctuation
 }
@@ -72,7 +79,18 @@ fn casing(text: &str) -> u32 {
 }
 
 fn words_and_marks(text: &str) -> (u32, u32) {
-    let mut words = 0;
+    let (mut words, mut marks) = (0, 0);
+    if text.is_ascii() {
+        // Masks of bytes need no branch at the end of each word.
+        let mut was_inside = 0;
+        for_each_block(text, |_, block, _| {
+            let own = mask(block, is_ascii_mark);
+            let inside = !(own | mask(block, |byte| byte == b' ' || (9..=13).contains(&byte)));
+            words += (inside & !(inside << 1 | was_inside)).count_ones();
+            (marks, was_inside) = (marks + own.count_ones(), inside >> 63);
+        });
+        return (words, marks);
+    }
     for_each_word(text, |_| words += 1);
     (words, text.chars().filter(|&character| is_mark(character)).count() as u32)
 }
@@ -96,17 +114,40 @@ pub fn surfaces(texts: Texts, pool: &Pool) -> Result<Vec<Surface>> {
 /// For each row, the share of the second text's words that the first text has too, ignoring case.
 pub fn overlaps(first: Texts, second: Texts, pool: &Pool) -> Result<Vec<f64>> {
     require(first.len() == second.len(), "columns of one length")?;
-    let overlap = |row: usize| {
-        let (first, second) = (first.get(row).to_lowercase(), second.get(row).to_lowercase());
-        let (mut known, mut shared, mut all) =
-            (HashSet::with_capacity(first.len() / 6), 0usize, 0usize);
-        for_each_word(&first, |word| _ = known.insert(word));
-        for_each_word(&second, |word| {
-            shared += usize::from(known.contains(word));
-            all += 1;
-        });
-        shared as f64 / all.max(1) as f64
-    };
-    let items = work_items(first.offsets())?.into_iter();
-    Ok(pool.map(items, |rows| Ok(rows.map(overlap).collect::<Vec<_>>()))?.concat())
+    let parts = pool.map(work_items(first.offsets())?.into_iter(), |rows| {
+        let (mut known, mut last) = (HashSet::new(), None);
+        let overlap = |row: usize| {
+            // The options of one question follow each other, and have one prompt.
+            if last.replace(first.get(row)) != Some(first.get(row)) {
+                known.clear();
+                known.shrink_to(1 << 10);
+                for_each_word(&first.get(row).to_lowercase(), |word| _ = known.insert(hash(word)));
+            }
+            let (mut shared, mut all) = (0usize, 0usize);
+            for_each_word(&second.get(row).to_lowercase(), |word| {
+                shared += usize::from(known.contains(&hash(word)));
+                all += 1;
+            });
+            shared as f64 / all.max(1) as f64
+        };
+        Ok(rows.map(overlap).collect::<Vec<_>>())
+    })?;
+    Ok(parts.concat())
+}
+
+fn hash(word: &str) -> u64 {
+    xxh3_64(word.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ascii_is_counted_as_other_text_is() {
+        let mut random = fastrand::Rng::with_seed(0);
+        for length in 0..300 {
+            let text: String = (0..length).map(|_| char::from(random.u8(..128))).collect();
+            let (words, marks) = super::words_and_marks(&format!("{text} é"));
+            assert_eq!(super::words_and_marks(&text), (words - 1, marks));
+        }
+    }
 }

@@ -1,7 +1,7 @@
 """An audit's counts, and what follows from them without the texts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -10,8 +10,9 @@ from crowdsift import _core
 from crowdsift._data.checks import thread_count
 from crowdsift._data.label_spelling import case_may_matter, label_key
 from crowdsift._data.names import label_text
-from crowdsift._data.texts import from_buffers
+from crowdsift._data.texts import from_buffers, text_column, to_buffers
 from crowdsift._engine.memory import working_memory
+from crowdsift._stored.audits import unspaced_tokens
 from crowdsift.artifacts.counting._fingerprints import Fingerprints
 from crowdsift.artifacts.counting._settings import Settings
 from crowdsift.artifacts.counting._table import in_parts, table_of_fields
@@ -91,6 +92,9 @@ class AuditCounts:
 
     def merge(self, other: "AuditCounts") -> "AuditCounts":
         self.settings.require_same(other.settings, "merge")
+        cuts_words = self.settings.cuts_words or other.settings.cuts_words
+        for new in (it for it in (self, other) if cuts_words and not it.settings.cuts_words):
+            new._require_cut_words()
         own = {label_key(it): it for it in self.labels.index.difference(other.labels.index)}
         for label in other.labels.index.difference(self.labels.index):
             if (same := own.get(label_key(label))) and not case_may_matter([same, label]):
@@ -101,12 +105,21 @@ class AuditCounts:
         return AuditCounts(
             [a.merge(b) for a, b in zip(self.by_field, other.by_field, strict=True)],
             self.fingerprints + other.fingerprints,
-            self.settings,
+            replace(self.settings, cuts_words=cuts_words),
             self.n_dropped + other.n_dropped,
             self.known_tokenizer or other.known_tokenizer,
             self.n_jobs,
             self.memory or other.memory,
         )
+
+    def _require_cut_words(self) -> None:
+        tokens = [token for it in self.by_field for token in unspaced_tokens(it)]
+        alone = _core.Tokenizer(None, []).tokenize(to_buffers(text_column(tokens, "tokens")))
+        for word in (token for token, parts in zip(tokens, alone, strict=True) if parts[1:]):
+            raise InputError(
+                f"one audit has the word {word!r}, and the other was saved by a version that cut "
+                "such words into characters. Audit the older texts again"
+            )
 
     @property
     def threads(self) -> int:

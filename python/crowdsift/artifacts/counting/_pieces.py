@@ -18,7 +18,7 @@ from crowdsift._engine.memory import release_memory
 from crowdsift._engine.runners import in_threads
 from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
-from crowdsift._stored.audits import migrated
+from crowdsift._stored.audits import migrated, unspaced_tokens
 from crowdsift.artifacts.counting._choices import of_questions
 from crowdsift.artifacts.counting._corpus import Corpus, FieldCounters
 from crowdsift.artifacts.counting._fingerprints import SortedRun, append_run, in_long_runs
@@ -174,6 +174,13 @@ def add_pieces(total: Counted, paths: Iterable[Path], width: int, memory: int) -
         require_memory(sum(it.nbytes for it in total.by_field), memory)
         release_memory()
     return total
+
+
+def discard_unspaced(folder: Path) -> None:
+    """Makes a resumed run count the pieces with text in a script without spaces again."""
+    for path in folder.glob("*.npz"):
+        if any(map(unspaced_tokens, _read_piece(path).by_field)):
+            path.unlink()
 
 
 def _read_piece(path: Path) -> Counted:

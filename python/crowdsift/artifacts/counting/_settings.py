@@ -31,6 +31,8 @@ class Settings:
     choices: bool = False
     # If the labels are scores, the one above which they count as high.
     median: float | None = None
+    # Whether an earlier version counted words of a script without spaces, and cut them all up.
+    cuts_words: bool = False
 
     @property
     def row_fields(self) -> tuple[str, ...]:
@@ -55,7 +57,7 @@ class Settings:
         """Leaves out the options that version 1 of the stored formats lacks, if they are unused."""
         is_unused = {"fields": not self.fields, "metadata": not self.metadata}
         is_unused |= {it: getattr(self, it) is None for it in ("reference", "median")}
-        is_unused["choices"] = not self.choices
+        is_unused |= {it: not getattr(self, it) for it in ("choices", "cuts_words")}
         return {name: value for name, value in asdict(self).items() if not is_unused.get(name)}
 
     def require_same(self, other: "Settings", action: str) -> None:

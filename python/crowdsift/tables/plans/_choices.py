@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,7 +15,7 @@ from crowdsift.tables import _cells
 from crowdsift.tables._literals import json_value, structure
 from crowdsift.tables._names import DOCUMENT, choose, named, require_distinct, simplified
 from crowdsift.tables._printable import quoted
-from crowdsift.tables._reader import TEXT, Chunk, Reader
+from crowdsift.tables._reader import TEXT, Chunk, Reader, is_blank
 from crowdsift.tables._request import Request
 from crowdsift.tables._summary import ReadSummary
 from crowdsift.tables.plans._plan import ROW, Plan
@@ -27,7 +28,7 @@ _PROMPT = ("prompt", "question", "instruction"), ("query", "input", "ctx", "cont
 _RIGHT = ("label", "answerkey", "answeridx", "answerindex"), ("answer", "correct", "gold", "winner")
 _LISTS = ("choices", "options", "endings", "candidates")
 _STEMS = ("choice", "option", "ending", "response", "answer", "sol")
-_MESSAGES = r"""^\s*\[?\s*\{.*['"](role|from)['"]"""
+_MESSAGES = re.compile(r"""(?s)^\s*\[?\s*\{.*['"](role|from)['"]""")
 _ROWS_SEARCHED = 100_000
 # How a label names the right option: by its text, or by its place counted from 0 or from 1.
 _Naming = Literal["text", 0, 1]
@@ -35,7 +36,9 @@ _Naming = Literal["text", 0, 1]
 
 def _said(cell: object) -> str:
     """A text, or a list of chat messages as one text."""
-    if isinstance(cell, str) and re.match(_MESSAGES, cell, re.DOTALL):
+    if isinstance(cell, str):
+        if not _MESSAGES.match(cell):
+            return cell
         cell = structure(cell) or cell
     if isinstance(cell, list):
         return "\n\n".join(map(_said, json_value(cell)))
@@ -48,7 +51,7 @@ def _said(cell: object) -> str:
 def _texts(chunk: Chunk, column: int) -> pa.Array:
     if not pa.types.is_nested(chunk.columns[column].type):
         cells = _cells.texts(chunk, column, "--options").fill_null("")
-        if not pc.match_substring_regex(cells, f"(?s){_MESSAGES}").true_count:
+        if not pc.match_substring_regex(cells, _MESSAGES.pattern).true_count:
             return cells
     return pa.array(map(_said, chunk.columns[column].to_pylist()), TEXT)
 
@@ -138,9 +141,9 @@ class ChoicesPlan(Plan):
             reader, {}, "--options", [*prompt, *options, *([] if label is None else [label])]
         )
         plan = cls(layout, prompt, options, label, drop_missing, request.na_values)
-        return plan if label is None else replace(plan, naming=plan._naming())
+        return plan if label is None else replace(plan, naming=plan._naming(request.needs_labels))
 
-    def _naming(self) -> _Naming:
+    def _naming(self, must_be_sure: bool) -> _Naming:
         chunk = self.layout.reader.head(self.columns(), _ROWS_SEARCHED)
         rows = [it for it in zip(self._labels(chunk), self._options(chunk), strict=True) if it[0]]
         if all(label in map(str.strip, options) for label, (options, _) in rows):
@@ -150,7 +153,7 @@ class ChoicesPlan(Plan):
         ]
         if not numbers or any(number == 0 for number, _ in numbers):
             return 0
-        if any(number == count for number, count in numbers):
+        if not must_be_sure or any(number == count for number, count in numbers):
             return 1
         raise chunk.source.error(
             "the labels do not show whether the options are counted from 0 or from 1; "
@@ -166,12 +169,11 @@ class ChoicesPlan(Plan):
         if len(self.options) == 1:
             return list(map(_listed, chunk.columns[self.options[0]].to_pylist()))
         names = [self.layout.reader.names[it] for it in self.options]
-        rows = zip(*(_texts(chunk, it).to_pylist() for it in self.options), strict=True)
+        columns = [_texts(chunk, it) for it in self.options]
         # A question with fewer options leaves its last columns empty.
-        ends = (
-            (row, max((n for n, it in enumerate(row, 1) if it.strip()), default=0)) for row in rows
-        )
-        return [(list(row[: max(end, 2 * bool(end))]), names) for row, end in ends]
+        ends = np.max([max(n, 2) * ~np.asarray(is_blank(it)) for n, it in enumerate(columns, 1)], 0)
+        rows = zip(*(it.to_pylist() for it in columns), strict=True)
+        return [(list(row[:end]), names) for row, end in zip(rows, ends.tolist(), strict=True)]
 
     def roles(self) -> dict[str, list[int]]:
         if self.label is None:
