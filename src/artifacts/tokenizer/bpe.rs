@@ -153,7 +153,7 @@ impl Bpe {
         ticker: &Ticker,
         emit: Emit,
     ) -> Result<()> {
-        let Scratch { normalized, merging, .. } = scratch;
+        let Scratch { normalized, merging, bytes, .. } = scratch;
         let shift = usize::from(self.add_prefix_space && !text.starts_with(' '));
         let text = if shift == 0 {
             text
@@ -165,7 +165,15 @@ impl Bpe {
         let mut start = 0;
         while start < text.len() {
             let end = start + self.word_len(&text[start..]);
-            self.split_word(&text.as_bytes()[start..end], merging, ticker, |id, span| {
+            let mut word = &text.as_bytes()[start..end];
+            let is_known = |byte: &&u8| self.byte_ids[**byte as usize] != NO_ID;
+            if !word.iter().all(|byte| is_known(&byte)) {
+                // As in the crate, the bytes on both sides of an unknown one may then merge.
+                bytes.clear();
+                bytes.extend(word.iter().filter(is_known));
+                word = bytes;
+            }
+            self.split_word(word, merging, ticker, |id, span| {
                 let span = (start + span.start).saturating_sub(shift)..start + span.end - shift;
                 emit(Token::listed(&self.vocabulary, id, span));
             })?;

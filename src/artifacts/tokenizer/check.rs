@@ -80,8 +80,8 @@ fn unigram() -> String {
     )
 }
 
-/// Pipelines that run through the crate, chunk by chunk.
-fn chunked() -> [String; 8] {
+/// Pipelines that run through the crate chunk by chunk, and one that lacks a byte.
+fn chunked() -> [String; 9] {
     let changed = |json: String, normalizer: Value, pre_tokenizer: Value| {
         let mut pipeline: Value = serde_json::from_str(&json).unwrap();
         (pipeline["normalizer"], pipeline["pre_tokenizer"]) = (normalizer, pre_tokenizer);
@@ -119,6 +119,7 @@ fn chunked() -> [String; 8] {
         changed(whole_words.to_string(), Value::Null, by_pattern),
         changed(few_bytes.to_string(), Value::Null, by_digit.clone()),
         changed(bpe(false), Value::Null, by_digit),
+        few_bytes.to_string(),
         changed(unigram(), tidy, marked("always", true)),
         serialised(Value::Null, marked("first", false), unsplit),
     ]

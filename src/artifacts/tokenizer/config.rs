@@ -176,8 +176,10 @@ impl Config<'_> {
                 Some((Model::WordPiece(model), size))
             }
             ("BPE", "ByteLevel", None) if splitter["use_regex"] == true && !model.ignore_merges => {
+                let drops_unknown = model.unk_token.is_none() && !model.byte_fallback;
                 let (model, size) = model.bpe(splitter["add_prefix_space"] == true)?;
-                model.has_every_byte().then(|| (Model::Bpe(Box::new(model)), size))
+                (drops_unknown || model.has_every_byte())
+                    .then(|| (Model::Bpe(Box::new(model)), size))
             }
             ("Unigram", _, normalizer) if *splitter == marked_words => {
                 let character_map = match normalizer {
