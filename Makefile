@@ -9,7 +9,7 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f 
 	-not -name '*.so' -not -name '*.pyc')
 
 .PHONY: demo build test lint docs parity parity-real-crowds parity-encoder oldest install-check test-arm slow-checks bench \
-	s3-server check-hosts bench-encoders bench-s3 bench-dumps bench-scale bench-kernels fuzz cross-validate model
+	s3-server check-hosts bench-encoders bench-s3 bench-dumps bench-cores bench-scale bench-kernels fuzz cross-validate model
 
 demo: build
 	$(BIN)/crowdsift aggregate examples/transcripts.csv
@@ -141,6 +141,10 @@ bench-s3: build .venv/dev.installed s3-server
 check-hosts: build .venv/dev.installed s3-server
 	$(UV) pip install --quiet --python .venv --group dumps
 	unshare --net $(BIN)/python -m benches.hosts
+
+bench-cores: build .venv/dev.installed
+	$(UV) pip install --quiet --python .venv --group dumps
+	$(BIN)/python -m benches.cores
 
 bench-scale: build
 	$(BIN)/python -m benches.scale $(ONLY)

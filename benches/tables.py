@@ -86,6 +86,9 @@ OBJECT_STORAGE = Table(
     "performance.md#object-storage", "Work", "From the disk", "From S3", "With 20 ms a request"
 )
 ENCODERS = Table("performance.md#neural-encoders", *_AGAINST_A_PEER)
+ENCODER_CORES = Table(
+    "performance.md#neural-encoders", "Model", "Two threads", "All cores", "Speed-up"
+)
 BATCHES = Table("batches.md#what-it-gains", "Measure", "dev-clean", "dev-other")
 
 

@@ -143,6 +143,8 @@ def one_truth_each(gold: pa.Table, field: Field) -> pa.Table:
     others are empty, the answer is kept. Two different answers are an error.
     """
     gold = pa.table({"task": gold["task"], "truth": gold[field.key]}).drop_null()
+    if not len(gold):
+        return gold
     distinct = gold.set_column(1, "key", field.kind.keys(gold["truth"])).to_pandas()
     distinct = distinct.drop_duplicates()
     distinct = distinct[(distinct["key"] != "") | ~distinct["task"].duplicated(keep=False)]
