@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from crowdsift._engine.atomic import replacement_of
+from crowdsift._engine.parsing import load_arrays
 from crowdsift._engine.urls import Url, as_path, is_remote, local_copy
 from crowdsift.errors import CrowdsiftError, InputError
 
@@ -155,6 +156,12 @@ def read_mapped(path: Path) -> pa.Table:
             f"{path} is damaged or out of reach ({error}): remove its folder. On a cluster, "
             "--temp-dir or --checkpoint must name a folder that every worker shares"
         ) from None
+
+
+def load_array(path: Path) -> tuple[np.ndarray, int]:
+    """Also gives its bytes."""
+    (array,) = load_arrays(local_copy(path))
+    return array, array.nbytes
 
 
 def save_array(array: np.ndarray, path: Path) -> None:

@@ -7,6 +7,8 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from crowdsift._engine.parsing import PARSING
+
 _ITEM = re.compile(
     r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\b(?:None|nan|True|False)\b"""
     r"|(?<![\d.])-?(?!0\d)\d+\.?\d*(?:e[-+]?\d+)?"
@@ -51,6 +53,11 @@ def _nested_item(item: object) -> object:
     return item
 
 
+def _evaluated(source: str) -> Any:
+    with PARSING:
+        return ast.literal_eval(source)
+
+
 def structure(cell: str) -> Any:
     """Return the list or dictionary that a cell spells, or `None` if it is ordinary text."""
     cell = cell.strip()
@@ -62,9 +69,9 @@ def structure(cell: str) -> Any:
     with suppress(*errors), warnings.catch_warnings(action="ignore"):
         # NumPy prints no commas, so Python would read its strings as one.
         if (items := _flat_items(cell)) is not None:
-            return [None if item == "nan" else ast.literal_eval(item) for item in items]
+            return [None if item == "nan" else _evaluated(item) for item in items]
         # Without a string in it, this is rather a label such as "[10,000]".
-        value = ast.literal_eval(_TOKEN.sub(_as_python, cell)) if "'" in cell else None
+        value = _evaluated(_TOKEN.sub(_as_python, cell)) if "'" in cell else None
         return value if isinstance(value, dict | list) else None
     return None
 

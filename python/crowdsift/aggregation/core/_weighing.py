@@ -12,6 +12,7 @@ from crowdsift._data.checks import thread_count
 from crowdsift._data.columns import Codes, Floats, align_by_id
 from crowdsift._data.frames import Frame
 from crowdsift._data.lists import offsets_in
+from crowdsift._engine.parsing import load_arrays
 from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
 from crowdsift.aggregation.core._estimator import Estimator, OnUse
@@ -33,8 +34,7 @@ def _save(arrays: tuple[Any, ...], path: Path) -> None:
 
 
 def _load(path: Path) -> tuple[tuple[Any, ...], int]:
-    with np.load(path := local_copy(path)) as stored:
-        return tuple(stored.values()), path.stat().st_size
+    return tuple(load_arrays(path := local_copy(path))), path.stat().st_size
 
 
 # A shard's answers as the core takes them, which each fit stores anew for its rounds.

@@ -13,8 +13,7 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.columns import Codes, Floats
 from crowdsift._data.frames import Frame
-from crowdsift._engine.urls import local_copy
-from crowdsift._engine.workspace import save_array
+from crowdsift._engine.workspace import load_array, save_array
 from crowdsift.aggregation.core._estimator import Estimator
 from crowdsift.aggregation.core._method import Method, Picked
 from crowdsift.aggregation.core._shard import (
@@ -36,9 +35,7 @@ from crowdsift.errors import InputError
 _NATIVE = ("cosine", "euclidean", "sqeuclidean")
 
 
-_WINNERS = Storage[Codes](
-    ".winners", save_array, lambda path: (np.load(own := local_copy(path)), own.stat().st_size)
-)
+_WINNERS = Storage[Codes](".winners", save_array, load_array)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Floats, take
 from crowdsift._data.texts import to_buffers
-from crowdsift._engine.urls import local_copy
-from crowdsift._engine.workspace import publishing, save_array
+from crowdsift._engine.workspace import load_array, publishing, save_array
 from crowdsift.aggregation.core._method import Job, Method, Picked
 from crowdsift.aggregation.core._shard import Answers, Shard, Storage
 from crowdsift.aggregation.core._vectors import from_matrices
@@ -55,7 +54,7 @@ class Prepared(NamedTuple):
 
 def _load(path: Path) -> tuple[Prepared, int]:
     # Not mapped, because the value may outlive the folder, and Windows cannot remove mapped files.
-    matrix, stored = np.load(local_copy(path.with_suffix(".npy"))), path.read_bytes()
+    matrix, stored = load_array(path.with_suffix(".npy"))[0], path.read_bytes()
     prepared = Prepared(_core.Rasa.from_bytes(stored), from_matrices([matrix]).vectors)
     # Small integers take less room in the file than in memory, so the size is scaled up.
     return prepared, len(stored) * 3 // 2 + matrix.nbytes

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.columns import Codes, Floats, factorize
 from crowdsift._engine.memory import release_memory, require_memory
+from crowdsift._engine.parsing import load_arrays
 from crowdsift._engine.runners import LocalRunner
 from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
@@ -106,10 +107,8 @@ class CodedAnswers:
 
     @classmethod
     def load(cls, path: Path) -> tuple["CodedAnswers", int]:
-        with np.load(local_copy(path)) as stored:
-            judgments = cls.from_arrays(
-                *(it if it.ndim else it.item() for it in stored.values())
-            ).judgments
+        stored = (it if it.ndim else it.item() for it in load_arrays(local_copy(path)))
+        judgments = cls.from_arrays(*stored).judgments
         return cls(judgments), judgments.bytes
 
 

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 from crowdsift._data.columns import Codes, Floats, Ids, factorize, string_ids
 from crowdsift._data.lazy import LazyAttribute
 from crowdsift._data.texts import text_column
-from crowdsift._engine.urls import local_copy
-from crowdsift._engine.workspace import save_array
+from crowdsift._engine.workspace import load_array, save_array
 from crowdsift.aggregation.core._method import WEIGHT_RANGE
 from crowdsift.aggregation.core._shard import (
     Answers,
@@ -32,9 +31,7 @@ from crowdsift.errors import InputError
 from crowdsift.tables import Field, one_truth_each
 
 # Numbering a shard's ids takes longer than loading it, and most methods load it several times.
-_ID_CODES = Storage[Codes](
-    ".ids", save_array, lambda path: (np.load(own := local_copy(path)), own.stat().st_size)
-)
+_ID_CODES = Storage[Codes](".ids", save_array, load_array)
 
 
 class ShardRows(Protocol):

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from crowdsift import _core
 from crowdsift._data.label_spelling import Spellings
 from crowdsift._engine.memory import release_memory
+from crowdsift._engine.parsing import load_arrays
 from crowdsift._engine.runners import in_threads
 from crowdsift._engine.urls import local_copy
 from crowdsift._engine.workspace import publishing
@@ -186,8 +187,7 @@ def discard_unspaced(folder: Path) -> None:
 def _read_piece(path: Path) -> Counted:
     prints, counts = path.with_suffix(".fingerprints"), []
     try:
-        with path.open("rb") as file, np.load(file) as stored:
-            summary, bounds, *arrays = stored.values()
+        summary, bounds, *arrays = load_arrays(path)
         for start in range(0, len(arrays), _ARRAYS_PER_FIELD):
             kinds, numbers, hashes, *lists = arrays[start : start + _ARRAYS_PER_FIELD]
             tokens, labels = ((a, b, (c, d)) for a, b, c, d in (lists[:4], lists[4:]))
