@@ -35,7 +35,7 @@ def million_answers(quick: bool) -> None:
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(np.max, np.array_split(words, threads)))
 
-    tasks, workers = read_ids(Frame(table))
+    tasks, workers = read_ids(Frame(table), None)
     vectors = answer_embeddings(Frame(table), None).vectors
     pairs = partial(_core.Rasa.prepare, vectors, tasks.coded, workers.coded, NOTHING_GIVEN, None)
     fit = partial(lambda jobs: crowdsift.RASA(n_iter=50, tol=0, n_jobs=jobs).fit(table))

@@ -70,7 +70,7 @@ class Job:
         cls, data: pd.DataFrame, truth: "pd.Series[str]", folds: "pd.Series[int]", known: int = 0
     ) -> "Job":
         """Runs the first two passes, with the first `known` true texts as the gold."""
-        tasks, workers = read_ids(Frame(data))
+        tasks, workers = read_ids(Frame(data), None)
         answers = Answers(tasks, workers.coded, data["text"])
         size = text_bytes(answers.texts())
         taught = MemoryShard(replace(answers, truths=Truths.read(truth[:known], tasks)))

@@ -28,17 +28,23 @@ def keys_of_all(batches: Iterator[Copies]) -> RowKeys:
     return RowKeys(*map(np.concatenate, zip(*(it.keys() for it in batches), strict=True)))
 
 
-def _candidates(bands: Spool[NDArray[np.uint32]], firsts: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Those of the rows `firsts` that share a band, band by band, with alike rows side by side."""
-    found = []
-    for band in range(_core.BANDS):
-        own, later = (
-            np.concatenate(bands.read(it % _core.BANDS))[firsts] for it in (band, band + 1)
-        )
-        order = np.argsort(own.astype(np.uint64) << np.uint64(32) | later)
-        is_repeat = np.diff(own[order]) == 0
-        found.append(firsts[order[np.append(is_repeat, False) | np.append(False, is_repeat)]])
-    return np.concatenate(found)
+def _candidates(
+    bands: Spool[NDArray[np.uint32]], band: int, firsts: NDArray[np.intp]
+) -> NDArray[np.intp]:
+    """Those of the rows `firsts` that agree with another in this band, with alike ones side by
+    side."""
+    own, later = (np.concatenate(bands.read(it % _core.BANDS))[firsts] for it in (band, band + 1))
+    order = np.argsort(own.astype(np.uint64) << np.uint64(32) | later)
+    is_repeat = np.diff(own[order]) == 0
+    return firsts[order[np.append(is_repeat, False) | np.append(False, is_repeat)]]
+
+
+def _cut(
+    rows: NDArray[np.int64], costs: NDArray[np.float32], memory: int
+) -> list[NDArray[np.int64]]:
+    ends = np.flatnonzero(np.diff(costs.cumsum(dtype=np.float64) // memory)) + 1
+    cuts = pairwise([0, *ends, len(rows)])
+    return [np.sort(rows[max(start - _OVERLAP, 0) : stop]) for start, stop in cuts if stop]
 
 
 def near_groups(
@@ -63,16 +69,17 @@ def near_groups(
     with Spool[NDArray[np.uint32]](folder) as bands:
         keys = keys_of_all(noting_bands())
         hashes, firsts = np.unique(keys.texts, return_index=True)
-        places = _candidates(bands, firsts)
-    costs = np.concatenate(sizes)[places].cumsum(dtype=np.float64)
-    cuts = [0, *(np.flatnonzero(np.diff(costs // memory)) + 1), len(places)] if len(places) else []
-    wanted = [np.unique(keys.rows[places[max(a - _OVERLAP, 0) : b]]) for a, b in pairwise(cuts)]
-    del costs, places, firsts
-    links = [np.zeros((2, 0), np.intp)]
-    for rows in in_parts((it.rows for it in read()), wanted, memory, folder):
-        own = Copies(rows, rows.columns[:fields], threads)
-        pairs = np.stack([own.hashes, own.groups])[:, own.hashes != own.groups]
-        links.append(np.searchsorted(hashes, pairs))
+        costs, wanted, links = np.concatenate(sizes), [], [np.zeros((2, 0), np.intp)]
+        for band in range(_core.BANDS):
+            places = _candidates(bands, band, firsts)
+            wanted += _cut(keys.rows[places], costs[places], memory)
+            # Most data has so few candidates that one more reading serves all bands.
+            if wanted and (band + 1 == _core.BANDS or sum(map(len, wanted)) > len(costs)):
+                for rows in in_parts((it.rows for it in read()), wanted, memory, folder):
+                    own = Copies(rows, rows.columns[:fields], threads)
+                    pairs = np.stack([own.hashes, own.groups])[:, own.hashes != own.groups]
+                    links.append(np.searchsorted(hashes, pairs))
+                wanted, links = [], [np.unique(np.concatenate(links, axis=1), axis=1)]
     a, b = np.concatenate(links, axis=1)
     graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(hashes), len(hashes)))
     return keys, connected_components(graph, directed=False)[1][np.searchsorted(hashes, keys.texts)]
