@@ -171,7 +171,8 @@ class MemoryShard(Shard):
 
 
 def read_id_column(frame: Frame, name: str, n_jobs: int | None) -> Ids:
-    return merged_ids(frame[name], name, thread_count(n_jobs))
+    # Counting the cores takes longer than numbering a few ids.
+    return merged_ids(frame[name], name, thread_count(n_jobs) if len(frame) > 100_000 else 1)
 
 
 def read_ids(frame: Frame, n_jobs: int | None) -> tuple[Ids, Ids]:

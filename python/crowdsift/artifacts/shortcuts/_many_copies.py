@@ -36,7 +36,7 @@ def _candidates(
     own, later = (np.concatenate(bands.read(it % _core.BANDS))[firsts] for it in (band, band + 1))
     order = np.argsort(own.astype(np.uint64) << np.uint64(32) | later)
     is_repeat = np.diff(own[order]) == 0
-    return firsts[order[np.append(is_repeat, False) | np.append(False, is_repeat)]]
+    return np.asarray(firsts[order[np.append(is_repeat, False) | np.append(False, is_repeat)]])
 
 
 def _cut(
