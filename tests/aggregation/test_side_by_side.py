@@ -9,7 +9,7 @@ import pytest
 from crowdsift import InputError, aggregate_files
 from crowdsift._engine.runners import in_threads
 from crowdsift.aggregation.labels import _crowd
-from crowdsift.aggregation.pipeline import _gathering
+from crowdsift.aggregation.pipeline import _gathering, _steps
 from crowdsift.aggregation.pipeline._registry import METHODS
 from crowdsift.aggregation.spill import _holding
 from tests.reference.crowds import invented_answers
@@ -87,6 +87,14 @@ def test_coded_workers_and_labels_keep_blanks_sets_and_spellings(tmp_path, split
     checkpoint = tmp_path / "kept" if where == "on disk" else None
     assert_same(aggregate_files(path, checkpoint=checkpoint, **options), whole)
     assert checkpoint or len(made[0].shards) > 4
+
+
+@pytest.mark.parametrize(("limit", "threads"), [("256MB", 2), ("1GB", 8), ("9GB", 16)])
+def test_a_low_memory_limit_allows_fewer_threads(tmp_path, monkeypatch, limit, threads):
+    made, real = [], _steps.make_runner
+    monkeypatch.setattr(_steps, "make_runner", lambda *it: made.append(real(*it)) or made[-1])
+    run(tmp_path, "plurality", n_jobs=16, memory_limit=limit)
+    assert made[0].threads == threads
 
 
 def test_a_users_function_is_never_called_from_two_threads(tmp_path, split):

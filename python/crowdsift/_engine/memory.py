@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from crowdsift._data.checks import whole_number
+from crowdsift._data.checks import thread_count, whole_number
 from crowdsift.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 # Python, pandas and Arrow take about this much before any data is read.
 _INTERPRETER = 200_000_000
 _LEAST = 256_000_000
+_BYTES_PER_THREAD = 100_000_000
 # Dask pauses a worker at 80% of its limit.
 _SHARE_OF_DASK_LIMIT = 0.7
 # For cgroup versions 1 and 2: the file with the limit, and the statistic of the memory in use.
@@ -36,6 +37,11 @@ def working_memory(limit: int | str | None) -> int:
     if total < _LEAST:
         raise InputError(f"the memory limit must be at least 256MB, not {limit}")
     return total - _INTERPRETER
+
+
+def threads_within(n_jobs: int | None, memory: int) -> int:
+    """Each thread has buffers of its own, and the allocator keeps what it has freed for it."""
+    return min(thread_count(n_jobs), max(memory // _BYTES_PER_THREAD, 2))
 
 
 def limit_on(client: "Client | None", limit: int | str | None) -> int | str | None:

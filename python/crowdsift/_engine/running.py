@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crowdsift._data.checks import thread_count
-from crowdsift._engine.memory import limit_on, working_memory
+from crowdsift._engine.memory import limit_on, threads_within, working_memory
 from crowdsift._engine.workspace import StrPath, check_temp_dir
 
 if TYPE_CHECKING:
@@ -29,3 +29,8 @@ class Running:
     def memory(self) -> int:
         """The bytes that are left for data."""
         return working_memory(limit_on(self.client, self.memory_limit))
+
+    @cached_property
+    def threads(self) -> int:
+        """Those of this process."""
+        return threads_within(self.n_jobs, self.memory)

@@ -8,7 +8,7 @@ from crowdsift import _core
 from crowdsift._data.checks import one_of, thread_count
 from crowdsift._data.label_spelling import Spellings, check_exact, label_spellings
 from crowdsift._data.texts import from_buffers
-from crowdsift._engine.memory import limit_on, working_memory
+from crowdsift._engine.memory import limit_on, threads_within, working_memory
 from crowdsift._engine.runners import make_runner
 from crowdsift._engine.running import Running
 from crowdsift._engine.workspace import StrPath, remembered
@@ -34,7 +34,6 @@ from crowdsift.errors import InputError
 from crowdsift.tables import FormatOptions, ReadSummary, scan_texts
 from crowdsift.tables._request import Column, Columns
 from crowdsift.tables._sources import Sources
-from crowdsift.tables._splitting import threads_to_split
 
 _PIECE_BYTES = 64 << 20
 _BYTES_PER_TOKENIZER_BYTE = 40
@@ -144,7 +143,7 @@ def audit_files(
         0  negative  refund      6
         1  positive   great      6
     """
-    threads = thread_count(n_jobs)
+    thread_count(n_jobs)
     check_exact(exact_labels)
     one_of("missing", missing, ("raise", "drop"))
     row_tables = {"rows": rows, "filtered": filtered, "duplicates": duplicates, "shared": shared}
@@ -153,7 +152,9 @@ def audit_files(
     if shared is not None and test is None:
         raise InputError("--shared lists the texts of a test split, so it needs --test")
     memory_limit = limit_on(client, memory_limit)
-    memory, runner = working_memory(memory_limit), make_runner(client, n_jobs, progress)
+    memory = working_memory(memory_limit)
+    threads = threads_within(n_jobs, memory)
+    runner = make_runner(client, n_jobs if client else threads, progress)
     saved_as: FormatOptions = {
         "encoding": encoding,
         "header": header,
@@ -219,9 +220,7 @@ def audit_files(
         if loaded.digest == WORDS and may_have_cut_words(folder):
             _pieces.discard_unspaced(folder)
         piece_bytes = remembered(folder / "piece-bytes.json", lambda: _PIECE_BYTES)
-        scans = scan.pieces(
-            piece_bytes, **text_pieces(folder), threads=threads_to_split(threads, memory)
-        )
+        scans = scan.pieces(piece_bytes, **text_pieces(folder), threads=threads)
         counts, runs, read = count("counts", {})
         # Only all labels together show their spellings. Most files have one for each, and so are
         # read once.
@@ -247,8 +246,9 @@ def audit_files(
     # The shortcut model fills what it is given, so it must leave room for the tokenizer.
     memory = max(memory - _BYTES_PER_TOKENIZER_BYTE * len(loaded.serialised or ""), memory // 4)
     readable = [(0, _pieces.FileTexts([scan], spellings, median, read.used < read.read))]
+    own_jobs = threads if threads < thread_count(n_jobs) else n_jobs
     found = Audit(
-        AuditCounts(counts, prints, settings, dropped, loaded, n_jobs, memory),
+        AuditCounts(counts, prints, settings, dropped, loaded, own_jobs, memory),
         AuditTexts(readable, [file.name for file in inputs], names[0][0], temp_dir=temp_dir),
         judged or read,
     )

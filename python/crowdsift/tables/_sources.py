@@ -188,7 +188,8 @@ class Source:
             first, stop, _ = self.span or (0, sys.maxsize, 1)
             file.seek(first or start + self.mark_bytes(encoding))
             while file.tell() < stop and (block := file.read(min(size, stop - file.tell()))):
-                yield block + rest_of_line(file) if file.tell() < stop else block
+                # Unlike +, this lets other threads run while it copies a large block.
+                yield b"".join([block, rest_of_line(file)]) if file.tell() < stop else block
 
     def mark_bytes(self, encoding: str | None) -> int:
         """The length of the byte-order mark that the encoding skips."""

@@ -41,11 +41,6 @@ class _Block(NamedTuple):
         return self.start + self.used + len(self.rest)
 
 
-def threads_to_split(threads: int, memory: int) -> int:
-    """Each holds a few copies of a block."""
-    return max(min(threads, memory // (8 * _BLOCK_BYTES)), 1)
-
-
 def _block(text: bytes, start: int, rules: RowRules) -> _Block:
     used = rules.whole_rows(text)
     return _Block(start, used, count_lines(text[:used]), text[used:])

@@ -91,7 +91,11 @@ def _in_large_batches(model: Any, texts: list[str]) -> object:
     size = 32 if model.device.type == "cpu" else _GPU_BATCH
     while True:
         try:
-            return model.encode(texts, batch_size=size, show_progress_bar=False)
+            # One tensor for all texts saves converting each text's vector by itself.
+            vectors = model.encode(
+                texts, batch_size=size, show_progress_bar=False, convert_to_tensor=True
+            )
+            return vectors.float().cpu().numpy()
         except torch.OutOfMemoryError:
             if (size := size // 2) == 0:
                 raise

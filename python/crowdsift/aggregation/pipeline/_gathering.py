@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from crowdsift._data.checks import thread_count
 from crowdsift._engine.runners import Runner
 from crowdsift._engine.running import Running
 from crowdsift._stored.checkpoints import workspace
@@ -89,8 +88,7 @@ def gathered(
     )
     parameters = (value for it in fields for value in it.estimator.get_params().values())
     calls_user = any(callable(it) and not isinstance(it, NgramEncoder) for it in parameters)
-    threads = thread_count(running.n_jobs)
-    budget = replace(budget, runs_alone=calls_user or embedder.is_slow, threads=threads)
+    budget = replace(budget, runs_alone=calls_user or embedder.is_slow, threads=running.threads)
     if not (running.client or checkpoint) and (held := hold_within(scan, gold, budget, runner)):
         yield held
         return

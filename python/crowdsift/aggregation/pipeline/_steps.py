@@ -14,7 +14,7 @@ import pyarrow as pa
 from crowdsift import tables
 from crowdsift._data.checks import thread_count
 from crowdsift._data.ids import warn_of_spaces
-from crowdsift._engine.memory import release_memory
+from crowdsift._engine.memory import release_memory, threads_within
 from crowdsift._engine.runners import Runner, make_runner
 from crowdsift._engine.running import Running
 from crowdsift.aggregation.core._history import History
@@ -129,9 +129,7 @@ def aggregate(
         page = None if outputs.report is None else Page(inputs.answers.files, fields)
         rows = results(inputs, tidy, fields, jobs, page, outputs)
         rows = stack.enter_context(closing(rows))
-        rows = stack.enter_context(
-            closing(sorted_by_task(rows, parts.folder, thread_count(running.n_jobs)))
-        )
+        rows = stack.enter_context(closing(sorted_by_task(rows, parts.folder, running.threads)))
         # The output files get their names only once all of them are complete.
         if production.save_model is not None:
             stack.enter_context(saving(production.save_model, learned, other_fields))
@@ -158,6 +156,7 @@ def _tools(first: FieldJob, encoder: object, running: Running) -> tuple[Runner, 
     """The job's options go before the first estimator's own."""
     own = first.estimator.get_params()
     n_jobs = own.get("n_jobs") if running.n_jobs is None else running.n_jobs
+    n_jobs = n_jobs if running.client else threads_within(n_jobs, running.memory)
     progress = running.progress or own.get("progress", False)
     embedder = Embedder(
         with_device(own.get("encoder"), own.get("device")) if encoder is None else encoder, progress

@@ -9,7 +9,6 @@ import pyarrow as pa
 from crowdsift._data.columns import Integers
 from crowdsift._engine.memory import require_memory
 from crowdsift.aggregation.core._method import SomeMethod
-from crowdsift.tables._splitting import threads_to_split
 
 Size = TypeVar("Size", int, Integers)
 
@@ -41,10 +40,6 @@ class MemoryBudget:
     def at_once(self, cost: int) -> int:
         """How many steps of this cost may run side by side, in half of the memory."""
         return 1 if self.runs_alone else max(self.memory // 2 // max(cost, 1), 1)
-
-    @property
-    def threads_to_split(self) -> int:
-        return threads_to_split(self.threads, self.memory)
 
     def cost_of_workers(self, roster: pa.Array) -> int:
         return int(len(roster) * self.bytes_per_worker + 3 * roster.nbytes)

@@ -130,9 +130,7 @@ def _in_shards(
     runs: list[_SortedRun] = []
     summary, totals = ReadSummary(), np.zeros((2, _BUCKETS + 1), np.int64)
     runner = runner.at_once(budget.at_once(8 * _PIECE_BYTES))
-    pieces = scan.pieces(
-        _PIECE_BYTES, split_text=True, join_text=True, threads=budget.threads_to_split
-    )
+    pieces = scan.pieces(_PIECE_BYTES, split_text=True, join_text=True, threads=budget.threads)
     # Compressed files are not split, and several of them are read at a time.
     calls = [(it, budget.memory // min(len(pieces), 4)) for it in pieces]
     for found in runner.map(_read_piece, calls, title="Reading"):

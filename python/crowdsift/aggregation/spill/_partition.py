@@ -193,7 +193,7 @@ def partition(
     buckets, piece_bytes = plan["buckets"], plan.get("piece_bytes", 8 * plan["run_bytes"])
 
     def spill(source: Scan, name: str) -> tuple[list[_Spilled], list[Layer]]:
-        pieces = source.pieces(piece_bytes, **text_pieces(folder), threads=budget.threads_to_split)
+        pieces = source.pieces(piece_bytes, **text_pieces(folder), threads=budget.threads)
         calls = [(it, folder / f"{name}-{n}", buckets, budget) for n, it in enumerate(pieces)]
         reading = runner.at_once(budget.at_once(4 * run_bytes))
         done = list(reading.map(_spill, calls, title="Reading"))
