@@ -71,6 +71,7 @@ def test_labels_that_do_not_fit_in_one_pool_give_the_same(tmp_path, method, spli
     assert_same(run(tmp_path, method), pooled)
 
 
+@pytest.mark.extras
 @pytest.mark.parametrize("where", ["in memory", "on disk"])
 @pytest.mark.parametrize(
     "labels", [["cat", "dog", "cat,dog", "Dog ", ""], list(map("x{}".format, range(900)))]
